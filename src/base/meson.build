@@ -1,0 +1,12 @@
+base_sources = files('fault.c', 'text.c', 'timer.c', 'waitlist.c')
+base = declare_dependency(
+  link_with: static_library(
+    'base',
+    base_sources,
+    c_args: strict_warnings,
+    dependencies: [glib, uv],
+    include_directories: headers,
+  ),
+  dependencies: [glib, uv],
+  include_directories: headers,
+)
