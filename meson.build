@@ -34,6 +34,7 @@ uv = dependency('libuv', include_type: 'system')
 headers = include_directories('include')
 
 subdir('src/base')
+subdir('src/core')
 subdir('src/local')
 
 criterion = dependency('criterion', required: get_option('tests'), include_type: 'system')

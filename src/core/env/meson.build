@@ -1,0 +1,1 @@
+env_sources = files()

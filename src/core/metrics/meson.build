@@ -1,0 +1,1 @@
+metrics_sources = files('probe.c')
