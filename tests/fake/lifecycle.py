@@ -1,0 +1,109 @@
+"""Creating, pausing, resuming, forking and destroying sandboxes."""
+import asyncio
+import shutil
+
+from aiohttp import web
+
+from replies import Refusal, object_reply
+from sandbox import SIZES
+from service import SANDBOX, SANDBOXES, running_sandbox_of, sandbox_of, service_of
+
+routes = web.RouteTableDef()
+SETTABLE = ("name", "size", "template_id", "timeout_sec", "idle_timeout_sec", "persistent",
+            "always_on", "metadata")
+
+
+def _start(service, sandbox):
+    def finish():
+        if sandbox.state == "starting":
+            service.move(sandbox, "running")
+
+    delay = service.dialect.start_delay
+    service.move(sandbox, "starting" if delay else "running")
+    asyncio.get_running_loop().call_later(delay, finish)
+
+
+def _check_timeout(seconds):
+    if not isinstance(seconds, int) or not 1 <= seconds <= 86400:
+        raise Refusal(422, "VALIDATION_ERROR", "timeout_sec must be from 1 to 86400")
+
+
+def _make(request, inherited):
+    service = service_of(request)
+    fields = {name: value for name, value in {**inherited, **request["json"]}.items()
+              if name in SETTABLE}
+    _check_timeout(fields.get("timeout_sec", 3600))
+    if fields.get("size", "small") not in SIZES:
+        raise Refusal(422, "VALIDATION_ERROR", "unknown size")
+    if len(service.living()) >= service.dialect.sandbox_limit:
+        raise Refusal(429, "SANDBOX_LIMIT_REACHED", "the plan allows no more sandboxes")
+    if fields.get("name") and any(each.fields["name"] == fields["name"]
+                                  for each in service.living()):
+        raise Refusal(409, "NAME_TAKEN", "the name has already been taken")
+    sandbox = service.add(fields)
+    _start(service, sandbox)
+    return sandbox
+
+
+def _needs_full_runtime(sandbox):
+    if sandbox.fields["runtime"] == "soma":
+        raise Refusal(422, "VALIDATION_ERROR", "this runtime cannot do that")
+    return sandbox
+
+
+def _state_reply(request, sandbox, status=200):
+    return object_reply(request, {"id": sandbox.id, "state": sandbox.state}, status)
+
+
+@routes.post(SANDBOXES, name="create")
+async def create(request):
+    return object_reply(request, _make(request, {}).fields, 201)
+
+
+@routes.post(SANDBOX + "/fork", name="fork")
+async def fork(request):
+    source = _needs_full_runtime(running_sandbox_of(request))
+    sandbox = _make(request, {**source.fields, "name": None})
+    shutil.copytree(source.guest.host_path("/workspace"), sandbox.guest.host_path("/workspace"),
+                    symlinks=True, dirs_exist_ok=True)
+    return object_reply(request, sandbox.fields, 201)
+
+
+@routes.post(SANDBOX + "/pause", name="pause")
+async def pause(request):
+    sandbox = _needs_full_runtime(running_sandbox_of(request))
+    service_of(request).move(sandbox, "paused")
+    return _state_reply(request, sandbox)
+
+
+@routes.post(SANDBOX + "/stop", name="stop")
+async def stop(request):
+    sandbox = sandbox_of(request)
+    if sandbox.state != "paused":
+        running_sandbox_of(request)
+    service_of(request).move(sandbox, "stopped")
+    return _state_reply(request, sandbox)
+
+
+@routes.post(SANDBOX + "/resume", name="resume")
+async def resume(request):
+    sandbox = sandbox_of(request)
+    if not sandbox.asleep:
+        raise Refusal(409, "INVALID_STATE", "sandbox is " + sandbox.state)
+    _start(service_of(request), sandbox)
+    return _state_reply(request, sandbox, 202 if sandbox.state == "starting" else 200)
+
+
+@routes.post(SANDBOX + "/extend", name="extend")
+async def extend(request):
+    sandbox, seconds = sandbox_of(request), request["json"].get("timeout_sec")
+    _check_timeout(seconds)
+    sandbox.fields.update(timeout_sec=seconds, timeout_remaining_ms=seconds * 1000)
+    return object_reply(request, {"id": sandbox.id, "timeout_sec": seconds})
+
+
+@routes.delete(SANDBOX, name="destroy")
+async def destroy(request):
+    sandbox = sandbox_of(request)
+    service_of(request).move(sandbox, "destroyed")
+    return _state_reply(request, sandbox)
