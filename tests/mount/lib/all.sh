@@ -1,0 +1,16 @@
+# Everything that a case may use. docs/testing.md lists it.
+export WORK=$CASE/work       # scratch space, and the first working directory
+export MNT=$CASE/mnt         # the mount point
+export BOX=$MNT/demo         # the sandbox that both the fake and `local` start with
+export STATE=$CASE/state     # state_dir
+export KEY_FILE=$CASE/key    # holds the fake's key
+export HARNESS=$CASE/harness # logs and records
+
+# shellcheck source=tests/mount/lib/expect.sh
+. "$TESTS/mount/lib/expect.sh"
+# shellcheck source=tests/mount/lib/fake.sh
+. "$TESTS/mount/lib/fake.sh"
+# shellcheck source=tests/mount/lib/mounts.sh
+. "$TESTS/mount/lib/mounts.sh"
+# shellcheck source=tests/mount/lib/files.sh
+. "$TESTS/mount/lib/files.sh"

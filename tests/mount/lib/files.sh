@@ -1,0 +1,89 @@
+# Shorthand for the mount's files. These use bash's own printf, which ignores errors at close,
+# so an error that they report came from open or write.
+
+# put FILE TEXT, append FILE TEXT: TEXT and a newline.
+put() {
+    printf '%s\n' "$2" >"$1"
+}
+
+append() {
+    printf '%s\n' "$2" >>"$1"
+}
+
+# put_by_rename FILE TEXT: as editors do.
+put_by_rename() {
+    put "$1.tmp" "$2" && mv "$1.tmp" "$1"
+}
+
+# field FILE KEY: the value on a `key value` line; fails if there is none.
+field() {
+    local key value content
+    content=$(<"$1") || return
+    while read -r key value; do
+        if [[ $key == "$2" ]]; then
+            echo "$value"
+            return
+        fi
+    done <<<"$content"
+    echo "no $2 in $1:"$'\n'"$content" >&2
+    return 1
+}
+
+# noted PATTERN: a line of the sandbox's errors matches.
+noted() {
+    has "$1" cat "$BOX/errors"
+}
+
+# expect_refused ERRNO COMMAND...: it fails, and the last line of the mount's errors is new.
+expect_refused() {
+    local before
+    before=$(<"$MNT/.miosa/errors")
+    expect_errno "$@"
+    [[ $(<"$MNT/.miosa/errors") != "$before" ]] || fail "nothing in errors explains: ${*:2}"
+}
+
+# open_terminal [SANDBOX_DIRECTORY]: opens pty/new on descriptor 3; PTY is its directory.
+open_terminal() {
+    exec 3<>"${1:-$BOX}/pty/new" || return
+    PTY=$(readlink /dev/fd/3)
+    export PTY=${PTY%/data}
+}
+
+# type_line TEXT: types on descriptor 3.
+type_line() {
+    printf '%s\n' "$1" >&3
+}
+
+# in_terminal SCRIPT: what a new terminal prints as it runs SCRIPT, without the echo and CRs.
+in_terminal() (
+    open_terminal
+    type_line "echo; echo BEGIN''NING; $1; echo EN''DING; exit"
+    tr -d '\r' <&3 | sed -e '1,/^BEGINNING$/d' -e '/ENDING$/,$d'
+)
+
+# start_command NAME SCRIPT: JOB is its directory.
+start_command() {
+    export JOB=$BOX/exec/$1
+    mkdir -p "$JOB"
+    put "$JOB/cmd" "$2"
+}
+
+# in_guest SCRIPT: runs it through exec/, with its output and its exit status.
+in_guest() (
+    start_command "job$BASHPID" "$1"
+    cat "$JOB/stdout"
+    cat "$JOB/stderr" >&2
+    status=$(<"$JOB/wait")
+    rmdir "$JOB"
+    exit "$status"
+)
+
+# blocked PID: the process is waiting for the mount's answer.
+blocked() {
+    [[ $(<"/proc/$1/wchan") =~ request_wait_answer|fuse ]]
+}
+
+# program NAME [ARGUMENT...]: runs programs/NAME.py.
+program() {
+    /usr/bin/python3 "$TESTS/mount/programs/$1.py" "${@:2}"
+}

@@ -1,0 +1,34 @@
+if not is_variable('miosafs') or not is_variable('miosafs_local')
+  subdir_done()
+endif
+subdir('bin')
+
+case_init = executable('case-init', 'init.c', override_options: ['b_sanitize=none'])
+
+# Always run, so that a new case needs no entry here; the output changes only with the list.
+case_list = custom_target(
+  output: 'case_list.c',
+  command: [find_program('list-cases'), '@OUTPUT@'],
+  build_always_stale: true,
+)
+
+mount_tests = executable(
+  'mount-tests',
+  'run_case.c',
+  case_list,
+  c_args: [
+    '-DISOLATE="@0@"'.format(meson.current_source_dir() / 'isolate'),
+    '-DBUILD_DIR="@0@"'.format(meson.current_build_dir()),
+  ],
+  dependencies: [criterion, glib],
+)
+
+# More jobs than cores, as cases spend much of their time waiting.
+test(
+  'mount',
+  mount_tests,
+  args: ['--jobs=6', '--verbose'],
+  depends: [installed_programs, case_init],
+  is_parallel: false,
+  timeout: 1800,
+)
