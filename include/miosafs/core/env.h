@@ -27,7 +27,7 @@ GBytes *env_text(const struct env *env);
 /* The same as sorted, unquoted "NAME=value"; none before the first. Free it with g_strfreev. */
 char **env_assignments(const struct env *env);
 
-/* Replaces all that `to` holds with what `from` holds after its earlier commits. */
+/* Reads `from` after its earlier commits, and only then queues the replacement of `to`. */
 void env_copy(struct env *from, struct env *to, struct waiter *waiter);
 
 /* Deletes what is stored, for a sandbox that was destroyed. Later changes fail with ENOENT. */
@@ -53,7 +53,7 @@ void env_edit_truncate(struct env_edit *edit, size_t size);
  */
 void env_edit_flush(struct env_edit *edit, struct waiter *waiter);
 
-/* The last close: commits what is left, such as a bare truncation, and then frees the edit. */
+/* The last close: commits what is left, such as a bare truncation, sends the notes, and frees. */
 void env_edit_end(struct env_edit *edit);
 
 /* Replaces everything or nothing. Empty text leaves no variable. */

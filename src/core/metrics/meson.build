@@ -1,1 +1,1 @@
-metrics_sources = files('probe.c')
+metrics_sources = files('probe.c', 'prometheus.c', 'report.c')

@@ -1,0 +1,138 @@
+#include "rules.h"
+
+#include <string.h>
+
+#define BROWSER(name) AGENT_BROWSER_PREFIX name
+
+/* As of agent-browser 0.33.2 and bash 5.2. */
+const struct env_rule env_rules[] = {
+    /* The next command restarts the daemon, or picks another. */
+    {BROWSER("IDLE_TIMEOUT_MS"), VALUE_DURATION, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("DEFAULT_TIMEOUT"), VALUE_NUMBER, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("DEBUG"), VALUE_SWITCH_ON_ONLY, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("NO_AUTO_DIALOG"), VALUE_SWITCH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("ACTION_POLICY"), VALUE_PATH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("SOCKET_DIR"), VALUE_PATH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("CONFIRM_ACTIONS"), VALUE_TEXT, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("SESSION"), VALUE_TEXT, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("NAMESPACE"), VALUE_TEXT, .uptake = UPTAKE_AT_ONCE},
+
+    /* The next command relaunches the browser. */
+    {BROWSER("EXECUTABLE_PATH"), VALUE_PATH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("STATE"), VALUE_PATH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("EXTENSIONS"), VALUE_PATH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("INIT_SCRIPTS"), VALUE_PATH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("ARGS"), VALUE_TEXT, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("USER_AGENT"), VALUE_TEXT, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("PROXY"), VALUE_TEXT, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("PROXY_BYPASS"), VALUE_TEXT, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("PROFILE"), VALUE_TEXT, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("ALLOWED_DOMAINS"), VALUE_TEXT, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("PROVIDER"), VALUE_TEXT, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("ENABLE"), VALUE_CHOICE_LIST, .uptake = UPTAKE_UNLESS_UNSET,
+     .choices = "react-devtools, react"},
+    {BROWSER("ENGINE"), VALUE_CHOICE, .uptake = UPTAKE_UNLESS_UNSET,
+     .choices = "chrome, lightpanda"},
+    {BROWSER("HEADED"), VALUE_SWITCH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("ALLOW_FILE_ACCESS"), VALUE_SWITCH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("WEBGPU"), VALUE_SWITCH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("NO_XVFB"), VALUE_SWITCH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("HIDE_SCROLLBARS"), VALUE_SWITCH, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("CDP"), VALUE_PORT_OR_URL, .uptake = UPTAKE_UNLESS_UNSET},
+    {BROWSER("AUTO_CONNECT"), VALUE_SWITCH_ON_ONLY, .uptake = UPTAKE_UNLESS_UNSET},
+
+    /* Read when the daemon starts. */
+    {BROWSER("POLICY"), VALUE_PATH, .uptake = UPTAKE_AFTER_CLOSE},
+    {BROWSER("DOWNLOAD_PATH"), VALUE_PATH, .uptake = UPTAKE_AFTER_CLOSE},
+    {BROWSER("PROXY_USERNAME"), VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {BROWSER("PROXY_PASSWORD"), VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {BROWSER("IGNORE_HTTPS_ERRORS"), VALUE_SWITCH, .uptake = UPTAKE_AFTER_CLOSE},
+    {BROWSER("COLOR_SCHEME"), VALUE_CHOICE, .uptake = UPTAKE_AFTER_CLOSE,
+     .choices = "dark, light, no-preference"},
+    {BROWSER("ENCRYPTION_KEY"), VALUE_HEX_KEY, .uptake = UPTAKE_AFTER_CLOSE},
+    {BROWSER("STATE_EXPIRE_DAYS"), VALUE_NUMBER, .uptake = UPTAKE_AFTER_CLOSE},
+    {BROWSER("AUTOSAVE_INTERVAL_MS"), VALUE_NUMBER, .uptake = UPTAKE_AFTER_CLOSE},
+    {BROWSER("STREAM_PORT"), VALUE_NUMBER, .uptake = UPTAKE_AFTER_CLOSE, .max = 65535},
+    {BROWSER("STREAM_QUALITY"), VALUE_NUMBER, .uptake = UPTAKE_AFTER_CLOSE, .max = 100},
+    {BROWSER("STREAM_MAX_WIDTH"), VALUE_NUMBER, .uptake = UPTAKE_AFTER_CLOSE, .min = 1,
+     .max = INT32_MAX},
+    {BROWSER("STREAM_MAX_HEIGHT"), VALUE_NUMBER, .uptake = UPTAKE_AFTER_CLOSE, .min = 1,
+     .max = INT32_MAX},
+
+    /* Read by each command. */
+    {BROWSER("RESTORE"), VALUE_LABEL, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("SESSION_NAME"), VALUE_LABEL, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("RESTORE_SAVE"), VALUE_CHOICE, .uptake = UPTAKE_AT_ONCE,
+     .choices = "auto, always, never"},
+    {BROWSER("RESTORE_CHECK_URL"), VALUE_TEXT, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("RESTORE_CHECK_TEXT"), VALUE_TEXT, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("RESTORE_CHECK_FN"), VALUE_TEXT, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("IOS_DEVICE"), VALUE_TEXT, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("IOS_UDID"), VALUE_TEXT, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("PLUGINS"), VALUE_JSON_ARRAY, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("CONFIG"), VALUE_PATH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("SCREENSHOT_DIR"), VALUE_PATH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("SKILLS_DIR"), VALUE_PATH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("JSON"), VALUE_SWITCH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("ANNOTATE"), VALUE_SWITCH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("CONTENT_BOUNDARIES"), VALUE_SWITCH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("CONFIRM_INTERACTIVE"), VALUE_SWITCH, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("COLOR"), VALUE_SWITCH_NOT_EMPTY, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("MAX_OUTPUT"), VALUE_NUMBER, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("SCREENSHOT_FORMAT"), VALUE_CHOICE, .uptake = UPTAKE_AT_ONCE, .choices = "png, jpeg"},
+    {BROWSER("SCREENSHOT_QUALITY"), VALUE_NUMBER, .uptake = UPTAKE_AT_ONCE, .max = 100},
+
+    /* Internal. */
+    {BROWSER("DAEMON"), VALUE_REFUSED, .uptake = UPTAKE_AT_ONCE},
+    {BROWSER("DASHBOARD"), VALUE_REFUSED, .uptake = UPTAKE_AT_ONCE},
+
+    /* Providers' keys, which the daemon reads from its own environment. */
+    {"BROWSERBASE_API_KEY", VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {"BROWSERLESS_API_KEY", VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {"BROWSER_USE_API_KEY", VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {"KERNEL_API_KEY", VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {"AI_GATEWAY_API_KEY", VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {"AWS_ACCESS_KEY_ID", VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {"AWS_SECRET_ACCESS_KEY", VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+    {"AWS_SESSION_TOKEN", VALUE_TEXT, .uptake = UPTAKE_AFTER_CLOSE},
+
+    /* bash evaluates these when assigned, so `. ./env` would run the command in a[$(command)]. */
+    {"BASHPID", VALUE_SHELL_NUMBER, .uptake = UPTAKE_NOT_IN_BASH},
+    {"HISTCMD", VALUE_SHELL_NUMBER, .uptake = UPTAKE_NOT_IN_BASH},
+    {"OPTIND", VALUE_SHELL_NUMBER, .uptake = UPTAKE_NOT_IN_BASH},
+    {"RANDOM", VALUE_SHELL_NUMBER, .uptake = UPTAKE_NOT_IN_BASH},
+    {"SECONDS", VALUE_SHELL_NUMBER, .uptake = UPTAKE_NOT_IN_BASH},
+    {"SRANDOM", VALUE_SHELL_NUMBER, .uptake = UPTAKE_NOT_IN_BASH},
+    {"MAILCHECK", VALUE_SHELL_NUMBER, .uptake = UPTAKE_AT_ONCE},
+
+    /* Read-only in bash, or set by it. */
+    {"BASHOPTS", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"BASH_VERSINFO", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"EUID", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"PPID", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"SHELLOPTS", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"UID", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"_", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"BASH_ARGC", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"BASH_ARGV", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"BASH_COMMAND", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"BASH_LINENO", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"BASH_SOURCE", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"BASH_SUBSHELL", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"DIRSTACK", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"EPOCHREALTIME", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"EPOCHSECONDS", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"FUNCNAME", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"GROUPS", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"LINENO", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {"PIPESTATUS", VALUE_TEXT, .uptake = UPTAKE_NOT_IN_BASH},
+    {0},
+};
+
+const struct env_rule *env_rule_find(const char *name) {
+    for (const struct env_rule *rule = env_rules; rule->name; rule++) {
+        if (strcmp(rule->name, name) == 0)
+            return rule;
+    }
+    return NULL;
+}

@@ -1,0 +1,52 @@
+/* The variables that mean something to agent-browser or to a shell, and the values they take. */
+#pragma once
+
+#include "miosafs/base/fault.h"
+
+#include <stdint.h>
+
+#define AGENT_BROWSER_PREFIX "AGENT_BROWSER_"
+#define IDLE_TIMEOUT_NAME AGENT_BROWSER_PREFIX "IDLE_TIMEOUT_MS"
+#define IDLE_TIMEOUT_AT_START "900000"
+
+enum value_kind {
+    VALUE_TEXT,
+    VALUE_PATH,
+    VALUE_SWITCH,
+    VALUE_SWITCH_NOT_EMPTY, /* empty counts as on */
+    VALUE_SWITCH_ON_ONLY,   /* being set at all may count as on */
+    VALUE_NUMBER,
+    VALUE_DURATION,
+    VALUE_CHOICE,
+    VALUE_CHOICE_LIST,
+    VALUE_LABEL,
+    VALUE_PORT_OR_URL,
+    VALUE_HEX_KEY,
+    VALUE_JSON_ARRAY,
+    VALUE_SHELL_NUMBER,
+    VALUE_REFUSED,
+};
+
+/* Who sees a change. */
+enum uptake {
+    UPTAKE_AT_ONCE,
+    UPTAKE_UNLESS_UNSET, /* a running browser may miss that the variable is gone */
+    UPTAKE_AFTER_CLOSE,  /* a running browser misses every change */
+    UPTAKE_NOT_IN_BASH,  /* bash keeps its own value */
+};
+
+struct env_rule {
+    const char *name;
+    enum value_kind kind;
+    enum uptake uptake;
+    const char *choices; /* separated by ", " */
+    uint64_t min, max;   /* a max of 0 is none */
+};
+
+/* Ends with a row whose name is NULL. */
+extern const struct env_rule env_rules[];
+
+const struct env_rule *env_rule_find(const char *name);
+
+/* The fault names the variable and what it takes, but never the value, which may be secret. */
+bool env_check_value(const char *name, const char *value, struct fault *fault);
