@@ -1,9 +1,11 @@
 subdir('env')
 subdir('metrics')
+subdir('tty')
 
 core_sources = [
   env_sources,
   metrics_sources,
+  tty_sources,
 ]
 core_dependencies = [
   base,

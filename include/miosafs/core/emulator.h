@@ -1,0 +1,47 @@
+/*
+ * libtsm, fed one character at a time and corrected where it would lose text or differ from tmux.
+ * It serves one rendering, on one thread.
+ */
+#pragma once
+
+#include "miosafs/core/size.h"
+
+#include <libtsm.h>
+
+struct emulator;
+
+struct emulator_cursor {
+    unsigned x, y; /* x equals the width once the last column is written */
+};
+
+struct emulator_step {
+    size_t consumed;        /* at least 1 */
+    unsigned wrapped_after; /* if the character wrapped: the columns used in the row that it left */
+};
+
+/* Sizes are clamped to the limits in size.h. Like GLib, these abort when memory runs out. */
+struct emulator *emulator_create(struct terminal_size size);
+void emulator_resize(struct emulator *emulator, struct terminal_size size);
+void emulator_destroy(struct emulator *emulator);
+
+struct tsm_screen *emulator_screen(const struct emulator *emulator);
+struct emulator_cursor emulator_cursor(const struct emulator *emulator);
+
+/* Takes a character or a short sequence from `text`. Costs at most one pass over the screen. */
+struct emulator_step emulator_feed(struct emulator *emulator, const char *text, size_t size);
+
+/* Fails with ETIMEDOUT once the emulator is 5 s old. */
+bool emulator_check_deadline(const struct emulator *emulator, struct fault *fault);
+
+/* Copies the screen for emulator_append_row. Returns the number of rows down to the last text. */
+unsigned emulator_capture(struct emulator *emulator);
+
+/* Appends a captured row, with trailing blanks only as far as column `pad_to`. */
+void emulator_append_row(const struct emulator *emulator, unsigned row, unsigned pad_to,
+                         GString *out);
+
+/* Whether the `size` bytes at `text` begin with `prefix`. */
+static inline bool output_starts_with(const char *text, size_t size, const char *prefix) {
+    size_t length = strlen(prefix);
+    return size >= length && memcmp(text, prefix, length) == 0;
+}

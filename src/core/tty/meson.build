@@ -1,0 +1,8 @@
+tty_sources = files(
+  'emulator.c',
+  'glyphs.c',
+  'keys.c',
+  'screen.c',
+  'size.c',
+  'transcript.c',
+)
