@@ -1,0 +1,1 @@
+url_sources = files('url.c')
