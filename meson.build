@@ -34,7 +34,9 @@ uv = dependency('libuv', include_type: 'system')
 headers = include_directories('include')
 
 subdir('src/base')
+subdir('src/api')
 subdir('src/core')
+subdir('src/cli')
 subdir('src/local')
 
 criterion = dependency('criterion', required: get_option('tests'), include_type: 'system')

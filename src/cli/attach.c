@@ -1,0 +1,223 @@
+#include "miosafs/cli/attach.h"
+
+#include "miosafs/base/text.h"
+#include "miosafs/cli/console.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    STATUS_FAILED = 255,
+    LEAVE_KEY = 0x1d,       /* Ctrl-] */
+    END_OF_FILE_KEY = 0x04, /* Ctrl-D */
+    QUIET_MS = 500,
+    CHUNK_SIZE = 64 * 1024,
+    /* Typed input is read this far ahead, so that Ctrl-] is seen behind a paste that is stuck. */
+    TYPED_INPUT_LIMIT = 4 * 1024 * 1024,
+};
+
+#define SEE_ERRORS "the sandbox's errors file has the details"
+
+enum outcome {
+    RUNNING,
+    ENDED,
+    LEFT,
+    FAILED
+};
+
+struct attachment {
+    int data;
+    char *directory;
+    bool is_fresh;     /* the terminal was started for this attachment, and ends with it */
+    bool is_typed;     /* stdin is a terminal */
+    bool input_ended;  /* stdin has no more */
+    bool input_closed; /* the terminal takes no more */
+    bool resized;      /* the size is yet to be sent */
+    GByteArray *input; /* read, and not yet sent */
+    struct fault fault;
+};
+
+static enum outcome fail(struct attachment *attachment, const char *action, const char *cure) {
+    int code = errno;
+    fault_set(&attachment->fault, code, cure, "%s: %s", action, g_strerror(code));
+    return FAILED;
+}
+
+/* Does not follow a link: following pty/new uses up a terminal's number. */
+static bool has_file(const char *directory, const char *name) {
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+/* The file that `path` stands for. Its siblings are checked, so that no other file is written. */
+static char *find_data_file(const char *path, bool *is_fresh) {
+    static const char *const places[] = {"pty/new", "new", "data", ""};
+    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *file = g_build_filename(path, places[i], NULL);
+        g_autofree char *directory = g_path_get_dirname(file);
+        g_autofree char *name = g_path_get_basename(file);
+        *is_fresh = g_str_equal(name, "new");
+        if ((*is_fresh || g_str_equal(name, "data")) && has_file(directory, name) &&
+            has_file(directory, "resize"))
+            return g_steal_pointer(&file);
+    }
+    return NULL;
+}
+
+static enum outcome open_terminal(struct attachment *attachment, const char *path) {
+    static const char cure[] = "give a mounted sandbox, its pty/new, or a terminal's directory";
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return fail(attachment, path, cure);
+    g_autofree char *file = find_data_file(path, &attachment->is_fresh);
+    if (!file) {
+        fault_set(&attachment->fault, EINVAL, cure, "%s is not a sandbox or a terminal", path);
+        return FAILED;
+    }
+    attachment->data = open(file, O_RDWR | O_CLOEXEC);
+    if (attachment->data < 0 || fcntl(attachment->data, F_SETFL, O_NONBLOCK) != 0)
+        return fail(attachment, file, SEE_ERRORS);
+
+    /* The link may end in " (deleted)", which goes with the file's name. */
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", attachment->data);
+    g_autofree char *target = g_file_read_link(link, NULL);
+    if (!target)
+        return fail(attachment, link, "mount /proc");
+    attachment->directory = g_path_get_dirname(target);
+    return RUNNING;
+}
+
+/* A failure is not reported: it means that the terminal is ending, and `data` will say how. */
+static void send_size(struct attachment *attachment) {
+    struct terminal_size size;
+    attachment->resized = false;
+    if (!console_size(&size))
+        return;
+    g_autofree char *path = g_build_filename(attachment->directory, "resize", NULL);
+    int file = open(path, O_WRONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    dprintf(file, "cols %d rows %d\n", size.cols, size.rows);
+    close(file);
+}
+
+static bool is_transient(int code) {
+    return code == EAGAIN || code == EINTR;
+}
+
+static void send_input(struct attachment *attachment) {
+    GByteArray *input = attachment->input;
+    if (input->len == 0)
+        return;
+    ssize_t sent = write(attachment->data, input->data, MIN(input->len, CHUNK_SIZE));
+    if (sent >= 0)
+        g_byte_array_remove_range(input, 0, (guint)sent);
+    else if (!is_transient(errno))
+        attachment->input_closed = true; /* output may remain, and reading it tells the cause */
+}
+
+static enum outcome read_input(struct attachment *attachment) {
+    guint8 bytes[CHUNK_SIZE];
+    ssize_t count = read(STDIN_FILENO, bytes, sizeof bytes);
+    if (count < 0)
+        return is_transient(errno) ? RUNNING : fail(attachment, "standard input", "attach again");
+    if (count == 0) {
+        attachment->input_ended = true;
+        return attachment->is_typed ? LEFT : RUNNING;
+    }
+    const guint8 *leave = attachment->is_typed ? memchr(bytes, LEAVE_KEY, (size_t)count) : NULL;
+    g_byte_array_append(attachment->input, bytes, (guint)(leave ? leave - bytes : count));
+    if (!leave)
+        return RUNNING;
+    send_input(attachment);
+    return LEFT;
+}
+
+static enum outcome show_output(struct attachment *attachment) {
+    char bytes[CHUNK_SIZE];
+    ssize_t count = read(attachment->data, bytes, sizeof bytes);
+    if (count == 0)
+        return ENDED;
+    if (count < 0)
+        return is_transient(errno) ? RUNNING
+                                   : fail(attachment, "the connection was lost", SEE_ERRORS);
+    return console_write(bytes, (size_t)count)
+               ? RUNNING
+               : fail(attachment, "standard output", "check where the output goes");
+}
+
+/* Never blocks on `data`: a shell that echoes a large paste waits for its output to be read. */
+static enum outcome relay(struct attachment *attachment) {
+    guint input_limit = attachment->is_typed ? TYPED_INPUT_LIMIT : CHUNK_SIZE;
+    bool reads = !attachment->input_ended && attachment->input->len < input_limit;
+    bool writes = !attachment->input_closed && (attachment->resized || attachment->input->len > 0);
+    /* One Ctrl-D would not do: it is lost if it arrives while a command runs. */
+    bool ends_input = attachment->is_fresh && attachment->input_ended && !writes;
+    struct pollfd events[] = {
+        {.fd = attachment->data, .events = (short)(POLLIN | (writes ? POLLOUT : 0))},
+        {.fd = reads ? STDIN_FILENO : -1, .events = POLLIN},
+    };
+    int ready = console_poll(events, G_N_ELEMENTS(events), ends_input ? QUIET_MS : -1,
+                             &attachment->resized);
+    if (ready < 0)
+        return errno == EINTR ? RUNNING : fail(attachment, "poll", "attach again");
+    if (ready == 0)
+        g_byte_array_append(attachment->input, &(guint8){END_OF_FILE_KEY}, 1);
+
+    /* A resize is ordered with the input, so it too waits until there is room. */
+    if (events[0].revents & POLLOUT) {
+        if (attachment->resized)
+            send_size(attachment);
+        send_input(attachment);
+    }
+    enum outcome outcome = events[0].revents & ~POLLOUT ? show_output(attachment) : RUNNING;
+    return outcome == RUNNING && events[1].revents ? read_input(attachment) : outcome;
+}
+
+static bool read_exit_status(struct attachment *attachment, int64_t *status) {
+    g_autofree char *path = g_build_filename(attachment->directory, "wait", NULL);
+    g_autofree char *text = NULL;
+    return (g_file_get_contents(path, &text, NULL, NULL) &&
+            text_to_number(g_strstrip(text), 0, 255, status)) ||
+           fault_set(&attachment->fault, EIO, "the terminal's status file has the reason",
+                     "the terminal ended, and its exit status is unknown");
+}
+
+int attach_main(const char *path) {
+    struct attachment attachment = {
+        .data = -1,
+        .is_typed = isatty(STDIN_FILENO),
+        .input_ended = fcntl(STDIN_FILENO, F_GETFD) < 0,
+        .resized = true,
+        .input = g_byte_array_new(),
+    };
+    /* With stdout closed, `data` would take its number, and the output be typed back in. */
+    enum outcome outcome = fcntl(STDOUT_FILENO, F_GETFD) < 0
+                               ? fail(&attachment, "standard output", "redirect it to /dev/null")
+                               : open_terminal(&attachment, path);
+    if (outcome == RUNNING) {
+        console_take();
+        while (outcome == RUNNING)
+            outcome = relay(&attachment);
+        console_restore();
+        if (outcome != ENDED && attachment.is_typed)
+            fputc('\n', stderr);
+    }
+
+    int64_t status = 0;
+    if (outcome == FAILED || (outcome == ENDED && !read_exit_status(&attachment, &status))) {
+        fprintf(stderr, "miosafs: %s; %s\n", attachment.fault.cause, attachment.fault.cure);
+        status = STATUS_FAILED;
+    } else if (outcome == LEFT && !attachment.is_fresh) {
+        fprintf(stderr, "miosafs: left %s running\n", attachment.directory);
+    }
+    if (attachment.data >= 0)
+        close(attachment.data);
+    g_free(attachment.directory);
+    g_byte_array_unref(attachment.input);
+    return (int)status;
+}
