@@ -41,7 +41,10 @@ void emulator_append_row(const struct emulator *emulator, unsigned row, unsigned
                          GString *out);
 
 /* Whether the `size` bytes at `text` begin with `prefix`. */
-static inline bool output_starts_with(const char *text, size_t size, const char *prefix) {
-    size_t length = strlen(prefix);
-    return size >= length && memcmp(text, prefix, length) == 0;
-}
+bool output_starts_with(const char *text, size_t size, const char *prefix);
+
+/*
+ * The length of the leading lines that hold only printable ASCII and end in CRLF, less the last
+ * `spared` of them. Such lines need no emulator, whose every scroll costs a full row of cells.
+ */
+size_t output_plain_length(const char *text, size_t size, unsigned spared);

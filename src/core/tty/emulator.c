@@ -36,6 +36,29 @@ struct emulator {
     unsigned lengths[TERMINAL_SIZE_MAX];
 };
 
+bool output_starts_with(const char *text, size_t size, const char *prefix) {
+    size_t length = 0;
+    while (prefix[length] && length < size && text[length] == prefix[length])
+        length++;
+    return !prefix[length];
+}
+
+size_t output_plain_length(const char *text, size_t size, unsigned spared) {
+    size_t length = 0;
+    for (size_t at = 0; at < size; at++) {
+        if (g_ascii_isprint(text[at]))
+            continue;
+        if (!output_starts_with(text + at, size - at, "\r\n"))
+            break;
+        at++;
+        if (spared > 0)
+            spared--;
+        else
+            length = (size_t)((const char *)memchr(text + length, '\n', size - length) - text) + 1;
+    }
+    return length;
+}
+
 static void require_memory(int status) {
     if (status < 0)
         g_error("libtsm: %s", g_strerror(-status));

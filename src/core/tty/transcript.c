@@ -46,6 +46,23 @@ static void retire_rows(struct transcript *transcript, unsigned count) {
             row + count < ROWS ? transcript->wrapped_after[row + count] : 0;
 }
 
+/* Makes room on a full screen. Returns how much of `bytes` it could copy straight to the text. */
+static size_t make_room(struct transcript *transcript, const char *bytes, size_t size) {
+    bool at_new_line = emulator_capture(transcript->emulator) < ROWS &&
+                       emulator_cursor(transcript->emulator).x == 0;
+    size_t plain = at_new_line ? output_plain_length(bytes, size, KEPT_ROWS) : 0;
+    retire_rows(transcript, plain ? ROWS - 1 : ROWS - KEPT_ROWS);
+    for (const char *line = bytes; line < bytes + plain;) {
+        const char *end = memchr(line, '\r', (size_t)(bytes + plain - line));
+        gssize length = end - line;
+        while (length > 0 && line[length - 1] == ' ')
+            length--;
+        g_string_append_c(g_string_append_len(transcript->text, line, length), '\n');
+        line = end + strlen("\r\n");
+    }
+    return plain;
+}
+
 static void append_rest(struct transcript *transcript) {
     unsigned used = emulator_capture(transcript->emulator);
     struct emulator_cursor cursor = emulator_cursor(transcript->emulator);
@@ -111,7 +128,7 @@ static size_t forced_wrap_length(const char *bytes, size_t size, size_t cols) {
     return overwritten && !returns_again_within(next, size - extra - 1, cols) ? extra + 1 : 0;
 }
 
-/* Takes the next piece of output, and returns its length. */
+/* Takes the next piece of output and returns its length, or only makes room and returns 0. */
 static size_t advance(struct transcript *transcript, const char *bytes, size_t size) {
     struct emulator *emulator = transcript->emulator;
     if (on_alternate_screen(transcript))
@@ -129,8 +146,7 @@ static size_t advance(struct transcript *transcript, const char *bytes, size_t s
         retire_rows(transcript, emulator_capture(emulator));
         memset(transcript->wrapped_after, 0, sizeof transcript->wrapped_after);
     } else if (emulator_cursor(emulator).y == ROWS - 1) {
-        emulator_capture(emulator);
-        retire_rows(transcript, ROWS - KEPT_ROWS);
+        return make_room(transcript, bytes, size);
     }
 
     unsigned row = emulator_cursor(emulator).y;
