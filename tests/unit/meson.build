@@ -1,9 +1,25 @@
 unit_sources = files(
+  'env_edit_test.c',
+  'env_property_test.c',
+  'env_rig.c',
+  'env_store_test.c',
+  'env_syntax_test.c',
   'probe_test.c',
+  'report_test.c',
 )
+env_writer = executable('env_writer', 'env_writer.c', dependencies: core)
 test(
   'unit',
-  executable('unit', unit_sources, dependencies: [core, criterion]),
+  executable(
+    'unit',
+    unit_sources,
+    c_args: [
+      '-DENV_WRITER="@0@"'.format(env_writer.full_path()),
+      '-DFIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+    ],
+    dependencies: [core, criterion],
+  ),
+  depends: env_writer,
   suite: 'unit',
   timeout: 300,
 )
