@@ -1,0 +1,28 @@
+/*
+ * Process 1 of a guest: this same program, started inside the sandbox. It carries out orders with
+ * the guest's own rights and view of the files. When it ends, the kernel ends the whole guest.
+ */
+#pragma once
+
+#include "miosafs/local/message.h"
+
+#define INIT_ARGUMENT "--guest-init"
+enum {
+    INIT_CONTROL_FD = 3,
+    INIT_PROGRAM_FD = 4
+};
+
+/* Reports once when it is ready, and ends when the control socket closes. */
+G_GNUC_NORETURN void init_run(void);
+
+/* Each takes the channel over and answers on it. */
+void init_start_process(const struct order *order, int channel);
+void init_read_file(const struct order *order, int channel);
+void init_write_file(const struct order *order, int channel);
+
+/* Collects every ended process, orphans included, and reports those that were ordered. */
+void init_reap_processes(void);
+
+/* Stops every other process, unnoticed by shells with job control; and continues those. */
+void init_freeze(void);
+void init_thaw(void);
