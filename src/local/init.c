@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <glib-unix.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <linux/keyctl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -26,6 +27,9 @@ static void give_up_privilege(void) {
         require(setgroups(0, NULL) == 0 && setresgid(group, group, group) == 0 &&
                     setresuid(user, user, user) == 0,
                 "cannot become the user nobody");
+    struct __user_cap_header_struct self = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    require(syscall(SYS_capset, &self, none) == 0, "cannot drop capabilities");
     /* The guest's processes have the same user, and must not trace init or use its descriptors. */
     require(prctl(PR_SET_DUMPABLE, 0) == 0, "cannot protect init");
     /* Namespaces do not hide the user's keyring. Where this fails, the guest cannot use it either.
