@@ -110,6 +110,8 @@ test_serves_real_terminals() {
     has 'b 43 132 .*m' cat frames
     has '"exit_code": 3' cat frames
     has '^closed 1000 miosa-terminal-v1' cat frames
+    fake busybox demo
+    has '^43 132' converse $'echo; stty size; exit\n'
     fake set ws_subprotocol=silent terminal=echo greeting=hello- idle_cut=0.3
     has '^hello-typed' converse typed
     fake set ws_auth=key ws_refusal=close

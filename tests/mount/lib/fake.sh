@@ -47,3 +47,26 @@ arrived() {
 no_terminals_left() {
     is '' fake terminals
 }
+
+# guest_file PATH: where demo's file is kept on this machine.
+guest_file() {
+    fake path demo "$1"
+}
+
+# guest_runs PATTERN, guest_lacks PATTERN: about the command lines of demo's processes.
+guest_runs() {
+    has "$1" fake processes demo
+}
+
+guest_lacks() {
+    lacks "$1" fake processes demo
+}
+
+# start_bystander: listens at BYSTANDER, an address of the case's own network that is not
+# loopback. The file $WORK/contacted appears if anything connects.
+start_bystander() {
+    export BYSTANDER=192.0.2.1:8080
+    ip address add "${BYSTANDER%:*}/32" dev lo
+    socat "TCP-LISTEN:${BYSTANDER#*:},bind=${BYSTANDER%:*}" "SYSTEM:touch $WORK/contacted" &
+    eventually has "$BYSTANDER" ss -ltn
+}

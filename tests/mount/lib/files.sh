@@ -87,3 +87,37 @@ blocked() {
 program() {
     /usr/bin/python3 "$TESTS/mount/programs/$1.py" "${@:2}"
 }
+
+# await_line PATTERN: reads descriptor 3 up to the end of a line that matches the ERE.
+await_line() {
+    local line
+    while IFS= read -r line <&3; do
+        [[ ! ${line%$'\r'} =~ $1 ]] || return 0
+    done
+    fail "the terminal ended without a line like /$1/"
+}
+
+# named_terminal NAME: makes one, and waits for its prompt; PTY is its directory.
+named_terminal() {
+    export PTY=$BOX/pty/$1
+    mkdir "$PTY"
+    eventually has '[$#] ' cat "$PTY/log"
+}
+
+# in_background COMMAND...: starts a program that SIGINT can end, and waits until the mount
+# holds it. Its pid is in $!.
+in_background() {
+    env --default-signal "$@" &
+    eventually blocked $!
+}
+
+# interrupt PID [SIGNAL]: the signal (default INT) ends it.
+interrupt() {
+    kill "-${2:-INT}" "$1"
+    expect_status $((128 + $(kill -l "${2:-INT}"))) wait "$1"
+}
+
+# remove_by_ctl DIRECTORY
+remove_by_ctl() {
+    put "$1/ctl" remove
+}

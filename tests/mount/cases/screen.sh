@@ -1,0 +1,116 @@
+# screen, against tmux as the reference, and against hostile output.
+
+# Blanks at the ends of lines and of the screen cannot be seen. tmux reports line drawing by the
+# letters that select it.
+visible() {
+    "$@" | sed -e 's/ *$//' -e 'y/┌┐└┘─│/lkmjqx/' | sed -z 's/\n*$/\n/'
+}
+
+tmux() {
+    command tmux -u -S "$WORK/tmux" -f /dev/null "$@"
+}
+
+agree() {
+    has "$1" tmux capture-pane -p &&
+        diff <(visible tmux capture-pane -p) <(visible cat "$PTY/screen")
+}
+
+# same_as_tmux COMMAND READY [KEYS READY]: runs COMMAND in both, at 100 by 28.
+same_as_tmux() {
+    mount_fake
+    local shared
+    shared=$(guest_file /workspace)
+    cp "$TESTS/mount/programs/curses_demo.py" "$shared"
+    for number in {1..200}; do
+        printf 'line %d\tgröße 日本 %0*d\n' "$number" $((number % 7 * 20)) 0
+    done >"$shared/text"
+
+    tmux new-session -d -x 100 -y 28 -c "$shared" "TERM=screen-256color $1"
+    named_terminal work
+    put "$PTY/resize" '100 28'
+    put "$PTY/data" "cd /workspace; clear; exec $1"
+
+    eventually agree "$2"
+    if (($# > 2)); then
+        # shellcheck disable=SC2086 # KEYS is a list.
+        tmux send-keys $3
+        put "$PTY/ctl" "keys $3"
+        eventually agree "$4"
+    fi
+}
+
+test_vim_looks_as_in_tmux() {
+    same_as_tmux 'vim -u NONE -N -n -i NONE text' '^line 1' 'C-f C-f Down d d O n e w' '^new'
+}
+
+test_less_looks_as_in_tmux() {
+    same_as_tmux 'less text' '^line 1' 'Space Down Down Up G' END
+}
+
+test_an_ncurses_program_looks_as_in_tmux() {
+    same_as_tmux 'python3 curses_demo.py' drawn
+}
+
+test_shows_the_last_rows_of_a_numbered_terminal() {
+    mount_fake
+    fake set terminal=script
+    open_terminal
+    fake frames "output:$(seq 100 | sed 's/$/\r/')"
+    eventually is "$(seq 71 100)" visible cat "$PTY/screen"
+    fake frames $'output:\e[?1049h\e[2J\e[2;3Hfull\e[7m screen'
+    eventually is $'\n  full screen' visible cat "$PTY/screen"
+    fake frames $'output:\e[?1049l' close:1000
+    cat "$PTY/wait"
+    is "$(seq 71 100)" visible cat "$PTY/screen"
+}
+
+test_reading_it_sends_nothing_to_the_guest() {
+    mount_fake
+    fake set terminal=script
+    open_terminal
+    fake frames $'output:\e[6n\e[c\005asked'
+    eventually has asked cat "$PTY/screen"
+    is 0 field "$PTY/status" bytes_in
+}
+
+# survives SCRIPT
+survives() {
+    named_terminal work
+    put "$PTY/data" "$1; exec sh -c 'touch /tmp/printed; sleep 300'"
+    eventually in_guest 'test -e /tmp/printed'
+    put "$PTY/ctl" $'quiet 50\ndeadline 1000'
+    for size in 2 1000; do
+        put "$PTY/resize" "$size $size"
+        cat "$PTY/screen" >shown
+        expect_between "$(wc -l <shown)" 0 $size 'rows'
+        cat "$PTY/reply" >>shown
+        iconv -f UTF-8 -t UTF-8 shown >/dev/null
+        lacks $'[\001-\010\013-\037\177]' cat shown
+    done
+    is well in_terminal 'echo well'
+}
+
+test_a_binary_file_leaves_the_mount_well() {
+    mount_local
+    survives 'cat /bin/ls'
+}
+
+test_random_bytes_leave_the_mount_well() {
+    mount_fake
+    openssl enc -aes-128-ctr -K 01 -iv 01 </dev/zero 2>/dev/null |
+        head -c 1500000 >"$(guest_file /tmp/noise)"
+    survives 'cat /tmp/noise'
+}
+
+test_extreme_sequences_leave_the_mount_well() {
+    mount_fake
+    for final in @ A B C D E F G H I J K L M P S T X Z b d r; do
+        printf 'x\e[2147483647%s\e[99999;99999%s\e[0;0%s' $final $final $final
+    done >"$(guest_file /tmp/odd)"
+    {
+        printf '\e[%s' "$(printf '1;%.0s' {1..5000})m"
+        printf 'e%s' "$(printf '\xcc\x81%.0s' {1..5000})"
+        printf '\e]0;%0100000d' 0
+    } >>"$(guest_file /tmp/odd)"
+    survives 'cat /tmp/odd'
+}
