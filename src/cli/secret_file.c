@@ -53,7 +53,7 @@ char *secret_file_read(const char *path, GPtrArray *warnings, struct fault *faul
             close(descriptor);
         return NULL;
     }
-    g_autofree char *text = g_malloc(FILE_LIMIT + 1);
+    char text[FILE_LIMIT + 1];
     bool is_read = read_text(file, path, text, warnings, fault);
     fclose(file);
     return is_read ? g_strdup(text + (g_str_has_prefix(text, BOM) ? strlen(BOM) : 0)) : NULL;

@@ -44,7 +44,7 @@ static bool read_setting(const json_t *table, const char *name, const char *path
                          "%s in %s is not a plain string", name, path);
     g_autofree char *text = g_strstrip(g_strdup(json_string_value(value)));
     if (*text) {
-        g_free(*setting);
+        g_clear_pointer(setting, g_free);
         *setting = g_steal_pointer(&text);
     }
     return true;
@@ -99,10 +99,12 @@ bool vendor_config_read(const char *home, const char *profile, struct vendor_con
                             config, fault);
     g_autofree char *path = g_build_filename(home, ".miosa", "config.toml", NULL);
     json_auto_t *root = NULL;
-    g_autofree char *name = g_strdup(profile ? profile : DEFAULT_PROFILE);
+    g_autofree char *active = NULL;
     if (!load(path, toml_parse, &root, warnings, fault) ||
-        (!profile && !read_setting(root, "active_profile", path, &name, fault)) ||
-        !read_profile(root, name, path, config, fault))
+        (!profile && !read_setting(root, "active_profile", path, &active, fault)))
+        return false;
+    const char *name = profile ? profile : active ? active : DEFAULT_PROFILE;
+    if (!read_profile(root, name, path, config, fault))
         return false;
     return config->key || !g_str_equal(name, DEFAULT_PROFILE) ||
            read_older_config(home, config, warnings, fault);

@@ -1,13 +1,19 @@
 unit_sources = files(
+  'credentials_test.c',
   'env_edit_test.c',
   'env_property_test.c',
   'env_rig.c',
   'env_store_test.c',
   'env_syntax_test.c',
+  'keys_test.c',
   'probe_test.c',
   'report_test.c',
+  'screen_test.c',
+  'size_test.c',
+  'url_test.c',
 )
 env_writer = executable('env_writer', 'env_writer.c', dependencies: core)
+unit_sources += credential_sources + url_sources
 test(
   'unit',
   executable(

@@ -20,7 +20,7 @@ struct transcript {
     struct tsm_screen *screen;
     GString *text;
     unsigned wrapped_after[ROWS]; /* for a row that continues in the next: its length */
-    bool past_echo;               /* the first line has ended */
+    bool past_echo;               /* the cursor has really been at the left margin */
 };
 
 static bool on_alternate_screen(const struct transcript *transcript) {
@@ -134,9 +134,10 @@ static size_t advance(struct transcript *transcript, const char *bytes, size_t s
     if (on_alternate_screen(transcript))
         return emulator_feed(emulator, bytes, size).consumed;
 
+    unsigned cols = tsm_screen_get_width(transcript->screen);
     size_t skipped = bytes[0] == '\033' ? decoration_length(bytes, size) : 0;
     if (!skipped && !transcript->past_echo)
-        skipped = forced_wrap_length(bytes, size, tsm_screen_get_width(transcript->screen));
+        skipped = forced_wrap_length(bytes, size, cols);
     if (skipped)
         return skipped;
 
@@ -149,14 +150,16 @@ static size_t advance(struct transcript *transcript, const char *bytes, size_t s
         return make_room(transcript, bytes, size);
     }
 
-    unsigned row = emulator_cursor(emulator).y;
-    struct emulator_step step = emulator_feed(emulator, bytes, size);
-    if (bytes[0] == '\n') {
-        transcript->wrapped_after[row] = 0;
-        transcript->past_echo = true;
-    } else if (step.wrapped_after && emulator_cursor(emulator).y == row + 1) {
-        transcript->wrapped_after[row] = step.wrapped_after;
-    }
+    /* At the margin a tab does nothing, which would run two words together. */
+    struct emulator_cursor cursor = emulator_cursor(emulator);
+    bool is_idle_tab = bytes[0] == '\t' && cursor.x + 1 >= cols;
+    struct emulator_step step =
+        is_idle_tab ? emulator_feed(emulator, " ", 1) : emulator_feed(emulator, bytes, size);
+    transcript->past_echo |= bytes[0] == '\r' || bytes[0] == '\n';
+    if (bytes[0] == '\n')
+        transcript->wrapped_after[cursor.y] = 0;
+    else if (step.wrapped_after && emulator_cursor(emulator).y == cursor.y + 1)
+        transcript->wrapped_after[cursor.y] = step.wrapped_after;
     return step.consumed;
 }
 

@@ -1,0 +1,165 @@
+#include "miosafs/core/screen.h"
+
+#include <criterion/criterion.h>
+#include <errno.h>
+
+static struct fault fault;
+
+static char *text_of(GBytes *bytes) {
+    cr_assert_not_null(bytes, "%s", fault.cause);
+    size_t size;
+    const char *data = g_bytes_get_data(bytes, &size);
+    cr_assert(g_utf8_validate_len(data, size, NULL) && !memchr(data, '\033', size));
+    char *text = g_strndup(data, size);
+    g_bytes_unref(bytes);
+    return text;
+}
+
+static void expect_resized(const char *output, const struct size_change *sizes, size_t count,
+                           const char *expected) {
+    g_autoptr(GBytes) bytes = g_bytes_new(output, strlen(output));
+    g_autofree char *text = text_of(screen_render(bytes, sizes, count, &fault));
+    cr_assert_str_eq(text, expected, "got:\n%s\nexpected:\n%s", text, expected);
+}
+
+static void expect_screen(const char *output, const char *expected) {
+    expect_resized(output, &(struct size_change){0, {10, 3}}, 1, expected);
+}
+
+static void expect_transcript(const char *output, const char *expected) {
+    g_autoptr(GBytes) bytes = g_bytes_new(output, strlen(output));
+    g_autofree char *text = text_of(transcript_render(bytes, 20, &fault));
+    cr_assert_str_eq(text, expected, "got:\n%.300s\nexpected:\n%.300s", text, expected);
+}
+
+static GBytes *repeated(const char *piece, size_t size) {
+    GString *text = g_string_new(NULL);
+    while (text->len < size)
+        g_string_append(text, piece);
+    return g_string_free_to_bytes(text);
+}
+
+Test(screen, has_one_trimmed_line_per_row) {
+    expect_screen("", "\n\n\n");
+    expect_screen("1\r\n2  \r\n3\r\n\033[1m4\033[m\tx", "2\n3\n4       x\n");
+    expect_screen("0123456789ab\033[3;4Hc", "0123456789\nab\n   c\n");
+}
+
+Test(screen, a_flood_leaves_its_last_lines) {
+    g_autoptr(GString) output = g_string_new(NULL);
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (int i = 1; i <= 150000; i++) {
+        g_string_append_printf(output, i % 40000 ? "%d \r\n" : "\033[m%d\r\n", i);
+        g_string_append_printf(lines, "%d\n", i);
+    }
+    expect_screen(output->str, "149999\n150000\n\n");
+    expect_transcript(output->str, lines->str);
+}
+
+Test(screen, shows_the_screen_in_use) {
+    expect_screen("shell\033[?1049h\033[Heditor", "editor\n\n\n");
+    expect_screen("shell\033[?1049h\033[Heditor\033[?1049l!", "shell!\n\n\n");
+    expect_screen("\033[?1049heditor\033cnew\033[?1049hx\033[?1049l", "new\n\n\n");
+}
+
+Test(screen, keeps_text_that_libtsm_would_lose) {
+    expect_screen("e\u0301 \033[1mน\033[m\u0e49\u0e33 か\u3099!",
+                  "e\u0301 น\u0e49\u0e33 か\u3099!\n\n\n");
+    expect_screen("\033)0é\016q\017ü", "é─ü\n\n\n");
+    expect_screen("\016shifted", "shifted\n\n\n");
+    expect_screen("0123456789\033[K\ta", "0123456789\na\n\n");
+    expect_screen("012345678日本", "012345678\n日本\n\n");
+    expect_screen("日本\rx\033[Cy", "x y\n\n\n");
+}
+
+Test(screen, skips_titles_and_broken_characters) {
+    expect_screen("\x97\xa5\033ktitle\033\\a\033]0;é日\007b\xff\xe6\x97", "ab\n\n\n");
+}
+
+Test(screen, follows_resizes) {
+    struct size_change shorter[] = {{0, {10, 5}}, {4, {4, 3}}};
+    expect_resized("a\r\nb12345", shorter, 2, "a\nb123\n45\n");
+    struct size_change last[] = {{0, {10, 3}}, {7, {10, 4}}, {7, {10, 2}}};
+    expect_resized("a\r\nb\r\nc", last, 3, "b\nc\n");
+}
+
+Test(screen, knows_the_mode_of_the_arrow_keys) {
+    static const char output[] = "\033[?1h\033=\033[?1049l\033[?1l\033[?1h\033c";
+    for (size_t size = 0; size < sizeof output; size++) {
+        bool expected = (size >= 5 && size < 20) || size == 25 || size == 26;
+        cr_assert_eq(screen_uses_application_cursor(output, size), expected, "%zu", size);
+    }
+}
+
+Test(screen, survives_random_bytes_and_resizes) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    GString *noise = g_string_new(NULL);
+    while (noise->len < 100000)
+        g_string_append_c(noise, (char)g_rand_int(random));
+    g_autoptr(GBytes) output = g_string_free_to_bytes(noise);
+    struct size_change sizes[] = {{0, {2, 2}}, {30000, {1000, 1000}}, {60000, {2, 7}}};
+    g_autofree char *text = text_of(screen_render(output, sizes, 3, &fault));
+    g_auto(GStrv) rows = g_strsplit(text, "\n", -1);
+    cr_assert_eq(g_strv_length(rows), 7 + 1);
+    g_free(text_of(transcript_render(output, 2, &fault)));
+}
+
+Test(screen, a_cell_takes_only_so_many_marks) {
+    g_autoptr(GString) output = g_string_new("a");
+    for (int i = 0; i < 100000; i++)
+        g_string_append(output, "\u0301");
+    g_autofree char *expected = g_strdup_printf("%.31s\n\n\n", output->str);
+    expect_screen(output->str, expected);
+}
+
+Test(screen, gives_up_on_output_that_takes_too_long) {
+    g_autoptr(GBytes) output = repeated("\033[2J", 1 << 20);
+    cr_assert_null(screen_render(output, &(struct size_change){0, {1000, 1000}}, 1, &fault));
+    cr_assert_eq(fault.code, ETIMEDOUT);
+}
+
+Test(transcript, applies_overwrites_and_keeps_the_prompt) {
+    expect_transcript("", "");
+    expect_transcript("lx\b \bs\r\n\033[32ma\033[m\r\n\r\n$ ", "ls\na\n\n$ ");
+    expect_transcript("01234567890123456789\tx\r\n", "01234567890123456789 x\n");
+    expect_transcript("10% \r20% \rdone\r\n", "done\n");
+    expect_transcript("\r\na 1\r\nb 1\r\n\033[2Aa 2\r\nb 2\r\n", "\na 2\nb 2\n");
+}
+
+Test(transcript, loses_no_line_and_breaks_none) {
+    g_autoptr(GString) output = g_string_new(NULL);
+    g_autoptr(GString) expected = g_string_new(NULL);
+    for (int i = 0; i < 3000; i++) {
+        g_autofree char *line = g_strdup_printf("%*d日本", i == 1500 ? 9000 : i % 70, i);
+        g_string_append_printf(output, "%s\r\n", line);
+        g_string_append_printf(expected, "%s\n", line);
+    }
+    expect_transcript(output->str, expected->str);
+}
+
+/* As bash 5.2 echoes them after the prompt "prompt$ ", in the C and in a UTF-8 locale. */
+Test(transcript, reads_the_echo_of_a_wrapped_command) {
+    expect_transcript(": abcdefghijk\rklmnopqrstuvwxyz01234\r456789\r\n",
+                      ": abcdefghijklmnopqrstuvwxyz0123456789\n");
+    expect_transcript(": abcdefghij \rklmnopqrstuvwxyz0123 \r456789\r\n",
+                      ": abcdefghijklmnopqrstuvwxyz0123456789\n");
+    expect_transcript(": abcdefghij \r\033Mprompt$ : abcdefghi\033[Kj\r\nx", ": abcdefghij\nx");
+    expect_transcript("\r\nprompt$ : abcdefghij \r\033Mprompt$ : abcdefghi\033[Kj\r\nx",
+                      "\nprompt$ : abcdefghij\nx");
+}
+
+Test(transcript, keeps_what_was_cleared_or_left_a_region) {
+    expect_transcript("one\r\n\033[H\033[J\033[3Jtwo\r\n", "one\ntwo\n");
+    expect_transcript("\033[1;2ra\r\nb\r\nc\r\n\0337\033[2;0fProgress\0338d\r\n", "a\nb\nc\nd\n");
+}
+
+Test(transcript, shows_a_full_screen_program_only_while_it_runs) {
+    expect_transcript("vi\r\n\033[?1049h\033[Htext\r\n~\033[H", "vi\ntext\n~\n");
+    expect_transcript("vi\r\n\033[?1049h\033[Htext\033[?1049l$ ", "vi\n$ ");
+}
+
+Test(transcript, refuses_to_grow_without_bound) {
+    g_autoptr(GBytes) output = repeated("\033[999Cx\r\n", 1 << 20);
+    cr_assert_null(transcript_render(output, 1000, &fault));
+    cr_assert(fault.code == EFBIG || fault.code == ETIMEDOUT); /* whichever limit comes first */
+}
