@@ -44,7 +44,7 @@ static bool read_setting(const json_t *table, const char *name, const char *path
                          "%s in %s is not a plain string", name, path);
     g_autofree char *text = g_strstrip(g_strdup(json_string_value(value)));
     if (*text) {
-        g_clear_pointer(setting, g_free);
+        g_free(*setting);
         *setting = g_steal_pointer(&text);
     }
     return true;
@@ -111,8 +111,7 @@ bool vendor_config_read(const char *home, const char *profile, struct vendor_con
 }
 
 void vendor_config_finish(struct vendor_config *config) {
-    g_free(config->path);
-    g_free(config->key);
-    g_free(config->url);
-    *config = (struct vendor_config){0};
+    g_clear_pointer(&config->path, g_free);
+    g_clear_pointer(&config->key, g_free);
+    g_clear_pointer(&config->url, g_free);
 }
