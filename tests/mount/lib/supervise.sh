@@ -52,7 +52,9 @@ if ((status != 0)); then
         fake log | jq -r '"\(.route) \(.name // "") \(.answer)"' | uniq -c >"$HARNESS/requests"
 fi
 check_leftovers >"$HARNESS/leftovers" 2>&1 || status=1
-if compgen -G "$HARNESS/sanitizer.*" >/dev/null; then
+# Beside ASan, gcc's UBSan writes to stderr whatever log_path says.
+if compgen -G "$HARNESS/sanitizer.*" >/dev/null ||
+    grep -qs ': runtime error: ' "$HARNESS"/{output,*.log}; then
     status=1
 fi
 ((status == 0)) && exit 0
