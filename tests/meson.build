@@ -1,2 +1,3 @@
 subdir('unit')
 subdir('mount')
+subdir('local')

@@ -1,0 +1,26 @@
+test(
+  'local-unit',
+  executable(
+    'local-unit',
+    files('message_test.c', 'output_test.c', 'record_test.c', 'request_test.c'),
+    dependencies: [local_server, criterion],
+  ),
+  suite: 'local',
+)
+
+# Debian's aiohttp is seen only by Debian's own Python.
+system_python = find_program('/usr/bin/python3', 'python3')
+foreach topic : ['exec', 'files', 'isolation', 'lifecycle', 'process', 'terminals']
+  foreach user : ['self', 'ordinary']
+    test(
+      'local-@0@-@1@'.format(topic, user),
+      system_python,
+      args: ['-B', '-m', 'unittest', 'test_' + topic],
+      env: {'MIOSAFS_LOCAL': miosafs_local.full_path(), 'RUN_AS': user},
+      workdir: meson.current_source_dir(),
+      depends: miosafs_local,
+      suite: 'local',
+      timeout: 300,
+    )
+  endforeach
+endforeach
