@@ -1,4 +1,4 @@
-base_sources = files('fault.c', 'text.c', 'timer.c', 'waitlist.c')
+base_sources = files('disk.c', 'fault.c', 'text.c', 'timer.c', 'waitlist.c')
 base = declare_dependency(
   link_with: static_library(
     'base',
