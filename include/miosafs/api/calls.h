@@ -1,0 +1,104 @@
+/*
+ * The service's calls. Each calls `done` exactly once, never before it returns, and its handle is
+ * valid until then. Each waits its turn in the rate budget, retries where a repeat is harmless,
+ * and fails at once during a known outage.
+ */
+#pragma once
+
+#include "miosafs/api/client.h"
+#include "miosafs/api/types.h"
+
+struct api_call;
+
+struct api_terms {
+    void (*done)(void *context, struct api_result *result);
+    void *context;
+    int64_t timeout_ms; /* 0: the mount's timeout */
+    bool reserved;      /* may spend the quarter kept for terminals, commands, ctl and clean-up */
+    bool patient;       /* time spent waiting for the budget does not count */
+    /* Optional last word before each send, as a call may have queued for a minute. */
+    bool (*may_send)(void *context, struct fault *fault);
+};
+
+/* Ends the call with ECANCELED, whatever was sent. `done` still follows. Accepts NULL. */
+void api_call_cancel(struct api_call *call);
+
+/* The same if no request is under way; one that is gets its answer, but no retry. Accepts NULL. */
+void api_call_withdraw(struct api_call *call);
+
+/* Lets a shared call use the reserve, now that interactive work waits for it. Accepts NULL. */
+void api_call_promote(struct api_call *call);
+
+/* Why the call has not finished, for a caller whose own, shorter deadline has passed. */
+void api_call_explain_delay(const struct api_call *call, struct fault *fault);
+
+struct api_call *api_check_key(struct api *api, const struct api_terms *terms);
+
+/* Result: `page`. Pages count from 1. */
+struct api_call *api_list_sandboxes(struct api *api, int page, const struct api_terms *terms);
+
+/* Result: `sandbox`. */
+struct api_call *api_get_sandbox(struct api *api, const char *id, const struct api_terms *terms);
+
+struct api_blueprint {
+    const char *name;
+    const char *fork_of;            /* a sandbox's id, or NULL */
+    const char *size, *template_id; /* or NULL */
+    int64_t timeout_sec;            /* negative: the default */
+    int persistent;                 /* negative: the default */
+    const char *idempotency_key;
+};
+
+/* Creates or forks. Result: `sandbox`, perhaps not ready yet. */
+struct api_call *api_create_sandbox(struct api *api, const struct api_blueprint *blueprint,
+                                    const struct api_terms *terms);
+
+enum api_change {
+    API_PAUSE,
+    API_STOP,
+    API_RESUME,
+    API_EXTEND,
+    API_DESTROY
+};
+
+/* `seconds` is for API_EXTEND. */
+struct api_call *api_change_sandbox(struct api *api, const char *id, enum api_change change,
+                                    int64_t seconds, const struct api_terms *terms);
+
+struct api_exec {
+    const char *command; /* valid UTF-8 */
+    int64_t timeout_sec; /* the limit in the guest */
+};
+
+/* Result: `exit`, `output`, `error_output`. An exec that may have arrived is never repeated. */
+struct api_call *api_exec(struct api *api, const char *id, const struct api_exec *exec,
+                          const struct api_terms *terms);
+
+/* Line ends are not reliable: some servers drop them. Result: `exit`. */
+typedef void api_output_fn(void *context, bool is_stderr, const char *text, size_t size);
+struct api_call *api_exec_stream(struct api *api, const char *id, const struct api_exec *exec,
+                                 api_output_fn *output, const struct api_terms *terms);
+
+struct api_terminal {
+    int cols, rows;
+    char *const *argv;        /* valid UTF-8 */
+    char *const *assignments; /* NAME=value; the values are kept out of error messages */
+};
+
+/* Result: `session`. */
+struct api_call *api_create_terminal(struct api *api, const char *id,
+                                     const struct api_terminal *terminal,
+                                     const struct api_terms *terms);
+struct api_call *api_delete_terminal(struct api *api, const char *id, const char *session_id,
+                                     const struct api_terms *terms);
+
+#define API_FILE_MAX 500000000
+
+/*
+ * Whole files, between the guest's `path` and the regular file `fd`, which stays the caller's and
+ * must stay open until `done`. The timeout counts only time without progress.
+ */
+struct api_call *api_download(struct api *api, const char *id, const char *path, int fd,
+                              const struct api_terms *terms);
+struct api_call *api_upload(struct api *api, const char *id, const char *path, int fd, int64_t size,
+                            const struct api_terms *terms);

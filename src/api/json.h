@@ -1,0 +1,29 @@
+/* Tolerant reading of JSON: a member of the wrong type counts as absent. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline json_t *parse_json(const char *text, size_t size) {
+    return size ? json_loadb(text, size, JSON_ALLOW_NUL, NULL) : NULL;
+}
+
+/* NULL also for a string that holds a NUL, which C would silently cut. */
+static inline const char *string_member(const json_t *object, const char *key) {
+    const json_t *member = json_object_get(object, key);
+    const char *text = json_string_value(member);
+    return text && strlen(text) == json_string_length(member) ? text : NULL;
+}
+
+/* Negative if absent, or too large to be meant. */
+static inline int64_t count_member(const json_t *object, const char *key) {
+    const json_t *member = json_object_get(object, key);
+    double value = json_number_value(member);
+    return json_is_number(member) && value >= 0 && value < 1e12 ? (int64_t)value : -1;
+}
+
+static inline int flag_member(const json_t *object, const char *key) {
+    const json_t *member = json_object_get(object, key);
+    return json_is_boolean(member) ? json_is_true(member) : -1;
+}
