@@ -1,14 +1,20 @@
+subdir('account')
 subdir('env')
+subdir('exec')
 subdir('metrics')
+subdir('terminal')
 subdir('tty')
 
 core_sources = [
+  account_sources,
   env_sources,
+  exec_sources,
   metrics_sources,
+  terminal_sources,
   tty_sources,
 ]
 core_dependencies = [
-  base,
+  api,
   jansson,
   tsm,
 ]

@@ -13,7 +13,7 @@ unit_sources = files(
   'url_test.c',
 )
 env_writer = executable('env_writer', 'env_writer.c', dependencies: core)
-unit_sources += credential_sources + url_sources
+unit_sources += credential_sources
 test(
   'unit',
   executable(

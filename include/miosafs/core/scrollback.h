@@ -1,0 +1,42 @@
+/* A stream's recent bytes, with a position for each reader. Memory is taken as bytes arrive. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * Set `limit` and zero the rest. It holds the stream's bytes from `start` to `end`: the last
+ * `limit`, and more while a reader has yet to read them.
+ */
+struct scrollback {
+    size_t limit;
+    uint64_t start, end;
+    char *ring;
+    size_t capacity, head;
+    GQueue readers;
+};
+
+struct scrollback_reader {
+    uint64_t position;
+    GList link;
+};
+
+void scrollback_finish(struct scrollback *scrollback);
+void scrollback_append(struct scrollback *scrollback, const void *bytes, size_t size);
+
+/* How far the slowest reader is behind. */
+size_t scrollback_lag(const struct scrollback *scrollback);
+
+/* From `from`, or from `start` if that is later, to the end. */
+GBytes *scrollback_copy(const struct scrollback *scrollback, uint64_t from);
+
+/* A new reader begins at `start`. */
+void scrollback_attach(struct scrollback *scrollback, struct scrollback_reader *reader);
+void scrollback_detach(struct scrollback *scrollback, struct scrollback_reader *reader);
+
+/* Points at the reader's next bytes, and returns how many are there in one piece. */
+size_t scrollback_peek(const struct scrollback *scrollback, const struct scrollback_reader *reader,
+                       const char **bytes);
+void scrollback_advance(struct scrollback *scrollback, struct scrollback_reader *reader,
+                        size_t size);

@@ -1,0 +1,84 @@
+/* A remote terminal, and a sandbox's set of them. */
+#pragma once
+
+#include "miosafs/core/reaper.h"
+#include "miosafs/core/screen.h"
+#include "miosafs/core/scrollback.h"
+#include "miosafs/core/session.h"
+
+#define TERMINALS_MAX 16384
+
+/* What `reply` remembers between reads. */
+struct dialogue {
+    uint64_t start, shown; /* in the output: where the reply starts, and where the last one ended */
+    uint64_t inputs, answered;
+    GString *last_line; /* of the input, without blanks: what its echo would look like */
+    bool line_ended;
+    int64_t active_at; /* the latest input or output */
+    int64_t quiet_ms, deadline_ms;
+};
+
+/* Reference-counted. The sandbox holds one reference for as long as the directory exists. */
+struct terminal {
+    struct sandbox *sandbox;
+    char *name;
+    bool numbered;
+    bool listed;
+    struct session session;
+    struct terminal_size size;
+    GArray *size_history; /* of struct size_change, with offsets in the whole output */
+    struct scrollback scrollback;
+    struct dialogue dialogue;
+    uint64_t bytes_in;
+    bool held_back;
+    bool rendering;
+    int opens; /* of `data` */
+
+    struct launch *launch; /* while it starts */
+    GByteArray *early_input;
+    struct api_socket *socket;
+    struct remote *remote;
+    struct waitlist drained; /* room for input, or the end */
+    struct timer linger_timer;
+};
+
+/* An unused number for `pty/new`. It costs nothing until it is opened. */
+uint32_t terminals_offer(struct sandbox *sandbox);
+
+/* A new reference, or NULL. A number on offer gives an unstarted terminal. */
+struct terminal *terminals_find(struct sandbox *sandbox, const char *name);
+
+/* Those that have a directory, borrowed. The caller unrefs the array. */
+GPtrArray *terminals_list(const struct sandbox *sandbox);
+
+/* Makes a named terminal and starts it, without waiting. */
+bool terminals_add(struct sandbox *sandbox, const char *name, struct fault *fault);
+
+void terminals_remove_all(struct sandbox *sandbox);
+void terminals_destroy(struct terminals *terminals);
+
+struct terminal *terminal_ref(struct terminal *terminal);
+void terminal_unref(struct terminal *terminal);
+
+/* Starts an unstarted one, resuming a sleeping sandbox if `may_wake`. Watch its session. */
+bool terminal_start(struct terminal *terminal, bool may_wake, struct fault *fault);
+
+/* An open of `data`, and its close. `reader` is NULL for a write-only one. */
+void terminal_attach(struct terminal *terminal, struct scrollback_reader *reader);
+void terminal_detach(struct terminal *terminal, struct scrollback_reader *reader);
+void terminal_advance(struct terminal *terminal, struct scrollback_reader *reader, size_t size);
+
+/* Writers should wait on `drained` while there is no room; terminal_write still takes 8 MiB. */
+bool terminal_has_room(const struct terminal *terminal);
+bool terminal_write(struct terminal *terminal, const void *bytes, size_t size, struct fault *fault);
+bool terminal_resize(struct terminal *terminal, struct terminal_size size, struct fault *fault);
+
+void terminal_hang_up(struct terminal *terminal);
+
+/* Hangs it up and removes its directory. */
+void terminal_remove(struct terminal *terminal);
+
+/* Adds a line to `errors` for one of its files. */
+void terminal_report(struct terminal *terminal, const char *file, const struct fault *fault);
+
+GBytes *terminal_status_text(const struct terminal *terminal);

@@ -1,0 +1,119 @@
+#include "miosafs/core/account.h"
+
+#include "miosafs/base/text.h"
+#include "miosafs/core/lifecycle.h"
+#include "miosafs/core/reaper.h"
+
+/* Long enough for clean-up that has to wait for the next rate window. */
+#define CLOSE_TIMEOUTS 5
+
+struct account *account_create(struct api *api, const struct account_settings *settings) {
+    struct account *account = g_new0(struct account, 1);
+    account->api = api;
+    account->settings = *settings;
+    account->by_id =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)sandbox_unref);
+    account->unsettled_creates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    account->reaper = reaper_create(account);
+    return account;
+}
+
+static void finish_closing(void *context) {
+    struct account *account = context;
+    waitlist_wake(&account->settled, NULL);
+}
+
+static void finish_closing_if_idle(void *context) {
+    struct account *account = context;
+    if (account->holds == 0)
+        finish_closing(account);
+    else
+        timer_start(&account->close_timer, account->settings.timeout_ms * CLOSE_TIMEOUTS,
+                    finish_closing, account);
+}
+
+void account_hold(struct account *account) {
+    account->holds++;
+}
+
+void account_release(struct account *account) {
+    /* Through a timer, as one piece of work often starts the next. */
+    if (--account->holds == 0 && !waitlist_is_empty(&account->settled))
+        timer_start(&account->close_timer, 0, finish_closing_if_idle, account);
+}
+
+void account_close(struct account *account, struct waiter *waiter) {
+    account->closing = true;
+    waitlist_add(&account->settled, waiter);
+    g_autoptr(GList) sandboxes = g_hash_table_get_values(account->by_id);
+    for (GList *link = sandboxes; link; link = link->next)
+        sandbox_end_sessions(link->data);
+    lifecycle_abort_all(account);
+    reaper_hurry(account->reaper);
+    timer_start(&account->close_timer, 0, finish_closing_if_idle, account);
+}
+
+void account_stop(struct account *account) {
+    timer_stop(&account->close_timer);
+    reaper_stop(account->reaper);
+    g_autoptr(GList) sandboxes = g_hash_table_get_values(account->by_id);
+    for (GList *link = sandboxes; link; link = link->next)
+        timer_stop(&((struct sandbox *)link->data)->forget_timer);
+}
+
+void account_destroy(struct account *account) {
+    if (!account)
+        return;
+    reaper_destroy(account->reaper);
+    g_clear_pointer(&account->by_name, g_hash_table_unref);
+    g_hash_table_unref(account->by_id);
+    g_hash_table_unref(account->unsettled_creates);
+    error_log_finish(&account->errors);
+    g_free(account);
+}
+
+void account_report(struct account *account, const char *path, const struct fault *fault) {
+    g_autoptr(GBytes) line = error_line(path, fault);
+    error_log_add(&account->errors, line);
+}
+
+struct sandbox *account_find_id(const struct account *account, const char *id) {
+    return g_hash_table_lookup(account->by_id, id);
+}
+
+struct sandbox *account_learn(struct account *account, struct api_sandbox *facts, uint64_t asked) {
+    struct sandbox *sandbox = account_find_id(account, facts->id);
+    if (sandbox) {
+        sandbox_learn(sandbox, facts, asked);
+        return sandbox;
+    }
+    sandbox = sandbox_create(account, facts, asked);
+    g_hash_table_insert(account->by_id, g_strdup(facts->id), sandbox);
+    return sandbox;
+}
+
+GBytes *account_status_text(struct account *account) {
+    static const char *const link_names[] = {
+        [LINK_UP] = "up",
+        [LINK_DOWN] = "down",
+        [LINK_KEY_REFUSED] = "key_refused",
+    };
+    struct api_status status = api_status(account->api);
+    g_autoptr(GPtrArray) sandboxes = account_sandboxes(account);
+    GString *out = g_string_new(NULL);
+    text_append_field(out, "version", "%s", MIOSAFS_VERSION);
+    text_append_field(out, "server", "%s", account->settings.server);
+    text_append_field(out, "link", "%s", link_names[status.link]);
+    if (status.outage)
+        text_append_field(out, "reason", "%s", status.outage->cause);
+    if (status.rate_limit > 0) {
+        text_append_field(out, "rate_limit", "%" G_GINT64_FORMAT, status.rate_limit);
+        text_append_field(out, "rate_remaining", "%" G_GINT64_FORMAT, status.rate_remaining);
+    }
+    text_append_field(out, "requests", "%" G_GUINT64_FORMAT, status.requests);
+    text_append_field(out, "sandboxes", "%u", sandboxes->len);
+    text_append_field(out, "terminals", "%zu", account->terminal_count);
+    text_append_field(out, "commands", "%zu", account->command_count);
+    text_append_field(out, "pending_cleanups", "%zu", reaper_backlog(account->reaper));
+    return g_string_free_to_bytes(out);
+}

@@ -1,0 +1,16 @@
+account_sources = files(
+  'account.c',
+  'change.c',
+  'create.c',
+  'errors.c',
+  'guest.c',
+  'job.c',
+  'ledger.c',
+  'listing.c',
+  'names.c',
+  'reaper.c',
+  'sampler.c',
+  'sandbox.c',
+  'session.c',
+  'survey.c',
+)

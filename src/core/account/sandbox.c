@@ -1,0 +1,252 @@
+#include "miosafs/core/sandbox.h"
+
+#include "miosafs/base/text.h"
+#include "miosafs/core/command.h"
+#include "miosafs/core/env.h"
+#include "miosafs/core/metrics.h"
+#include "miosafs/core/terminal.h"
+
+#include <errno.h>
+
+#define GONE_LINGER_MS 60000
+
+static enum sandbox_phase phase_of(const struct api_sandbox *facts) {
+    static const char *const states[] = {
+        [SANDBOX_RUNNING] = "running", [SANDBOX_PAUSED] = "paused",  [SANDBOX_STOPPED] = "stopped",
+        [SANDBOX_BROKEN] = "error",    [SANDBOX_GONE] = "destroyed",
+    };
+    for (enum sandbox_phase phase = 0; facts->state && phase < G_N_ELEMENTS(states); phase++) {
+        if (g_strcmp0(states[phase], facts->state) == 0)
+            return phase == SANDBOX_RUNNING && facts->ready == 0 ? SANDBOX_CHANGING : phase;
+    }
+    return SANDBOX_CHANGING;
+}
+
+static void forget_names(struct account *account) {
+    g_clear_pointer(&account->by_name, g_hash_table_unref);
+}
+
+void sandbox_end_sessions(struct sandbox *sandbox) {
+    terminals_remove_all(sandbox);
+    commands_remove_all(sandbox);
+}
+
+static void forget(void *context) {
+    struct sandbox *sandbox = context;
+    sandbox->forgotten = true;
+    sandbox_end_sessions(sandbox);
+    forget_names(sandbox->account);
+    g_hash_table_remove(sandbox->account->by_id, sandbox->facts->id);
+}
+
+static void enter_phase(struct sandbox *sandbox, enum sandbox_phase phase, uint64_t asked) {
+    sandbox->facts_tick = asked;
+    sandbox->facts_at = clock_ms();
+    if (phase == sandbox->phase)
+        return;
+    if (phase == SANDBOX_GONE || sandbox->phase == SANDBOX_GONE)
+        forget_names(sandbox->account);
+    if (phase == SANDBOX_GONE && !sandbox->account->closing)
+        timer_start(&sandbox->forget_timer, GONE_LINGER_MS, forget, sandbox);
+    else
+        timer_stop(&sandbox->forget_timer);
+    sandbox->phase = phase;
+    metrics_expire(sandbox->metrics);
+    waitlist_wake(&sandbox->phase_changed, NULL);
+}
+
+struct sandbox *sandbox_create(struct account *account, struct api_sandbox *facts, uint64_t asked) {
+    struct sandbox *sandbox = g_rc_box_new0(struct sandbox);
+    sandbox->account = account;
+    sandbox->facts = facts;
+    forget_names(account);
+    enter_phase(sandbox, phase_of(facts), asked);
+    return sandbox;
+}
+
+struct sandbox *sandbox_ref(struct sandbox *sandbox) {
+    return g_rc_box_acquire(sandbox);
+}
+
+static void clear(void *memory) {
+    struct sandbox *sandbox = memory;
+    if (sandbox->env)
+        env_destroy(sandbox->env);
+    if (sandbox->commands)
+        g_hash_table_unref(sandbox->commands);
+    metrics_destroy(sandbox->metrics);
+    terminals_destroy(sandbox->terminals);
+    error_log_finish(&sandbox->errors);
+    api_sandbox_destroy(sandbox->facts);
+    g_free(sandbox->directory);
+}
+
+void sandbox_unref(struct sandbox *sandbox) {
+    if (sandbox)
+        g_rc_box_release_full(sandbox, clear);
+}
+
+void sandbox_learn(struct sandbox *sandbox, struct api_sandbox *facts, uint64_t asked) {
+    if (asked < sandbox->facts_tick || sandbox->forgotten ||
+        !g_str_equal(facts->id, sandbox->facts->id)) {
+        api_sandbox_destroy(facts);
+        return;
+    }
+    if (g_strcmp0(facts->name, sandbox->facts->name) != 0)
+        forget_names(sandbox->account);
+    api_sandbox_destroy(sandbox->facts);
+    sandbox->facts = facts;
+    enter_phase(sandbox, phase_of(facts), asked);
+}
+
+void sandbox_learn_gone(struct sandbox *sandbox, uint64_t asked) {
+    if (asked >= sandbox->facts_tick)
+        enter_phase(sandbox, SANDBOX_GONE, asked);
+}
+
+void sandbox_distrust_facts(struct sandbox *sandbox) {
+    sandbox->facts_tick = ++sandbox->account->ticks;
+    sandbox->facts_at = clock_ms() - FACTS_FRESH_MS;
+    metrics_expire(sandbox->metrics);
+}
+
+static void ask(struct sandbox *sandbox, bool reserved);
+
+static void on_refreshed(void *context, struct api_result *result) {
+    struct sandbox *sandbox = context;
+    const struct fault *fault = result->fault;
+    sandbox->refresh = NULL;
+    if (!fault) {
+        sandbox_learn(sandbox, g_steal_pointer(&result->sandbox), sandbox->refresh_tick);
+    } else if (fault->code == ENOENT) {
+        sandbox_learn_gone(sandbox, sandbox->refresh_tick);
+        fault = NULL;
+    }
+    bool was_overtaken = sandbox->refresh_tick < sandbox->facts_tick &&
+                         clock_ms() - sandbox->facts_at >= FACTS_FRESH_MS;
+    if (!fault && was_overtaken && !sandbox->refresh)
+        ask(sandbox, false);
+    else
+        waitlist_wake(&sandbox->refreshed, fault);
+    sandbox_unref(sandbox);
+}
+
+static void ask(struct sandbox *sandbox, bool reserved) {
+    struct api_terms terms = {
+        .done = on_refreshed,
+        .context = sandbox_ref(sandbox),
+        .reserved = reserved,
+    };
+    sandbox->refresh_tick = ++sandbox->account->ticks;
+    sandbox->refresh = api_get_sandbox(sandbox->account->api, sandbox->facts->id, &terms);
+}
+
+void sandbox_refresh(struct sandbox *sandbox, int64_t max_age_ms, bool reserved,
+                     struct waiter *waiter) {
+    if (sandbox->phase == SANDBOX_GONE || clock_ms() - sandbox->facts_at < max_age_ms) {
+        waiter->wake(waiter, NULL);
+        return;
+    }
+    waitlist_add(&sandbox->refreshed, waiter);
+    if (!sandbox->refresh)
+        ask(sandbox, reserved);
+    else if (reserved)
+        api_call_promote(sandbox->refresh);
+}
+
+const char *sandbox_state(const struct sandbox *sandbox) {
+    if (sandbox->phase == SANDBOX_GONE)
+        return "destroyed";
+    return sandbox->facts->state ? sandbox->facts->state : "unknown";
+}
+
+bool sandbox_is_running(const struct sandbox *sandbox, struct fault *fault) {
+    const char *state = sandbox_state(sandbox);
+    switch (sandbox->phase) {
+    case SANDBOX_RUNNING:
+        return !sandbox->falling_asleep || fault_set(fault, EHOSTDOWN, "write `resume` to its ctl",
+                                                     "the sandbox is being paused or stopped");
+    case SANDBOX_GONE:
+        return fault_set(fault, ENOENT, "create a new one", "the sandbox was destroyed");
+    case SANDBOX_BROKEN:
+        return fault_set(fault, EHOSTDOWN, "destroy it and create a new one",
+                         "the sandbox is in state error");
+    case SANDBOX_CHANGING:
+        return fault_set(fault, EHOSTDOWN, "try again soon", "the sandbox is %s",
+                         g_str_equal(state, "running") ? "not ready yet" : state);
+    default:
+        return fault_set(fault, EHOSTDOWN, "write `resume` to its ctl", "the sandbox is %s", state);
+    }
+}
+
+static void on_env_note(void *context, const struct fault *note) {
+    sandbox_report(context, "env", note);
+}
+
+struct env *sandbox_env(struct sandbox *sandbox) {
+    if (!sandbox->env)
+        sandbox->env = env_create(sandbox->account->settings.state_dir, sandbox->facts->id,
+                                  on_env_note, sandbox);
+    return sandbox->env;
+}
+
+void sandbox_report(struct sandbox *sandbox, const char *path, const struct fault *fault) {
+    g_autofree char *full_path = g_build_filename(sandbox_directory(sandbox), path, NULL);
+    g_autoptr(GBytes) line = error_line(full_path, fault);
+    error_log_add(&sandbox->errors, line);
+    error_log_add(&sandbox->account->errors, line);
+}
+
+int64_t sandbox_time_left_ms(const struct sandbox *sandbox) {
+    int64_t left = sandbox->facts->timeout_remaining_ms;
+    if (left < 0 || sandbox->phase == SANDBOX_GONE)
+        return -1;
+    return sandbox->phase == SANDBOX_RUNNING ? MAX(left - (clock_ms() - sandbox->facts_at), 0)
+                                             : left;
+}
+
+static void append_text(GString *out, const char *key, const char *text) {
+    if (text && *text)
+        text_append_field(out, key, "%s", text);
+}
+
+static void append_count(GString *out, const char *key, int64_t count, int64_t unit) {
+    if (count >= 0)
+        text_append_field(out, key, "%" G_GINT64_FORMAT, count * unit);
+}
+
+GBytes *sandbox_status_text(struct sandbox *sandbox) {
+    const struct api_sandbox *facts = sandbox->facts;
+    int64_t left_ms = sandbox_time_left_ms(sandbox);
+    GString *out = g_string_new(NULL);
+    append_text(out, "id", facts->id);
+    append_text(out, "name", facts->name);
+    append_text(out, "state", sandbox_state(sandbox));
+    append_count(out, "ready", sandbox->phase == SANDBOX_GONE ? 0 : facts->ready, 1);
+    append_text(out, "size", facts->size);
+    append_count(out, "cpu_count", facts->cpu_count, 1);
+    append_count(out, "memory_bytes", facts->memory_mb, 1 << 20);
+    append_count(out, "disk_bytes", facts->disk_size_mb, 1 << 20);
+    append_text(out, "template", facts->template_id);
+    append_text(out, "runtime", facts->runtime);
+    append_count(out, "persistent", facts->persistent, 1);
+    append_count(out, "always_on", facts->always_on, 1);
+    append_count(out, "timeout_sec", facts->timeout_sec, 1);
+    append_count(out, "idle_timeout_sec", facts->idle_timeout_sec, 1);
+    append_count(out, "timeout_remaining_sec", left_ms < 0 ? -1 : left_ms / 1000, 1);
+    g_autoptr(GDateTime) created =
+        facts->created_at ? g_date_time_new_from_iso8601(facts->created_at, NULL) : NULL;
+    if (created)
+        append_text(out, "created_at", text_of_time(g_date_time_to_unix(created)).text);
+    return g_string_free_to_bytes(out);
+}
+
+GBytes *sandbox_status_json(const struct sandbox *sandbox) {
+    GString *out = g_string_new(NULL);
+    /* Once it is gone the service has no object, and its last one would say that it runs. */
+    if (sandbox->phase == SANDBOX_GONE && phase_of(sandbox->facts) != SANDBOX_GONE)
+        g_string_printf(out, "{\"id\":\"%s\",\"state\":\"destroyed\"}\n", sandbox->facts->id);
+    else
+        g_string_printf(out, "%s\n", sandbox->facts->json);
+    return g_string_free_to_bytes(out);
+}

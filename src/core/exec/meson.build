@@ -1,0 +1,5 @@
+exec_sources = files(
+  'command.c',
+  'run.c',
+  'wrapper.c',
+)

@@ -1,0 +1,196 @@
+#include "miosafs/core/wrapper.h"
+
+#include "miosafs/base/text.h"
+
+#include <string.h>
+
+/* The base64 of the largest pipe. */
+#define RECORD_MAX (1536 * 1024)
+#define NOISE_MAX 200
+#define MARK_DIGITS 16
+
+/*
+ * Output goes through FIFOs, which background children may hold open for ever, so the wrapper
+ * ends each stream with a mark. The mark is three copies of 18 bytes at the three alignments, so
+ * the pump finds one of them in its base64. It is written at once, and dd reads a whole pipe, so
+ * it is never split. Its control bytes keep `ps` from printing it.
+ */
+static const char wrapper_format[] =
+    "d=/tmp/.miosafs-%s\n"
+    "mkdir -m 700 $d || exit 125\n"
+    "for t in dd tr env setsid; do command -v $t >/dev/null ||"
+    " { echo \"$t is missing\" >&2; rm -rf $d; exit 125; }; done\n"
+    "mkfifo $d/1 $d/2 && printf %%s %s | base64 -d >$d/cmd && cd /workspace ||"
+    " { rm -rf $d; exit 125; }\n"
+    "pump() {\n"
+    "while b=$(dd bs=1048576 count=1 2>/dev/null | base64 | tr -d '\\n'); [ -n \"$b\" ]; do\n"
+    "printf '<%%s>\\n' \"$b\"; case $b in *%s*) break;; esac\n"
+    "done\n"
+    "exec 3<&0 >/dev/null 2>&1; setsid cat <&3 &\n"
+    "}\n"
+    "pump <$d/1 & o=$!\n"
+    "pump <$d/2 >&2 & e=$!\n"
+    "exec 2>/dev/null\n"
+    "while sleep %" G_GINT64_FORMAT " >/dev/null; do echo .; done & h=$!\n"
+    "exec 5>$d/1 6>$d/2\n"
+    "echo '{start}'\n"
+    "setsid sh -c 'read s </proc/$$/stat; echo \"$$ $s\" >$0/pid; [ -e $0/killed ] && exit 137;"
+    " exec env \"$@\" </dev/null >&5 2>&6 5>&- 6>&-' $d %s $d/cmd\n"
+    "s=$?; m='\\001%.*s\\002'\n"
+    "printf \"$m.$m.$m\" >&5; printf \"$m.$m.$m\" >&6\n"
+    "wait $o $e; kill $h; rm -rf $d; echo \"{exit $s}\"\n";
+
+/* The start time guards against a process id that was reused after the guest restarted. */
+static const char kill_format[] =
+    "d=/tmp/.miosafs-%s\n"
+    "exec 2>/dev/null\n"
+    "mkdir -m 700 $d && exit\n"
+    "true >$d/killed\n"
+    "read p was <$d/pid || exit 0\n"
+    "born() { set -f; set -- ${1##*) }; echo ${20}; }\n"
+    "read now </proc/$p/stat && [ \"$(born \"$now\")\" != \"$(born \"$was\")\" ] || kill -9 -$p\n"
+    "rm -rf $d; exit 0\n";
+
+static char *mark_unit(const char *token) {
+    return g_strdup_printf("\001%.*s\002", MARK_DIGITS, token);
+}
+
+/* As Windows saves it, a script would fail on its first line. */
+static GString *clean_script(GBytes *script) {
+    size_t size;
+    const char *bytes = g_bytes_get_data(script, &size);
+    size_t start = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    const char *newline = memchr(bytes, '\n', size);
+    bool has_crlf = newline && newline > bytes && newline[-1] == '\r';
+    GString *clean = g_string_sized_new(size);
+    for (size_t i = start; i < size; i++) {
+        if (!has_crlf || bytes[i] != '\r' || i + 1 == size || bytes[i + 1] != '\n')
+            g_string_append_c(clean, bytes[i]);
+    }
+    return clean;
+}
+
+/* Reads `#!` as the kernel would, since the guest's /tmp may not allow executing. */
+static void append_interpreter(GString *words, const char *script) {
+    g_autofree char *line = g_strndup(script, strcspn(script, "\n"));
+    char *program = g_str_has_prefix(line, "#!") ? g_strstrip(line + 2) : NULL;
+    if (!program || !*program) {
+        g_string_append(words, "/bin/sh");
+        return;
+    }
+    char *argument = program + strcspn(program, " \t");
+    if (*argument)
+        *argument++ = '\0';
+    text_append_shell_word(words, program);
+    if (*argument)
+        text_append_shell_word(g_string_append_c(words, ' '), g_strchug(argument));
+}
+
+char *wrapper_script(const char *token, GBytes *script, char *const *assignments,
+                     int64_t heartbeat_sec) {
+    g_autoptr(GString) clean = clean_script(script);
+    g_autoptr(GString) words = g_string_new(NULL);
+    for (char *const *assignment = assignments; *assignment; assignment++) {
+        text_append_shell_word(words, *assignment);
+        g_string_append_c(words, ' ');
+    }
+    append_interpreter(words, clean->str);
+    g_autofree char *unit = mark_unit(token);
+    g_autofree char *encoded_unit = g_base64_encode((const guchar *)unit, strlen(unit));
+    g_autofree char *encoded = g_base64_encode((const guchar *)clean->str, clean->len);
+    return g_strdup_printf(wrapper_format, token, encoded, encoded_unit, heartbeat_sec, words->str,
+                           MARK_DIGITS, token);
+}
+
+char *wrapper_kill_script(const char *token) {
+    return g_strdup_printf(kill_format, token);
+}
+
+void wrapper_reader_init(struct wrapper_reader *reader, const char *token) {
+    g_autofree char *unit = mark_unit(token);
+    reader->end_mark = g_strjoin(".", unit, unit, unit, NULL);
+    reader->noise = g_string_new(NULL);
+    for (int i = 0; i < 2; i++)
+        reader->streams[i].record = g_string_new(NULL);
+}
+
+void wrapper_reader_finish(struct wrapper_reader *reader) {
+    if (!reader->end_mark)
+        return;
+    g_free(reader->end_mark);
+    g_string_free(reader->noise, TRUE);
+    for (int i = 0; i < 2; i++)
+        g_string_free(reader->streams[i].record, TRUE);
+    *reader = (struct wrapper_reader){0};
+}
+
+static bool take_output(struct wrapper_reader *reader, bool is_stderr) {
+    struct wrapper_stream *stream = &reader->streams[is_stderr];
+    if (stream->record->len == 0 || stream->record->len % 4 != 0 || stream->complete)
+        return false;
+    size_t size;
+    const guchar *bytes = g_base64_decode_inplace(stream->record->str, &size);
+    const guchar *mark = memmem(bytes, size, reader->end_mark, strlen(reader->end_mark));
+    stream->complete = mark != NULL;
+    if (mark)
+        size = (size_t)(mark - bytes);
+    if (size > 0)
+        reader->output(reader->context, is_stderr, bytes, size);
+    return true;
+}
+
+static void take_control(struct wrapper_reader *reader, const char *record) {
+    int64_t code;
+    reader->started |= g_str_equal(record, "start");
+    if (g_str_has_prefix(record, "exit ") && text_to_number(record + 5, 0, 512, &code)) {
+        reader->exited = true;
+        reader->exit_code = (int)code;
+    }
+}
+
+static bool is_base64(char byte) {
+    return g_ascii_isalnum(byte) || byte == '+' || byte == '/' || byte == '=';
+}
+
+static bool take_byte(struct wrapper_reader *reader, bool is_stderr, char byte) {
+    struct wrapper_stream *stream = &reader->streams[is_stderr];
+    if (byte == '\n' || byte == '\r' || byte == '.') {
+        if (stream->place == IN_CONTROL) /* noise, such as a greeting, that held a brace */
+            stream->place = BETWEEN_RECORDS;
+    } else if (stream->place == IN_OUTPUT) {
+        stream->place = BETWEEN_RECORDS;
+        return byte == '>' && take_output(reader, is_stderr);
+    } else if (byte == '<' || (byte == '{' && !is_stderr)) {
+        stream->place = byte == '<' ? IN_OUTPUT : IN_CONTROL;
+        g_string_truncate(stream->record, 0);
+    } else if (stream->place == IN_CONTROL && byte == '}') {
+        stream->place = BETWEEN_RECORDS;
+        take_control(reader, stream->record->str);
+    } else if (stream->place == IN_CONTROL) {
+        g_string_append_c(stream->record, byte);
+    } else if (reader->noise->len < NOISE_MAX) {
+        g_string_append_c(reader->noise, byte);
+    }
+    return true;
+}
+
+bool wrapper_reader_feed(struct wrapper_reader *reader, bool is_stderr, const char *text,
+                         size_t size) {
+    struct wrapper_stream *stream = &reader->streams[is_stderr];
+    for (size_t at = 0; at < size;) {
+        size_t run = 0;
+        while (stream->place == IN_OUTPUT && at + run < size && is_base64(text[at + run]))
+            run++;
+        if (stream->record->len + run > RECORD_MAX)
+            return false;
+        g_string_append_len(stream->record, text + at, (gssize)run);
+        at += run;
+        if (at < size && !take_byte(reader, is_stderr, text[at++]))
+            return false;
+    }
+    return true;
+}
+
+bool wrapper_reader_is_complete(const struct wrapper_reader *reader) {
+    return reader->exited && reader->streams[0].complete && reader->streams[1].complete;
+}

@@ -1,0 +1,106 @@
+#include "miosafs/core/scrollback.h"
+
+#include <string.h>
+
+#define SMALLEST_RING 256
+/* Room for what arrives before a pause takes effect, so that a full ring need not double. */
+#define SLACK (64 * 1024)
+
+void scrollback_finish(struct scrollback *scrollback) {
+    g_free(scrollback->ring);
+}
+
+static size_t held(const struct scrollback *scrollback) {
+    return scrollback->end - scrollback->start;
+}
+
+static size_t index_of(const struct scrollback *scrollback, uint64_t position) {
+    return (scrollback->head + (position - scrollback->start)) % scrollback->capacity;
+}
+
+static void copy_out(const struct scrollback *scrollback, uint64_t from, char *out) {
+    size_t size = scrollback->end - from;
+    if (size == 0)
+        return;
+    size_t index = index_of(scrollback, from);
+    size_t first = MIN(size, scrollback->capacity - index);
+    memcpy(out, scrollback->ring + index, first);
+    memcpy(out + first, scrollback->ring, size - first);
+}
+
+static void set_capacity(struct scrollback *scrollback, size_t capacity) {
+    char *ring = g_malloc(capacity);
+    copy_out(scrollback, scrollback->start, ring);
+    g_free(scrollback->ring);
+    scrollback->ring = ring;
+    scrollback->capacity = capacity;
+    scrollback->head = 0;
+}
+
+size_t scrollback_lag(const struct scrollback *scrollback) {
+    uint64_t slowest = scrollback->end;
+    for (const GList *link = scrollback->readers.head; link; link = link->next)
+        slowest = MIN(slowest, ((const struct scrollback_reader *)link->data)->position);
+    return scrollback->end - slowest;
+}
+
+static void drop_old_bytes(struct scrollback *scrollback) {
+    if (held(scrollback) <= scrollback->limit)
+        return;
+    uint64_t start = scrollback->end - MAX(scrollback->limit, scrollback_lag(scrollback));
+    scrollback->head = index_of(scrollback, start);
+    scrollback->start = start;
+    size_t usual = scrollback->limit + SLACK;
+    if (scrollback->capacity > usual && held(scrollback) <= scrollback->limit)
+        set_capacity(scrollback, usual);
+}
+
+void scrollback_append(struct scrollback *scrollback, const void *bytes, size_t size) {
+    if (size == 0)
+        return;
+    size_t needed = held(scrollback) + size;
+    if (needed > scrollback->capacity) {
+        size_t usual = scrollback->limit + SLACK;
+        size_t doubled = MAX(MAX(scrollback->capacity * 2, needed), SMALLEST_RING);
+        set_capacity(scrollback, needed <= usual ? MIN(doubled, usual) : doubled);
+    }
+    size_t index = index_of(scrollback, scrollback->end);
+    size_t first = MIN(size, scrollback->capacity - index);
+    memcpy(scrollback->ring + index, bytes, first);
+    memcpy(scrollback->ring, (const char *)bytes + first, size - first);
+    scrollback->end += size;
+    drop_old_bytes(scrollback);
+}
+
+GBytes *scrollback_copy(const struct scrollback *scrollback, uint64_t from) {
+    from = MAX(from, scrollback->start);
+    size_t size = scrollback->end - from;
+    char *bytes = g_malloc(size);
+    copy_out(scrollback, from, bytes);
+    return g_bytes_new_take(bytes, size);
+}
+
+void scrollback_attach(struct scrollback *scrollback, struct scrollback_reader *reader) {
+    *reader = (struct scrollback_reader){.position = scrollback->start, .link.data = reader};
+    g_queue_push_tail_link(&scrollback->readers, &reader->link);
+}
+
+void scrollback_detach(struct scrollback *scrollback, struct scrollback_reader *reader) {
+    g_queue_unlink(&scrollback->readers, &reader->link);
+    drop_old_bytes(scrollback);
+}
+
+size_t scrollback_peek(const struct scrollback *scrollback, const struct scrollback_reader *reader,
+                       const char **bytes) {
+    if (reader->position == scrollback->end)
+        return 0;
+    size_t index = index_of(scrollback, reader->position);
+    *bytes = scrollback->ring + index;
+    return MIN(scrollback->end - reader->position, scrollback->capacity - index);
+}
+
+void scrollback_advance(struct scrollback *scrollback, struct scrollback_reader *reader,
+                        size_t size) {
+    reader->position += size;
+    drop_old_bytes(scrollback);
+}
