@@ -4,6 +4,7 @@ subdir('exec')
 subdir('metrics')
 subdir('terminal')
 subdir('tty')
+subdir('workspace')
 
 core_sources = [
   account_sources,
@@ -12,6 +13,7 @@ core_sources = [
   metrics_sources,
   terminal_sources,
   tty_sources,
+  workspace_sources,
 ]
 core_dependencies = [
   api,

@@ -1,0 +1,35 @@
+/* What the modules of this layer share about the one mount. */
+#pragma once
+
+#include "miosafs/core/account.h"
+#include "miosafs/fs/fs.h"
+
+#include <fuse_lowlevel.h>
+#include <uv.h>
+
+struct fs {
+    struct fs_settings settings;
+    struct account *account;
+    struct fuse_session *session;
+    int64_t mounted_at; /* Unix seconds */
+    bool mounted, serving, stopping;
+    bool answering_init;
+
+    uv_poll_t device;
+    struct fuse_buf request;
+    void (*unmounted)(void *context);
+    void *context;
+
+    GQueue parked;
+    struct node_table *nodes;
+    GQueue handles, listings, temporaries;
+    struct workspace_tree *workspaces;
+};
+
+static inline struct fs *fs_of(fuse_req_t request)
+{
+    return fuse_req_userdata(request);
+}
+
+/* Hands each operation to the tree or to a workspace, by the node that it names. */
+extern const struct fuse_lowlevel_ops fs_operations;

@@ -1,0 +1,51 @@
+/*
+ * A call that the kernel waits on. Every operation that cannot answer at once parks its request
+ * here, so that it ends on a signal and with the mount. Its deadline is that of the work it joins.
+ */
+#pragma once
+
+#include "miosafs/base/timer.h"
+#include "miosafs/base/waitlist.h"
+#include "miosafs/fs/mount.h"
+
+struct parked;
+
+struct parked_kind {
+    size_t size; /* of the caller's struct, whose first member is the struct parked */
+
+    /* The waiter was woken. Answer through parked_end, or wait again. */
+    void (*resume)(struct parked *parked, const struct fault *fault);
+
+    /* Optional: answers through parked_end when the caller gives up. The default is `code`. */
+    void (*abandon)(struct parked *parked, int code);
+
+    /* Optional: frees what the caller's struct holds, however the call ends. */
+    void (*finish)(struct parked *parked);
+
+    /*
+     * The wait has no deadline, as on a pipe, so every signal ends it. Other waits ride out
+     * SIGCHLD, SIGWINCH, SIGURG and SIGCONT: few programs expect EINTR from a file.
+     */
+    bool endless;
+};
+
+struct parked {
+    struct waiter waiter; /* give this to the work */
+    const struct parked_kind *kind;
+    fuse_req_t request;
+    struct timer deadline, signal_check;
+    struct fault *overdue;
+    GList link;
+};
+
+/* Returns the caller's struct, zeroed. It is gone once the waiter has been woken and answered. */
+void *parked_begin(fuse_req_t request, const struct parked_kind *kind);
+
+/* For a call that can wait less long than its work: leaves the work, and resumes with `fault`. */
+void parked_set_deadline(struct parked *parked, int64_t delay_ms, const struct fault *fault);
+
+/* Leaves the work, calls `finish`, frees, and returns the request for its one reply. */
+fuse_req_t parked_end(struct parked *parked);
+
+/* Abandons every call, as the mount ends. */
+void parked_abandon_all(struct fs *fs);

@@ -1,0 +1,20 @@
+/* The nodes in and under every SANDBOX/.workspace. */
+#pragma once
+
+#include "miosafs/core/sandbox.h"
+#include "miosafs/fs/mount.h"
+
+/* Set in each of their node ids, and in no other. */
+#define WORKSPACE_NODE_BIT ((fuse_ino_t)1 << 63)
+
+struct workspace_tree *workspace_tree_create(struct fs *fs);
+
+/* After the parked calls are abandoned, and before api_stop: closes what is still open. */
+void workspace_tree_stop(struct workspace_tree *tree);
+void workspace_tree_destroy(struct workspace_tree *tree);
+
+/* Answers the lookup of SANDBOX/.workspace, at once and with no request to the service. */
+void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox);
+
+/* For calls that name only such nodes. */
+extern const struct fuse_lowlevel_ops workspace_operations;
