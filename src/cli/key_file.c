@@ -62,3 +62,9 @@ char *key_file_read(const char *path, GPtrArray *warnings, struct fault *fault) 
     g_autofree char *key = NULL;
     return find_key(text, path, &key, warnings, fault) ? g_steal_pointer(&key) : NULL;
 }
+
+char *key_file_read_without_links(const char *path, GPtrArray *warnings, struct fault *fault) {
+    g_autofree char *text = secret_file_read_without_links(path, warnings, fault);
+    g_autofree char *key = NULL;
+    return text && find_key(text, path, &key, warnings, fault) ? g_steal_pointer(&key) : NULL;
+}

@@ -11,6 +11,7 @@ enum {
     KEY_LIMIT = 8192
 };
 
+#define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 #define BOM "\xef\xbb\xbf"
 
 static bool fail_to_read(const char *path, struct fault *fault) {
@@ -19,7 +20,7 @@ static bool fail_to_read(const char *path, struct fault *fault) {
                      "cannot read %s: %s", path, g_strerror(code));
 }
 
-/* `text` has room for one byte more than the limit. */
+/* `text` is zeroed, and has room for one byte more than the limit. */
 static bool read_text(FILE *file, const char *path, char *text, GPtrArray *warnings,
                       struct fault *fault) {
     struct stat status;
@@ -38,14 +39,14 @@ static bool read_text(FILE *file, const char *path, char *text, GPtrArray *warni
     if (!g_utf8_validate_len(text, length, NULL))
         return fault_set(fault, EINVAL, "save it as UTF-8, not as UTF-16 or in a code page",
                          "%s is not UTF-8 text", path);
-    text[length] = '\0';
     if (warnings && (status.st_mode & (S_IRGRP | S_IROTH)))
         g_ptr_array_add(warnings, g_strdup_printf("other users can read %s; chmod 600 it", path));
     return true;
 }
 
-char *secret_file_read(const char *path, GPtrArray *warnings, struct fault *fault) {
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+/* Takes the descriptor, which is negative if the open failed. */
+static char *read_descriptor(int descriptor, const char *path, GPtrArray *warnings,
+                             struct fault *fault) {
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "r");
     if (!file) {
         fail_to_read(path, fault);
@@ -53,10 +54,33 @@ char *secret_file_read(const char *path, GPtrArray *warnings, struct fault *faul
             close(descriptor);
         return NULL;
     }
-    char text[FILE_LIMIT + 1];
+    g_autofree char *text = g_malloc0(FILE_LIMIT + 1);
     bool is_read = read_text(file, path, text, warnings, fault);
     fclose(file);
     return is_read ? g_strdup(text + (g_str_has_prefix(text, BOM) ? strlen(BOM) : 0)) : NULL;
+}
+
+char *secret_file_read(const char *path, GPtrArray *warnings, struct fault *fault) {
+    return read_descriptor(open(path, OPEN_FLAGS), path, warnings, fault);
+}
+
+char *secret_file_read_without_links(const char *path, GPtrArray *warnings, struct fault *fault) {
+    /* O_NOFOLLOW guards only the last component, so each is opened in turn. */
+    g_autofree char *canonical = g_canonicalize_filename(path, NULL);
+    g_auto(GStrv) names = g_strsplit(canonical + strspn(canonical, "/"), "/", 0);
+    int descriptor = open("/", O_PATH | O_CLOEXEC);
+    for (char **name = names; *name && descriptor >= 0; name++) {
+        int directory = descriptor;
+        descriptor = openat(directory, *name,
+                            O_NOFOLLOW | (name[1] ? O_PATH | O_DIRECTORY | O_CLOEXEC : OPEN_FLAGS));
+        close(directory);
+    }
+    if (descriptor < 0 && (errno == ELOOP || errno == ENOTDIR)) {
+        fault_set(fault, ELOOP, "give the file's real path, or let the owner read it",
+                  "only root can read %s, and root follows no symbolic link to a key", path);
+        return NULL;
+    }
+    return read_descriptor(descriptor, path, warnings, fault);
 }
 
 bool key_check(const char *key, const char *origin, struct fault *fault) {

@@ -34,3 +34,6 @@ void credentials_finish(struct credentials *credentials);
  * NULL, the fault's code is the errno. `warnings` may be NULL.
  */
 char *key_file_read(const char *path, GPtrArray *warnings, struct fault *fault);
+
+/* The same by the rules of secret_file_read_without_links. */
+char *key_file_read_without_links(const char *path, GPtrArray *warnings, struct fault *fault);

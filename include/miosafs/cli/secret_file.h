@@ -9,5 +9,8 @@
  */
 char *secret_file_read(const char *path, GPtrArray *warnings, struct fault *fault);
 
+/* The same for root, on a path that another user may control: no symbolic link is followed. */
+char *secret_file_read_without_links(const char *path, GPtrArray *warnings, struct fault *fault);
+
 /* Checks that a key can go in an HTTP header. The fault names `origin`, never the key. */
 bool key_check(const char *key, const char *origin, struct fault *fault);

@@ -1,0 +1,22 @@
+/* miosafs-local as a child of the daemon, which the source `local` mounts. */
+#pragma once
+
+#include "miosafs/base/fault.h"
+
+struct local_server;
+
+/* Each is called at most once, never before local_server_start returns, nor after the stop. */
+struct local_server_events {
+    /* The strings last until local_server_destroy. */
+    void (*ready)(void *context, const char *url, const char *key);
+    void (*ended)(void *context, const struct fault *fault);
+    void *context;
+};
+
+/* Starts the program that is beside this one, with its sandboxes in `state_dir`/local. */
+struct local_server *local_server_start(const char *state_dir,
+                                        const struct local_server_events *events);
+
+/* The loop runs dry once it has ended; it is killed if that takes too long. Both accept NULL. */
+void local_server_stop(struct local_server *server);
+void local_server_destroy(struct local_server *server);

@@ -1,0 +1,36 @@
+/* The command line, as a user, mount(8) or fstab gives it. One table parses it and explains it. */
+#pragma once
+
+#include "miosafs/base/fault.h"
+
+#include <stdint.h>
+
+enum action {
+    ACTION_MOUNT,
+    ACTION_ATTACH,
+    ACTION_HELP,
+    ACTION_VERSION
+};
+
+/* A string that was not given is NULL. */
+struct options {
+    enum action action;
+    const char *source;
+    const char *path; /* the mount point, or what to attach to */
+    bool foreground, debug;
+
+    char *key_file, *profile, *ca_file, *state_dir, *uid, *gid;
+    int64_t timeout_ms, lifecycle_timeout_ms, metrics_ttl_ms, keepalive_ms, scrollback;
+    bool probe_all, read_only, allow_other, allow_root;
+    GPtrArray *for_libfuse; /* strings, passed on as they are */
+};
+
+/* `options` borrows from `argv`, and is to be finished whatever the result. */
+bool options_parse(int argc, char **argv, struct options *options, struct fault *fault);
+void options_finish(struct options *options);
+
+/* The text of --help. The caller frees it. */
+char *options_help(void);
+
+/* `word`, or a stand-in if it looks like an API key, for use in a message. */
+const char *options_quotable(const char *word);

@@ -1,0 +1,66 @@
+#include "miosafs/cli/mounting.h"
+
+#include "miosafs/cli/log.h"
+#include "miosafs/fs/fs.h"
+
+#include <errno.h>
+#include <fuse_opt.h>
+#include <stdlib.h>
+
+static void add_arguments(const struct plan *plan, struct fuse_args *arguments) {
+    const struct options *options = plan->options;
+    g_autofree char *name = g_strconcat("fsname=", options->source, NULL);
+    char *list = NULL;
+    fuse_opt_add_opt(&list, "subtype=miosafs");
+    fuse_opt_add_opt_escaped(&list, name);
+    if (options->allow_root && !options->allow_other)
+        fuse_opt_add_opt(&list, "allow_root,default_permissions");
+    else if (options->allow_other || plan->owner.from_root)
+        fuse_opt_add_opt(&list, "allow_other,default_permissions");
+    if (options->read_only)
+        fuse_opt_add_opt(&list, "ro");
+    if (options->debug)
+        fuse_opt_add_opt(&list, "debug");
+    for (guint i = 0; i < options->for_libfuse->len; i++)
+        fuse_opt_add_opt_escaped(&list, options->for_libfuse->pdata[i]);
+    fuse_opt_add_arg(arguments, "miosafs");
+    fuse_opt_add_arg(arguments, "-o");
+    fuse_opt_add_arg(arguments, list);
+    free(list);
+}
+
+static const char *cure_for(const char *complaint) {
+    static const struct {
+        const char *words, *cure;
+    } cures[] = {
+        {"device not found", "load the fuse module, or give the container /dev/fuse"},
+        {"/dev/fuse", "let this user open /dev/fuse (mode 0666), or mount as root"},
+        {"failed to exec fusermount", "install the package fuse3"},
+        {"user_allow_other", "add that line, or mount as root with uid="},
+        {"write access", "use a directory of your own, or mount as root with uid="},
+        {"not permitted", "a container needs the capability SYS_ADMIN to mount"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cures); i++) {
+        if (strstr(complaint, cures[i].words))
+            return cures[i].cure;
+    }
+    return "check the mount point and the options";
+}
+
+bool mounting_mount(const struct plan *plan, struct fs **fs, struct fault *fault) {
+    struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
+    add_arguments(plan, &arguments);
+    struct captured_stderr captured = log_capture();
+    *fs = fs_create(&(struct fs_settings){.uid = plan->owner.uid,
+                                          .gid = plan->owner.gid,
+                                          .read_only = plan->options->read_only},
+                    &arguments);
+    /* The real user stays the owner: the kernel records it, and fusermount3 -u goes by it. */
+    owner_borrow_root(&plan->owner);
+    bool mounted = *fs && fs_mount(*fs, plan->mount_point);
+    owner_settle(&plan->owner);
+    g_autofree char *complaint = log_release(captured);
+    fuse_opt_free_args(&arguments);
+    return mounted || fault_set(fault, EIO, cure_for(complaint), "cannot mount on %s: %s",
+                                plan->mount_point, complaint);
+}

@@ -1,0 +1,178 @@
+#include "miosafs/cli/plan.h"
+
+#include "miosafs/api/url.h"
+
+#include <errno.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_url(const char *source) {
+    return strstr(source, "://") != NULL;
+}
+
+static bool check_source(const char *source, struct fault *fault) {
+    static const char *const names[] = {"local", "miosa", "miosafs", "none", NULL};
+    return is_url(source) || g_strv_contains(names, source) ||
+           fault_set(fault, EINVAL, "use miosa, local, or a URL that begins with https://",
+                     "unknown source \"%s\"", options_quotable(source));
+}
+
+/* No shell expands the `~` in `-o key_file=~/key`. Accepts NULL. */
+static char *absolute(const struct plan *plan, const char *path) {
+    if (!path || g_path_is_absolute(path))
+        return g_strdup(path);
+    if (g_str_has_prefix(path, "~/") && plan->owner.home)
+        return g_build_filename(plan->owner.home, path + 1, NULL);
+    g_autofree char *current = g_get_current_dir();
+    return g_build_filename(current, path, NULL);
+}
+
+/* realpath(), for a path whose end may not exist yet. */
+static char *resolve(const char *path) {
+    char *real = realpath(path, NULL);
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (real || g_str_equal(parent, path))
+        return real ? real : g_strdup(path);
+    g_autofree char *real_parent = resolve(parent);
+    return g_canonicalize_filename(path + strlen(parent) + strspn(path + strlen(parent), "/"),
+                                   real_parent);
+}
+
+static bool is_mounted_already(const char *mount_point) {
+    bool found = false;
+    FILE *mounts = setmntent("/proc/self/mounts", "r");
+    if (!mounts)
+        return false;
+    for (const struct mntent *entry; (entry = getmntent(mounts));) {
+        if (g_str_equal(entry->mnt_dir, mount_point))
+            found = g_str_equal(entry->mnt_type, "fuse.miosafs");
+    }
+    endmntent(mounts);
+    return found;
+}
+
+static bool find_mount_point(struct plan *plan, struct fault *fault) {
+    const char *given = plan->options->path;
+    g_autofree char *path = absolute(plan, given);
+    plan->mount_point = resolve(path);
+    if (is_mounted_already(plan->mount_point))
+        return fault_set(fault, EBUSY, "unmount it first with `fusermount3 -u`",
+                         "miosafs is already mounted on %s", given);
+    struct stat status;
+    int code = stat(given, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+    return code == 0 || fault_set(fault, code,
+                                  code == ENOENT ? "make the directory first"
+                                                 : "give a directory that the owner can reach",
+                                  "cannot mount on %s: %s", given, g_strerror(code));
+}
+
+/* The daemon would wait for itself if it used a path inside its own mount. Accepts NULL. */
+static bool check_outside(const struct plan *plan, const char *path, struct fault *fault) {
+    if (!path)
+        return true;
+    g_autofree char *inside = g_build_filename(plan->mount_point, "/", NULL);
+    g_autofree char *real = resolve(path);
+    g_autofree char *real_as_directory = g_build_filename(real, "/", NULL);
+    g_autofree char *as_written = g_canonicalize_filename(path, NULL);
+    return !(g_str_has_prefix(real_as_directory, inside) || g_str_has_prefix(as_written, inside)) ||
+           fault_set(fault, EINVAL, "mount elsewhere, or move it (state_dir=, key_file=, ca_file=)",
+                     "%s is inside the mount point", path);
+}
+
+static bool make_state_dir(struct plan *plan, struct fault *fault) {
+    static const char cure[] = "give state_dir= a directory that the owner can write to";
+    const char *state_home = plan->owner.from_root ? NULL : g_getenv("XDG_STATE_HOME");
+    g_autofree char *path = absolute(plan, plan->options->state_dir);
+    if (!path && state_home && g_path_is_absolute(state_home))
+        path = g_build_filename(state_home, "miosafs", NULL);
+    if (!path && plan->owner.home)
+        path = g_build_filename(plan->owner.home, ".local", "state", "miosafs", NULL);
+    if (!path)
+        return fault_set(fault, ENOENT, cure, "user %u has no home directory", plan->owner.uid);
+    if (!check_outside(plan, path, fault))
+        return false;
+    plan->state_dir = resolve(path);
+    return (g_mkdir_with_parents(plan->state_dir, 0700) == 0 &&
+            access(plan->state_dir, R_OK | W_OK | X_OK) == 0) ||
+           fault_set(fault, errno, cure, "cannot keep state in %s: %s", path, g_strerror(errno));
+}
+
+static struct credential_request credential_request(const struct plan *plan) {
+    return (struct credential_request){
+        .url = is_url(plan->options->source) ? plan->options->source : NULL,
+        .key_file = plan->key_file,
+        .profile = plan->options->profile,
+        .home = plan->owner.home,
+        .environment = environ,
+    };
+}
+
+static bool find_credentials(struct plan *plan, struct fault *fault) {
+    plan->key_file = absolute(plan, plan->options->key_file);
+    g_autofree char *roots_key = NULL;
+    if (plan->key_file && plan->owner.from_root && access(plan->key_file, R_OK) != 0 &&
+        errno == EACCES) {
+        owner_borrow_root(&plan->owner);
+        roots_key = key_file_read_without_links(plan->key_file, plan->warnings, fault);
+        owner_return_root(&plan->owner);
+        if (!roots_key)
+            return false;
+    }
+    struct credential_request request = credential_request(plan);
+    request.file_key = roots_key;
+    if (!credentials_resolve(&request, &plan->credentials, plan->warnings, fault))
+        return false;
+    const char *origin = plan->credentials.origin;
+    return !g_path_is_absolute(origin) || check_outside(plan, origin, fault);
+}
+
+static bool find_ca_file(struct plan *plan, struct fault *fault) {
+    static const char cure[] = "give ca_file= a PEM file that the owner can read";
+    const char *path = plan->ca_file = absolute(plan, plan->options->ca_file);
+    if (path && access(path, R_OK) != 0)
+        return fault_set(fault, errno, cure, "cannot read %s: %s", path, g_strerror(errno));
+    if (path && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return fault_set(fault, EINVAL, cure, "%s is not a regular file", path);
+    return check_outside(plan, path, fault);
+}
+
+bool plan_make(const struct options *options, struct plan *plan, struct fault *fault) {
+    *plan = (struct plan){
+        .options = options,
+        .is_local = g_str_equal(options->source, "local"),
+        .warnings = g_ptr_array_new_with_free_func(g_free),
+    };
+    char *no_variables[] = {NULL};
+    return check_source(options->source, fault) &&
+           owner_assume(options->uid, options->gid, &plan->owner, fault) &&
+           find_mount_point(plan, fault) &&
+           (plan->is_local || (find_credentials(plan, fault) && find_ca_file(plan, fault))) &&
+           (plan->proxies = proxy_rules_create(plan->is_local ? no_variables : environ, fault)) &&
+           make_state_dir(plan, fault);
+}
+
+void plan_finish(struct plan *plan) {
+    owner_finish(&plan->owner);
+    credentials_finish(&plan->credentials);
+    g_clear_pointer(&plan->proxies, proxy_rules_destroy);
+    g_ptr_array_unref(plan->warnings);
+    g_free(plan->mount_point);
+    g_free(plan->state_dir);
+    g_free(plan->key_file);
+    g_free(plan->ca_file);
+}
+
+char *plan_reread_key(const struct plan *plan) {
+    struct credential_request request = credential_request(plan);
+    g_autoptr(GPtrArray) repeated_warnings = g_ptr_array_new_with_free_func(g_free);
+    struct credentials now;
+    struct fault fault;
+    if (plan->is_local || !credentials_resolve(&request, &now, repeated_warnings, &fault))
+        return NULL;
+    char *key =
+        g_str_equal(now.base_url, plan->credentials.base_url) ? g_steal_pointer(&now.key) : NULL;
+    credentials_finish(&now);
+    return key;
+}
