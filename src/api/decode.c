@@ -65,7 +65,7 @@ static struct api_sandbox *read_sandbox(const json_t *object) {
         .runtime = g_strdup(string_member(object, "runtime")),
         .created_at = g_strdup(string_member(object, "created_at")),
         .json = json_dumps(object, JSON_COMPACT),
-        .cpu_count = count_member(object, "cpu_count"),
+        .cpu_count = whole_member(object, "cpu_count"),
         .memory_mb = count_member(object, "memory_mb"),
         .disk_size_mb = count_member(object, "disk_size_mb"),
         .timeout_sec = count_member(object, "timeout_sec"),
@@ -122,7 +122,7 @@ bool decode_session(const char *body, size_t size, struct api_result *result) {
 }
 
 static struct api_exit read_exit(const json_t *object) {
-    int64_t code = count_member(object, "exit_code");
+    int64_t code = whole_member(object, "exit_code");
     bool known = code >= 0 && code <= G_MAXINT;
     return (struct api_exit){
         .known = known,

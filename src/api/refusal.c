@@ -6,6 +6,8 @@
 
 /* Shorter values, such as "1", are no secrets, and hiding them would garble the message. */
 #define SECRET_MIN 4
+/* How much of the service's words is looked at. A fault has room for less. */
+#define SAID_MAX 1024
 
 /* The first row that fits wins. Codes are patterns; NULL fits any, and so does status 0. */
 static const struct meaning {
@@ -44,37 +46,79 @@ static const struct meaning *meaning_of(long status, const char *code) {
     return row;
 }
 
-static const char *message_of(const json_t *reply, const json_t *details) {
-    const json_t *first = json_array_get(json_object_get(reply, "errors"), 0);
-    const char *candidates[] = {
-        string_member(details, "message"), string_member(reply, "error"),
-        string_member(reply, "message"),   string_member(reply, "detail"),
-        json_string_value(first),          string_member(first, "message"),
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+static const char *first_text(const char *const *candidates, size_t count) {
+    for (size_t i = 0; i < count; i++) {
         if (candidates[i] && *candidates[i])
             return candidates[i];
     }
     return NULL;
 }
 
+/* The object that describes the error. */
+static const json_t *details_of(const json_t *reply) {
+    const json_t *error = json_object_get(reply, "error");
+    const json_t *errors = json_object_get(reply, "errors");
+    const json_t *first = json_is_array(errors) ? json_array_get(errors, 0) : errors;
+    return json_is_object(error) ? error : json_is_object(first) ? first : reply;
+}
+
+static const char *code_of(const json_t *reply, const json_t *details) {
+    const char *text = string_member(reply, "error");
+    const char *candidates[] = {
+        string_member(details, "code"),
+        string_member(reply, "code"),
+        text && !strchr(text, ' ') ? text : NULL,
+    };
+    return first_text(candidates, G_N_ELEMENTS(candidates));
+}
+
+static const char *message_of(const json_t *reply, const json_t *details) {
+    const char *candidates[] = {
+        string_member(details, "message"),
+        string_member(reply, "error"),
+        string_member(reply, "message"),
+        string_member(details, "detail"),
+        string_member(reply, "detail"),
+        json_string_value(json_array_get(json_object_get(reply, "errors"), 0)),
+    };
+    return first_text(candidates, G_N_ELEMENTS(candidates));
+}
+
+/* All are sought before any is hidden, as one secret may hold or overlap another. */
+static char *without_secrets(const char *text, char *const *secrets) {
+    GString *shown = g_string_new(NULL);
+    size_t hidden_to = 0;
+    for (size_t at = 0; at < SAID_MAX && text[at]; at++) {
+        bool was_hidden = at < hidden_to;
+        for (char *const *secret = secrets; *secret; secret++) {
+            size_t length = **secret == text[at] ? strlen(*secret) : 0;
+            if (length >= SECRET_MIN && strncmp(text + at, *secret, length) == 0)
+                hidden_to = MAX(hidden_to, at + length);
+        }
+        if (at >= hidden_to)
+            g_string_append_c(shown, text[at]);
+        else if (!was_hidden)
+            g_string_append(shown, "***");
+    }
+    return g_string_free(shown, FALSE);
+}
+
 struct refusal decode_refusal(long status, const char *body, size_t size, char *const *secrets) {
     json_auto_t *reply = parse_json(body, size);
-    const json_t *error = json_object_get(reply, "error");
-    const json_t *details = json_is_object(error) ? error : reply;
-    const char *code = string_member(details, "code");
+    const json_t *details = details_of(reply);
+    const char *code = code_of(reply, details);
     const char *message = message_of(reply, details);
+    const char *field = string_member(details, "field");
     const struct meaning *meaning = meaning_of(status, code ? code : "");
 
     g_autoptr(GString) said = g_string_new(NULL);
     if (code)
         g_string_append_printf(said, " %s", code);
-    if (message)
+    if (field)
+        g_string_append_printf(said, " in %s", field);
+    if (message && message != code)
         g_string_append_printf(said, ": %s", message);
-    for (char *const *secret = secrets; *secret; secret++) {
-        if (strlen(*secret) >= SECRET_MIN)
-            g_string_replace(said, *secret, "***", 0);
-    }
+    g_autofree char *shown = without_secrets(said->str, secrets);
 
     struct refusal refusal = {
         .rate_limited = meaning->error == EBUSY,
@@ -84,6 +128,6 @@ struct refusal decode_refusal(long status, const char *body, size_t size, char *
                               count_member(details, "retry_after") * 1000),
     };
     fault_set(&refusal.fault, meaning->error, meaning->cure, "%s (HTTP %ld%s)", meaning->cause,
-              status, said->str);
+              status, shown);
     return refusal;
 }

@@ -2,7 +2,10 @@
 
 #include <string.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 void sse_init(struct sse *sse) {
+    sse->past_first_line = sse->after_return = false;
     sse->line = g_string_new(NULL);
     sse->name = g_string_new(NULL);
     sse->data = g_string_new(NULL);
@@ -25,8 +28,9 @@ static bool append_if_field(const GString *line, const char *prefix, GString *ou
 
 static void take_line(struct sse *sse) {
     GString *line = sse->line;
-    if (line->len > 0 && line->str[line->len - 1] == '\r')
-        g_string_truncate(line, line->len - 1);
+    if (!sse->past_first_line && g_str_has_prefix(line->str, BYTE_ORDER_MARK))
+        g_string_erase(line, 0, strlen(BYTE_ORDER_MARK));
+    sse->past_first_line = true;
 
     if (line->len == 0) {
         if (sse->data->len > 0)
@@ -41,16 +45,20 @@ static void take_line(struct sse *sse) {
     g_string_truncate(line, 0);
 }
 
+/* A line ends in CR, LF or both. */
 bool sse_feed(struct sse *sse, const char *bytes, size_t size) {
     while (size > 0) {
-        const char *newline = memchr(bytes, '\n', size);
-        size_t part = newline ? (size_t)(newline - bytes) : size;
+        size_t part = 0;
+        while (part < size && bytes[part] != '\n' && bytes[part] != '\r')
+            part++;
         if (sse->data->len + sse->line->len + part > SSE_EVENT_MAX)
             return false;
         g_string_append_len(sse->line, bytes, (gssize)part);
-        if (!newline)
+        if (part == size)
             break;
-        take_line(sse);
+        if (bytes[part] == '\r' || !sse->after_return || sse->line->len > 0)
+            take_line(sse);
+        sse->after_return = bytes[part] == '\r';
         bytes += part + 1;
         size -= part + 1;
     }

@@ -8,6 +8,7 @@
 
 struct sse {
     GString *line, *name, *data;
+    bool past_first_line, after_return;
     void (*event)(void *context, const char *name, const char *data, size_t size);
     void *context;
 };
