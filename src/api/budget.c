@@ -78,9 +78,10 @@ static void learn(struct budget *budget, const struct rate_headers *headers) {
         budget->window = headers->reset;
         budget->remaining = headers->remaining - budget->in_flight;
         budget->refill_at = clock_ms() + time_until_reset_ms(headers);
-    } else if (headers->reset == budget->window) {
-        /* Lower than our own count if something else spends the same key. */
-        budget->remaining = MIN(budget->remaining, headers->remaining);
+    } else if (headers->reset == budget->window && headers->remaining < budget->remaining) {
+        /* Something else spends the same key, or this route has a lower limit of its own. */
+        budget->remaining = headers->remaining;
+        budget->limit = headers->limit;
     }
 }
 
