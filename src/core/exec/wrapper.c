@@ -6,6 +6,7 @@
 
 /* The base64 of the largest pipe. */
 #define RECORD_MAX (1536 * 1024)
+#define CONTROL_MAX 16
 #define NOISE_MAX 200
 #define MARK_DIGITS 16
 
@@ -124,9 +125,15 @@ void wrapper_reader_finish(struct wrapper_reader *reader) {
     *reader = (struct wrapper_reader){0};
 }
 
+/* GLib would decode a record that lost or gained bytes into other bytes. */
+static bool is_well_padded(const GString *record) {
+    const char *padding = strchrnul(record->str, '=');
+    return record->len > 0 && record->len % 4 == 0 && g_str_has_suffix("==", padding);
+}
+
 static bool take_output(struct wrapper_reader *reader, bool is_stderr) {
     struct wrapper_stream *stream = &reader->streams[is_stderr];
-    if (stream->record->len == 0 || stream->record->len % 4 != 0 || stream->complete)
+    if (!is_well_padded(stream->record) || stream->complete)
         return false;
     size_t size;
     const guchar *bytes = g_base64_decode_inplace(stream->record->str, &size);
@@ -152,24 +159,37 @@ static bool is_base64(char byte) {
     return g_ascii_isalnum(byte) || byte == '+' || byte == '/' || byte == '=';
 }
 
+/* It explains a failure to start, so it keeps its dots, and its lines stay apart. */
+static void take_noise(GString *noise, char byte) {
+    bool is_blank = g_ascii_isspace(byte);
+    bool follows_text = noise->len > 0 && noise->str[noise->len - 1] != ' ';
+    if (noise->len < NOISE_MAX && (follows_text || !is_blank))
+        g_string_append_c(noise, is_blank ? ' ' : byte);
+}
+
 static bool take_byte(struct wrapper_reader *reader, bool is_stderr, char byte) {
     struct wrapper_stream *stream = &reader->streams[is_stderr];
-    if (byte == '\n' || byte == '\r' || byte == '.') {
-        if (stream->place == IN_CONTROL) /* noise, such as a greeting, that held a brace */
-            stream->place = BETWEEN_RECORDS;
-    } else if (stream->place == IN_OUTPUT) {
+    bool is_filler = byte == '\n' || byte == '\r' || byte == '.';
+    /* No output precedes {start} on stdout, so a `<` there is part of a greeting. */
+    bool opens_output = byte == '<' && (is_stderr || reader->started);
+    if (stream->place == IN_OUTPUT) {
+        if (is_filler)
+            return true;
         stream->place = BETWEEN_RECORDS;
         return byte == '>' && take_output(reader, is_stderr);
-    } else if (byte == '<' || (byte == '{' && !is_stderr)) {
-        stream->place = byte == '<' ? IN_OUTPUT : IN_CONTROL;
+    }
+    if (opens_output || (byte == '{' && !is_stderr)) {
+        stream->place = opens_output ? IN_OUTPUT : IN_CONTROL;
         g_string_truncate(stream->record, 0);
-    } else if (stream->place == IN_CONTROL && byte == '}') {
+    } else if (stream->place == BETWEEN_RECORDS) {
+        take_noise(reader->noise, byte);
+    } else if (byte == '}') {
         stream->place = BETWEEN_RECORDS;
         take_control(reader, stream->record->str);
-    } else if (stream->place == IN_CONTROL) {
+    } else if (!is_filler) {
         g_string_append_c(stream->record, byte);
-    } else if (reader->noise->len < NOISE_MAX) {
-        g_string_append_c(reader->noise, byte);
+        if (stream->record->len > CONTROL_MAX) /* noise, such as a greeting, that held a brace */
+            stream->place = BETWEEN_RECORDS;
     }
     return true;
 }
