@@ -68,6 +68,10 @@ static bool make_own_directory(struct ledger *ledger) {
 
 char *ledger_add(struct ledger *ledger, const struct ledger_entry *entry, struct fault *fault) {
     static const char action[] = "recording a session for clean-up after a crash";
+    if (ledger->directory && access(ledger->directory, F_OK) != 0) { /* state_dir was cleaned */
+        close(ledger->lock);
+        g_clear_pointer(&ledger->directory, g_free);
+    }
     if (!ledger->directory && !make_own_directory(ledger)) {
         fault_set_disk(fault, errno, action);
         return NULL;
