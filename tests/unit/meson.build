@@ -1,16 +1,26 @@
 unit_sources = files(
+  'budget_test.c',
   'credentials_test.c',
+  'decode_test.c',
   'env_edit_test.c',
   'env_property_test.c',
   'env_rig.c',
   'env_store_test.c',
   'env_syntax_test.c',
+  'errors_test.c',
   'keys_test.c',
+  'ledger_test.c',
+  'names_test.c',
   'probe_test.c',
+  'refusal_test.c',
   'report_test.c',
+  'scratch.c',
   'screen_test.c',
+  'scrollback_test.c',
   'size_test.c',
+  'sse_test.c',
   'url_test.c',
+  'wrapper_test.c',
 )
 env_writer = executable('env_writer', 'env_writer.c', dependencies: core)
 unit_sources += credential_sources

@@ -1,0 +1,231 @@
+#include "miosafs/base/text.h"
+#include "miosafs/core/wrapper.h"
+#include "scratch.h"
+
+#include <criterion/criterion.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TOKEN "0123456789abcdef0123456789abcdef"
+
+static struct wrapper_reader reader;
+static GString *outputs[2];
+
+static void keep_output(void *context, bool is_stderr, const void *bytes, size_t size) {
+    (void)context;
+    g_string_append_len(outputs[is_stderr], bytes, (gssize)size);
+}
+
+static void start_reader(const char *token) {
+    wrapper_reader_finish(&reader);
+    reader.output = keep_output;
+    wrapper_reader_init(&reader, token);
+    for (int i = 0; i < 2; i++)
+        outputs[i] = outputs[i] ? g_string_truncate(outputs[i], 0) : g_string_new(NULL);
+}
+
+static bool feed(bool is_stderr, const char *text) {
+    return wrapper_reader_feed(&reader, is_stderr, text, strlen(text));
+}
+
+static char *last_record(const char *output) {
+    g_autofree char *bytes = g_strconcat(output, reader.end_mark, "from a background child", NULL);
+    g_autofree char *encoded = g_base64_encode((const guchar *)bytes, strlen(bytes));
+    return g_strconcat("<", encoded, ">", NULL);
+}
+
+Test(wrapper_reader, greetings_heartbeats_and_line_ends_anywhere_change_nothing) {
+    static const char *const fillers[] = {"", "\n", "\r\n", ".\n"};
+    start_reader(TOKEN);
+    g_autofree char *last = last_record("c"), *last_error = last_record("");
+    g_autofree char *text =
+        g_strconcat("Mail <root> or <a@b.c> {soon\n{start}<YWI=>", last, "{exit 42}", NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(fillers); i++) {
+        start_reader(TOKEN);
+        cr_assert(feed(true, "<ZQ==>"));
+        for (const char *at = text; *at; at++)
+            cr_assert(wrapper_reader_feed(&reader, false, at, 1) && feed(false, fillers[i]));
+        cr_assert(!wrapper_reader_is_complete(&reader));
+        cr_assert(feed(true, last_error) && wrapper_reader_is_complete(&reader));
+        cr_assert_str_eq(outputs[0]->str, "abc");
+        cr_assert_str_eq(outputs[1]->str, "e");
+        cr_assert(reader.started && reader.exit_code == 42);
+    }
+}
+
+Test(wrapper_reader, damage_is_noticed) {
+    start_reader(TOKEN);
+    g_autofree char *last = last_record("");
+    g_autofree char *after_the_end = g_strconcat(last, "<YWI=>", NULL);
+    g_autofree char *endless = g_strnfill(2 * 1024 * 1024, 'A');
+    endless[0] = '<';
+    const char *texts[] = {"<>",     "<YWI>",  "<YW I=>",    "<YW<YWI=>",   "<====>",
+                           "<Y===>", "<YW=I>", "<YQ==YQ==>", after_the_end, endless};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        start_reader(TOKEN);
+        cr_assert(feed(false, "{start}") && !feed(false, texts[i]), "%.20s", texts[i]);
+        cr_assert_eq(outputs[0]->len, 0);
+    }
+}
+
+Test(wrapper_reader, a_complaint_stays_readable_and_is_no_status) {
+    start_reader(TOKEN);
+    cr_assert(feed(true, "mkdir: /tmp/.a: full\r\n\n{exit 0}"));
+    cr_assert(feed(false, "{exit}{exit -1}{exit 1x}"));
+    cr_assert_str_eq(reader.noise->str, "mkdir: /tmp/.a: full {exit 0}");
+    cr_assert(!reader.started && !reader.exited);
+}
+
+/* The script, under each shell with its own tools. The scratch directory is its whole guest. */
+
+static const char *const shells[] = {"dash", "bash", "busybox"};
+
+static struct {
+    const char *shell;
+    char *token;
+    GPid pid;
+    struct pollfd pipes[2];
+} job;
+
+static void start_guest(void) {
+    scratch_start();
+    scratch_run("mkdir tmp workspace busybox; busybox --install -s busybox");
+}
+
+TestSuite(wrapper_script, .init = start_guest, .fini = scratch_stop);
+
+static GPid spawn(const char *text, int *output, int *error_output) {
+    g_autoptr(GString) script = g_string_new(text);
+    g_string_replace(script, "d=/tmp/", "d=$PWD/tmp/", 1);
+    g_string_replace(script, "cd /workspace", "cd workspace", 1);
+    bool is_busybox = g_str_equal(job.shell, "busybox");
+    g_autofree char *path =
+        is_busybox ? g_strdup_printf("PATH=%s/busybox", scratch) : g_strdup("PATH=/usr/bin:/bin");
+    char *arguments[] = {is_busybox ? "sh" : (char *)job.shell, "-c", script->str, NULL};
+    GPid pid;
+    cr_assert(g_spawn_async_with_pipes(scratch, arguments, (char *[]){path, NULL},
+                                       G_SPAWN_SEARCH_PATH_FROM_ENVP | G_SPAWN_DO_NOT_REAP_CHILD,
+                                       NULL, NULL, &pid, NULL, output, error_output, NULL));
+    return pid;
+}
+
+static void prepare_job(const char *shell) {
+    job.shell = shell;
+    g_free(job.token);
+    job.token = text_random_token();
+    start_reader(job.token);
+}
+
+static void start_job(const char *script, char *const *assignments) {
+    g_autoptr(GBytes) bytes = g_bytes_new(script, strlen(script));
+    g_autofree char *text = wrapper_script(job.token, bytes, assignments, 1);
+    job.pid = spawn(text, &job.pipes[0].fd, &job.pipes[1].fd);
+    job.pipes[0].events = job.pipes[1].events = POLLIN;
+}
+
+static void read_more(void) {
+    cr_assert_gt(poll(job.pipes, 2, 60000), 0, "%s hangs", job.shell);
+    for (int i = 0; i < 2; i++) {
+        char text[65536];
+        ssize_t size = job.pipes[i].revents ? read(job.pipes[i].fd, text, sizeof text) : -1;
+        if (size > 0)
+            cr_assert(wrapper_reader_feed(&reader, i, text, (size_t)size), "%s", job.shell);
+        if (size == 0) {
+            close(job.pipes[i].fd);
+            job.pipes[i].fd = -1;
+        }
+    }
+}
+
+/* Also shows that nothing keeps the service's stream open. */
+static void finish_job(void) {
+    while (job.pipes[0].fd >= 0 || job.pipes[1].fd >= 0)
+        read_more();
+    waitpid(job.pid, NULL, 0);
+}
+
+static void kill_job(void) {
+    g_autofree char *text = wrapper_kill_script(job.token);
+    int status = -1;
+    waitpid(spawn(text, NULL, NULL), &status, 0);
+    cr_assert_eq(status, 0, "%s", job.shell);
+}
+
+static void assert_result(int exit_code, const char *output) {
+    cr_assert(wrapper_reader_is_complete(&reader), "%s: %s", job.shell, reader.noise->str);
+    cr_assert_eq(reader.exit_code, exit_code, "%s: %d", job.shell, reader.exit_code);
+    cr_assert_str_eq(outputs[0]->str, output, "%s: %s", job.shell, outputs[0]->str);
+}
+
+Test(wrapper_script, every_byte_every_value_and_the_status_arrive) {
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    for (int i = 0; i < 200001; i++)
+        g_string_append_c(bytes, (char)(i % 256));
+    g_autofree char *path = g_build_filename(scratch, "workspace", "bytes", NULL);
+    cr_assert(g_file_set_contents(path, bytes->str, (gssize)bytes->len, NULL));
+    for (size_t i = 0; i < G_N_ELEMENTS(shells); i++) {
+        prepare_job(shells[i]);
+        start_job("cat; printf %s \"$d$V\"; cat bytes >&2; exit 3",
+                  (char *[]){"V='\"$(id)` %s\\\n\xff", "d={exit 0}", NULL});
+        finish_job();
+        assert_result(3, "{exit 0}'\"$(id)` %s\\\n\xff");
+        cr_assert(g_string_equal(outputs[1], bytes), "%s", job.shell);
+        scratch_run("[ -z \"$(ls -A tmp)\" ]");
+    }
+}
+
+Test(wrapper_script, the_first_line_is_read_as_its_author_meant_it) {
+    static const struct {
+        const char *script;
+        int exit_code;
+        const char *output;
+    } rows[] = {
+        {"\uFEFF#! /bin/sh  -e \r\necho a\r\nfalse\r\necho b\r\n", 1, "a\n"},
+        {"#!/bin/cat\nx\r\n", 0, "#!/bin/cat\nx\r\n"},
+        {"#!/no/such/program\n", 127, ""},
+        {"printf a; kill -TERM 0", 143, "a"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(shells) * G_N_ELEMENTS(rows); i++) {
+        size_t row = i / G_N_ELEMENTS(shells);
+        prepare_job(shells[i % G_N_ELEMENTS(shells)]);
+        start_job(rows[row].script, (char *[]){NULL});
+        finish_job();
+        assert_result(rows[row].exit_code, rows[row].output);
+    }
+}
+
+Test(wrapper_script, a_background_child_outlives_it_and_may_still_write) {
+    scratch_run("mkfifo workspace/go workspace/done");
+    for (size_t i = 0; i < G_N_ELEMENTS(shells); i++) {
+        prepare_job(shells[i]);
+        start_job("(read x <go; seq 50000 && echo alive >done) & echo a", (char *[]){NULL});
+        finish_job();
+        assert_result(0, "a\n");
+        scratch_run("cd workspace; timeout 60 sh -c 'echo >go; grep -q alive done'");
+    }
+}
+
+Test(wrapper_script, a_kill_ends_the_group_or_keeps_it_from_starting) {
+    scratch_run("mkfifo workspace/held");
+    for (size_t i = 0; i < G_N_ELEMENTS(shells); i++) {
+        prepare_job(shells[i]);
+        start_job("(exec 3<>held; printf a; exec sleep 100) & wait", (char *[]){NULL});
+        while (outputs[0]->len == 0)
+            read_more();
+        kill_job();
+        finish_job();
+        assert_result(137, "a");
+        /* Without a reader, this open fails. */
+        scratch_run("timeout 60 sh -c 'while dd of=workspace/held oflag=nonblock count=0 "
+                    "2>/dev/null; do :; done'");
+
+        prepare_job(shells[i]);
+        kill_job();
+        kill_job();
+        start_job("touch ran", (char *[]){NULL});
+        finish_job();
+        cr_assert(!reader.started);
+        scratch_run("[ ! -e workspace/ran ]");
+    }
+}
