@@ -38,6 +38,7 @@ subdir('src/api')
 subdir('src/core')
 subdir('src/cli')
 subdir('src/local')
+subdir('docs')
 
 criterion = dependency('criterion', required: get_option('tests'), include_type: 'system')
 if criterion.found()

@@ -29,3 +29,17 @@ if is_variable('fs')
     install: true,
   )
 endif
+
+install_data(
+  'completion.sh',
+  rename: 'miosafs',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)
+
+# systemd looks in share/ under /usr, /usr/local and ~/.local alike.
+configure_file(
+  input: 'miosafs.service.in',
+  output: 'miosafs.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: get_option('datadir') / 'systemd/user',
+)
