@@ -110,8 +110,7 @@ The server is the first of: a _URL_ as the source, *MIOSA_BASE_URL*,
 goes only to that file's own server.
 
 These files are UTF-8, of at most 64 KiB. One that other users can read gets a
-warning. When the service refuses the key, the file is read again, so a new key
-needs no remount.
+warning. A new key in the same file and profile is taken up without a remount.
 
 # OWNERS
 
@@ -175,9 +174,9 @@ When piped input ends, a fresh terminal gets Ctrl-D whenever it falls quiet.
 	The tenant to act for, sent with every call.
 
 *https_proxy*, *HTTPS_PROXY*, *all_proxy*, *ALL_PROXY*
-	The first that is set names an HTTP proxy, for calls and terminals alike:
-	[http://][_USER_:_PASSWORD_@]_HOST_[:_PORT_], on port 1080 by default. SOCKS
-	and https:// proxies are refused. Plain http never goes through a proxy.
+	The first that is set names an HTTP proxy, for calls and terminals alike,
+	as [http://][_USER_:_PASSWORD_@]_HOST_[:_PORT_], on port 1080 by default.
+	SOCKS and https:// proxies are refused. Plain http never goes through a proxy.
 
 *no_proxy*, *NO_PROXY*
 	Domains, addresses and networks such as 10.0.0.0/8 to reach directly,
