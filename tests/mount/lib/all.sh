@@ -14,3 +14,5 @@ export HARNESS=$CASE/harness # logs and records
 . "$TESTS/mount/lib/mounts.sh"
 # shellcheck source=tests/mount/lib/files.sh
 . "$TESTS/mount/lib/files.sh"
+# shellcheck source=tests/mount/lib/system.sh
+. "$TESTS/mount/lib/system.sh"
