@@ -105,6 +105,7 @@ static bool take_config_key(const struct vendor_config *config, struct credentia
                          credentials->base_url);
     credentials->key = g_strdup(config->key);
     credentials->origin = g_strdup(config->path);
+    credentials->profile = g_strdup(config->profile);
     return true;
 }
 
@@ -157,5 +158,6 @@ void credentials_finish(struct credentials *credentials) {
     g_free(credentials->key);
     g_free(credentials->tenant);
     g_free(credentials->origin);
+    g_free(credentials->profile);
     *credentials = (struct credentials){0};
 }

@@ -165,14 +165,21 @@ void plan_finish(struct plan *plan) {
 }
 
 char *plan_reread_key(const struct plan *plan) {
+    const struct credentials *first = &plan->credentials;
+    if (plan->is_local || !g_path_is_absolute(first->origin))
+        return NULL;
+    /* Making another profile the active one must not move the mount to another account. */
     struct credential_request request = credential_request(plan);
+    if (first->profile)
+        request.profile = first->profile;
     g_autoptr(GPtrArray) repeated_warnings = g_ptr_array_new_with_free_func(g_free);
     struct credentials now;
     struct fault fault;
-    if (plan->is_local || !credentials_resolve(&request, &now, repeated_warnings, &fault))
+    if (!credentials_resolve(&request, &now, repeated_warnings, &fault))
         return NULL;
-    char *key =
-        g_str_equal(now.base_url, plan->credentials.base_url) ? g_steal_pointer(&now.key) : NULL;
+    bool is_same =
+        g_str_equal(now.origin, first->origin) && g_str_equal(now.base_url, first->base_url);
+    char *key = is_same ? g_steal_pointer(&now.key) : NULL;
     credentials_finish(&now);
     return key;
 }

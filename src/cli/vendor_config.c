@@ -69,8 +69,10 @@ static bool read_profile(const json_t *root, const char *name, const char *path,
     bool is_default = g_str_equal(name, DEFAULT_PROFILE);
     if (!is_default && !json_is_object(profile))
         return fail_unknown_profile(profiles, name, path, fault);
-    if (root)
+    if (root) {
         config->path = g_strdup(path);
+        config->profile = g_strdup(name);
+    }
     if (!read_setting(root, "api_url", path, &config->url, fault) ||
         (is_default && !read_setting(root, "api_key", path, &config->key, fault)))
         return false;
@@ -112,6 +114,7 @@ bool vendor_config_read(const char *home, const char *profile, struct vendor_con
 
 void vendor_config_finish(struct vendor_config *config) {
     g_clear_pointer(&config->path, g_free);
+    g_clear_pointer(&config->profile, g_free);
     g_clear_pointer(&config->key, g_free);
     g_clear_pointer(&config->url, g_free);
 }

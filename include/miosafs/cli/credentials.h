@@ -6,8 +6,9 @@
 struct credentials {
     char *base_url; /* ends in /api/v1, no trailing slash */
     char *key;
-    char *tenant; /* or NULL */
-    char *origin; /* where the key came from, for messages: a path or MIOSA_API_KEY */
+    char *tenant;  /* or NULL */
+    char *origin;  /* where the key came from, for messages: a path or MIOSA_API_KEY */
+    char *profile; /* the key's, if it came from config.toml; else NULL */
 };
 
 struct credential_request {

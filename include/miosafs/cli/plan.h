@@ -21,5 +21,5 @@ struct plan {
 bool plan_make(const struct options *options, struct plan *plan, struct fault *fault);
 void plan_finish(struct plan *plan);
 
-/* The key as its file has it now, if that is still for the same server; else NULL. */
+/* The key as its file has it now, in the same profile and for the same server; else NULL. */
 char *plan_reread_key(const struct plan *plan);

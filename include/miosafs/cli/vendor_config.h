@@ -6,8 +6,9 @@
 /* All NULL if there is no config file. */
 struct vendor_config {
     char *path;
-    char *key; /* or NULL */
-    char *url; /* as written, or NULL for the service's own */
+    char *profile; /* the one that was read from config.toml, or NULL */
+    char *key;     /* or NULL */
+    char *url;     /* as written, or NULL for the service's own */
 };
 
 /*
