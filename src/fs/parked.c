@@ -7,16 +7,14 @@
 /* The kernel tells of a request's first signal only, so later ones have to be looked for. */
 #define SIGNAL_CHECK_MS 20
 
-static void abandon(struct parked *parked, int code)
-{
+static void abandon(struct parked *parked, int code) {
     if (parked->kind->abandon)
         parked->kind->abandon(parked, code);
     else
         fuse_reply_err(parked_end(parked), code);
 }
 
-static void check_signals(void *context)
-{
+static void check_signals(void *context) {
     struct parked *parked = context;
     if (!parked->kind->endless && caller_can_keep_waiting(fuse_req_ctx(parked->request)->pid))
         timer_start(&parked->signal_check, SIGNAL_CHECK_MS, check_signals, parked);
@@ -24,19 +22,16 @@ static void check_signals(void *context)
         abandon(parked, EINTR);
 }
 
-static void on_interrupt(fuse_req_t request G_GNUC_UNUSED, void *context)
-{
+static void on_interrupt(fuse_req_t request G_GNUC_UNUSED, void *context) {
     check_signals(context);
 }
 
-static void on_wake(struct waiter *waiter, const struct fault *fault)
-{
+static void on_wake(struct waiter *waiter, const struct fault *fault) {
     struct parked *parked = CONTAINER_OF(waiter, struct parked, waiter);
     parked->kind->resume(parked, fault);
 }
 
-void *parked_begin(fuse_req_t request, const struct parked_kind *kind)
-{
+void *parked_begin(fuse_req_t request, const struct parked_kind *kind) {
     struct parked *parked = g_malloc0(kind->size);
     parked->waiter.wake = on_wake;
     parked->kind = kind;
@@ -48,23 +43,20 @@ void *parked_begin(fuse_req_t request, const struct parked_kind *kind)
     return parked;
 }
 
-static void on_deadline(void *context)
-{
+static void on_deadline(void *context) {
     struct parked *parked = context;
     g_autofree struct fault *fault = g_steal_pointer(&parked->overdue);
     waiter_leave(&parked->waiter);
     parked->kind->resume(parked, fault);
 }
 
-void parked_set_deadline(struct parked *parked, int64_t delay_ms, const struct fault *fault)
-{
+void parked_set_deadline(struct parked *parked, int64_t delay_ms, const struct fault *fault) {
     g_free(parked->overdue);
     parked->overdue = g_memdup2(fault, sizeof *fault);
     timer_start(&parked->deadline, delay_ms, on_deadline, parked);
 }
 
-fuse_req_t parked_end(struct parked *parked)
-{
+fuse_req_t parked_end(struct parked *parked) {
     fuse_req_t request = parked->request;
     g_queue_unlink(&fs_of(request)->parked, &parked->link);
     timer_stop(&parked->deadline);
@@ -77,8 +69,7 @@ fuse_req_t parked_end(struct parked *parked)
     return request;
 }
 
-void parked_abandon_all(struct fs *fs)
-{
+void parked_abandon_all(struct fs *fs) {
     while (fs->parked.head)
         abandon(fs->parked.head->data, ECONNABORTED);
 }

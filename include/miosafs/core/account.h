@@ -47,13 +47,15 @@ struct account {
 
 struct account *account_create(struct api *api, const struct account_settings *settings);
 
-/* Ends every terminal and command, and wakes `waiter` when the service has heard, or on time-out.
- */
+/* Ends every terminal and command. Wakes `waiter` when the service has heard, or on time-out. */
 void account_close(struct account *account, struct waiter *waiter);
 
 /* After account_close and api_stop: lets go of all timers, so that the loop can run dry. */
 void account_stop(struct account *account);
 void account_destroy(struct account *account);
+
+/* False, with ESHUTDOWN, once account_close has begun: nothing new may start. */
+bool account_is_open(const struct account *account, struct fault *fault);
 
 /* Work that account_close must wait for holds the account while it runs. */
 void account_hold(struct account *account);

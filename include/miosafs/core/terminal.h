@@ -38,7 +38,7 @@ struct terminal {
     GByteArray *early_input;
     struct api_socket *socket;
     struct remote *remote;
-    struct waitlist drained; /* room for input, or the end */
+    struct waitlist drained; /* room for input; or the end, as a fault */
     struct timer linger_timer;
 };
 
@@ -50,6 +50,8 @@ struct terminal *terminals_find(struct sandbox *sandbox, const char *name);
 
 /* Those that have a directory, borrowed. The caller unrefs the array. */
 GPtrArray *terminals_list(const struct sandbox *sandbox);
+
+bool terminal_name_is_valid(const char *name, struct fault *fault);
 
 /* Makes a named terminal and starts it, without waiting. */
 bool terminals_add(struct sandbox *sandbox, const char *name, struct fault *fault);

@@ -26,8 +26,7 @@ struct fs {
     struct workspace_tree *workspaces;
 };
 
-static inline struct fs *fs_of(fuse_req_t request)
-{
+static inline struct fs *fs_of(fuse_req_t request) {
     return fuse_req_userdata(request);
 }
 

@@ -4,6 +4,8 @@
 #include "miosafs/core/lifecycle.h"
 #include "miosafs/core/reaper.h"
 
+#include <errno.h>
+
 /* Long enough for clean-up that has to wait for the next rate window. */
 #define CLOSE_TIMEOUTS 5
 
@@ -30,6 +32,10 @@ static void finish_closing_if_idle(void *context) {
     else
         timer_start(&account->close_timer, account->settings.timeout_ms * CLOSE_TIMEOUTS,
                     finish_closing, account);
+}
+
+bool account_is_open(const struct account *account, struct fault *fault) {
+    return !account->closing || fault_set(fault, ESHUTDOWN, "mount again", "the mount is ending");
 }
 
 void account_hold(struct account *account) {

@@ -103,7 +103,7 @@ struct api_terms job_terms(struct job *job, void (*done)(void *, struct api_resu
 
 void lifecycle_abort_all(struct account *account) {
     struct fault fault;
-    fault_set(&fault, ECANCELED, "mount again", "the mount is ending");
+    account_is_open(account, &fault);
     while (!g_queue_is_empty(&account->jobs))
         job_end(g_queue_peek_head(&account->jobs), &fault);
 }

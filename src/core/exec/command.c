@@ -23,7 +23,7 @@ GPtrArray *commands_list(const struct sandbox *sandbox) {
 bool commands_add(struct sandbox *sandbox, const char *name, struct fault *fault) {
     if (sandbox->phase == SANDBOX_GONE)
         return sandbox_is_running(sandbox, fault);
-    if (!session_name_is_valid(name, fault))
+    if (!account_is_open(sandbox->account, fault) || !session_name_is_valid(name, fault))
         return false;
     if (commands_find(sandbox, name))
         return fault_set(fault, EEXIST, "choose another name, or remove it", "exec/%s exists",

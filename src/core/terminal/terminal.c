@@ -48,6 +48,8 @@ void terminal_report(struct terminal *terminal, const char *file, const struct f
     sandbox_report(terminal->sandbox, path, fault);
 }
 
+static bool takes_input(const struct terminal *terminal, struct fault *fault);
+
 static void end(struct terminal *terminal, enum session_state state, const struct fault *reason) {
     if (session_has_ended(&terminal->session))
         return;
@@ -58,7 +60,9 @@ static void end(struct terminal *terminal, enum session_state state, const struc
     g_clear_pointer(&terminal->early_input, g_byte_array_unref);
     terminal->held_back = false;
     session_enter(&terminal->session, state, reason);
-    waitlist_wake(&terminal->drained, NULL);
+    struct fault refusal;
+    takes_input(terminal, &refusal);
+    waitlist_wake(&terminal->drained, &refusal);
     terminal_unref(terminal);
 }
 

@@ -75,6 +75,8 @@ GPtrArray *terminals_list(const struct sandbox *sandbox) {
 bool terminals_enlist(struct terminal *terminal, struct fault *fault) {
     struct sandbox *sandbox = terminal->sandbox;
     struct terminals *terminals = terminals_of(sandbox);
+    if (!account_is_open(sandbox->account, fault))
+        return false;
     if (sandbox->phase == SANDBOX_GONE)
         return sandbox_is_running(sandbox, fault);
     if (sandbox->account->terminal_count >= TERMINALS_MAX)
@@ -104,12 +106,16 @@ void terminals_unlist(struct terminal *terminal, bool offer_again) {
     terminal_unref(terminal);
 }
 
-bool terminals_add(struct sandbox *sandbox, const char *name, struct fault *fault) {
-    if (!session_name_is_valid(name, fault))
-        return false;
+bool terminal_name_is_valid(const char *name, struct fault *fault) {
     if (g_ascii_isdigit(*name))
         return fault_set(fault, EINVAL, "begin the name with a letter",
                          "names that begin with a digit are kept for pty/new");
+    return session_name_is_valid(name, fault);
+}
+
+bool terminals_add(struct sandbox *sandbox, const char *name, struct fault *fault) {
+    if (!terminal_name_is_valid(name, fault))
+        return false;
     if (g_hash_table_contains(terminals_of(sandbox)->by_name, name) || g_str_equal(name, "new") ||
         g_str_equal(name, "resize"))
         return fault_set(fault, EEXIST, "choose another name, or remove it", "pty/%s exists", name);

@@ -1,1 +1,1 @@
-workspace_fs_sources = []
+workspace_fs_sources = files('placeholder.c')

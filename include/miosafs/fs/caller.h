@@ -1,0 +1,18 @@
+/*
+ * What /proc says of the thread behind a request. Nothing here touches its files, as that would
+ * call back into this mount.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Whether no signal is pending but those that a program ignores by default. */
+bool caller_can_keep_waiting(pid_t caller);
+
+/* The inode numbers of its open files, as a set of uint64_t; NULL if it is another user's. */
+GHashTable *caller_open_inodes(pid_t caller);
+
+/* Whether `ancestor` is the caller itself, its parent, and so on. */
+bool caller_descends_from(pid_t caller, pid_t ancestor);

@@ -1,0 +1,62 @@
+/* One open of a file in the tree, and the kinds of file that serve it. */
+#pragma once
+
+#include "miosafs/fs/node.h"
+
+struct handle {
+    struct node *node;
+    struct place place; /* borrowed from the node */
+    int flags;          /* as of the open */
+    struct run *run;    /* the command's, as of the open */
+    GList link;
+
+    GBytes *snapshot;
+    bool was_read;
+    GList snapshot_link;
+
+    bool is_attached;
+    struct scrollback_reader reader;
+
+    bool is_writing, was_refused;
+    struct env_edit *edit;
+
+    struct fuse_pollhandle *poll;
+    struct waiter readable, writable;
+};
+
+struct handle *handle_create(struct node *node, int flags, pid_t caller);
+void handle_destroy(struct handle *handle);
+void handles_destroy_all(struct fs *fs);
+
+struct handle *handle_of(const struct fuse_file_info *file);
+bool handle_reads(const struct handle *handle);
+bool handle_writes(const struct handle *handle);
+
+/* Its terminal's or its run's; NULL if it has neither. */
+struct session *handle_session(const struct handle *handle);
+
+/* Answers an OPEN. On a fault, or if the caller is gone, it destroys the handle. */
+void handle_reply_open(struct handle *handle, fuse_req_t request, const struct fault *fault);
+
+/* Has the next change notify those who poll it. */
+void handle_watch(struct handle *handle);
+
+/* Each of these answers the request, now or later. */
+void snapshot_open(struct handle *handle, fuse_req_t request);
+void snapshot_read(struct handle *handle, fuse_req_t request, size_t size, off_t offset,
+                   bool may_block);
+void stream_open(struct handle *handle, fuse_req_t request);
+void stream_read(struct handle *handle, fuse_req_t request, size_t size, bool may_block);
+void sink_write(struct handle *handle, fuse_req_t request, const char *bytes, size_t size,
+                bool may_block);
+void sink_flush(struct handle *handle, fuse_req_t request);
+
+/* Whether a read would answer at once. */
+bool stream_is_readable(const struct handle *handle);
+
+/* Begins a handle's writing, if it is open for that. */
+bool sink_begin(struct handle *handle, struct fault *fault);
+
+/* Answers a read of `size` bytes at `offset` from content that is in memory. */
+void reply_part(fuse_req_t request, const void *content, size_t content_size, size_t size,
+                off_t offset);

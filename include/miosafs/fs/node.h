@@ -1,0 +1,27 @@
+/* The places that the kernel knows by a node id, and their attributes. */
+#pragma once
+
+#include "miosafs/fs/tree.h"
+
+struct node {
+    struct place place;
+    uint64_t inode;
+    uint64_t lookups;
+    GQueue snapshots; /* its open handles that hold one, for fstat */
+    int parked_writes;
+    GList link;
+};
+
+struct node_table *node_table_create(struct fs *fs);
+void node_table_destroy(struct node_table *table);
+
+struct node *node_of(fuse_req_t request, fuse_ino_t id);
+
+/* Counts one lookup of `place`, and fills the reply that tells the kernel of it. */
+struct node *node_enter(const struct place *place, struct fuse_entry_param *reply);
+void node_forget(struct node *node, uint64_t lookups);
+
+void node_reply_entry(fuse_req_t request, const struct place *place);
+
+/* Never waits, and asks the service nothing. */
+void node_reply_attributes(fuse_req_t request, const struct node *node);

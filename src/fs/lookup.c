@@ -1,0 +1,119 @@
+/* Finding names, and their attributes. */
+#include "miosafs/fs/calls.h"
+#include "miosafs/fs/handle.h"
+#include "miosafs/fs/parked.h"
+#include "miosafs/fs/temporary.h"
+#include "miosafs/fs/workspace.h"
+
+#include <errno.h>
+
+static void reply_child(fuse_req_t request, const struct place *parent, const char *name) {
+    struct place child;
+    int code = place_check(parent);
+    if (code) {
+        fuse_reply_err(request, code);
+    } else if (parent->entry == &sandbox_entry && g_str_equal(name, ".workspace")) {
+        workspace_reply_root(request, parent->sandbox);
+    } else if (place_find(parent, name, &child)) {
+        node_reply_entry(request, &child);
+        place_finish(&child);
+    } else {
+        fuse_reply_err(request, ENOENT);
+    }
+}
+
+struct sandbox_lookup {
+    struct parked parked;
+    const struct place *root;
+    char *name;
+};
+
+static void on_name_confirmed(struct parked *parked, const struct fault *fault) {
+    struct sandbox_lookup *lookup = (void *)parked;
+    const struct place *root = lookup->root;
+    g_autofree char *name = g_steal_pointer(&lookup->name);
+    if (fault)
+        place_refuse(root, name, parked_end(parked), fault);
+    else
+        reply_child(parked_end(parked), root, name);
+}
+
+static void finish_lookup(struct parked *parked) {
+    g_free(((struct sandbox_lookup *)parked)->name);
+}
+
+void tree_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    static const struct parked_kind kind = {
+        .size = sizeof(struct sandbox_lookup),
+        .resume = on_name_confirmed,
+        .finish = finish_lookup,
+    };
+    const struct place *place = &node_of(request, parent)->place;
+    /* Prompts and file managers look for .git and the like, which no sandbox can be called. */
+    if (parent != FUSE_ROOT_ID || *name == '.') {
+        reply_child(request, place, name);
+        return;
+    }
+    struct sandbox_lookup *lookup = parked_begin(request, &kind);
+    lookup->root = place;
+    lookup->name = g_strdup(name);
+    account_confirm_name(place->fs->account, name, &lookup->parked.waiter);
+}
+
+void tree_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {
+    node_forget(node_of(request, id), lookups);
+    fuse_reply_none(request);
+}
+
+void tree_readlink(fuse_req_t request, fuse_ino_t id) {
+    const struct place *place = &node_of(request, id)->place;
+    g_autofree char *target = place->entry->link(place);
+    fuse_reply_readlink(request, target);
+}
+
+void tree_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file G_GNUC_UNUSED) {
+    node_reply_attributes(request, node_of(request, id));
+}
+
+static bool truncate_file(struct node *node, struct fuse_file_info *file, size_t size,
+                          struct fault *fault) {
+    const struct sink *sink = node->place.entry->sink;
+    if (node->place.temporary)
+        return temporary_resize(node->place.temporary, size, fault);
+    if (!sink->truncate)
+        return true;
+    if (file) {
+        sink->truncate(handle_of(file), size);
+        return true;
+    }
+    struct handle *handle = handle_create(node, O_WRONLY, 0);
+    bool began = sink_begin(handle, fault);
+    if (began)
+        sink->truncate(handle, size);
+    handle_destroy(handle);
+    return began;
+}
+
+void tree_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
+                  struct fuse_file_info *file) {
+    const int needs_writable =
+        FUSE_SET_ATTR_SIZE | FUSE_SET_ATTR_MODE | FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID;
+    struct node *node = node_of(request, id);
+    const struct place *place = &node->place;
+    struct fault fault;
+    if (!place->entry->sink && !place->temporary && (changes & needs_writable)) {
+        fault_set(&fault, EPERM, "leave it as it is", "its size, mode and owner are fixed");
+        place_refuse(place, NULL, request, &fault);
+    } else if ((changes & FUSE_SET_ATTR_SIZE) &&
+               !truncate_file(node, file, (size_t)attributes->st_size, &fault)) {
+        place_refuse(place, NULL, request, &fault);
+    } else {
+        node_reply_attributes(request, node);
+    }
+}
+
+/* The kernel asks only on a mount that no one but the owner can use. */
+void tree_access(fuse_req_t request, fuse_ino_t id, int mask) {
+    int granted = (int)(place_mode(&node_of(request, id)->place) & S_IRWXU) >> 6;
+    fuse_reply_err(request, mask & ~granted ? EACCES : 0);
+}

@@ -1,0 +1,132 @@
+#include "miosafs/fs/node.h"
+
+#include "miosafs/fs/handle.h"
+#include "miosafs/fs/temporary.h"
+
+#include <string.h>
+
+/* With 0, `source`, tar and splice would read nothing. */
+#define UNKNOWN_SIZE 4096
+#define CACHE_SECONDS 1.0
+
+struct node_table {
+    struct node root;
+    GHashTable *by_place; /* the node that the next lookup gets */
+    GQueue all;
+};
+
+struct node_table *node_table_create(struct fs *fs) {
+    struct node_table *table = g_new0(struct node_table, 1);
+    table->root = (struct node){.place = {fs, &root_entry}, .inode = FUSE_ROOT_ID};
+    table->by_place = g_hash_table_new((GHashFunc)place_hash, (GEqualFunc)place_equal);
+    return table;
+}
+
+static void destroy(struct node_table *table, struct node *node) {
+    if (g_hash_table_lookup(table->by_place, &node->place) == node)
+        g_hash_table_remove(table->by_place, &node->place);
+    g_queue_unlink(&table->all, &node->link);
+    place_finish(&node->place);
+    g_free(node);
+}
+
+void node_table_destroy(struct node_table *table) {
+    if (!table)
+        return;
+    while (table->all.head)
+        destroy(table, table->all.head->data);
+    g_hash_table_unref(table->by_place);
+    g_free(table);
+}
+
+struct node *node_of(fuse_req_t request, fuse_ino_t id) {
+    return id == FUSE_ROOT_ID ? &fs_of(request)->nodes->root : (struct node *)(uintptr_t)id;
+}
+
+void node_forget(struct node *node, uint64_t lookups) {
+    if (node->place.entry != &root_entry && (node->lookups -= lookups) == 0)
+        destroy(node->place.fs->nodes, node);
+}
+
+/* fstat names no handle. Of several opens, the caller most likely means its own. */
+static const struct handle *open_snapshot(const struct node *node, pid_t caller) {
+    for (const GList *link = node->snapshots.tail; link; link = link->prev) {
+        if (((const struct handle *)link->data)->place.caller == caller)
+            return link->data;
+    }
+    return NULL;
+}
+
+static size_t size_of(const struct node *node, pid_t caller) {
+    const struct place *place = &node->place;
+    const struct entry *entry = place->entry;
+    if (place->temporary)
+        return place->temporary->content->len;
+    if (entry->link) {
+        g_autofree char *target = entry->link_changes ? NULL : entry->link(place);
+        return target ? strlen(target) : 0;
+    }
+    const struct handle *handle = open_snapshot(node, caller);
+    if (handle)
+        return g_bytes_get_size(handle->snapshot);
+    if (node->snapshots.tail && caller)
+        return g_bytes_get_size(((struct handle *)node->snapshots.tail->data)->snapshot);
+    g_autoptr(GBytes) text = entry->text && !entry->is_costly ? entry->text(place) : NULL;
+    return text ? g_bytes_get_size(text) : UNKNOWN_SIZE;
+}
+
+static struct stat attributes_of(const struct node *node, pid_t caller) {
+    const struct fs *fs = node->place.fs;
+    off_t size = (off_t)size_of(node, caller);
+    return (struct stat){
+        .st_ino = node->inode,
+        .st_mode = place_mode(&node->place),
+        .st_nlink = 1, /* for a directory: the count of subdirectories is not known */
+        .st_uid = fs->settings.uid,
+        .st_gid = fs->settings.gid,
+        .st_size = size,
+        .st_blocks = (size + 511) / 512, /* with fewer, cp looks for holes */
+        /* Fixed, as editors and tar complain of a file that changes while they have it. */
+        .st_atime = fs->mounted_at,
+        .st_mtime = fs->mounted_at,
+        .st_ctime = fs->mounted_at,
+    };
+}
+
+static double attribute_seconds(const struct node *node) {
+    return node->place.entry->directory ? CACHE_SECONDS : 0;
+}
+
+struct node *node_enter(const struct place *place, struct fuse_entry_param *reply) {
+    struct node_table *table = place->fs->nodes;
+    struct node *node = g_hash_table_lookup(table->by_place, place);
+    /* A parked write holds its node's lock, and a second writer would wait for it unkillably. */
+    if (!node || place->entry->verbs || (place->entry->stream && node->parked_writes > 0)) {
+        node = g_new0(struct node, 1);
+        node->place = place_copy(place);
+        node->inode = place_inode(place);
+        node->link.data = node;
+        g_queue_push_tail_link(&table->all, &node->link);
+        g_hash_table_replace(table->by_place, &node->place, node);
+    }
+    node->lookups++;
+    *reply = (struct fuse_entry_param){
+        .ino = (uintptr_t)node,
+        .attr = attributes_of(node, 0),
+        .attr_timeout = attribute_seconds(node),
+        .entry_timeout = place->entry->is_cached ? CACHE_SECONDS : 0,
+    };
+    return node;
+}
+
+void node_reply_entry(fuse_req_t request, const struct place *place) {
+    struct fuse_entry_param reply;
+    struct node *node = node_enter(place, &reply);
+    if (fuse_reply_entry(request, &reply) != 0)
+        node_forget(node, 1);
+}
+
+void node_reply_attributes(fuse_req_t request, const struct node *node) {
+    struct stat attributes = attributes_of(node, fuse_req_ctx(request)->pid);
+    fuse_reply_attr(request, &attributes, attribute_seconds(node));
+}

@@ -1,0 +1,200 @@
+#include "miosafs/fs/calls.h"
+#include "miosafs/fs/workspace.h"
+
+#include <errno.h>
+#include <poll.h>
+
+/* With the default of 12, closes would queue behind a workspace's slow page-cache reads. */
+#define BACKGROUND_REQUESTS_MAX 4096
+
+static bool in_workspace(fuse_ino_t id) {
+    return (id & WORKSPACE_NODE_BIT) != 0;
+}
+
+static void on_init(void *context, struct fuse_conn_info *connection) {
+    ((struct fs *)context)->answering_init = true;
+    connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS_MAX;
+}
+
+static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    (in_workspace(parent) ? workspace_operations.lookup : tree_lookup)(request, parent, name);
+}
+
+static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {
+    (in_workspace(id) ? workspace_operations.forget : tree_forget)(request, id, lookups);
+}
+
+static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.getattr : tree_getattr)(request, id, file);
+}
+
+static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
+                       struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.setattr : tree_setattr)(request, id, attributes,
+                                                                     changes, file);
+}
+
+static void on_access(fuse_req_t request, fuse_ino_t id, int mask) {
+    (in_workspace(id) ? workspace_operations.access : tree_access)(request, id, mask);
+}
+
+static void on_readlink(fuse_req_t request, fuse_ino_t id) {
+    (in_workspace(id) ? workspace_operations.readlink : tree_readlink)(request, id);
+}
+
+static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                     dev_t device) {
+    if (in_workspace(parent))
+        workspace_operations.mknod(request, parent, name, mode, device);
+    else
+        tree_refuse_new_name(request, parent, name);
+}
+
+static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
+                       const char *name) {
+    if (in_workspace(parent))
+        workspace_operations.symlink(request, target, parent, name);
+    else
+        tree_refuse_new_name(request, parent, name);
+}
+
+static void on_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const char *name) {
+    if (in_workspace(id) != in_workspace(parent))
+        fuse_reply_err(request, EXDEV);
+    else if (in_workspace(parent))
+        workspace_operations.link(request, id, parent, name);
+    else
+        tree_refuse_new_name(request, parent, name);
+}
+
+static void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode) {
+    (in_workspace(parent) ? workspace_operations.mkdir : tree_mkdir)(request, parent, name, mode);
+}
+
+static void on_unlink(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    (in_workspace(parent) ? workspace_operations.unlink : tree_unlink)(request, parent, name);
+}
+
+static void on_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    (in_workspace(parent) ? workspace_operations.rmdir : tree_rmdir)(request, parent, name);
+}
+
+static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
+                      fuse_ino_t new_parent, const char *new_name, unsigned flags) {
+    if (in_workspace(parent) != in_workspace(new_parent))
+        fuse_reply_err(request, EXDEV);
+    else if (in_workspace(parent))
+        workspace_operations.rename(request, parent, name, new_parent, new_name, flags);
+    else
+        tree_rename(request, parent, name, new_parent, new_name, flags);
+}
+
+static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                      struct fuse_file_info *file) {
+    (in_workspace(parent) ? workspace_operations.create : tree_create)(request, parent, name, mode,
+                                                                       file);
+}
+
+static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.open : tree_open)(request, id, file);
+}
+
+static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                    struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.read : tree_read)(request, id, size, offset, file);
+}
+
+static void on_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_t size,
+                     off_t offset, struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.write : tree_write)(request, id, bytes, size, offset,
+                                                                 file);
+}
+
+static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.flush : tree_flush)(request, id, file);
+}
+
+static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only,
+                     struct fuse_file_info *file) {
+    if (in_workspace(id))
+        workspace_operations.fsync(request, id, data_only, file);
+    else
+        tree_flush(request, id, file);
+}
+
+static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.release : tree_release)(request, id, file);
+}
+
+static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.opendir : tree_opendir)(request, id, file);
+}
+
+static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                       struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.readdir : tree_readdir)(request, id, size, offset,
+                                                                     file);
+}
+
+static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.releasedir : tree_releasedir)(request, id, file);
+}
+
+static void on_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only,
+                        struct fuse_file_info *file) {
+    if (in_workspace(id))
+        workspace_operations.fsyncdir(request, id, data_only, file);
+    else
+        fuse_reply_err(request, 0);
+}
+
+/* One ENOSYS would make the kernel take every file of the mount as always ready. */
+static void on_poll(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
+                    struct fuse_pollhandle *poll) {
+    if (!in_workspace(id)) {
+        tree_poll(request, file, poll);
+        return;
+    }
+    if (poll)
+        fuse_pollhandle_destroy(poll);
+    fuse_reply_poll(request, POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM);
+}
+
+/* FUSE carries no data for a terminal's ioctls, and an empty success would fool isatty. */
+static void on_ioctl(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED,
+                     unsigned command G_GNUC_UNUSED, void *argument G_GNUC_UNUSED,
+                     struct fuse_file_info *file G_GNUC_UNUSED, unsigned flags G_GNUC_UNUSED,
+                     const void *input G_GNUC_UNUSED, size_t input_size G_GNUC_UNUSED,
+                     size_t output_size G_GNUC_UNUSED) {
+    fuse_reply_err(request, ENOTTY);
+}
+
+const struct fuse_lowlevel_ops fs_operations = {
+    .init = on_init,
+    .lookup = on_lookup,
+    .forget = on_forget,
+    .getattr = on_getattr,
+    .setattr = on_setattr,
+    .access = on_access,
+    .readlink = on_readlink,
+    .mknod = on_mknod,
+    .symlink = on_symlink,
+    .link = on_link,
+    .mkdir = on_mkdir,
+    .unlink = on_unlink,
+    .rmdir = on_rmdir,
+    .rename = on_rename,
+    .create = on_create,
+    .open = on_open,
+    .read = on_read,
+    .write = on_write,
+    .flush = on_flush,
+    .fsync = on_fsync,
+    .release = on_release,
+    .opendir = on_opendir,
+    .readdir = on_readdir,
+    .releasedir = on_releasedir,
+    .fsyncdir = on_fsyncdir,
+    .poll = on_poll,
+    .ioctl = on_ioctl,
+};

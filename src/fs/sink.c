@@ -1,0 +1,101 @@
+/* Files that are written to. Offsets mean nothing, and a write is taken whole or not at all. */
+#include "miosafs/fs/handle.h"
+#include "miosafs/fs/parked.h"
+
+#include <errno.h>
+
+struct sink_call {
+    struct parked parked;
+    struct handle *handle;
+    size_t size;
+};
+
+bool sink_begin(struct handle *handle, struct fault *fault) {
+    const struct sink *sink = handle->place.entry->sink;
+    if (!handle_writes(handle))
+        return true;
+    handle->is_writing = !sink->begin || sink->begin(handle, fault);
+    return handle->is_writing;
+}
+
+static void refuse(struct handle *handle, fuse_req_t request, const struct fault *fault) {
+    /* Where the writes of an open stand or fall together, each later call repeats the fault. */
+    if (!handle->was_refused || !handle->place.entry->sink->end)
+        place_report(&handle->place, NULL, fault);
+    handle->was_refused = true;
+    fuse_reply_err(request, fault->code);
+}
+
+static void on_written(struct parked *parked, const struct fault *fault) {
+    struct sink_call call = *(struct sink_call *)parked;
+    if (fault)
+        refuse(call.handle, parked_end(parked), fault);
+    else
+        fuse_reply_write(parked_end(parked), call.size);
+}
+
+static void on_drained(struct parked *parked, const struct fault *fault) {
+    struct handle *handle = ((struct sink_call *)parked)->handle;
+    struct waitlist *congestion = handle->place.entry->sink->congestion(handle);
+    if (congestion && !fault)
+        waitlist_add(congestion, &parked->waiter);
+    else
+        on_written(parked, fault);
+}
+
+/* The bytes are kept, so EINTR would make the writer drop them or send them twice. */
+static void abandon_piped_write(struct parked *parked, int code) {
+    if (code == EINTR)
+        on_written(parked, NULL);
+    else
+        fuse_reply_err(parked_end(parked), code);
+}
+
+static void finish_write(struct parked *parked) {
+    ((struct sink_call *)parked)->handle->node->parked_writes--;
+}
+
+void sink_write(struct handle *handle, fuse_req_t request, const char *bytes, size_t size,
+                bool may_block) {
+    static const struct parked_kind plain = {
+        .size = sizeof(struct sink_call),
+        .resume = on_written,
+        .finish = finish_write,
+    };
+    static const struct parked_kind piped = {
+        .size = sizeof(struct sink_call),
+        .resume = on_drained,
+        .abandon = abandon_piped_write,
+        .finish = finish_write,
+    };
+    const struct sink *sink = handle->place.entry->sink;
+    if (sink->congestion && !may_block && sink->congestion(handle)) {
+        handle_watch(handle);
+        fuse_reply_err(request, EAGAIN);
+        return;
+    }
+    struct sink_call *call = parked_begin(request, sink->congestion && may_block ? &piped : &plain);
+    call->handle = handle;
+    call->size = size;
+    handle->node->parked_writes++;
+    sink->write(handle, bytes, size, &call->parked.waiter);
+}
+
+static void on_flushed(struct parked *parked, const struct fault *fault) {
+    struct handle *handle = ((struct sink_call *)parked)->handle;
+    if (fault)
+        refuse(handle, parked_end(parked), fault);
+    else
+        fuse_reply_err(parked_end(parked), 0);
+}
+
+void sink_flush(struct handle *handle, fuse_req_t request) {
+    static const struct parked_kind kind = {.size = sizeof(struct sink_call), .resume = on_flushed};
+    if (!handle->is_writing || !handle->place.entry->sink->flush) {
+        fuse_reply_err(request, 0);
+        return;
+    }
+    struct sink_call *call = parked_begin(request, &kind);
+    call->handle = handle;
+    handle->place.entry->sink->flush(handle, &call->parked.waiter);
+}

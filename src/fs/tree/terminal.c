@@ -1,0 +1,144 @@
+/* pty/, and each terminal's directory. */
+#include "miosafs/core/keys.h"
+#include "miosafs/fs/ctl.h"
+
+#define REPLY_WAIT_MAX_MS 3600000
+
+static void hang_up(const struct place *place, const struct order *order G_GNUC_UNUSED,
+                    struct waiter *waiter) {
+    terminal_hang_up(place->terminal);
+    waiter->wake(waiter, NULL);
+}
+
+static bool check_keys(const struct place *place G_GNUC_UNUSED, struct order *order,
+                       struct fault *fault) {
+    g_autoptr(GByteArray) unused = g_byte_array_new();
+    return keys_encode(order->arguments, false, unused, fault);
+}
+
+static void send_keys(const struct place *place, const struct order *order, struct waiter *waiter) {
+    g_autoptr(GBytes) output = scrollback_copy(&place->terminal->scrollback, 0);
+    g_autoptr(GByteArray) input = g_byte_array_new();
+    bool application_cursor =
+        screen_uses_application_cursor(g_bytes_get_data(output, NULL), g_bytes_get_size(output));
+    struct fault fault;
+    bool sent = keys_encode(order->arguments, application_cursor, input, &fault) &&
+                terminal_write(place->terminal, input->data, input->len, &fault);
+    waiter->wake(waiter, sent ? NULL : &fault);
+}
+
+static void set_quiet(const struct place *place, const struct order *order, struct waiter *waiter) {
+    place->terminal->dialogue.quiet_ms = order->number;
+    waiter->wake(waiter, NULL);
+}
+
+static void set_deadline(const struct place *place, const struct order *order,
+                         struct waiter *waiter) {
+    place->terminal->dialogue.deadline_ms = order->number;
+    waiter->wake(waiter, NULL);
+}
+
+static void remove_terminal(const struct place *place) {
+    terminal_remove(place->terminal);
+}
+
+static void run_remove(const struct place *place, const struct order *order G_GNUC_UNUSED,
+                       struct waiter *waiter) {
+    remove_terminal(place);
+    waiter->wake(waiter, NULL);
+}
+
+const struct verb terminal_verbs[] = {
+    {"keys", "KEY…", "press keys, by tmux's names: keys C-c Up Enter", 1, .takes_more = true,
+     .takes_hash = true, .check = check_keys, .run = send_keys},
+    {"quiet", "MS", "the silence that ends a reply (at first 500)", 1, .max = REPLY_WAIT_MAX_MS,
+     .run = set_quiet},
+    {"deadline", "MS", "the longest that a reply waits (at first 10000)", 1,
+     .max = REPLY_WAIT_MAX_MS, .run = set_deadline},
+    {"hangup", NULL, "end the terminal, and keep its files", .run = hang_up},
+    {"remove", NULL, "as rmdir", .run = run_remove},
+    {0},
+};
+
+static GBytes *status_text(const struct place *place) {
+    return terminal_status_text(place->terminal);
+}
+
+static void fetch_screen(const struct place *place, bool may_block, struct text_waiter *waiter) {
+    view_screen(place->terminal, may_block, waiter);
+}
+
+static void fetch_reply(const struct place *place, bool may_block, struct text_waiter *waiter) {
+    view_reply(place->terminal, may_block, waiter);
+}
+
+static GBytes *log_text(const struct place *place) {
+    return scrollback_copy(&place->terminal->scrollback, 0);
+}
+
+const struct directory terminal_directory = {
+    .entries =
+        (const struct entry[]){
+            {.name = "data", .stream = &data_stream, .sink = &data_sink},
+            {.name = "resize", .text = resize_text, .sink = &resize_sink},
+            {.name = "status", .text = status_text},
+            {.name = "wait", .awaits_end = true},
+            {CTL_ENTRY(terminal_verbs)},
+            {.name = "screen", .fetch = fetch_screen},
+            {.name = "reply", .fetch = fetch_reply},
+            {.name = "log", .text = log_text, .is_costly = true},
+            {0},
+        },
+    .remove = remove_terminal,
+};
+
+static const struct entry terminal_entry = {.directory = &terminal_directory};
+
+static struct place place_of(const struct place *pty, struct terminal *terminal) {
+    return (struct place){pty->fs, &terminal_entry, pty->sandbox, .terminal = terminal};
+}
+
+static bool find_terminal(const struct place *pty, const char *name, struct place *child) {
+    struct terminal *terminal = terminals_find(pty->sandbox, name);
+    if (!terminal)
+        return false;
+    sandbox_ref(pty->sandbox);
+    *child = place_of(pty, terminal);
+    return true;
+}
+
+static void list_terminals(const struct place *pty, GArray *children) {
+    g_autoptr(GPtrArray) terminals = terminals_list(pty->sandbox);
+    for (guint i = 0; i < terminals->len; i++) {
+        struct place child = place_of(pty, terminals->pdata[i]);
+        g_array_append_val(children, child);
+    }
+}
+
+static bool make_terminal(const struct place *pty, const char *name, struct fault *fault) {
+    return terminals_add(pty->sandbox, name, fault);
+}
+
+static char *link_to_unused(const struct place *place) {
+    return g_strdup_printf("%u/data", terminals_offer(place->sandbox));
+}
+
+const struct directory pty_directory = {
+    .entries =
+        (const struct entry[]){
+            {.name = "new",
+             .parent = "pty",
+             .is_cached = true,
+             .link = link_to_unused,
+             .link_changes = true},
+            {.name = "resize",
+             .parent = "pty",
+             .text = resize_text,
+             .is_costly = true,
+             .sink = &resize_sink},
+            {0},
+        },
+    .find = find_terminal,
+    .list = list_terminals,
+    .make = make_terminal,
+};
