@@ -23,8 +23,11 @@ static void pass_on(int number G_GNUC_UNUSED) {
 static void pass_signals_on(void) {
     static const int numbers[] = {SIGHUP, SIGINT, SIGTERM};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
-        if (signal(numbers[i], pass_on) == SIG_IGN)
-            signal(numbers[i], SIG_IGN);
+        struct sigaction action;
+        sigaction(numbers[i], NULL, &action);
+        if (action.sa_handler != SIG_IGN)
+            sigaction(numbers[i],
+                      &(struct sigaction){.sa_handler = pass_on, .sa_flags = SA_RESTART}, NULL);
     }
 }
 

@@ -55,7 +55,8 @@ static int act(const struct options *options) {
     g_autofree char *help = NULL;
     switch (options->action) {
     case ACTION_HELP:
-        return print(help = options_help());
+        help = options_help();
+        return print(help);
     case ACTION_VERSION:
         return print("miosafs " MIOSAFS_VERSION "\n");
     case ACTION_ATTACH:

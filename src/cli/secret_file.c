@@ -54,7 +54,7 @@ static char *read_descriptor(int descriptor, const char *path, GPtrArray *warnin
             close(descriptor);
         return NULL;
     }
-    g_autofree char *text = g_malloc0(FILE_LIMIT + 1);
+    char text[FILE_LIMIT + 1] = "";
     bool is_read = read_text(file, path, text, warnings, fault);
     fclose(file);
     return is_read ? g_strdup(text + (g_str_has_prefix(text, BOM) ? strlen(BOM) : 0)) : NULL;
