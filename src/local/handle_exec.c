@@ -2,15 +2,11 @@
 #include "miosafs/local/limits.h"
 #include "miosafs/local/output.h"
 
-#include <string.h>
-
 #define LOST_CODE "SANDBOX_NOT_RUNNING"
 #define LOST_MESSAGE "the sandbox stopped while the command ran"
 
 static bool start_command(struct call *call, struct output *output) {
-    const union MHD_ConnectionInfo *info =
-        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    *output = (struct output){.client = info->connect_fd};
+    *output = (struct output){.client = call->socket};
     struct order order;
     bool started = request_parse_exec(call->body->str, call->body->len, &order, &call->refusal) &&
                    sandbox_order(call->sandbox, &order, &output->job, &call->refusal);
@@ -36,7 +32,7 @@ static void collect(struct collected *stream, const GString *text) {
     output_append_text(stream->text, text->str, MIN(text->len, room), false);
 }
 
-struct MHD_Response *handle_exec(struct call *call) {
+struct response *handle_exec(struct call *call) {
     struct output output;
     if (!start_command(call, &output))
         return NULL;
@@ -62,71 +58,50 @@ struct MHD_Response *handle_exec(struct call *call) {
     return response_of_json(json_pack("{so}", "data", result));
 }
 
-/* The next event is read only when the last one was sent, so a slow client holds the command. */
-struct stream {
-    struct output output;
-    GString *event;
-    size_t sent;
-    bool over;
-};
-
-static void set_event(struct stream *stream, const char *name, json_t *data) {
+static void set_event(GString *piece, const char *name, json_t *data) {
     g_autofree char *text = json_dumps(data, JSON_COMPACT);
     json_decref(data);
-    g_string_printf(stream->event, "event: %s\ndata: %s\n\n", name, text);
+    g_string_printf(piece, "event: %s\ndata: %s\n\n", name, text);
 }
 
-static void await_event(struct stream *stream) {
+/* The next event is read only when the last one was sent, so a slow client holds the command. */
+static enum piece await_event(void *output, GString *piece) {
     g_autoptr(GString) text = g_string_new(NULL);
     enum output_event event;
     do
-        event = output_next(&stream->output, text);
+        event = output_next(output, text);
     while (event < OUTPUT_QUIET && text->len == 0);
-    stream->sent = 0;
-    stream->over = event >= OUTPUT_EXITED;
     if (event == OUTPUT_QUIET)
-        g_string_assign(stream->event, ": running\n\n");
+        g_string_assign(piece, ": running\n\n");
     else if (event == OUTPUT_EXITED)
-        set_event(stream, "exit", describe_exit(&stream->output));
+        set_event(piece, "exit", describe_exit(output));
     else if (event == OUTPUT_LOST)
-        set_event(stream, "exit",
+        set_event(piece, "exit",
                   json_pack("{si s{ss ss sb}}", "exit_code", -2, "error", "code", LOST_CODE,
                             "message", LOST_MESSAGE, "retryable", false));
     else
-        set_event(stream, event == OUTPUT_STDOUT ? "stdout" : "stderr",
+        set_event(piece, event == OUTPUT_STDOUT ? "stdout" : "stderr",
                   json_pack("{ss%}", "data", text->str, text->len));
+    return event >= OUTPUT_EXITED ? PIECE_LAST : PIECE_MORE;
 }
 
-static ssize_t fill_stream(void *context, uint64_t position G_GNUC_UNUSED, char *bytes,
-                           size_t room) {
-    struct stream *stream = context;
-    if (stream->sent == stream->event->len) {
-        if (stream->over)
-            return MHD_CONTENT_READER_END_OF_STREAM;
-        await_event(stream);
-    }
-    size_t length = MIN(room, stream->event->len - stream->sent);
-    memcpy(bytes, stream->event->str + stream->sent, length);
-    stream->sent += length;
-    return (ssize_t)length;
+static void free_output(void *pointer) {
+    struct output *output = pointer;
+    job_finish(&output->job);
+    g_free(output);
 }
 
-static void free_stream(void *context) {
-    struct stream *stream = context;
-    job_finish(&stream->output.job);
-    g_string_free(stream->event, TRUE);
-    g_free(stream);
-}
-
-struct MHD_Response *handle_exec_stream(struct call *call) {
+struct response *handle_exec_stream(struct call *call) {
     struct output output;
     if (!start_command(call, &output))
         return NULL;
-    struct stream *stream = g_new(struct stream, 1);
+    struct response *response = g_new(struct response, 1);
     /* The comment pushes the headers out before the command has said anything. */
-    *stream = (struct stream){.output = output, .event = g_string_new(": started\n\n")};
-    struct MHD_Response *response =
-        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 4096, fill_stream, stream, free_stream);
-    MHD_add_response_header(response, "Content-Type", "text/event-stream");
+    *response = (struct response){.type = "text/event-stream",
+                                  .length = LENGTH_UNKNOWN,
+                                  .piece = g_string_new(": started\n\n"),
+                                  .next = await_event,
+                                  .free_source = free_output,
+                                  .source = g_memdup2(&output, sizeof output)};
     return response;
 }

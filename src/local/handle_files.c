@@ -1,5 +1,5 @@
 /* Init opens every file, inside the sandbox. The server only moves bytes through descriptors. */
-#include "miosafs/base/text.h"
+#include "miosafs/local/form.h"
 #include "miosafs/local/handlers.h"
 #include "miosafs/local/limits.h"
 
@@ -10,12 +10,12 @@
 #include <unistd.h>
 
 enum {
-    FORM_BUFFER_BYTES = 64 * 1024,
+    PIECE_BYTES = 128 * 1024,
     FORM_OVERHEAD_BYTES = 64 * 1024
 };
 
 struct upload {
-    struct MHD_PostProcessor *form;
+    struct form *form;
     GString *path;
     bool has_file; /* and so `job` is valid */
     struct job job;
@@ -34,15 +34,48 @@ static bool order_file(struct call *call, enum order_kind kind, const char *path
            sandbox_order(call->sandbox, &order, job, &call->refusal);
 }
 
-struct MHD_Response *handle_download(struct call *call) {
-    const char *path = NULL;
-    size_t length = 0;
-    MHD_lookup_connection_value_n(call->connection, MHD_GET_ARGUMENT_KIND, "path", strlen("path"),
-                                  &path, &length);
+struct download {
+    int fd;
+    off_t left;
+};
+
+static enum piece read_piece(void *source, GString *piece) {
+    struct download *download = source;
+    g_string_set_size(piece, (size_t)MIN(download->left, PIECE_BYTES));
+    ssize_t length = read(download->fd, piece->str, piece->len);
+    if (length <= 0)
+        return PIECE_FAILED;
+    g_string_truncate(piece, (size_t)length);
+    return (download->left -= length) > 0 ? PIECE_MORE : PIECE_LAST;
+}
+
+static void free_download(void *source) {
+    struct download *download = source;
+    close(download->fd);
+    g_free(download);
+}
+
+/* Takes the descriptor over. */
+static struct response *response_of_file(int fd, off_t size) {
+    struct download download = {fd, size};
+    struct response *response = g_new(struct response, 1);
+    *response = (struct response){.type = "application/octet-stream",
+                                  .length = size,
+                                  .piece = g_string_new(NULL),
+                                  .next = size > 0 ? read_piece : NULL,
+                                  .free_source = free_download,
+                                  .source = g_memdup2(&download, sizeof download)};
+    return response;
+}
+
+struct response *handle_download(struct call *call) {
+    const GString *argument = g_hash_table_lookup(call->line.arguments, "path");
+    const char *path = argument ? argument->str : NULL;
+    size_t length = argument ? argument->len : 0;
     struct job job;
     if (!order_file(call, ORDER_READ, path, length, &job))
         return NULL;
-    struct MHD_Response *response = NULL;
+    struct response *response = NULL;
     struct stat status;
     if (fstat(job.fds[0], &status) != 0 || !S_ISREG(status.st_mode)) {
         refuse(&call->refusal, 400, "INVALID_PATH", "not a regular file: %s", path);
@@ -50,9 +83,8 @@ struct MHD_Response *handle_download(struct call *call) {
         refuse_size(call);
     } else {
         fcntl(job.fds[0], F_SETFL, 0);
-        response = MHD_create_response_from_fd64((uint64_t)status.st_size, job.fds[0]);
+        response = response_of_file(job.fds[0], status.st_size);
         job.fds[0] = -1;
-        MHD_add_response_header(response, "Content-Type", "application/octet-stream");
     }
     job_finish(&job);
     return response;
@@ -83,31 +115,24 @@ static bool take_file_bytes(struct call *call, uint64_t offset, const char *byte
     return true;
 }
 
-static enum MHD_Result on_field(void *context, enum MHD_ValueKind kind G_GNUC_UNUSED,
-                                const char *name, const char *file_name G_GNUC_UNUSED,
-                                const char *type G_GNUC_UNUSED, const char *encoding G_GNUC_UNUSED,
-                                const char *bytes, uint64_t offset, size_t length) {
+static bool on_field(void *context, const char *name, uint64_t offset, const char *bytes,
+                     size_t length) {
     struct call *call = context;
     GString *path = call->upload->path;
     bool taken = true;
-    if (g_strcmp0(name, "file") == 0)
+    if (strcmp(name, "file") == 0)
         taken = take_file_bytes(call, offset, bytes, length);
-    else if (g_strcmp0(name, "path") == 0 && path->len <= MAX_PATH_BYTES) {
+    else if (strcmp(name, "path") == 0 && path->len <= MAX_PATH_BYTES) {
         taken = (offset == path->len && !call->upload->has_file) || refuse_form(call);
         g_string_append_len(path, bytes, (gssize)length);
     }
-    return taken ? MHD_YES : MHD_NO;
+    return taken;
 }
 
 bool upload_begin(struct call *call) {
-    int64_t length;
-    if (text_to_number(call_header(call, "Content-Length"), MAX_FILE_BYTES + FORM_OVERHEAD_BYTES,
-                       G_MAXINT64, &length))
+    if (call->content_length >= MAX_FILE_BYTES + FORM_OVERHEAD_BYTES)
         return refuse_size(call);
-    const char *type = call_header(call, "Content-Type");
-    struct MHD_PostProcessor *form = NULL;
-    if (type && g_str_has_prefix(type, MHD_HTTP_POST_ENCODING_MULTIPART_FORMDATA))
-        form = MHD_create_post_processor(call->connection, FORM_BUFFER_BYTES, on_field, call);
+    struct form *form = form_create(call->content_type, on_field, call);
     if (!form)
         return refuse_form(call);
     call->upload = g_new(struct upload, 1);
@@ -116,14 +141,14 @@ bool upload_begin(struct call *call) {
 }
 
 bool upload_feed(struct call *call, const char *bytes, size_t length) {
-    if (MHD_post_process(call->upload->form, bytes, length) == MHD_YES)
+    if (form_feed(call->upload->form, bytes, length))
         return true;
     return call->refusal.status ? false : refuse_form(call);
 }
 
 static bool commit(struct call *call) {
     struct upload *upload = call->upload;
-    if (MHD_destroy_post_processor(g_steal_pointer(&upload->form)) != MHD_YES)
+    if (!form_is_whole(upload->form))
         return refuse_form(call);
     if (!upload->has_file)
         return refuse(&call->refusal, 400, "MISSING_FILE", "the form has no file");
@@ -136,7 +161,7 @@ static bool commit(struct call *call) {
     return !done.error || guest_refuse_path(&call->refusal, done.error, upload->path->str);
 }
 
-struct MHD_Response *handle_upload(struct call *call) {
+struct response *handle_upload(struct call *call) {
     if (!commit(call))
         return NULL;
     return response_of_json(json_pack("{s{sI}}", "data", "size", (json_int_t)call->upload->size));
@@ -145,8 +170,7 @@ struct MHD_Response *handle_upload(struct call *call) {
 void upload_free(struct upload *upload) {
     if (!upload)
         return;
-    if (upload->form)
-        MHD_destroy_post_processor(upload->form);
+    form_destroy(upload->form);
     if (upload->has_file)
         job_finish(&upload->job);
     g_string_free(upload->path, TRUE);

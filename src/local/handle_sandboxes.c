@@ -2,7 +2,7 @@
 #include "miosafs/local/handlers.h"
 #include "miosafs/local/limits.h"
 
-struct MHD_Response *handle_whoami(struct call *call G_GNUC_UNUSED) {
+struct response *handle_whoami(struct call *call G_GNUC_UNUSED) {
     return response_of_json(json_pack("{ssss}", "runtime", "local", "version", MIOSAFS_VERSION));
 }
 
@@ -12,7 +12,7 @@ static bool get_positive(struct call *call, const char *name, int64_t *number) {
            refuse(&call->refusal, 422, "VALIDATION_ERROR", "%s must be a number from 1", name);
 }
 
-struct MHD_Response *handle_list(struct call *call) {
+struct response *handle_list(struct call *call) {
     int64_t page = 1;
     int64_t limit = 50;
     if (!get_positive(call, "page", &page) || !get_positive(call, "limit", &limit))
@@ -26,29 +26,29 @@ struct MHD_Response *handle_list(struct call *call) {
                                       "total_pages", pages, "has_next_page", page < pages));
 }
 
-struct MHD_Response *handle_show(struct call *call) {
+struct response *handle_show(struct call *call) {
     return response_of_json(sandbox_describe(call->sandbox));
 }
 
-struct MHD_Response *handle_create(struct call *call) {
+struct response *handle_create(struct call *call) {
     struct sandbox_spec spec;
     struct sandbox *sandbox = NULL;
     if (request_parse_sandbox(call->body->str, call->body->len, &spec, &call->refusal)) {
         g_autofree char *request = g_strconcat(call->route.sandbox_id, call->body->str, NULL);
         g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, request, -1);
-        struct idempotency idempotency = {call_header(call, "Idempotency-Key"), digest};
+        struct idempotency idempotency = {call->idempotency_key, digest};
         sandbox = sandbox_create(&spec, call->sandbox, idempotency, &call->refusal);
     }
     sandbox_spec_clear(&spec);
     if (!sandbox)
         return NULL;
     call->status = 201;
-    struct MHD_Response *response = response_of_json(sandbox_describe(sandbox));
+    struct response *response = response_of_json(sandbox_describe(sandbox));
     sandbox_unref(sandbox);
     return response;
 }
 
-struct MHD_Response *handle_state_change(struct call *call) {
+struct response *handle_state_change(struct call *call) {
     static const enum sandbox_state wanted[] = {
         [ROUTE_PAUSE] = SANDBOX_PAUSED,
         [ROUTE_STOP] = SANDBOX_STOPPED,
@@ -59,7 +59,7 @@ struct MHD_Response *handle_state_change(struct call *call) {
     return changed ? handle_show(call) : NULL;
 }
 
-struct MHD_Response *handle_extend(struct call *call) {
+struct response *handle_extend(struct call *call) {
     struct sandbox_spec spec;
     bool extended =
         request_parse_sandbox(call->body->str, call->body->len, &spec, &call->refusal) &&

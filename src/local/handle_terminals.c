@@ -1,15 +1,13 @@
 #include "miosafs/base/text.h"
 #include "miosafs/base/timer.h"
 #include "miosafs/local/handlers.h"
+#include "miosafs/local/http.h"
 #include "miosafs/local/limits.h"
-#include "miosafs/local/relay.h"
 
 #include <string.h>
 #include <sys/socket.h>
 
-#define SUBPROTOCOL "miosa-terminal-v1"
-
-/* Until it is connected it belongs to the table, and then to its connection's thread. */
+/* Until it is connected it belongs to the table, and then to its relay. */
 struct terminal {
     char *id;
     char *token;
@@ -55,7 +53,7 @@ static bool has_room(struct refusal *refusal) {
                   MAX_TERMINALS);
 }
 
-struct MHD_Response *handle_terminal_create(struct call *call) {
+struct response *handle_terminal_create(struct call *call) {
     struct order order;
     struct job job;
     bool started =
@@ -84,30 +82,24 @@ struct MHD_Response *handle_terminal_create(struct call *call) {
     return response_of_json(session);
 }
 
-static struct terminal *connect_terminal(struct call *call) {
+struct terminal *terminal_connect(struct call *call, struct relay_ends *ends) {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = lock_terminals();
     struct terminal *terminal = find_terminal(call, call_argument(call, "session_id"));
     if (!terminal || terminal->connected)
         return NULL;
     terminal->connected = true;
+    *ends = (struct relay_ends){terminal->sandbox, &terminal->job, &terminal->deleted};
     return terminal;
 }
 
-/* Runs on the connection's thread, once the handshake's reply is out. */
-static void on_upgraded(void *unused G_GNUC_UNUSED, struct MHD_Connection *connection G_GNUC_UNUSED,
-                        void *call, const char *early, size_t early_length, MHD_socket socket,
-                        struct MHD_UpgradeResponseHandle *upgrade) {
-    struct terminal *terminal = connect_terminal(call);
-    if (terminal) {
-        relay_run((struct relay_ends){socket, early, early_length, terminal->sandbox,
-                                      &terminal->job, &terminal->deleted});
-        g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = lock_terminals();
-        g_hash_table_remove(terminals, terminal->id);
-    }
-    MHD_upgrade_action(upgrade, MHD_UPGRADE_ACTION_CLOSE);
+void terminal_release(struct terminal *terminal) {
+    if (!terminal)
+        return;
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = lock_terminals();
+    g_hash_table_remove(terminals, terminal->id);
 }
 
-static bool may_connect(struct call *call) {
+bool terminal_may_connect(struct call *call) {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = lock_terminals();
     struct terminal *terminal = find_terminal(call, call_argument(call, "session_id"));
     if (!terminal)
@@ -118,39 +110,13 @@ static bool may_connect(struct call *call) {
            refuse(&call->refusal, 409, "TERMINAL_IN_USE", "the terminal is connected already");
 }
 
-/* RFC 6455, section 4.2.2. */
-static char *accept_value(const char *key) {
-    g_autofree char *salted = g_strconcat(key, "258EAFA5-E914-47DA-95CA-C5AB0DC85B11", NULL);
-    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA1);
-    g_checksum_update(checksum, (const guchar *)salted, -1);
-    guint8 digest[20];
-    gsize length = sizeof digest;
-    g_checksum_get_digest(checksum, digest, &length);
-    return g_base64_encode(digest, length);
+struct response *handle_terminal_stream(struct call *call) {
+    if (terminal_may_connect(call))
+        relay_refuse_handshake(&call->refusal);
+    return NULL;
 }
 
-struct MHD_Response *handle_terminal_stream(struct call *call) {
-    if (!may_connect(call))
-        return NULL;
-    const char *key = call_header(call, "Sec-WebSocket-Key");
-    const char *offered = call_header(call, "Sec-WebSocket-Protocol");
-    g_auto(GStrv) protocols = g_strsplit_set(offered ? offered : "", ", ", 0);
-    if (!key || g_strcmp0(call_header(call, "Sec-WebSocket-Version"), "13") != 0 ||
-        !g_strv_contains((const char *const *)protocols, SUBPROTOCOL)) {
-        refuse(&call->refusal, 400, "UPGRADE_REQUIRED",
-               "this route takes a WebSocket with the subprotocol " SUBPROTOCOL);
-        return NULL;
-    }
-    g_autofree char *accept = accept_value(key);
-    struct MHD_Response *response = MHD_create_response_for_upgrade(on_upgraded, NULL);
-    MHD_add_response_header(response, "Upgrade", "websocket");
-    MHD_add_response_header(response, "Sec-WebSocket-Accept", accept);
-    MHD_add_response_header(response, "Sec-WebSocket-Protocol", SUBPROTOCOL);
-    call->status = MHD_HTTP_SWITCHING_PROTOCOLS;
-    return response;
-}
-
-struct MHD_Response *handle_terminal_delete(struct call *call) {
+struct response *handle_terminal_delete(struct call *call) {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = lock_terminals();
     struct terminal *terminal = find_terminal(call, call->route.session_id);
     if (!terminal)

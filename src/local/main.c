@@ -1,6 +1,8 @@
 #include "miosafs/base/text.h"
 #include "miosafs/local/handlers.h"
+#include "miosafs/local/http.h"
 #include "miosafs/local/init.h"
+#include "miosafs/local/limits.h"
 #include "miosafs/local/store.h"
 
 #include <errno.h>
@@ -64,7 +66,7 @@ static int prepare_process(void) {
     json_object_seed(0);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
+    files.rlim_cur = MIN(files.rlim_max, MAX_DESCRIPTORS);
     setrlimit(RLIMIT_NOFILE, &files);
 
     sigset_t ending;

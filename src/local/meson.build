@@ -1,31 +1,44 @@
 local_dependencies = [
   base,
   jansson,
-  dependency('libmicrohttpd', version: '>=0.9.75', include_type: 'system'),
+  lws,
   dependency('threads'),
-  cc.find_library('wslay', has_headers: 'wslay/wslay.h'),
 ]
 
 # These hold the pure parsers, and need only base and jansson.
-local_parser_sources = files('message.c', 'output.c', 'record.c', 'refusal.c', 'request.c')
+local_parser_sources = files(
+  'form.c',
+  'framing.c',
+  'message.c',
+  'output.c',
+  'record.c',
+  'refusal.c',
+  'request.c',
+)
 
 local_server = declare_dependency(
   link_with: static_library(
     'local',
     local_parser_sources,
     files(
+      'call.c',
+      'connection.c',
+      'exchange.c',
       'guest.c',
       'handle_exec.c',
       'handle_files.c',
       'handle_sandboxes.c',
       'handle_terminals.c',
+      'headers.c',
       'http.c',
       'init.c',
       'init_files.c',
       'init_freeze.c',
       'init_processes.c',
       'jail.c',
+      'loop.c',
       'relay.c',
+      'reply.c',
       'sandbox.c',
       'store.c',
     ),

@@ -2,105 +2,74 @@
 
 #include "miosafs/base/timer.h"
 #include "miosafs/local/limits.h"
+#include "miosafs/local/loop.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <libwebsockets.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
-#include <wslay/wslay.h>
+#include <uv.h>
 
 enum {
     OUTPUT_FRAME_BYTES = 16 * 1024,
     /* More than a PTY holds. What comes later is from background jobs, which may never end. */
     OUTPUT_AFTER_EXIT_BYTES = 256 * 1024,
     FAREWELL_MS = 5000,
-    HEARTBEAT_MS = 10000,
+    HELD_CHECK_MS = 500,
+    HELD_CHECKS_PER_HEARTBEAT = 20,
     CLOSE_SANDBOX_NOT_RUNNING = 4009,
 };
 
 enum phase {
     PHASE_LIVE,
     PHASE_DRAINING, /* the shell has ended; its last output is being sent */
-    PHASE_CLOSING,  /* the PTY is closed; waiting for the client's close, however slowly it reads */
+    PHASE_HUNG_UP,  /* the PTY is closed; the close frame is still to be sent */
+    PHASE_CLOSING,  /* waiting for the client's close, however slowly it reads */
 };
 
-/* A message from the client that the PTY has not taken yet. */
+/* A part of a message from the client that the PTY has not taken yet. */
 struct input {
     struct winsize size; /* of a resize, which has no bytes */
     size_t length;
     size_t written;
-    uint8_t bytes[];
+    char bytes[];
 };
 
 struct relay {
+    struct lws *wsi;
     struct relay_ends ends;
-    wslay_event_context_ptr websocket;
     enum phase phase;
-    GQueue inputs;
+    struct watch pty, channel;
     bool pty_deserted; /* no process has its other side open */
+    bool output_waits; /* so the socket is watched, not the PTY */
+
+    GQueue inputs; /* while there are any, the socket is not read */
+    struct timer held;
+    unsigned held_checks;
+    size_t message_bytes;
+    GString *text; /* of an unfinished text message */
+
     int exit_code;
     size_t drained_bytes;
-    uint16_t close_code;   /* of a close frame that is still to be queued */
-    int64_t give_up_at_ms; /* 0 until the terminal is deleted or its guest is gone */
+    uint16_t close_code;
+    struct timer farewell; /* runs once the terminal is deleted or its guest is gone */
 };
+
+static void update(struct relay *relay);
+
+bool relay_refuse_handshake(struct refusal *refusal) {
+    return refuse(refusal, 400, "UPGRADE_REQUIRED",
+                  "this route takes a WebSocket with the subprotocol " RELAY_PROTOCOL);
+}
 
 static int pty_of(const struct relay *relay) {
     return relay->ends.job->fds[0];
 }
 
-static ssize_t check_transfer(struct relay *relay, ssize_t length) {
-    if (length > 0)
-        return length;
-    bool later = length < 0 && (errno == EAGAIN || errno == EINTR);
-    wslay_event_set_error(relay->websocket,
-                          later ? WSLAY_ERR_WOULDBLOCK : WSLAY_ERR_CALLBACK_FAILURE);
-    return -1;
-}
-
-static ssize_t receive_bytes(wslay_event_context_ptr websocket, uint8_t *bytes, size_t room,
-                             int flags G_GNUC_UNUSED, void *context) {
-    struct relay *relay = context;
-    if (relay->inputs.length > 0) {
-        wslay_event_set_error(websocket, WSLAY_ERR_WOULDBLOCK);
-        return -1;
-    }
-    if (relay->ends.early_length == 0)
-        return check_transfer(relay, recv(relay->ends.socket, bytes, room, MSG_DONTWAIT));
-    size_t length = MIN(room, relay->ends.early_length);
-    memcpy(bytes, relay->ends.early, length);
-    relay->ends.early += length;
-    relay->ends.early_length -= length;
-    return (ssize_t)length;
-}
-
-static ssize_t send_bytes(wslay_event_context_ptr websocket G_GNUC_UNUSED, const uint8_t *bytes,
-                          size_t length, int flags, void *context) {
-    struct relay *relay = context;
-    int options = MSG_DONTWAIT | MSG_NOSIGNAL | (flags & WSLAY_MSG_MORE ? MSG_MORE : 0);
-    return check_transfer(relay, send(relay->ends.socket, bytes, length, options));
-}
-
-static void on_message(wslay_event_context_ptr websocket G_GNUC_UNUSED,
-                       const struct wslay_event_on_msg_recv_arg *message, void *context) {
-    struct relay *relay = context;
-    struct winsize size = {0};
-    size_t length = message->opcode == WSLAY_BINARY_FRAME ? message->msg_length : 0;
-    bool resizes = message->opcode == WSLAY_TEXT_FRAME &&
-                   request_parse_resize((const char *)message->msg, message->msg_length, &size);
-    if (!length && !resizes)
-        return;
-    struct input *input = g_malloc(sizeof *input + length);
-    *input = (struct input){.size = size, .length = length};
-    memcpy(input->bytes, message->msg, length);
-    g_queue_push_tail(&relay->inputs, input);
-    sandbox_touch(relay->ends.sandbox);
-}
-
-static void queue_message(struct relay *relay, uint8_t opcode, const void *bytes, size_t length) {
-    wslay_event_queue_msg(relay->websocket, &(struct wslay_event_msg){opcode, bytes, length});
+static bool has_ended(int fd) {
+    return poll(&(struct pollfd){.fd = fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
 /* False if the PTY is full. Input that nobody can read any more is dropped. */
@@ -113,122 +82,198 @@ static bool deliver(struct relay *relay, struct input *input) {
         ssize_t written =
             write(pty_of(relay), input->bytes + input->written, input->length - input->written);
         if (written <= 0)
-            return written < 0 && errno != EAGAIN;
+            return (written < 0 && errno != EAGAIN) || has_ended(pty_of(relay));
         input->written += (size_t)written;
     }
     return true;
 }
 
-static void deliver_inputs(struct relay *relay) {
-    while (relay->inputs.head && deliver(relay, relay->inputs.head->data))
-        g_free(g_queue_pop_head(&relay->inputs));
-}
-
 static void hang_up(struct relay *relay, uint16_t close_code) {
-    relay->phase = PHASE_CLOSING;
+    if (relay->phase >= PHASE_HUNG_UP)
+        return;
+    relay->phase = PHASE_HUNG_UP;
+    watch_stop(&relay->pty);
     fd_clear(&relay->ends.job->fds[0]);
     relay->close_code = close_code;
 }
 
-static void forward_output(struct relay *relay) {
-    uint8_t bytes[OUTPUT_FRAME_BYTES];
-    ssize_t length = read(pty_of(relay), bytes, sizeof bytes);
-    if (length > 0)
-        queue_message(relay, WSLAY_BINARY_FRAME, bytes, (size_t)length);
-    else if (length == 0 || errno != EAGAIN)
-        relay->pty_deserted = true;
-    if (relay->phase != PHASE_DRAINING ||
-        (length > 0 && (relay->drained_bytes += (size_t)length) < OUTPUT_AFTER_EXIT_BYTES))
-        return;
-    g_autofree char *frame =
-        g_strdup_printf("{\"type\":\"exit\",\"exit_code\":%d}", relay->exit_code);
-    queue_message(relay, WSLAY_TEXT_FRAME, frame, strlen(frame));
-    hang_up(relay, WSLAY_CODE_NORMAL_CLOSURE);
+/* libwebsockets then meets the end of the stream, and closes as it does for any lost client. */
+static void cut_off(void *context) {
+    struct relay *relay = context;
+    shutdown(lws_get_socket_fd(relay->wsi), SHUT_RDWR);
+    hang_up(relay, LWS_CLOSE_STATUS_GOINGAWAY);
+    update(relay);
 }
 
-static void hear_from_guest(struct relay *relay) {
+/* The client's pings and its leaving are both stuck behind its input. */
+static void check_held_client(void *context) {
+    struct relay *relay = context;
+    if (has_ended(lws_get_socket_fd(relay->wsi))) {
+        cut_off(relay);
+        return;
+    }
+    if (++relay->held_checks >= HELD_CHECKS_PER_HEARTBEAT)
+        lws_callback_on_writable(relay->wsi);
+    timer_start(&relay->held, HELD_CHECK_MS, check_held_client, relay);
+}
+
+static void on_pty(void *context, int events) {
+    struct relay *relay = context;
+    if (events & UV_READABLE)
+        relay->output_waits = true;
+    update(relay);
+}
+
+static void on_channel(void *context, int events G_GNUC_UNUSED) {
+    struct relay *relay = context;
     struct report end;
     if (report_receive(relay->ends.job->channel, &end)) {
         report_close_fds(&end);
         relay->exit_code = end.exit_code;
         if (relay->phase == PHASE_LIVE)
             relay->phase = PHASE_DRAINING;
-        return;
+    } else {
+        watch_stop(&relay->channel);
+        timer_start(&relay->farewell, FAREWELL_MS, cut_off, relay);
+        hang_up(relay, *relay->ends.deleted ? LWS_CLOSE_STATUS_NORMAL : CLOSE_SANDBOX_NOT_RUNNING);
     }
-    relay->give_up_at_ms = clock_ms() + FAREWELL_MS;
-    if (relay->phase != PHASE_CLOSING)
-        hang_up(relay,
-                *relay->ends.deleted ? WSLAY_CODE_NORMAL_CLOSURE : CLOSE_SANDBOX_NOT_RUNNING);
+    update(relay);
 }
 
-/* A close frame would overtake queued messages, so it waits for them. */
-static bool flush(struct relay *relay) {
-    if (wslay_event_send(relay->websocket) != 0)
-        return false;
-    if (!relay->close_code || wslay_event_want_write(relay->websocket))
-        return true;
-    wslay_event_queue_close(relay->websocket, relay->close_code, NULL, 0);
-    relay->close_code = 0;
-    return wslay_event_send(relay->websocket) == 0;
-}
-
-/* Waits until something can move, and moves it. False when the connection is over. */
-static bool step(struct relay *relay) {
-    bool sending = wslay_event_want_write(relay->websocket);
-    bool open = wslay_event_want_read(relay->websocket);
+/* Delivers what input it can, and waits for whatever lets something move again. */
+static void update(struct relay *relay) {
+    while (relay->inputs.head && deliver(relay, relay->inputs.head->data))
+        g_free(g_queue_pop_head(&relay->inputs));
     bool held = relay->inputs.length > 0;
-    int64_t wait_ms = relay->give_up_at_ms ? relay->give_up_at_ms - clock_ms() : HEARTBEAT_MS;
-    if ((!open && !sending) || wait_ms <= 0)
-        return false;
-    bool pty_wanted = relay->phase != PHASE_CLOSING && !relay->pty_deserted && (held || !sending);
-    struct pollfd watched[] = {
-        {relay->ends.socket,
-         (short)((open && !held ? POLLIN : POLLRDHUP) | (sending ? POLLOUT : 0)), 0},
-        {pty_wanted ? pty_of(relay) : -1, (short)((sending ? 0 : POLLIN) | (held ? POLLOUT : 0)),
-         0},
-        {relay->give_up_at_ms ? -1 : relay->ends.job->channel, POLLIN, 0},
-    };
-    bool early = open && !held && relay->ends.early_length > 0;
-    if (early || (relay->phase == PHASE_DRAINING && !sending))
-        wait_ms = 0;
-    else if (!held && !relay->give_up_at_ms)
-        wait_ms = -1;
-    int ready = poll(watched, G_N_ELEMENTS(watched), (int)wait_ms);
-    /* The client's pings are stuck behind its input, so show it that this end is alive. */
-    if (ready == 0 && wait_ms > 0 && held && !sending)
-        queue_message(relay, WSLAY_PONG, "", 0);
-
-    if (watched[0].revents & (POLLRDHUP | POLLHUP | POLLERR))
-        return false;
-    if ((early || watched[0].revents & POLLIN) && wslay_event_recv(relay->websocket) != 0)
-        return false;
-    if (watched[2].revents)
-        hear_from_guest(relay);
-    bool has_output = relay->phase == PHASE_DRAINING ||
-                      (relay->phase == PHASE_LIVE && watched[1].revents & (POLLIN | POLLHUP));
-    if (has_output && !sending)
-        forward_output(relay);
-    /* A deserted PTY is always ready: with input left over, the poll would spin. */
-    if (watched[1].revents & POLLHUP)
-        g_queue_clear_full(&relay->inputs, g_free);
-    deliver_inputs(relay);
-    return flush(relay);
+    if (held != timer_is_running(&relay->held)) {
+        lws_rx_flow_control(relay->wsi, !held);
+        if (held)
+            timer_start(&relay->held, HELD_CHECK_MS, check_held_client, relay);
+        else
+            timer_stop(&relay->held);
+    }
+    bool live = relay->phase == PHASE_LIVE;
+    int events = (relay->output_waits ? 0 : UV_READABLE) | (held ? UV_WRITABLE : 0);
+    watch_set(&relay->pty, pty_of(relay), live && !relay->pty_deserted ? events : 0, on_pty, relay);
+    if (live ? relay->output_waits : relay->phase != PHASE_CLOSING)
+        lws_callback_on_writable(relay->wsi);
 }
 
-void relay_run(struct relay_ends ends) {
-    static const struct wslay_event_callbacks callbacks = {
-        .recv_callback = receive_bytes,
-        .send_callback = send_bytes,
-        .on_msg_recv_callback = on_message,
-    };
-    struct relay relay = {.ends = ends};
-    if (wslay_event_context_server_init(&relay.websocket, &callbacks, &relay) != 0)
+static void queue_input(struct relay *relay, struct winsize size, const char *bytes,
+                        size_t length) {
+    struct input *input = g_malloc(sizeof *input + length);
+    *input = (struct input){.size = size, .length = length};
+    memcpy(input->bytes, bytes, length);
+    g_queue_push_tail(&relay->inputs, input);
+    sandbox_touch(relay->ends.sandbox);
+}
+
+static void receive_text(struct relay *relay, const char *bytes, size_t length) {
+    if (!relay->text)
+        relay->text = g_string_new(NULL);
+    g_string_append_len(relay->text, bytes, (gssize)length);
+    if (!lws_is_final_fragment(relay->wsi))
         return;
-    wslay_event_config_set_max_recv_msg_length(relay.websocket, MAX_FRAME_BYTES);
-    setsockopt(ends.socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    while (step(&relay))
-        continue;
-    fd_clear(&ends.job->fds[0]);
-    g_queue_clear_full(&relay.inputs, g_free);
-    wslay_event_context_free(relay.websocket);
+    g_autoptr(GString) text = g_steal_pointer(&relay->text);
+    struct winsize size;
+    if (request_parse_resize(text->str, text->len, &size))
+        queue_input(relay, size, "", 0);
+}
+
+void relay_receive(struct relay *relay, const char *bytes, size_t length) {
+    if (relay->phase != PHASE_LIVE)
+        return;
+    relay->message_bytes += length;
+    if (relay->message_bytes + lws_remaining_packet_payload(relay->wsi) > MAX_FRAME_BYTES)
+        hang_up(relay, LWS_CLOSE_STATUS_MESSAGE_TOO_LARGE);
+    else if (!lws_frame_is_binary(relay->wsi))
+        receive_text(relay, bytes, length);
+    else if (length > 0)
+        queue_input(relay, (struct winsize){0}, bytes, length);
+    if (lws_is_final_fragment(relay->wsi))
+        relay->message_bytes = 0;
+    update(relay);
+}
+
+static size_t read_output(struct relay *relay, unsigned char *bytes) {
+    ssize_t length = read(pty_of(relay), bytes, OUTPUT_FRAME_BYTES);
+    if (length == 0 || (length < 0 && errno != EAGAIN))
+        relay->pty_deserted = true;
+    relay->output_waits = length > 0;
+    return (size_t)MAX(length, 0);
+}
+
+/* Fills in the next frame, if one is due, and returns its length, or -1. */
+static ssize_t next_frame(struct relay *relay, unsigned char *bytes,
+                          enum lws_write_protocol *kind) {
+    if (relay->phase == PHASE_CLOSING)
+        return -1;
+    /*
+     * Not lws_close_reason: that closes the socket 5 s later, and anything a slow client then sends
+     * draws a reset, which destroys the output that it has not read yet.
+     */
+    if (relay->phase == PHASE_HUNG_UP) {
+        const uint8_t frame[] = {0x88, 2, (uint8_t)(relay->close_code >> 8),
+                                 (uint8_t)relay->close_code};
+        memcpy(bytes, frame, sizeof frame);
+        relay->phase = PHASE_CLOSING;
+        *kind = LWS_WRITE_HTTP;
+        return sizeof frame;
+    }
+    if (relay->held_checks >= HELD_CHECKS_PER_HEARTBEAT) {
+        relay->held_checks = 0;
+        *kind = LWS_WRITE_PONG;
+        return 0;
+    }
+    size_t length = relay->drained_bytes < OUTPUT_AFTER_EXIT_BYTES ? read_output(relay, bytes) : 0;
+    if (relay->phase == PHASE_DRAINING)
+        relay->drained_bytes += length;
+    *kind = length > 0 ? LWS_WRITE_BINARY : LWS_WRITE_TEXT;
+    if (length > 0)
+        return (ssize_t)length;
+    if (relay->phase == PHASE_LIVE)
+        return -1;
+    hang_up(relay, LWS_CLOSE_STATUS_NORMAL);
+    return g_snprintf((char *)bytes, OUTPUT_FRAME_BYTES, "{\"type\":\"exit\",\"exit_code\":%d}",
+                      relay->exit_code);
+}
+
+bool relay_write(struct relay *relay) {
+    unsigned char buffer[LWS_PRE + OUTPUT_FRAME_BYTES];
+    enum lws_write_protocol kind;
+    ssize_t length = next_frame(relay, buffer + LWS_PRE, &kind);
+    if (length >= 0 && lws_write(relay->wsi, buffer + LWS_PRE, (size_t)length, kind) < 0)
+        return false;
+    update(relay);
+    return true;
+}
+
+/* libwebsockets answers a close, which is wrong only if that was the answer to ours. */
+bool relay_hear_close(struct relay *relay) {
+    bool is_answer = relay->phase == PHASE_CLOSING;
+    hang_up(relay, LWS_CLOSE_STATUS_NORMAL);
+    relay->phase = PHASE_CLOSING;
+    update(relay);
+    return !is_answer;
+}
+
+struct relay *relay_create(struct lws *wsi, struct relay_ends ends) {
+    struct relay *relay = g_new(struct relay, 1);
+    *relay = (struct relay){.wsi = wsi, .ends = ends};
+    watch_set(&relay->channel, ends.job->channel, UV_READABLE, on_channel, relay);
+    update(relay);
+    return relay;
+}
+
+void relay_destroy(struct relay *relay) {
+    if (!relay)
+        return;
+    watch_stop(&relay->pty);
+    watch_stop(&relay->channel);
+    timer_stop(&relay->held);
+    timer_stop(&relay->farewell);
+    g_queue_clear_full(&relay->inputs, g_free);
+    if (relay->text)
+        g_string_free(relay->text, TRUE);
+    g_free(relay);
 }

@@ -2,7 +2,14 @@ test(
   'local-unit',
   executable(
     'local-unit',
-    files('message_test.c', 'output_test.c', 'record_test.c', 'request_test.c'),
+    files(
+      'form_test.c',
+      'framing_test.c',
+      'message_test.c',
+      'output_test.c',
+      'record_test.c',
+      'request_test.c',
+    ),
     dependencies: [local_server, criterion],
   ),
   suite: 'local',
@@ -10,8 +17,8 @@ test(
 
 # Debian's aiohttp is seen only by Debian's own Python.
 system_python = find_program('/usr/bin/python3', 'python3')
-foreach topic : ['exec', 'files', 'isolation', 'lifecycle', 'process', 'terminals']
-  foreach user : ['self', 'ordinary']
+foreach topic : ['patience', 'exec', 'files', 'http', 'isolation', 'lifecycle', 'process', 'terminals']
+  foreach user : topic in ['http', 'patience'] ? ['self'] : ['self', 'ordinary']
     test(
       'local-@0@-@1@'.format(topic, user),
       system_python,

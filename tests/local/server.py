@@ -2,18 +2,21 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 from subprocess import PIPE
+from urllib.parse import urlsplit
 
 import aiohttp
 
 PATIENCE = 60
 SKIPPED = 77
 ORDINARY_ID = 54321
+PING, PONG = b"\x89\x82\0\0\0\0hi", b"\x8a\x02hi"
 
 # RUN_AS=ordinary lets root repeat the tests as another user; anyone else has only themselves.
 AS_USER = {}
@@ -27,6 +30,14 @@ async def until(condition):
     async with asyncio.timeout(PATIENCE):
         while not await condition():
             await asyncio.sleep(0.02)
+
+
+async def read_reply(reader):
+    """The status and the body of the next reply on a bare connection."""
+    async with asyncio.timeout(PATIENCE):
+        head = await reader.readuntil(b"\r\n\r\n")
+        length = re.search(rb"(?i)content-length: (\d+)", head)
+        return int(head.split()[1]), await reader.readexactly(int(length[1]) if length else 0)
 
 
 def host_processes(word):
@@ -125,6 +136,22 @@ class ServerTest(unittest.IsolatedAsyncioTestCase):
     def peak_memory(self):
         status = Path(f"/proc/{self.server.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+    async def dial(self):
+        """A bare connection, for what aiohttp would not send."""
+        reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(self.url).port)
+        self.addCleanup(writer.close)
+        return reader, writer
+
+    def head(self, method, path, *headers, key=None, version="HTTP/1.1"):
+        return "\r\n".join([f"{method} /api/v1{path} {version}", "Host: local",
+                            f"Authorization: Bearer {key or self.key}", *headers, "", ""]).encode()
+
+    def handshake(self, session, protocol="miosa-terminal-v1"):
+        return self.head(
+            "GET", session["ws_url"].partition("/api/v1")[2], "Connection: Upgrade",
+            "Upgrade: websocket", "Sec-WebSocket-Version: 13", f"Sec-WebSocket-Key: {'A' * 22}==",
+            f"Sec-WebSocket-Protocol: {protocol}", key=session["stream_auth"])
 
     async def new_session(self, script=None, **fields):
         if script:

@@ -10,6 +10,7 @@ from server import ServerTest
 
 FORM = {"Content-Type": "multipart/form-data; boundary=edge"}
 LONG_NAME = b"/".join([b"\xff" * 250] * 16)
+LONGEST_NAME = b"/".join([b"\n" * 250] * 17)[:4095 - len("/workspace/")]
 FORM_END = b"\r\n--edge--\r\n"
 
 
@@ -33,7 +34,8 @@ class Files(ServerTest):
             return await reply.read()
 
     async def test_any_name_and_content(self):
-        for name in b"a/b/c", b"new\nline\r", b"\xff\xfe", b"a+b &c=%2F;#?", b"-" * 255, LONG_NAME:
+        for name in (b"a/b/c", b"new\nline\r", b"\xff\xfe", b"a+b &c=%2F;#?", b"-" * 255, LONG_NAME,
+                     b"a//..b/./.../c..", bytes(range(1, 256)), LONGEST_NAME):
             for content in b"", bytes(range(256)), b"\r\n--edg\r\n-":
                 await self.upload(b"/workspace/" + name, content)
                 self.assertEqual(await self.download(b"/workspace/" + name), content)

@@ -6,7 +6,7 @@ import random
 
 import aiohttp
 
-from server import PATIENCE, ServerTest, until
+from server import PATIENCE, PING, PONG, ServerTest, read_reply, until
 
 HELD_BACK = ('p=$(pgrep -x seq) && a=$(grep wchar /proc/$p/io) && sleep 1 && '
              'test "$a" = "$(grep wchar /proc/$p/io)"')
@@ -95,6 +95,26 @@ class Terminals(ServerTest):
         await socket.ping(b"there?")
         message = await socket.receive(PATIENCE)
         self.assertEqual((message.type, message.data), (aiohttp.WSMsgType.PONG, b"there?"))
+
+    async def test_ping_sent_with_the_handshake_is_answered(self):
+        session = await self.new_session("sleep 777")
+        reader, writer = await self.dial()
+        writer.write(self.handshake(session, "other"))
+        self.assertEqual((await read_reply(reader))[0], 400)
+        reader, writer = await self.dial()
+        writer.write(self.handshake(session) + PING)
+        self.assertEqual((await read_reply(reader))[0], 101)
+        self.assertEqual(await asyncio.wait_for(reader.readexactly(len(PONG)), PATIENCE), PONG)
+
+    async def test_client_that_leaves_behind_unread_input_is_noticed(self):
+        reader, writer = await self.dial()
+        session = await self.new_session("stty raw -echo; echo ready; exec sleep 777")
+        writer.write(self.handshake(session))
+        await asyncio.wait_for(reader.readuntil(b"ready"), PATIENCE)
+        await self.until_true("pgrep -x sleep")
+        writer.write(b"\x82\xfe\xff\xff" + bytes(4 + 0xffff))
+        writer.close()
+        await self.until_true("! pgrep -x sleep")
 
     async def test_delete_ends_even_a_shell_that_ignores_hangups(self):
         session = await self.new_session("trap '' HUP; echo ready; exec sleep 777")

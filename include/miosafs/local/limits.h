@@ -3,7 +3,9 @@
 
 enum {
     MAX_CONNECTIONS = 8192,
+    MAX_DESCRIPTORS = 128 * 1024, /* libwebsockets takes memory for each that may be opened */
     MAX_HEADER_BYTES = 64 * 1024,
+    MAX_FIELD_HEADER_BYTES = 8 * 1024,
     MAX_BODY_BYTES = 2 * 1024 * 1024,
     MAX_SANDBOXES = 5000,
     MAX_PAGE_ROWS = 100,
