@@ -5,30 +5,27 @@ credential_sources = files(
   'toml.c',
   'vendor_config.c',
 )
-option_sources = files('options.c')
 
-if is_variable('fs')
-  miosafs = executable(
-    'miosafs',
-    credential_sources,
-    option_sources,
-    files(
-      'attach.c',
-      'background.c',
-      'console.c',
-      'daemon.c',
-      'local_server.c',
-      'log.c',
-      'main.c',
-      'mounting.c',
-      'owner.c',
-      'plan.c',
-    ),
-    c_args: strict_warnings,
-    dependencies: [fs, core, fuse],
-    install: true,
-  )
-endif
+miosafs = executable(
+  'miosafs',
+  credential_sources,
+  files(
+    'attach.c',
+    'background.c',
+    'console.c',
+    'daemon.c',
+    'local_server.c',
+    'log.c',
+    'main.c',
+    'mounting.c',
+    'options.c',
+    'owner.c',
+    'plan.c',
+  ),
+  c_args: strict_warnings,
+  dependencies: [fs, core, fuse],
+  install: true,
+)
 
 install_data(
   'completion.sh',

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum {
     DEPTH_LIMIT = 16
 };
@@ -139,10 +141,11 @@ static bool read_items(struct reader *reader, json_t *table, int depth) {
 /* A number, a date or a boolean. */
 static bool skip_scalar(struct reader *reader) {
     g_autofree char *word = g_strndup(reader->at, strcspn(reader->at, ",]}#\r\n"));
+    if (!g_regex_match_simple("^(true|false|[+-]?(inf|nan|[0-9][0-9A-Fa-fxoTZtz_:.+ -]*))\\s*$",
+                              word, 0, 0))
+        return fail(reader, "the value is missing, or is text without straight quotes around it");
     reader->at += strlen(word);
-    return g_regex_match_simple("^(true|false|[+-]?(inf|nan|[0-9][0-9A-Fa-fxoTZtz_:.+ -]*))\\s*$",
-                                word, 0, 0) ||
-           fail(reader, "the value is missing, or is text without straight quotes around it");
+    return true;
 }
 
 static json_t *read_value(struct reader *reader, int depth) {
@@ -203,6 +206,8 @@ json_t *toml_parse(const char *text, const char *path, struct fault *fault) {
     size_t line = 1;
     for (const char *at = text; at < reader.at; at++)
         line += *at == '\n';
+    if (g_str_has_prefix(reader.at, NO_BREAK_SPACE))
+        reader.problem = "there is a no-break space, as pasted from a web page";
     fault_set(fault, EINVAL, "correct that line (settings read name = \"value\"), or use key_file=",
               "%s, line %zu: %s", path, line, reader.problem);
     return NULL;

@@ -15,8 +15,13 @@ static json_t *json_parse(const char *text, const char *path, struct fault *faul
     json_auto_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);
     if (json_is_object(root))
         return json_incref(root);
+    const char *problem = "look for a comment, a comma too many or too few, or a missing quote";
+    if (root || json_error_code(&error) == json_error_premature_end_of_input)
+        problem = "it is empty, cut short, or a list";
+    else if (json_error_code(&error) == json_error_duplicate_key)
+        problem = "a name is defined twice";
     fault_set(fault, EINVAL, "correct it, log in again with the miosa CLI, or use key_file=",
-              "%s, line %d: not a valid JSON object", path, MAX(error.line, 1));
+              "%s, line %d: not a valid JSON object (%s)", path, MAX(error.line, 1), problem);
     return NULL;
 }
 

@@ -198,3 +198,12 @@ Test(credentials, a_key_file_is_small_regular_and_private) {
     expect(REQUEST(.key_file = key_file), "", "msk_a ");
     cr_assert(warnings->len == 1 && strstr(warnings->pdata[0], "chmod 600"));
 }
+
+Test(credentials, a_broken_config_is_refused_with_its_cause) {
+    save(json, "{\"api_key\": \"msk_old\",\n}");
+    expect(PLAIN, "", "line 2: not a valid JSON object (look for a comment, a comma");
+    save(json, "");
+    expect(PLAIN, "", "it is empty");
+    save(toml, "\napi_key =\xc2\xa0'msk_top'\n");
+    expect(PLAIN, "", "line 2: there is a no-break space");
+}
