@@ -247,7 +247,9 @@ bool request_check_path(const char *path, size_t length, struct refusal *refusal
                       MAX_PATH_BYTES);
     g_autofree char *closed = g_strdup_printf("%.*s/", (int)length, path);
     bool inside = g_str_has_prefix(closed, "/workspace/") || g_str_has_prefix(closed, "/tmp/");
-    if (!inside || strstr(closed, "/../") || path[length - 1] == '/')
+    bool is_directory = path[length - 1] == '/' || g_str_has_suffix(closed, "/./") ||
+                        !memchr(path + 1, '/', length - 1);
+    if (!inside || strstr(closed, "/../") || is_directory)
         return refuse(refusal, 400, "INVALID_PATH",
                       "path must name a file under /workspace or /tmp, without ..");
     return true;

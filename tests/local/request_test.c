@@ -98,5 +98,7 @@ Test(request, paths_stay_in_workspace_or_tmp) {
     cr_assert_not(request_check_path(BYTES("/workspaces/a"), &refusal));
     cr_assert_not(request_check_path(BYTES("/workspace/.."), &refusal));
     cr_assert_not(request_check_path(BYTES("/workspace/a/"), &refusal));
+    cr_assert_not(request_check_path(BYTES("/workspace"), &refusal));
+    cr_assert_not(request_check_path(BYTES("/tmp/."), &refusal));
     cr_assert_not(request_check_path(BYTES("/tmp/a\0b"), &refusal));
 }
