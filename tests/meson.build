@@ -1,3 +1,4 @@
 subdir('unit')
 subdir('mount')
 subdir('local')
+subdir('fuzz')

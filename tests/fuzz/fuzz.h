@@ -1,0 +1,26 @@
+/* What the targets share. A target takes any bytes, and aborts if a property does not hold. */
+#pragma once
+
+#include "miosafs/base/fault.h"
+
+#include <string.h>
+
+/* `bytes` has no terminator, so that reading past `size` is caught. */
+typedef void fuzz_target(const char *bytes, size_t size);
+fuzz_target fuzz_env, fuzz_probe, fuzz_reply, fuzz_request, fuzz_resize_keys, fuzz_screen, fuzz_sse,
+    fuzz_toml, fuzz_transcript, fuzz_wrapper;
+
+/* From 0 to `most`. The series depends only on the input, so that a finding can be replayed. */
+size_t pick(size_t most);
+
+/* How much of the `left` bytes to deliver next: at least 1. */
+size_t pick_piece(size_t left);
+
+/* UTF-8 with no control character but the newline. */
+void assert_plain(const char *text, size_t size);
+
+/* The fault has this errno, a cause and a cure, and makes one plain line of `errors`. */
+void assert_explained(const struct fault *fault, int code);
+
+/* Swaps, drops or replaces a value, as changing bytes rarely leaves valid JSON. 0 if it cannot. */
+size_t mutate_json(char *bytes, size_t size, size_t room, unsigned seed);

@@ -1,0 +1,119 @@
+/* What the local server reads: routes, paths, bodies, frames, and its guests' output. */
+#include "fuzz.h"
+#include "miosafs/local/limits.h"
+#include "miosafs/local/output.h"
+#include "miosafs/local/record.h"
+
+static void assert_refused(const struct refusal *refusal) {
+    g_assert_true(refusal->status >= 400 && refusal->status < 500);
+    g_assert_true(*refusal->code && *refusal->message);
+}
+
+/* The input is `METHOD PATH`; the path also serves as a file's. */
+static void check_route(const char *bytes, size_t size) {
+    const char *space = memchr(bytes, ' ', size);
+    size_t start = space ? (size_t)(space - bytes) + 1 : 0;
+    g_autofree char *method = g_strndup(bytes, space ? start - 1 : 0);
+    g_autofree char *path = g_strndup(bytes + start, size - start);
+    struct refusal refusal;
+    struct route route;
+    if (request_parse_route(method, path, &route, &refusal)) {
+        g_assert_cmpuint(strspn(route.sandbox_id, "0123456789abcdefABCDEF-"), ==,
+                         route.name <= ROUTE_CREATE ? 0 : 36);
+        g_assert_true(strstr(path, route.sandbox_id) && g_str_has_suffix(path, route.session_id));
+        g_assert_true(!*route.session_id == (route.name != ROUTE_TERMINAL_DELETE));
+    } else {
+        assert_refused(&refusal);
+    }
+
+    if (request_check_path(bytes + start, size - start, &refusal)) {
+        g_autofree char *resolved = g_canonicalize_filename(path, "/elsewhere");
+        g_assert_cmpuint(strlen(path), ==, size - start);
+        g_assert_true(g_str_has_prefix(resolved, "/workspace/") ||
+                      g_str_has_prefix(resolved, "/tmp/"));
+    } else {
+        assert_refused(&refusal);
+    }
+}
+
+/* An accepted order reaches the guest's init unchanged. */
+static void check_order(bool accepted, struct order *order, const struct refusal *refusal) {
+    if (accepted) {
+        g_autoptr(GBytes) message = order_encode(order);
+        struct order got;
+        g_assert_true(order_decode(message, &got) && got.kind == order->kind);
+        g_assert_true(got.path[0] == '/' && g_str_equal(got.path, order->path));
+        g_assert_true(g_strv_equal((void *)got.arguments, (void *)order->arguments));
+        g_assert_true(g_strv_equal((void *)got.environment, (void *)order->environment));
+        g_assert_true(got.size.ws_col == order->size.ws_col &&
+                      got.size.ws_row == order->size.ws_row);
+        g_assert_true(got.kind == ORDER_EXEC ? got.timeout_seconds > 0
+                                             : got.size.ws_col > 0 && got.size.ws_row > 0);
+        g_assert_cmpuint(got.timeout_seconds, <=, MAX_TIMEOUT_SECONDS);
+        for (char **variable = got.environment; *variable; variable++)
+            g_assert_true(**variable != '=' && strchr(*variable, '='));
+        order_clear(&got);
+    } else {
+        assert_refused(refusal);
+    }
+    order_clear(order);
+}
+
+/* An accepted sandbox can be described, stored and loaded. */
+static void assert_storable(const struct sandbox_spec *spec) {
+    struct record record = {.id = "7c1e90ab-52d4-4f0b-9a33-0d6be41c77f2",
+                            .name = spec->name,
+                            .size = (char *)(spec->size ? spec->size : "small"),
+                            .persistent = spec->persistent,
+                            .timeout_seconds = spec->timeout_seconds};
+    json_auto_t *stored = record_to_stored(&record);
+    struct record loaded;
+    g_assert_true(record_from_stored(record.id, stored, &loaded));
+    json_auto_t *before = record_describe(&record, 0), *after = record_describe(&loaded, 0);
+    g_assert_true(json_equal(before, after));
+    record_clear(&loaded);
+}
+
+static void check_body(const char *bytes, size_t size) {
+    struct refusal refusal;
+    struct order order;
+    check_order(request_parse_exec(bytes, size, &order, &refusal), &order, &refusal);
+    check_order(request_parse_terminal(bytes, size, &order, &refusal), &order, &refusal);
+
+    struct sandbox_spec spec;
+    if (request_parse_sandbox(bytes, size, &spec, &refusal))
+        assert_storable(&spec);
+    else
+        assert_refused(&refusal);
+    sandbox_spec_clear(&spec);
+
+    struct winsize window;
+    if (request_parse_resize(bytes, size, &window)) {
+        json_auto_t *frame = json_loadb(bytes, size, 0, NULL);
+        g_assert_cmpint(window.ws_col, ==, json_integer_value(json_object_get(frame, "cols")));
+        g_assert_cmpint(window.ws_row, ==, json_integer_value(json_object_get(frame, "rows")));
+    }
+}
+
+static void check_guest_text(const char *bytes, size_t size) {
+    g_autoptr(GString) whole = g_string_new(NULL);
+    g_assert_cmpuint(output_append_text(whole, bytes, size, true), ==, 0);
+    json_auto_t *sent = json_stringn(whole->str, whole->len);
+    json_auto_t *valid_input = json_stringn(bytes, size);
+    g_assert_true(sent && (!valid_input || json_equal(sent, valid_input)));
+
+    g_autoptr(GString) in_pieces = g_string_new(NULL);
+    for (size_t taken = 0, arrived = 0; arrived < size;) {
+        arrived += pick_piece(size - arrived);
+        taken = arrived -
+                output_append_text(in_pieces, bytes + taken, arrived - taken, arrived == size);
+        g_assert_cmpuint(arrived - taken, <, 4);
+    }
+    g_assert_true(g_string_equal(whole, in_pieces));
+}
+
+void fuzz_request(const char *bytes, size_t size) {
+    check_route(bytes, size);
+    check_body(bytes, size);
+    check_guest_text(bytes, size);
+}

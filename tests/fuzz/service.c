@@ -1,0 +1,144 @@
+/* What the service sends: replies, error bodies, terminal frames and event streams. */
+#include "fuzz.h"
+#include "miosafs/api/decode.h"
+#include "miosafs/api/sse.h"
+
+#include <errno.h>
+#include <jansson.h>
+
+static json_t *load(const char *bytes, size_t size) {
+    return json_loadb(bytes, size, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL);
+}
+
+static void assert_status_was_sent(struct api_exit exit, const json_t *object) {
+    const json_t *code = json_object_get(object, "exit_code");
+    g_assert_true(!exit.known ||
+                  (exit.code >= 0 && json_is_number(code) && json_number_value(code) == exit.code));
+    g_assert_true(exit.timed_out == json_is_true(json_object_get(object, "timed_out")));
+}
+
+static void assert_text_was_sent(GBytes *text, const json_t *string) {
+    g_assert_cmpmem(g_bytes_get_data(text, NULL), g_bytes_get_size(text), json_string_value(string),
+                    json_string_length(string));
+}
+
+/* Its id is fit for a path, its sizes fit in bytes, and its `status.json` says the same. */
+static void assert_sound(const struct api_sandbox *sandbox) {
+    g_assert_true(*sandbox->id && strlen(sandbox->id) <= API_ID_MAX);
+    g_autofree char *escaped = g_uri_escape_string(sandbox->id, NULL, FALSE);
+    g_assert_true(g_str_equal(escaped, sandbox->id) && !strpbrk(sandbox->id, ".~"));
+    g_assert_cmpint(MAX(sandbox->memory_mb, sandbox->disk_size_mb), <=, G_MAXINT64 >> 20);
+    g_assert_null(strchr(sandbox->json, '\n'));
+
+    g_autofree char *wrapped = g_strdup_printf("{\"data\":%s}", sandbox->json);
+    struct api_result again = {0};
+    g_assert_true(decode_sandbox(wrapped, strlen(wrapped), &again) == (sandbox->state != NULL));
+    g_assert_cmpstr(again.sandbox->json, ==, sandbox->json);
+    g_assert_cmpstr(again.sandbox->name, ==, sandbox->name);
+    g_assert_cmpint(again.sandbox->timeout_sec, ==, sandbox->timeout_sec);
+    api_result_finish(&again);
+}
+
+static void check_reply(const char *bytes, size_t size) {
+    json_auto_t *reply = load(bytes, size);
+    const json_t *data = json_object_get(reply, "data");
+    const json_t *object = json_is_object(data) ? data : reply;
+    struct api_result result = {0};
+    g_assert_true(decode_object(bytes, size, &result) == json_is_object(reply));
+    if (decode_sandbox(bytes, size, &result))
+        assert_sound(result.sandbox);
+    if (decode_page(bytes, size, &result)) {
+        const GPtrArray *sandboxes = result.page.sandboxes;
+        size_t rows = json_array_size(data ? data : reply);
+        g_assert_true(sandboxes->len <= rows && (sandboxes->len > 0 || rows == 0));
+        for (guint i = 0; i < sandboxes->len; i++)
+            assert_sound(sandboxes->pdata[i]);
+    }
+    if (decode_session(bytes, size, &result)) {
+        const char *id = result.session.id;
+        g_assert_true(result.session.url && strspn(id, ".") < strlen(id));
+        g_assert_cmpuint(strlen(id), ==, json_string_length(json_object_get(object, "session_id")));
+    }
+    if (decode_exec(bytes, size, &result)) {
+        g_assert_true(result.exit.known || result.exit.timed_out);
+        assert_status_was_sent(result.exit, object);
+        assert_text_was_sent(result.output, json_object_get(object, "stdout"));
+    }
+    api_result_finish(&result);
+}
+
+static void check_refusal(const char *bytes, size_t size) {
+    static const long statuses[] = {302, 400, 401, 402, 403, 404, 409, 413, 422, 429, 500, 503};
+    long status = statuses[pick(G_N_ELEMENTS(statuses) - 1)];
+    char *secrets[] = {"msk_u_key", "u_key_2", "zqzq", NULL};
+    struct refusal refusal = decode_refusal(status, bytes, size, secrets);
+    int code = refusal.fault.code;
+    assert_explained(&refusal.fault, status >= 500 ? EIO : code);
+    g_assert_true(code > 0 && (code == EACCES) == (status == 401 || status == 403));
+    g_assert_true(!refusal.rate_limited || status == 429);
+    g_assert_true(!refusal.nothing_ran || status == 409);
+    g_assert_true(code != EDQUOT || !(refusal.retryable || refusal.rate_limited));
+    g_assert_cmpint(refusal.retry_after_ms, <, G_MAXINT64 / 2);
+    for (char **secret = secrets; *secret; secret++)
+        g_assert_null(strstr(refusal.fault.cause, *secret));
+}
+
+/* A terminal's text frame, and the data of an event. */
+static void check_frame(const char *bytes, size_t size) {
+    json_auto_t *frame = load(bytes, size);
+    json_auto_t *exit_type = json_string("exit");
+    struct api_exit exit;
+    bool is_exit = decode_exit_frame(bytes, size, &exit);
+    g_assert_true(is_exit == json_equal(json_object_get(frame, "type"), exit_type));
+    if (is_exit)
+        assert_status_was_sent(exit, frame);
+
+    struct stream_event event = decode_stream_event("exit", bytes, size);
+    g_assert_cmpint(event.kind, ==,
+                    event.exit.known || event.exit.timed_out ? EVENT_EXIT : EVENT_BROKEN);
+    assert_status_was_sent(event.exit, frame);
+
+    event = decode_stream_event("stderr", bytes, size);
+    g_autoptr(GBytes) text = event.text;
+    const json_t *chunk = json_object_get(frame, "data");
+    const json_t *sent = json_is_string(chunk) ? chunk : json_object_get(frame, "line");
+    g_assert_cmpint(event.kind, ==, json_is_string(sent) ? EVENT_STDERR : EVENT_BROKEN);
+    if (text)
+        assert_text_was_sent(text, sent);
+}
+
+void fuzz_reply(const char *bytes, size_t size) {
+    check_reply(bytes, size);
+    check_refusal(bytes, size);
+    check_frame(bytes, size);
+}
+
+static void write_event(void *stream, const char *name, const char *data, size_t size) {
+    g_assert_true(!strpbrk(name, "\r\n") && !memchr(data, '\r', size));
+    g_string_append_printf(stream, "event: %s\ndata: ", name);
+    for (size_t i = 0; i < size; i++) {
+        g_string_append_c(stream, data[i]);
+        if (data[i] == '\n')
+            g_string_append(stream, "data: ");
+    }
+    g_string_append(stream, "\n\n");
+}
+
+/* The stream's events, written out again in one spelling. */
+static GString *respell(const char *bytes, size_t size, bool in_pieces) {
+    struct sse sse = {.event = write_event, .context = g_string_new(NULL)};
+    sse_init(&sse);
+    for (size_t at = 0, piece; at < size; at += piece) {
+        piece = in_pieces ? pick_piece(size - at) : size;
+        g_assert_true(sse_feed(&sse, bytes + at, piece));
+    }
+    sse_finish(&sse);
+    return sse.context;
+}
+
+void fuzz_sse(const char *bytes, size_t size) {
+    g_autoptr(GString) whole = respell(bytes, size, false);
+    g_autoptr(GString) in_pieces = respell(bytes, size, true);
+    g_autoptr(GString) read_back = respell(whole->str, whole->len, true);
+    g_assert_true(g_string_equal(in_pieces, whole) && g_string_equal(read_back, whole));
+}

@@ -1,0 +1,163 @@
+/* What users write: env, resize, key names and config.toml. */
+#include "fuzz.h"
+#include "miosafs/cli/toml.h"
+#include "miosafs/core/env_syntax.h"
+#include "miosafs/core/keys.h"
+#include "miosafs/core/size.h"
+
+#include <errno.h>
+
+/* The statements as `env` would show them, or NULL. */
+static char *read_env(const char *text, size_t size, bool in_pieces, struct fault *fault) {
+    g_autoptr(GPtrArray) statements = env_statements_create();
+    struct env_cursor cursor = {0};
+    for (size_t written = 0; in_pieces && written < size;) {
+        written += pick_piece(size - written);
+        if (!env_parse(text, written, false, &cursor, statements, fault))
+            return NULL;
+        g_assert_cmpuint(cursor.offset, <=, written);
+    }
+    if (!env_parse(text, size, true, &cursor, statements, fault))
+        return NULL;
+    g_assert_cmpuint(cursor.offset, ==, size);
+    GString *shown = g_string_new(NULL);
+    for (guint i = 0; i < statements->len; i++) {
+        const struct env_statement *statement = statements->pdata[i];
+        g_assert_true(env_name_is_valid(statement->name));
+        if (statement->value)
+            env_append_assignment(shown, statement->name, statement->value);
+        else
+            g_string_append_printf(shown, "unset %s\n", statement->name);
+    }
+    return g_string_free(shown, FALSE);
+}
+
+static void assert_value_survives(const char *value) {
+    g_autoptr(GString) line = g_string_new(NULL);
+    env_append_assignment(line, "A", value);
+    g_autoptr(GPtrArray) statements = env_statements_create();
+    struct fault fault;
+    g_assert_true(
+        env_parse(line->str, line->len, true, &(struct env_cursor){0}, statements, &fault));
+    g_assert_cmpuint(statements->len, ==, 1);
+    g_assert_cmpstr(((struct env_statement *)statements->pdata[0])->value, ==, value);
+
+    g_auto(GStrv) words = NULL;
+    g_assert_true(g_shell_parse_argv(line->str, NULL, &words, NULL) && !words[1]);
+    g_assert_cmpstr(words[0] + strlen("A="), ==, value);
+}
+
+/* With a BOM if asked, and with CRLF unless it has a CR of its own. */
+static GString *as_windows_saves(const char *bytes, size_t size, bool with_mark) {
+    GString *text = g_string_new(with_mark ? "\uFEFF" : "");
+    bool has_return = memchr(bytes, '\r', size);
+    for (size_t i = 0; i < size; i++) {
+        if (bytes[i] == '\n' && !has_return)
+            g_string_append_c(text, '\r');
+        g_string_append_c(text, bytes[i]);
+    }
+    return text;
+}
+
+void fuzz_env(const char *bytes, size_t size) {
+    g_autofree char *value = g_strndup(bytes, size);
+    assert_value_survives(value);
+
+    struct fault fault = {0}, other = {0};
+    g_autofree char *shown = read_env(bytes, size, false, &fault);
+    g_autoptr(GString) saved = as_windows_saves(bytes, size, true);
+    g_autofree char *shown_again = read_env(saved->str, saved->len, true, &other);
+    g_assert_cmpstr(shown_again, ==, shown);
+    if (!shown) {
+        assert_explained(&fault, EINVAL);
+        g_assert_cmpstr(other.cause, ==, fault.cause);
+        return;
+    }
+    g_autofree char *read_back = read_env(shown, strlen(shown), true, &fault);
+    g_assert_cmpstr(read_back, ==, shown);
+}
+
+static void check_resize(const char *bytes, size_t size) {
+    struct terminal_size parsed = {-1, -1}, again;
+    struct fault fault;
+    bool swapped;
+    if (!size_parse(bytes, size, &parsed, &swapped, &fault)) {
+        assert_explained(&fault, EINVAL);
+        g_assert_true(parsed.cols == -1 && parsed.rows == -1);
+        return;
+    }
+    g_assert_cmpint(MIN(parsed.cols, parsed.rows), >=, TERMINAL_SIZE_MIN);
+    g_assert_cmpint(MAX(parsed.cols, parsed.rows), <=, TERMINAL_SIZE_MAX);
+    g_assert_true(!swapped || parsed.rows > parsed.cols);
+    g_autofree char *shown = g_strdup_printf("%d %d\n", parsed.cols, parsed.rows);
+    g_assert_true(size_parse(shown, strlen(shown), &again, &swapped, &fault));
+    g_assert_true(again.cols == parsed.cols && again.rows == parsed.rows);
+    for (char *number, *rest = shown; (number = strtok_r(rest, " \n", &rest));)
+        g_assert_nonnull(memmem(bytes, size, number, strlen(number)));
+}
+
+static void check_keys(const char *bytes, size_t size) {
+    g_autofree char *line = g_strndup(bytes, size);
+    g_auto(GStrv) names = g_strsplit(line, " ", 0);
+    g_autoptr(GByteArray) together = g_byte_array_new();
+    g_autoptr(GByteArray) apart = g_byte_array_new();
+    struct fault fault;
+    bool application_cursor = pick(1), all_known = true;
+    for (char **name = names; *name; name++) {
+        guint before = apart->len;
+        bool known = keys_encode((char *[]){*name, NULL}, application_cursor, apart, &fault);
+        g_assert_true(known == (apart->len > before));
+        g_assert_cmpuint(apart->len - before, <=, strlen("\033[24;8~"));
+        all_known &= known;
+    }
+    g_assert_true(keys_encode(names, application_cursor, together, &fault) == all_known);
+    g_assert_cmpmem(together->data, together->len, apart->data, all_known ? apart->len : 0);
+    if (!all_known)
+        assert_explained(&fault, EINVAL);
+}
+
+void fuzz_resize_keys(const char *bytes, size_t size) {
+    check_resize(bytes, size);
+    check_keys(bytes, size);
+}
+
+static void append_quoted(GString *text, const char *string) {
+    json_auto_t *value = json_string(string);
+    g_autofree char *quoted = json_dumps(value, JSON_ENCODE_ANY);
+    g_string_append(text, quoted);
+}
+
+static void append_table(GString *text, json_t *table, const char *separator) {
+    const char *name;
+    json_t *value;
+    json_object_foreach(table, name, value) {
+        append_quoted(text, name);
+        g_string_append(text, json_is_object(value) ? "={" : json_is_false(value) ? "=0" : "=");
+        if (json_is_object(value)) {
+            append_table(text, value, ",");
+            g_string_append_c(text, '}');
+        } else if (!json_is_false(value)) {
+            g_assert_true(json_is_string(value));
+            append_quoted(text, json_string_value(value));
+        }
+        g_string_append(text, separator);
+    }
+}
+
+void fuzz_toml(const char *bytes, size_t size) {
+    g_autofree char *text = g_utf8_make_valid(bytes, (gssize)size);
+    g_autoptr(GString) saved = as_windows_saves(text, strlen(text), false);
+    struct fault fault, other;
+    json_auto_t *root = toml_parse(text, "config.toml", &fault);
+    json_auto_t *root_again = toml_parse(saved->str, "config.toml", &other);
+    if (!root) {
+        assert_explained(&fault, EINVAL);
+        g_assert_null(strstr(fault.cause, "out of memory"));
+        g_assert_null(root_again);
+        return;
+    }
+    g_assert_true(json_equal(root, root_again));
+    append_table(g_string_truncate(saved, 0), root, "\n");
+    json_auto_t *read_back = toml_parse(saved->str, "config.toml", &fault);
+    g_assert_true(json_equal(root, read_back));
+}
