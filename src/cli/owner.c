@@ -39,11 +39,11 @@ static bool find_group(const char *name, gid_t *gid, struct fault *fault) {
     return true;
 }
 
-static char *find_home(const struct owner *owner, const struct passwd *entry) {
+static char *find_home(uid_t uid, const struct passwd *entry) {
     const char *home = g_getenv("HOME");
     /* mount.fuse3 sets HOME to /root for any user who comes without one. */
-    bool is_own = !owner->from_root && home && g_path_is_absolute(home) &&
-                  (owner->uid == 0 || !g_str_equal(home, "/root"));
+    bool is_own = uid == getuid() && home && g_path_is_absolute(home) &&
+                  (uid == 0 || !g_str_equal(home, "/root"));
     return g_strdup(is_own ? home : entry ? entry->pw_dir : NULL);
 }
 
@@ -65,20 +65,21 @@ bool owner_assume(const char *user, const char *group, struct owner *owner, stru
     if (owner->uid != getuid() && getuid() != 0)
         return fault_set(fault, EPERM, "leave out uid=, or mount as root",
                          "only root can mount for another user");
-    owner->from_root = owner->uid != getuid();
     const struct passwd *entry = getpwuid(owner->uid);
-    owner->home = find_home(owner, entry);
-    if (!owner->from_root)
+    owner->home = find_home(owner->uid, entry);
+    if (owner->uid == getuid())
         return true;
     if (!group && !entry)
         return fault_set(fault, EINVAL, "give gid= and state_dir= too",
                          "user %u is not in the user database", owner->uid);
     if (!group)
         owner->gid = entry->pw_gid;
-    return become(owner, entry, fault);
+    owner->from_root = become(owner, entry, fault);
+    return owner->from_root;
 }
 
 void owner_finish(struct owner *owner) {
+    owner_settle(owner);
     g_clear_pointer(&owner->home, g_free);
 }
 

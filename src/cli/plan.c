@@ -31,13 +31,18 @@ static char *absolute(const struct plan *plan, const char *path) {
 
 /* realpath(), for a path whose end may not exist yet. */
 static char *resolve(const char *path) {
-    char *real = realpath(path, NULL);
-    g_autofree char *parent = g_path_get_dirname(path);
-    if (real || g_str_equal(parent, path))
-        return real ? real : g_strdup(path);
-    g_autofree char *real_parent = resolve(parent);
-    return g_canonicalize_filename(path + strlen(parent) + strspn(path + strlen(parent), "/"),
-                                   real_parent);
+    g_auto(GStrv) names = g_strsplit(path, "/", 0);
+    char *resolved = g_strdup("/");
+    for (char **name = names; *name; name++) {
+        char *next = g_canonicalize_filename(*name, resolved);
+        g_free(resolved);
+        resolved = realpath(next, NULL);
+        if (resolved)
+            g_free(next);
+        else
+            resolved = next;
+    }
+    return resolved;
 }
 
 static bool is_mounted_already(const char *mount_point) {

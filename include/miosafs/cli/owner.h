@@ -15,8 +15,7 @@ struct owner {
     bool from_root; /* root mounts for another user */
 };
 
-/* `user` and `group` are the options, names or numbers, or NULL. `owner` is always to be finished.
- */
+/* `user` and `group` are names, numbers or NULL. `owner` is to be finished whatever the result. */
 bool owner_assume(const char *user, const char *group, struct owner *owner, struct fault *fault);
 void owner_finish(struct owner *owner);
 
