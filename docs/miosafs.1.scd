@@ -191,7 +191,8 @@ failed.
 # CAVEATS
 
 A daemon that is killed outright leaves a mount that answers "Transport endpoint
-is not connected". Clear it with *fusermount3 -uz*, or mount with *auto_unmount*.
+is not connected". Clear it with *fusermount3 -uz*. With libfuse 3.14,
+*auto_unmount* does so only some of the time.
 
 The protocol follows the vendor's public documents and clients. It has not been
 run against the live service.

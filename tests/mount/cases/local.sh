@@ -70,13 +70,21 @@ test_without_bubblewrap_it_says_what_to_install() {
     refute mounted
 }
 
-test_works_for_an_ordinary_user() {
-    local as_nobody=(setpriv --reuid=65534 --regid=65534 --clear-groups)
-    "${as_nobody[@]}" test -w /dev/fuse || skip 'ordinary users cannot open /dev/fuse here'
-    mkdir "$MNT" "$STATE"
-    chown 65534 "$MNT" "$STATE"
-    chmod 1777 "$HARNESS"
-    mount_with "${as_nobody[@]}" miosafs local "$MNT" -o "state_dir=$STATE"
-    has by42 "${as_nobody[@]}" dash -c \
-        'exec 3<>"$BOX/pty/new"; echo "echo by\$((6 * 7)); exit" >&3; cat <&3'
+test_a_dead_server_is_explained_and_the_next_mount_works() {
+    mount_local
+    in_guest 'echo kept > file'
+    kill -KILL "$(pgrep -P "$(daemon_pid)")"
+    eventually has 'miosafs-local has ended.*mount again' cat "$MNT/.miosa/errors"
+    expect_errno EHOSTUNREACH open_terminal
+    umount "$MNT"
+    MNT=$CASE/second mount_local
+    BOX=$CASE/second/demo is kept in_guest 'cat file'
+    expect_daemon_exit 0
+}
+
+test_a_missing_server_is_named() {
+    cp /usr/local/bin/miosafs alone
+    mkdir "$MNT"
+    refute ./alone local "$MNT" -o "state_dir=$STATE" 2>said
+    has "^miosafs: cannot run $WORK/miosafs-local.*install" cat said
 }

@@ -1,19 +1,5 @@
 # Sources, options, and what the command leaves behind.
 
-# refused_mount PATTERN ARGUMENT...: miosafs fails with one line that matches, and mounts nothing.
-refused_mount() {
-    mkdir -p "$MNT"
-    refute miosafs "${@:2}" 2>said
-    has "$1" cat said
-    is 1 grep -c '' said
-    refute mounted
-}
-
-# refused_by_fake PATTERN [OPTIONS]
-refused_by_fake() {
-    refused_mount "$1" "$FAKE_URL" "$MNT" -o "key_file=$KEY_FILE,state_dir=$STATE${2:+,$2}"
-}
-
 the_example() {
     cd "$BOX"
     expect_between "$(field metrics cpu_pct)" 0 100
@@ -263,4 +249,63 @@ test_sigterm_deletes_the_terminals_and_unmounts() {
     refute mounted
     no_terminals_left
     wait
+}
+
+test_a_mount_point_in_use_is_refused() {
+    mount_fake
+    refute miosafs local "$MNT" -o "state_dir=$STATE" 2>said
+    has 'already mounted.*fusermount3 -u' cat said
+    is 1 grep -c fuse.miosafs /proc/self/mounts
+}
+
+test_what_the_daemon_needs_cannot_be_inside_the_mount() {
+    start_fake --tls good
+    mkdir "$MNT"
+    ln -s "$MNT" link
+    cp "$KEY_FILE" "$FAKE_CA" "$MNT"
+    for option in state_dir={"$MNT",link/new/deeper,new/../link/x} key_file=link/key \
+        "ca_file=$MNT/ca.pem"; do
+        refused_by_fake 'inside the mount point' "$option"
+    done
+    is $'ca.pem\nkey' ls "$MNT"
+}
+
+test_values_may_hold_commas_and_a_tilde() {
+    start_fake
+    cp "$KEY_FILE" "$HOME/a,b"
+    mount_with miosafs -o 'key_file=~/a\,b' "$FAKE_URL" "$MNT" -o 'state_dir="c, d",dev,suid' \
+        -o timeout=2.5,scrollback=2MiB,ro,rw
+    test -d 'c, d'
+    is "$FAKE_URL" findmnt -no SOURCE "$MNT"
+    has '^rw,nosuid,nodev' findmnt -no OPTIONS "$MNT"
+}
+
+test_the_daemon_lets_go_of_its_caller() {
+    start_fake
+    mkdir "$MNT"
+    # The substitution ends only when nobody holds its pipe.
+    is '' bash -c 'miosafs "$FAKE_URL" "$MNT" -o "key_file=$KEY_FILE,state_dir=$STATE" 7>&1 2>&1'
+    mount_with true
+    is / readlink "/proc/$(daemon_pid)/cwd"
+    has "^ *$(daemon_pid)$" ps -o sid= "$(daemon_pid)"
+}
+
+test_libfuses_options_reach_the_kernel() {
+    mount_fake auto_unmount noexec fsname=work
+    has '^work +rw,nosuid,nodev,noexec' findmnt -no SOURCE,OPTIONS "$MNT"
+}
+
+test_a_second_ctrl_c_leaves_the_clean_up_to_the_next_mount() {
+    mount_fake timeout=60
+    named_terminal one
+    fake fault reset route=terminal_delete
+    kill -INT "$(daemon_pid)"
+    eventually arrived route=terminal_delete
+    kill -INT "$(daemon_pid)"
+    expect_daemon_exit 0
+    refute mounted
+    refute no_terminals_left
+    fake clear
+    mount_fake
+    eventually no_terminals_left
 }

@@ -1,0 +1,84 @@
+# fstab, systemd, syslog, completion and quickstart.
+
+PROJECT=$TESTS/..
+
+test_the_manuals_fstab_line_works_with_no_environment() {
+    add_users
+    start_fake
+    grep ' fuse\.miosafs ' "$PROJECT/docs/miosafs.1.scd" | sed -e "s|^miosa /mnt/miosa|$FAKE_URL $MNT|" \
+        -e "s|/etc/miosa.key|$KEY_FILE|; s|uid=1000|uid=4001|" >fstab
+    mount_with env -i "ASAN_OPTIONS=$ASAN_OPTIONS" /bin/mount --fstab fstab --all
+    is running as owner awk '$1 == "state" { print $2 }' "$BOX/metrics"
+    mount --fstab fstab --all
+    is 1 grep -c fuse.miosafs /proc/self/mounts
+
+    mount -t tmpfs none /run
+    mkdir units
+    SYSTEMD_FSTAB=$WORK/fstab SYSTEMD_PROC_CMDLINE='' \
+        /lib/systemd/system-generators/systemd-fstab-generator "$WORK"/units{,,}
+    test -L units/remote-fs.target.wants/*mnt.automount
+    is '' sh -c 'systemd-analyze verify --man=no units/*mnt.mount units/*mnt.automount 2>&1'
+}
+
+test_the_user_unit_is_valid() {
+    sed 's|@bindir@|/usr/local/bin|' "$PROJECT/src/cli/miosafs.service.in" >miosafs.service
+    XDG_RUNTIME_DIR=$WORK is '' sh -c 'systemd-analyze verify --user --man=no miosafs.service 2>&1'
+}
+
+test_the_background_logs_to_syslog_and_the_foreground_does_not() {
+    private_dev
+    start_syslog
+    start_fake
+    outage() {
+        fake down refuse
+        refute open_terminal
+        fake up
+        eventually is up field "$MNT/.miosa/status" link
+    }
+    mount_fake timeout=2
+    outage
+    has '^miosafs: the service answers again$' cat "$HARNESS/mnt.log"
+    unmount
+    mount_with miosafs "$FAKE_URL" "$MNT" -o "key_file=$KEY_FILE,state_dir=$STATE,timeout=2"
+    outage
+    eventually has "<29>[^<]* miosafs\[$(daemon_pid)\]: the service answers again" cat syslog
+    has "mounted $FAKE_URL on $MNT" cat syslog
+    is 1 sh -c 'grep -o "answers again" syslog | wc -l'
+    lacks "$FAKE_KEY" cat syslog
+}
+
+# completes TYPED LINE: in a real bash, TYPED and a tab give LINE.
+completes() {
+    tmux -S tmux send-keys C-u "miosafs $1" Tab '|'
+    eventually has "^> miosafs $2\|$" tmux -S tmux capture-pane -p
+}
+
+test_bash_completes_sources_options_and_paths() {
+    mkdir boxes
+    touch boxer my.key
+    printf '%s\n' "PS1='> '" '. /usr/share/bash-completion/bash_completion' \
+        ". '$PROJECT/src/cli/completion.sh'" >bashrc
+    tmux -S tmux -f /dev/null new-session -d 'bash --rcfile bashrc'
+    eventually has '^>' tmux -S tmux capture-pane -p
+    completes lo 'local '
+    completes '-o ro local box' '-o ro local boxes/'
+    completes '--v' '--version '
+    completes '-o ro,key' '-o ro,key_file='
+    completes '-o timeout=3,key_file=my' '-o timeout=3,key_file=my.key '
+    completes '-o uid=0,scr' '-o uid=0,scrollback='
+    tmux -S tmux kill-server
+}
+
+test_quickstart_shows_the_files_and_leaves_a_mount() {
+    export MIOSAFS=miosafs
+    mount_with "$PROJECT/scripts/quickstart" local "$MNT" >shown
+    for line in '^mem_pct [0-9]' '43 132' '^hello' "fusermount3 -u $MNT$" "attach $BOX$"; do
+        has "$line" cat shown
+    done
+    lacks QUICKSTART cat "$BOX/env"
+
+    # A second run uses the mount, and wakes nothing.
+    put "$BOX/ctl" stop
+    has 'No sandbox is running' "$PROJECT/scripts/quickstart" local "$MNT"
+    is stopped field "$BOX/status" state
+}
