@@ -122,7 +122,7 @@ static char *plain_text_of(GBytes *rendered, const struct fault *fault) {
 }
 
 void fuzz_screen(const char *bytes, size_t size) {
-    struct size_change sizes[3];
+    struct size_change sizes[3] = {0};
     size_t count = 1 + pick(G_N_ELEMENTS(sizes) - 1);
     for (size_t i = 0, offset = 0; i < count; i++, offset += pick(size - offset)) {
         sizes[i].offset = offset;
