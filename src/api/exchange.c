@@ -89,7 +89,7 @@ static size_t read_upload(char *buffer, size_t unit, size_t count, void *context
     struct exchange *exchange = context;
     const struct upload *upload = &exchange->request->upload;
     size_t wanted = MIN(unit * count, (size_t)(upload->size - exchange->uploaded));
-    ssize_t got = pread(upload->fd, buffer, wanted, exchange->uploaded);
+    ssize_t got = pread(upload->fd, buffer, wanted, upload->offset + exchange->uploaded);
     if (got < 0 || (got == 0 && wanted > 0)) {
         exchange->failed_locally = true;
         fault_set_disk(&exchange->failure, got < 0 ? errno : EIO, "reading the spooled file");

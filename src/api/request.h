@@ -24,7 +24,7 @@ struct sink {
 struct upload {
     char *path; /* NULL: this is no upload */
     int fd;
-    int64_t size;
+    int64_t offset, size;
 };
 
 /* The call owns everything here but `method`. */

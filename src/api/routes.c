@@ -176,12 +176,12 @@ struct api_call *api_download(struct api *api, const char *id, const char *path,
     return call_start(api, &request, terms);
 }
 
-struct api_call *api_upload(struct api *api, const char *id, const char *path, int fd, int64_t size,
-                            const struct api_terms *terms) {
+struct api_call *api_upload(struct api *api, const char *id, const char *path, int fd,
+                            int64_t offset, int64_t size, const struct api_terms *terms) {
     struct request request = {
         .method = "POST",
         .path = sandbox_path(id, "/fs/upload"),
-        .upload = {.path = g_strdup(path), .fd = fd, .size = size},
+        .upload = {.path = g_strdup(path), .fd = fd, .offset = offset, .size = size},
         .is_transfer = true,
     };
     return call_start(api, &request, terms);

@@ -100,5 +100,5 @@ struct api_call *api_delete_terminal(struct api *api, const char *id, const char
  */
 struct api_call *api_download(struct api *api, const char *id, const char *path, int fd,
                               const struct api_terms *terms);
-struct api_call *api_upload(struct api *api, const char *id, const char *path, int fd, int64_t size,
-                            const struct api_terms *terms);
+struct api_call *api_upload(struct api *api, const char *id, const char *path, int fd,
+                            int64_t offset, int64_t size, const struct api_terms *terms);

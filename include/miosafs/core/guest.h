@@ -21,9 +21,10 @@ size_t guest_inline_max(const struct sandbox *sandbox);
 struct guest_call *guest_run(struct sandbox *sandbox, const struct guest_script *script,
                              const struct api_terms *terms);
 
-/* As for an api_call. The first two accept NULL. */
+/* As for an api_call. The first three accept NULL. */
 void guest_call_cancel(struct guest_call *call);
 void guest_call_withdraw(struct guest_call *call);
+void guest_call_promote(struct guest_call *call);
 void guest_call_explain_delay(const struct guest_call *call, struct fault *fault);
 
 /* The script itself if it is valid UTF-8, as JSON demands; else an equivalent. To be freed. */

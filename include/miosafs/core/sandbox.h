@@ -19,6 +19,7 @@ struct sandbox {
     enum sandbox_phase phase;
     uint64_t facts_tick;
     int64_t facts_at;
+    uint64_t stirred_tick; /* see sandbox_stir */
     char *directory; /* use sandbox_directory */
     struct timer forget_timer;
     bool forgotten;
@@ -48,6 +49,9 @@ void sandbox_learn_gone(struct sandbox *sandbox, uint64_t asked);
 
 /* This mount has just changed it: what is known, and any answer on its way, is out of date. */
 void sandbox_distrust_facts(struct sandbox *sandbox);
+
+/* This mount has reason to think that the guest's files have changed: no listing is fresh. */
+void sandbox_stir(struct sandbox *sandbox);
 
 /* Ends its terminals and commands. */
 void sandbox_end_sessions(struct sandbox *sandbox);

@@ -111,7 +111,7 @@ static void upload(struct guest_call *call, const char *text) {
     call->upload_fd = fd;
     call->uploaded_path = g_strdup_printf("/tmp/.miosafs-%s.sh", token);
     call->call = api_upload(call->sandbox->account->api, call->sandbox->facts->id,
-                            call->uploaded_path, fd, (int64_t)size, &terms);
+                            call->uploaded_path, fd, 0, (int64_t)size, &terms);
 }
 
 struct guest_call *guest_run(struct sandbox *sandbox, const struct guest_script *script,
@@ -144,6 +144,13 @@ void guest_call_withdraw(struct guest_call *call) {
         return;
     call->abandoned = true;
     api_call_withdraw(call->call);
+}
+
+void guest_call_promote(struct guest_call *call) {
+    if (!call)
+        return;
+    call->terms.reserved = true;
+    api_call_promote(call->call);
 }
 
 void guest_call_explain_delay(const struct guest_call *call, struct fault *fault) {

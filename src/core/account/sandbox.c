@@ -104,6 +104,10 @@ void sandbox_learn_gone(struct sandbox *sandbox, uint64_t asked) {
         enter_phase(sandbox, SANDBOX_GONE, asked);
 }
 
+void sandbox_stir(struct sandbox *sandbox) {
+    sandbox->stirred_tick = ++sandbox->account->ticks;
+}
+
 void sandbox_distrust_facts(struct sandbox *sandbox) {
     sandbox->facts_tick = ++sandbox->account->ticks;
     sandbox->facts_at = clock_ms() - FACTS_FRESH_MS;

@@ -62,6 +62,7 @@ static void end(struct run *run, enum session_state state, int status, const str
     if (reason && reason->code)
         sandbox_report(run->sandbox, run->path, reason);
     run->session.exit = (struct api_exit){.known = status >= 0, .code = status};
+    sandbox_stir(run->sandbox);
     session_enter(&run->session, state, reason);
     waitlist_wake(&run->killed, state == SESSION_LOST ? reason : NULL);
     run_unref(run);

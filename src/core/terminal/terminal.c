@@ -3,6 +3,7 @@
 #include "terminal_private.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define START_SIZE ((struct terminal_size){120, 30})
 #define INPUT_ROOM (256 * 1024)
@@ -59,6 +60,7 @@ static void end(struct terminal *terminal, enum session_state state, const struc
     remote_reap(g_steal_pointer(&terminal->remote), NULL);
     g_clear_pointer(&terminal->early_input, g_byte_array_unref);
     terminal->held_back = false;
+    sandbox_stir(terminal->sandbox);
     session_enter(&terminal->session, state, reason);
     struct fault refusal;
     takes_input(terminal, &refusal);
@@ -219,6 +221,8 @@ bool terminal_write(struct terminal *terminal, const void *bytes, size_t size,
     else
         api_socket_write(terminal->socket, bytes, size);
     terminal->bytes_in += size;
+    if (memchr(bytes, '\n', size) || memchr(bytes, '\r', size))
+        sandbox_stir(terminal->sandbox);
     dialogue_note_input(&terminal->dialogue, bytes, size);
     return true;
 }

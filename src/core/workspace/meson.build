@@ -1,1 +1,15 @@
-workspace_sources = []
+workspace_sources = files(
+  'change.c',
+  'content.c',
+  'errand.c',
+  'file.c',
+  'inventory.c',
+  'keep.c',
+  'load.c',
+  'node.c',
+  'refresh.c',
+  'script.c',
+  'staging.c',
+  'store.c',
+  'task.c',
+)

@@ -1,1 +1,7 @@
-workspace_fs_sources = files('placeholder.c')
+workspace_fs_sources = files(
+  'attributes.c',
+  'directories.c',
+  'files.c',
+  'names.c',
+  'tree.c',
+)

@@ -1,0 +1,107 @@
+/* Looking up, making, removing and renaming. The kernel looks a name up before it uses it. */
+#include "private.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+/* While one rename between directories waits, the kernel blocks every other in the mount. */
+#define RENAME_MAX_MS 5000
+
+static void resume_with_entry(struct parked *parked, const struct fault *fault) {
+    const struct node_call *call = (struct node_call *)parked;
+    struct ws_node *child = fault ? NULL : ws_child(call->node, call->name);
+    if (child)
+        workspace_reply_entry(parked_end(parked), child, NULL);
+    else
+        fuse_reply_err(parked_end(parked), fault ? fault->code : ENOENT);
+}
+
+static struct waiter *await_entry(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    static const struct parked_kind kind = {sizeof(struct node_call), .resume = resume_with_entry};
+    struct node_call *call = parked_begin(request, &kind);
+    call->node = workspace_node(parent);
+    g_strlcpy(call->name, name, sizeof call->name);
+    return &call->parked.waiter;
+}
+
+void workspace_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    if (strlen(name) > NAME_MAX)
+        fuse_reply_err(request, ENAMETOOLONG);
+    else
+        ws_refresh_children(workspace_node(parent), name, await_entry(request, parent, name));
+}
+
+void workspace_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode) {
+    ws_make_directory(workspace_node(parent), name, mode, await_entry(request, parent, name));
+}
+
+void workspace_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
+                       const char *name) {
+    ws_make_link(workspace_node(parent), name, target, await_entry(request, parent, name));
+}
+
+void workspace_mknod(fuse_req_t request, fuse_ino_t parent, const char *name,
+                     mode_t mode G_GNUC_UNUSED, dev_t device G_GNUC_UNUSED) {
+    workspace_refuse(request, workspace_node(parent), name, EPERM,
+                     "a FIFO, socket or device cannot be made from here", "use a command in exec/");
+}
+
+void workspace_link(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, fuse_ino_t parent,
+                    const char *name) {
+    workspace_refuse(request, workspace_node(parent), name, EPERM,
+                     "a hard link cannot be made from here",
+                     "copy the file, or use a command in exec/");
+}
+
+void workspace_remove(fuse_req_t request, fuse_ino_t parent, const char *name) {
+    static const struct parked_kind kind = {sizeof(struct parked),
+                                            .resume = workspace_resume_plainly};
+    struct ws_node *node = ws_child(workspace_node(parent), name);
+    if (!node) {
+        fuse_reply_err(request, ENOENT);
+        return;
+    }
+    struct parked *parked = parked_begin(request, &kind);
+    ws_remove(node, &parked->waiter);
+}
+
+static void resume_rename(struct parked *parked, const struct fault *fault) {
+    const struct node_call *call = (struct node_call *)parked;
+    if (!fault || fault->code != ETIME) {
+        workspace_resume_plainly(parked, fault);
+        return;
+    }
+    struct api_status status = api_status(ws_sandbox(call->node)->account->api);
+    struct fault overdue = *fault;
+    overdue.code = ETIMEDOUT;
+    if (status.rate_limit > 0 && status.rate_remaining == 0)
+        fault_set(&overdue, EBUSY, "try again in a minute",
+                  "the account's rate limit is used up, and a rename cannot wait for it");
+    ws_report(call->node, call->name, &overdue);
+    workspace_resume_plainly(parked, &overdue);
+}
+
+void workspace_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
+                      fuse_ino_t new_parent, const char *new_name, unsigned flags) {
+    static const struct parked_kind kind = {sizeof(struct node_call), .resume = resume_rename};
+    struct ws_node *from = workspace_node(parent), *to = workspace_node(new_parent);
+    struct ws_node *node = ws_child(from, name);
+    if (ws_sandbox(from) != ws_sandbox(to)) {
+        fuse_reply_err(request, EXDEV);
+    } else if (flags & ~(unsigned)RENAME_NOREPLACE) {
+        workspace_refuse(request, from, name, EINVAL, "a guest can do only a plain rename",
+                         "rename in steps");
+    } else if (!node) {
+        fuse_reply_err(request, ENOENT);
+    } else {
+        struct node_call *call = parked_begin(request, &kind);
+        struct fault overdue;
+        call->node = from;
+        g_strlcpy(call->name, name, sizeof call->name);
+        fault_set(&overdue, ETIME, "look whether it has happened, then try again",
+                  "the rename took over %d s", RENAME_MAX_MS / 1000);
+        parked_set_deadline(&call->parked, RENAME_MAX_MS, &overdue);
+        ws_rename(node, to, new_name, !(flags & RENAME_NOREPLACE), &call->parked.waiter);
+    }
+}

@@ -1,0 +1,77 @@
+/*
+ * The kernel is told to cache no name and no attribute of a workspace. Asking this process costs
+ * microseconds, and only this process knows when a command has ended or a sandbox has been paused.
+ */
+#pragma once
+
+#include "miosafs/core/workspace.h"
+#include "miosafs/fs/parked.h"
+#include "miosafs/fs/workspace.h"
+
+struct workspace_tree {
+    struct fs *fs;
+    GHashTable *roots;         /* sandbox → node, for as long as its workspace lasts */
+    GHashTable *lookups;       /* node → how often the kernel was told of it; each is held once */
+    GQueue files, directories; /* open */
+};
+
+/* A call that waits, about `node` or about `name` in it. The kernel holds the node meanwhile. */
+struct node_call {
+    struct parked parked;
+    struct ws_node *node;
+    char name[NAME_MAX + 1];
+};
+
+static inline struct ws_node *workspace_node(fuse_ino_t id) {
+    return (struct ws_node *)(uintptr_t)(id & ~WORKSPACE_NODE_BIT);
+}
+
+/* The answers that tell the kernel of a node. With `file` it is a create's; false if it is lost. */
+bool workspace_reply_entry(fuse_req_t request, struct ws_node *node,
+                           const struct fuse_file_info *file);
+void workspace_reply_attributes(fuse_req_t request, const struct ws_node *node);
+
+/* Fails the call for a reason of this layer's own, and explains it in `errors`. */
+void workspace_refuse(fuse_req_t request, struct ws_node *node, const char *name, int code,
+                      const char *cause, const char *cure);
+
+/* For a call whose answer is only an errno. */
+void workspace_resume_plainly(struct parked *parked, const struct fault *fault);
+
+/* By the owner's bits of its mode. `mask` is as for access(2). */
+bool workspace_permits(fuse_req_t request, const struct ws_node *node, int mask);
+
+void workspace_close_files(struct workspace_tree *tree);
+void workspace_close_directories(struct workspace_tree *tree);
+
+void workspace_lookup(fuse_req_t request, fuse_ino_t parent, const char *name);
+void workspace_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode);
+void workspace_symlink(fuse_req_t request, const char *target, fuse_ino_t parent, const char *name);
+void workspace_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                     dev_t device);
+void workspace_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const char *name);
+void workspace_remove(fuse_req_t request, fuse_ino_t parent, const char *name);
+void workspace_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
+                      fuse_ino_t new_parent, const char *new_name, unsigned flags);
+
+void workspace_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
+void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
+                       struct fuse_file_info *file);
+void workspace_access(fuse_req_t request, fuse_ino_t id, int mask);
+void workspace_readlink(fuse_req_t request, fuse_ino_t id);
+
+void workspace_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                      struct fuse_file_info *file);
+void workspace_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
+void workspace_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                    struct fuse_file_info *file);
+void workspace_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_t size,
+                     off_t offset, struct fuse_file_info *file);
+void workspace_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
+void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only, struct fuse_file_info *file);
+void workspace_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
+
+void workspace_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
+void workspace_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                       struct fuse_file_info *file);
+void workspace_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
