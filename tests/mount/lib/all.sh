@@ -16,3 +16,5 @@ export HARNESS=$CASE/harness # logs and records
 . "$TESTS/mount/lib/files.sh"
 # shellcheck source=tests/mount/lib/system.sh
 . "$TESTS/mount/lib/system.sh"
+# shellcheck source=tests/mount/lib/workspace.sh
+. "$TESTS/mount/lib/workspace.sh"

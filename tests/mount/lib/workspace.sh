@@ -1,0 +1,48 @@
+# For the cases of workspace/. WS is demo's workspace, and GUEST where its files really are.
+
+# mount_workspace fake|busybox|local [OPTION...]: `busybox` also has the 4096-byte command cap.
+mount_workspace() {
+    export WS=$BOX/workspace GUEST
+    if [[ $1 == local ]]; then
+        mount_local "${@:2}"
+        GUEST=$STATE/local/sandboxes/$(field "$BOX/status" id)/workspace
+        [[ -d $GUEST ]] || fail "the local server keeps no files in $GUEST"
+        return
+    fi
+    [[ -e $HARNESS/fake ]] || start_fake
+    GUEST=$(guest_file /workspace)
+    if [[ $1 == busybox ]]; then
+        fake busybox demo
+        fake change demo runtime=soma
+    fi
+    mount_fake "${@:2}"
+}
+
+# describe_tree DIRECTORY [TIME]: names, types, modes, times, targets and contents. TIME is a format
+# of find's; the default has nanoseconds.
+describe_tree() (
+    cd "$1" || exit
+    find . -mindepth 1 -printf "%p %y %m ${2:-%T@} %l\n" | LC_ALL=C sort
+    find . -type f -print0 | LC_ALL=C sort -z | xargs -0r md5sum
+)
+
+# same_tree FIRST SECOND [TIME]
+same_tree() {
+    describe_tree "$1" "${3:-}" >"$HARNESS/first.tree"
+    describe_tree "$2" "${3:-}" >"$HARNESS/second.tree"
+    diff -a "$HARNESS/first.tree" "$HARNESS/second.tree" >&2
+}
+
+# guest_requests: how many calls have reached a guest of the fake.
+guest_requests() {
+    fake count route=exec,stream,download,upload
+}
+
+# kept_file: the file that the newest note in demo's errors names.
+kept_file() {
+    sed -n 's/.* kept in //p' "$BOX/errors" | tail -n 1 | grep .
+}
+
+no_staged_files() {
+    is '' find "$GUEST" -name '.miosafs-*'
+}
