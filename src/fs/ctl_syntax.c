@@ -6,6 +6,9 @@
 #define BOM "\xef\xbb\xbf"
 
 static char **words_of(const char *line) {
+    /* On any line, as `cat a b` leaves one in the middle. */
+    while (g_str_has_prefix(line, BOM))
+        line += strlen(BOM);
     g_auto(GStrv) pieces = g_strsplit_set(line, " \t", -1);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (char **piece = pieces; *piece; piece++) {
@@ -26,8 +29,7 @@ GPtrArray *ctl_split(const char *bytes, size_t size, struct fault *fault) {
         return NULL;
     }
     g_autofree char *text = g_strndup(size > 0 ? bytes : "", size);
-    g_auto(GStrv) lines =
-        g_strsplit_set(text + (g_str_has_prefix(text, BOM) ? strlen(BOM) : 0), "\r\n", -1);
+    g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
     GPtrArray *split = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     for (char **line = lines; *line; line++) {
         g_auto(GStrv) words = words_of(*line);

@@ -11,6 +11,7 @@ endif
 
 fuzzed_sources = [
   api_parser_sources,
+  ctl_syntax_sources,
   local_parser_sources,
   tty_sources,
   files(

@@ -1,9 +1,10 @@
-/* What users write: env, resize, key names and config.toml. */
+/* What users write: env, ctl, resize, key names and config.toml. */
 #include "fuzz.h"
 #include "miosafs/cli/toml.h"
 #include "miosafs/core/env_syntax.h"
 #include "miosafs/core/keys.h"
 #include "miosafs/core/size.h"
+#include "miosafs/fs/ctl_syntax.h"
 
 #include <errno.h>
 
@@ -75,6 +76,45 @@ void fuzz_env(const char *bytes, size_t size) {
     }
     g_autofree char *read_back = read_env(shown, strlen(shown), true, &fault);
     g_assert_cmpstr(read_back, ==, shown);
+}
+
+/* The lines with single blanks between their words, or NULL. */
+static char *read_ctl(const char *bytes, size_t size) {
+    struct fault fault;
+    g_autoptr(GPtrArray) lines = ctl_split(bytes, size, &fault);
+    if (!lines) {
+        assert_explained(&fault, EINVAL);
+        return NULL;
+    }
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < lines->len; i++) {
+        char **word = lines->pdata[i];
+        g_assert_true(word[0] && word[0][0] != '#');
+        for (; *word; word++) {
+            g_assert_true(**word && !strpbrk(*word, " \t\r\n"));
+            g_string_append_printf(text, "%s%c", *word, word[1] ? ' ' : '\n');
+        }
+    }
+    return g_string_free(text, FALSE);
+}
+
+void fuzz_ctl(const char *bytes, size_t size) {
+    g_autofree char *lines = read_ctl(bytes, size);
+    g_assert_true(!lines == (size > CTL_WRITE_MAX || !g_utf8_validate_len(bytes, size, NULL)));
+    g_autoptr(GString) saved = as_windows_saves(bytes, size, true);
+    if (!lines || saved->len > CTL_WRITE_MAX)
+        return;
+    g_autofree char *from_windows = read_ctl(saved->str, saved->len);
+    g_assert_cmpstr(from_windows, ==, lines);
+
+    g_autoptr(GString) line_by_line = g_string_new(NULL);
+    for (size_t at = 0, length; at < size; at += length) {
+        const char *newline = memchr(bytes + at, '\n', size - at);
+        length = newline ? (size_t)(newline - bytes) + 1 - at : size - at;
+        g_autofree char *line = read_ctl(bytes + at, length);
+        g_string_append(line_by_line, line);
+    }
+    g_assert_cmpstr(line_by_line->str, ==, lines);
 }
 
 static void check_resize(const char *bytes, size_t size) {

@@ -1,6 +1,7 @@
 unit_sources = files(
   'budget_test.c',
   'credentials_test.c',
+  'ctl_syntax_test.c',
   'decode_test.c',
   'env_edit_test.c',
   'env_property_test.c',
@@ -23,7 +24,7 @@ unit_sources = files(
   'wrapper_test.c',
 )
 env_writer = executable('env_writer', 'env_writer.c', dependencies: core)
-unit_sources += credential_sources
+unit_sources += credential_sources + ctl_syntax_sources
 test(
   'unit',
   executable(
