@@ -12,6 +12,8 @@
 struct scrollback {
     size_t limit;
     uint64_t start, end;
+    uint64_t read_to; /* the furthest that any reader got */
+    uint64_t dropped; /* bytes that left before anyone read them */
     char *ring;
     size_t capacity, head;
     GQueue readers;

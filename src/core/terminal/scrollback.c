@@ -49,6 +49,7 @@ static void drop_old_bytes(struct scrollback *scrollback) {
         return;
     uint64_t start = scrollback->end - MAX(scrollback->limit, scrollback_lag(scrollback));
     scrollback->head = index_of(scrollback, start);
+    scrollback->dropped += start - MIN(start, MAX(scrollback->start, scrollback->read_to));
     scrollback->start = start;
     size_t usual = scrollback->limit + SLACK;
     if (scrollback->capacity > usual && held(scrollback) <= scrollback->limit)
@@ -102,5 +103,6 @@ size_t scrollback_peek(const struct scrollback *scrollback, const struct scrollb
 void scrollback_advance(struct scrollback *scrollback, struct scrollback_reader *reader,
                         size_t size) {
     reader->position += size;
+    scrollback->read_to = MAX(scrollback->read_to, reader->position);
     drop_old_bytes(scrollback);
 }

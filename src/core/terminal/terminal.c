@@ -248,7 +248,7 @@ GBytes *terminal_status_text(const struct terminal *terminal) {
     text_append_field(out, "rows", "%d", terminal->size.rows);
     text_append_field(out, "bytes_in", "%" G_GUINT64_FORMAT, terminal->bytes_in);
     text_append_field(out, "bytes_out", "%" G_GUINT64_FORMAT, terminal->scrollback.end);
-    text_append_field(out, "bytes_dropped", "%" G_GUINT64_FORMAT, terminal->scrollback.start);
+    text_append_field(out, "bytes_dropped", "%" G_GUINT64_FORMAT, terminal->scrollback.dropped);
     text_append_field(out, "held_back", "%d", terminal->held_back);
     return g_string_free_to_bytes(out);
 }
