@@ -10,11 +10,17 @@ static const struct target {
     fuzz_target *run;
     bool takes_json;
 } targets[] = {
-    {"ctl", fuzz_ctl, false},         {"env", fuzz_env, false},
-    {"probe", fuzz_probe, false},     {"reply", fuzz_reply, true},
-    {"request", fuzz_request, true},  {"resize_keys", fuzz_resize_keys, false},
-    {"screen", fuzz_screen, false},   {"sse", fuzz_sse, false},
-    {"toml", fuzz_toml, false},       {"transcript", fuzz_transcript, false},
+    {"ctl", fuzz_ctl, false},
+    {"env", fuzz_env, false},
+    {"listing", fuzz_listing, false},
+    {"probe", fuzz_probe, false},
+    {"reply", fuzz_reply, true},
+    {"request", fuzz_request, true},
+    {"resize_keys", fuzz_resize_keys, false},
+    {"screen", fuzz_screen, false},
+    {"sse", fuzz_sse, false},
+    {"toml", fuzz_toml, false},
+    {"transcript", fuzz_transcript, false},
     {"wrapper", fuzz_wrapper, false},
 };
 

@@ -25,11 +25,12 @@ fuzzed_sources = [
     '../../src/core/exec/wrapper.c',
     '../../src/core/metrics/probe.c',
     '../../src/core/metrics/report.c',
+    '../../src/core/workspace/inventory.c',
   ),
 ]
 executable(
   'fuzz',
-  files('guest.c', 'local.c', 'main.c', 'mutate_json.c', 'service.c', 'typed.c'),
+  files('guest.c', 'listing.c', 'local.c', 'main.c', 'mutate_json.c', 'service.c', 'typed.c'),
   cc.get_id() == 'clang' ? fuzzed_sources : [],
   build_by_default: false,
   c_args: instrumented,

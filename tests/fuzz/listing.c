@@ -1,0 +1,81 @@
+/* What a guest says about the files of its workspace. */
+#include "fuzz.h"
+#include "miosafs/core/inventory.h"
+
+#include <limits.h>
+
+#define TIMES "1 2 3 2026-10-01 10:00:00.000000004 +0000 2026-10-01 10:00:00.000000005 +0000"
+
+/* Followed on the host, the link leads where it does in the guest, and never out of the mount. */
+static void assert_confined(const char *target) {
+    static const char *const directories[] = {"", "/a", "/a/b"};
+    size_t depth = pick(G_N_ELEMENTS(directories) - 1);
+    g_autofree char *confined = inventory_confine_target(target, depth);
+    if (!confined)
+        return;
+    g_autofree char *on_host = g_strdup_printf("/mount%s/%s", directories[depth], confined);
+    g_autofree char *guest_directory = g_strconcat("/workspace", directories[depth], NULL);
+    g_autofree char *host_path = g_canonicalize_filename(on_host, NULL);
+    g_autofree char *guest_path = g_canonicalize_filename(target, guest_directory);
+    g_assert_true(*confined != '/' && g_str_has_prefix(host_path, "/mount") &&
+                  g_str_has_prefix(guest_path, "/workspace"));
+    g_assert_cmpstr(host_path + strlen("/mount"), ==, guest_path + strlen("/workspace"));
+
+    /* Any name may be a link itself, so no `..` may follow one. */
+    bool named = false;
+    for (char *part, *rest = confined; (part = strtok_r(rest, "/", &rest));) {
+        g_assert_false(named && g_str_equal(part, ".."));
+        named |= !g_str_equal(part, ".") && !g_str_equal(part, "..");
+    }
+}
+
+static bool is_file_name(const char *name) {
+    return *name && strlen(name) <= NAME_MAX && !strchr(name, '/') && !g_str_equal(name, ".") &&
+           !g_str_equal(name, "..");
+}
+
+static void assert_sound(const struct inventory *inventory) {
+    g_assert_true(S_ISDIR(inventory->self.mode));
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, inventory->entries);
+    for (void *name, *value; g_hash_table_iter_next(&entries, &name, &value);) {
+        const struct inventory_entry *entry = value;
+        g_assert_true(is_file_name(name) && entry->stat.size >= 0);
+        g_assert_cmpuint(entry->stat.mtime.tv_nsec, <, 1000000000);
+        g_assert_true(S_ISLNK(entry->stat.mode) == (entry->target != NULL));
+        g_assert_true(!entry->target || (*entry->target && strlen(entry->target) < PATH_MAX));
+    }
+}
+
+/* No name and no target can pose as another record. */
+static void assert_link_arrives(const char *name, const char *target) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "/a1ff 1 7 " TIMES " ./%s\n/41ed 0 8 " TIMES " ./.\n%c./%s%c%s\n%c%c",
+                    name, 0, name, 0, target, 0, 0);
+    g_autoptr(GPtrArray) all = inventory_parse(text->str, text->len);
+    const struct inventory *inventory = all->pdata[0];
+    g_assert_true(all->len == 1 && g_hash_table_size(inventory->entries) == 1);
+    const struct inventory_entry *entry = g_hash_table_lookup(inventory->entries, name);
+    g_assert_cmpstr(entry->target, ==, target);
+}
+
+void fuzz_listing(const char *bytes, size_t size) {
+    g_autoptr(GPtrArray) all = inventory_parse(bytes, size);
+    for (guint i = 0; all && i < all->len; i++)
+        assert_sound(all->pdata[i]);
+    if (all) {
+        /* A listing that was cut must not pass for a smaller directory. */
+        g_autoptr(GPtrArray) cut = inventory_parse(bytes, size - pick_piece(size));
+        g_assert_true(!cut || cut->len < all->len);
+    }
+
+    struct fault fault;
+    inventory_explain_failure(bytes, size, &fault);
+    assert_explained(&fault, MAX(fault.code, 1));
+
+    g_autofree char *target = g_strndup(bytes, MIN(size, PATH_MAX - 1));
+    g_autofree char *name = g_strdelimit(g_strndup(target, NAME_MAX), "/", '\n');
+    assert_confined(target);
+    if (is_file_name(name))
+        assert_link_arrives(name, target);
+}
