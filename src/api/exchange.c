@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define ERROR_BODY_MAX (64 * 1024)
+#define SINK_BACKLOG_MAX (2 * 1024 * 1024)
 #define TRANSFER_BUFFER_SIZE (128 * 1024L)
 /* Shorter than servers keep an idle connection, so that a request rarely meets a closing one. */
 #define CONNECTION_IDLE_MAX_S 25L
@@ -62,6 +63,20 @@ static size_t on_header(char *line, size_t unit, size_t size, void *context) {
     return size;
 }
 
+static void on_sink_drained(struct waiter *waiter, const struct fault *fault G_GNUC_UNUSED) {
+    struct exchange *exchange = CONTAINER_OF(waiter, struct exchange, sink_drained);
+    if (exchange->transferred)
+        exchange->finished(exchange->context);
+    else
+        curl_easy_pause(exchange->transfer.easy, CURLPAUSE_CONT);
+}
+
+static void await_sink(struct exchange *exchange) {
+    exchange->sink_drained.wake = on_sink_drained;
+    if (!exchange->sink_drained.list)
+        waitlist_add(&exchange->request->sink->drained, &exchange->sink_drained);
+}
+
 static size_t on_body(char *bytes, size_t unit, size_t size, void *context) {
     (void)unit;
     struct exchange *exchange = context;
@@ -71,6 +86,9 @@ static size_t on_body(char *bytes, size_t unit, size_t size, void *context) {
     if (!succeeded(exchange)) {
         g_byte_array_append(exchange->body, (guint8 *)bytes,
                             (guint)MIN(size, ERROR_BODY_MAX - exchange->body->len));
+    } else if (sink && sink->backlog > SINK_BACKLOG_MAX) {
+        await_sink(exchange);
+        return CURL_WRITEFUNC_PAUSE;
     } else if (sink) {
         exchange->failed_locally =
             !sink->write(sink, exchange->sunk, bytes, size, &exchange->failure);
@@ -152,7 +170,11 @@ static void on_transferred(struct transfer *transfer, CURLcode code) {
     bool refused = exchange->status && !succeeded(exchange); /* clear even if its body is cut */
     if (code != CURLE_OK && !exchange->failed_locally && !refused)
         describe_failure(exchange, code);
-    exchange->finished(exchange->context);
+    exchange->transferred = true;
+    if (exchange->request->sink && exchange->request->sink->backlog > 0)
+        await_sink(exchange);
+    else
+        exchange->finished(exchange->context);
 }
 
 static void add_header(struct exchange *exchange, const char *name, const char *value) {
@@ -260,6 +282,7 @@ void exchange_destroy(struct exchange *exchange) {
     if (!exchange)
         return;
     exchange->muted = true;
+    waiter_leave(&exchange->sink_drained);
     transfer_stop(&exchange->transfer);
     if (!exchange->sent)
         budget_refund(&exchange->api->budget);

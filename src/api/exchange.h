@@ -31,7 +31,8 @@ struct exchange {
     struct transfer transfer;
     struct curl_slist *headers;
     curl_mime *form;
-    bool settled;
+    bool settled, transferred;
+    struct waiter sink_drained;
     char curl_error[CURL_ERROR_SIZE];
 };
 

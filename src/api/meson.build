@@ -7,6 +7,7 @@ api_sources = files(
   'dial.c',
   'dialer.c',
   'exchange.c',
+  'file_sink.c',
   'link.c',
   'outflow.c',
   'routes.c',

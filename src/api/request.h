@@ -19,6 +19,9 @@ struct sink {
     bool (*complete)(struct sink *sink, int64_t size, struct api_result *result,
                      struct fault *fault);
     void (*destroy)(struct sink *sink);
+
+    size_t backlog;          /* taken, but not dealt with yet; `complete` waits for it */
+    struct waitlist drained; /* woken when that is none again */
 };
 
 struct upload {

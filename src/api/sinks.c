@@ -1,42 +1,8 @@
-/* Where long replies go as they arrive: into a file, or through the event parser. */
+/* Passes a streamed command's reply through the event parser as it arrives. */
 #include "miosafs/api/sse.h"
-#include "miosafs/base/disk.h"
 #include "request.h"
 
 #include <errno.h>
-#include <unistd.h>
-
-struct file_sink {
-    struct sink sink;
-    int fd;
-};
-
-static bool write_to_file(struct sink *sink, int64_t offset, const char *bytes, size_t size,
-                          struct fault *fault) {
-    if (offset + (int64_t)size > API_FILE_MAX)
-        return fault_set(fault, EFBIG, "split it with a command in exec/",
-                         "the file is over the service's limit of 500 MB");
-    return disk_write(CONTAINER_OF(sink, struct file_sink, sink)->fd, bytes, size, offset) ||
-           fault_set_disk(fault, errno, "spooling the file");
-}
-
-static bool complete_file(struct sink *sink, int64_t size, struct api_result *result,
-                          struct fault *fault) {
-    (void)result;
-    /* An earlier attempt may have written more. */
-    return ftruncate(CONTAINER_OF(sink, struct file_sink, sink)->fd, size) == 0 ||
-           fault_set_disk(fault, errno, "spooling the file");
-}
-
-static void destroy_file_sink(struct sink *sink) {
-    g_free(CONTAINER_OF(sink, struct file_sink, sink));
-}
-
-struct sink *file_sink_create(int fd) {
-    struct file_sink *file = g_new(struct file_sink, 1);
-    *file = (struct file_sink){{write_to_file, complete_file, destroy_file_sink}, fd};
-    return &file->sink;
-}
 
 struct event_sink {
     struct sink sink;
@@ -92,7 +58,7 @@ static void destroy_event_sink(struct sink *sink) {
 struct sink *event_sink_create(api_output_fn *output, void *context) {
     struct event_sink *events = g_new(struct event_sink, 1);
     *events = (struct event_sink){
-        .sink = {write_events, complete_events, destroy_event_sink},
+        .sink = {.write = write_events, .complete = complete_events, .destroy = destroy_event_sink},
         .sse = {.event = on_event, .context = events},
         .output = output,
         .context = context,

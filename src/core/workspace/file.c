@@ -105,15 +105,13 @@ void ws_open(struct ws_node *node, int access) {
 }
 
 struct ws_node *ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int access) {
-    struct ws_node *node = node_create(parent, name, S_IFREG | (mode & ALLPERMS));
+    struct ws_node *node = node_add_child(parent, name, S_IFREG | (mode & ALLPERMS));
     node->unborn = true;
-    node_attach(node);
     ws_open(node, access);
     file_set_copy(node, -1, 0);
     bool appends = (access & O_APPEND) && !(access & O_TRUNC);
     node->file->change = appends ? FILE_APPENDED : FILE_REWRITTEN;
     node->file->changed_at = wall_clock();
-    ws_release(node);
     return node;
 }
 

@@ -74,7 +74,7 @@ static void on_downloaded(void *context, const struct errand_result *result) {
         end(load, NULL);
     } else {
         load->size = spooled.st_size;
-        node->parent->directory->listed.tick = 0;
+        node_expire_listing(node->parent);
         ws_refresh_children(node->parent, NULL, &load->listed);
     }
 }

@@ -68,6 +68,13 @@ struct ws_node *node_create(struct ws_node *parent, const char *name, mode_t mod
     return ws_hold(node);
 }
 
+struct ws_node *node_add_child(struct ws_node *parent, const char *name, mode_t mode) {
+    struct ws_node *node = allocate(parent->workspace, name, mode);
+    node->parent = parent;
+    node_attach(node);
+    return node;
+}
+
 struct ws_node *ws_create(struct sandbox *sandbox, void (*released)(void *, struct sandbox *),
                           void *context) {
     struct workspace *workspace = g_new(struct workspace, 1);
@@ -170,12 +177,16 @@ void node_learn_change(struct ws_node *node, const struct inventory *inventory) 
         node_doubt(node);
 }
 
+void node_expire_listing(struct ws_node *directory) {
+    directory->directory->expired_tick = workspace_now(directory->workspace).tick;
+}
+
 void node_doubt(struct ws_node *node) {
     node->in_flux = true;
     if (node->directory)
-        node->directory->listed.tick = 0;
+        node_expire_listing(node);
     if (node->parent)
-        node->parent->directory->listed.tick = 0;
+        node_expire_listing(node->parent);
 }
 
 bool node_is_within(const struct ws_node *node, const struct ws_node *ancestor) {

@@ -27,6 +27,7 @@ struct workspace {
 struct directory {
     GHashTable *children;    /* name → node */
     struct moment listed;    /* the tick of the question, and the time of the answer */
+    uint64_t expired_tick;   /* no listing asked for before it is fresh */
     struct refresh *refresh; /* the newest under way, or NULL */
     char *wanted;            /* the name last sought here */
     int64_t failed_at;
@@ -60,6 +61,9 @@ struct ws_node {
 /* Detached, and held once. */
 struct ws_node *node_create(struct ws_node *parent, const char *name, mode_t mode);
 
+/* Attached, and not held. */
+struct ws_node *node_add_child(struct ws_node *parent, const char *name, mode_t mode);
+
 /* Detaches whatever had the name. */
 void node_attach(struct ws_node *node);
 void node_detach(struct ws_node *node);
@@ -73,6 +77,8 @@ void node_learn_change(struct ws_node *node, const struct inventory *inventory);
 
 /* What is known of it may be wrong: its directory is to be listed again. */
 void node_doubt(struct ws_node *node);
+
+void node_expire_listing(struct ws_node *directory);
 
 bool node_is_within(const struct ws_node *node, const struct ws_node *ancestor);
 

@@ -13,16 +13,20 @@
 struct refresh {
     struct ws_node *directory;
     GPtrArray *below; /* names: the path that was last taken from here, and so may be next */
+    const struct ws_node *claimed[CLAIMS_MAX];
     struct errand *errand;
     struct waitlist waiters;
 };
 
+static bool is_recent(const struct ws_node *node, uint64_t asked) {
+    return asked > MAX(ws_sandbox(node)->stirred_tick, node->directory->expired_tick);
+}
+
 static bool is_fresh(const struct ws_node *node) {
-    const struct sandbox *sandbox = node->workspace->sandbox;
     const struct moment *listed = &node->directory->listed;
     struct fault unused;
-    return listed->tick > sandbox->stirred_tick && clock_ms() - listed->at < LISTING_FRESH_MS &&
-           sandbox_is_running(sandbox, &unused);
+    return is_recent(node, listed->tick) && clock_ms() - listed->at < LISTING_FRESH_MS &&
+           sandbox_is_running(ws_sandbox(node), &unused);
 }
 
 /* A reader keeps the file that it opened; a writer means to store under the name. */
@@ -34,15 +38,8 @@ static bool is_another_file(const struct ws_node *node, const struct inventory_e
 static void learn_entry(struct ws_node *directory, const char *name,
                         const struct inventory_entry *entry) {
     struct ws_node *node = ws_child(directory, name);
-    if (node && is_another_file(node, entry)) {
-        node_detach(node);
-        node = NULL;
-    }
-    if (!node) {
-        node = node_create(directory, name, entry->stat.mode);
-        node_attach(node);
-        ws_release(node);
-    }
+    if (!node || is_another_file(node, entry))
+        node = node_add_child(directory, name, entry->stat.mode);
     node_learn(node, &entry->stat);
     g_free(node->target);
     node->target = g_strdup(entry->target);
@@ -73,7 +70,11 @@ static void learn(struct ws_node *directory, const struct inventory *inventory, 
 static void learn_all(const struct refresh *refresh, const struct errand_result *result) {
     struct ws_node *node = refresh->directory;
     for (guint i = 0; node && node->directory && i < result->inventories->len; i++) {
-        learn(node, result->inventories->pdata[i], result->sent.tick);
+        /* One that has come into use since, unclaimed, may have been changed from here. */
+        if (node->holds > 0 && node != refresh->claimed[i])
+            return;
+        if (result->sent.tick > node->directory->listed.tick)
+            learn(node, result->inventories->pdata[i], result->sent.tick);
         node = i < refresh->below->len ? ws_child(node, refresh->below->pdata[i]) : NULL;
     }
 }
@@ -128,6 +129,7 @@ static struct refresh *start_refresh(struct ws_node *directory) {
     for (size_t i = 0; node && node->directory; i++) {
         const char *wanted = node->directory->wanted;
         plan.claims[i] = (struct claim){node, CLAIM_LIST};
+        refresh->claimed[i] = node;
         if (!wanted || i + 1 == CLAIMS_MAX || (length += strlen(wanted)) > GUESSED_PATH_MAX)
             break;
         g_ptr_array_add(refresh->below, g_strdup(wanted));
@@ -139,8 +141,8 @@ static struct refresh *start_refresh(struct ws_node *directory) {
 
 static bool will_be_fresh(const struct refresh *refresh) {
     struct moment sent;
-    return refresh && (!errand_was_sent(refresh->errand, &sent) ||
-                       sent.tick > ws_sandbox(refresh->directory)->stirred_tick);
+    return refresh &&
+           (!errand_was_sent(refresh->errand, &sent) || is_recent(refresh->directory, sent.tick));
 }
 
 void ws_refresh_children(struct ws_node *node, const char *wanted, struct waiter *waiter) {
