@@ -10,7 +10,7 @@ static char *copy_known(struct lws *wsi, enum lws_token_indexes token) {
     int length = lws_hdr_total_length(wsi, token);
     if (length <= 0)
         return NULL;
-    char *value = g_malloc0((size_t)length + 2);
+    char *value = g_strnfill((size_t)length + 1, 0);
     lws_hdr_copy(wsi, value, length + 2, token);
     return g_strstrip(value);
 }
@@ -19,7 +19,7 @@ static char *copy_custom(struct lws *wsi, const char *name) {
     int length = lws_hdr_custom_length(wsi, name, (int)strlen(name));
     if (length < 0)
         return NULL;
-    char *value = g_malloc0((size_t)length + 1);
+    char *value = g_strnfill((size_t)length, 0);
     lws_hdr_custom_copy(wsi, value, length + 1, name, (int)strlen(name));
     return g_strstrip(value);
 }
