@@ -16,8 +16,8 @@ SANDBOX/         metrics metrics.json env status status.json errors ctl
   workspace/     the guest's /workspace
 ```
 
-A running sandbox is billed, so looking around costs nothing: *ls -lR*, *find*,
-*du* and *grep -r* start no terminal and wake no sandbox. Reading _metrics_ or
+A running sandbox is billed, so *ls -lR*, *find* and *du* run nothing in it, and no
+read wakes it. *grep -r* ends by itself and starts no terminal. Reading _metrics_ or
 _workspace/_ runs a command in a running sandbox, which resets its idle timer.
 
 Any blocked call ends on a signal. A call with a deadline rides out SIGCHLD,

@@ -23,7 +23,7 @@ GBytes *ctl_text(const struct place *place) {
     GString *out = g_string_new(NULL);
     for (const struct verb *verb = place->entry->verbs; verb->name; verb++) {
         g_autofree char *usage = g_strjoin(" ", verb->name, verb->usage, NULL);
-        g_string_append_printf(out, "# %-16s  %s\n", usage, verb->summary);
+        g_string_append_printf(out, "# %s: %s\n", usage, verb->summary);
     }
     return g_string_free_to_bytes(out);
 }

@@ -1,5 +1,6 @@
 /* The connection to the kernel. */
 #include "miosafs/fs/calls.h"
+#include "miosafs/fs/eviction.h"
 #include "miosafs/fs/handle.h"
 #include "miosafs/fs/parked.h"
 #include "miosafs/fs/temporary.h"
@@ -23,6 +24,7 @@ struct fs *fs_create(const struct fs_settings *settings, struct fuse_args *argum
         return NULL;
     }
     fs->nodes = node_table_create(fs);
+    fs->eviction = eviction_create(fs);
     return fs;
 }
 
@@ -33,9 +35,10 @@ static ssize_t read_device(int fd, void *buffer, size_t size, void *context G_GN
 /* libfuse 3.14 drops PARALLEL_DIROPS, so one parked lookup would block its siblings unkillably. */
 static ssize_t write_device(int fd, struct iovec *parts, int count, void *context) {
     struct fs *fs = context;
-    if (fs->answering_init && count == 2)
+    if (fs->answering_init && count == 2) {
         ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
-    fs->answering_init = false;
+        fs->answering_init = false;
+    }
     return writev(fd, parts, count);
 }
 
@@ -49,6 +52,7 @@ bool fs_mount(struct fs *fs, const char *mount_point) {
 
 static void on_device(uv_poll_t *device, int status, int events G_GNUC_UNUSED) {
     struct fs *fs = CONTAINER_OF(device, struct fs, device);
+    eviction_schedule(fs->eviction);
     for (int count = 0; status == 0 && count < REQUESTS_PER_WAKE; count++) {
         int size = fuse_session_receive_buf(fs->session, &fs->request);
         if (size == -EAGAIN || size == -EINTR)
@@ -76,10 +80,10 @@ void fs_serve(struct fs *fs, struct account *account, void (*unmounted)(void *co
 }
 
 void fs_stop(struct fs *fs) {
-    fs->stopping = true;
     if (fs->serving) {
         fs->serving = false;
         uv_close((uv_handle_t *)&fs->device, NULL);
+        eviction_stop(fs->eviction);
         parked_abandon_all(fs);
         handles_destroy_all(fs);
         listings_destroy_all(fs);
@@ -98,6 +102,7 @@ void fs_destroy(struct fs *fs) {
     fs_stop(fs);
     if (fs->workspaces)
         workspace_tree_destroy(fs->workspaces);
+    eviction_destroy(fs->eviction);
     fuse_session_destroy(fs->session);
     free(fs->request.mem);
     g_free(fs);

@@ -7,7 +7,8 @@
 
 #include <errno.h>
 
-static void reply_child(fuse_req_t request, const struct place *parent, const char *name) {
+static void reply_child(fuse_req_t request, fuse_ino_t id, const char *name) {
+    const struct place *parent = &node_of(request, id)->place;
     struct place child;
     int code = place_check(parent);
     if (code) {
@@ -15,7 +16,7 @@ static void reply_child(fuse_req_t request, const struct place *parent, const ch
     } else if (parent->entry == &sandbox_entry && g_str_equal(name, ".workspace")) {
         workspace_reply_root(request, parent->sandbox);
     } else if (place_find(parent, name, &child)) {
-        node_reply_entry(request, &child);
+        node_reply_entry(request, id, name, &child);
         place_finish(&child);
     } else {
         fuse_reply_err(request, ENOENT);
@@ -24,18 +25,17 @@ static void reply_child(fuse_req_t request, const struct place *parent, const ch
 
 struct sandbox_lookup {
     struct parked parked;
-    const struct place *root;
     char *name;
 };
 
 static void on_name_confirmed(struct parked *parked, const struct fault *fault) {
     struct sandbox_lookup *lookup = (void *)parked;
-    const struct place *root = lookup->root;
+    const struct place *root = &node_of(parked->request, FUSE_ROOT_ID)->place;
     g_autofree char *name = g_steal_pointer(&lookup->name);
     if (fault)
         place_refuse(root, name, parked_end(parked), fault);
     else
-        reply_child(parked_end(parked), root, name);
+        reply_child(parked_end(parked), FUSE_ROOT_ID, name);
 }
 
 static void finish_lookup(struct parked *parked) {
@@ -48,16 +48,14 @@ void tree_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
         .resume = on_name_confirmed,
         .finish = finish_lookup,
     };
-    const struct place *place = &node_of(request, parent)->place;
     /* Prompts and file managers look for .git and the like, which no sandbox can be called. */
     if (parent != FUSE_ROOT_ID || *name == '.') {
-        reply_child(request, place, name);
+        reply_child(request, parent, name);
         return;
     }
     struct sandbox_lookup *lookup = parked_begin(request, &kind);
-    lookup->root = place;
     lookup->name = g_strdup(name);
-    account_confirm_name(place->fs->account, name, &lookup->parked.waiter);
+    account_confirm_name(fs_of(request)->account, name, &lookup->parked.waiter);
 }
 
 void tree_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {

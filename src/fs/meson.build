@@ -4,6 +4,7 @@ ctl_syntax_sources = files('ctl_syntax.c')
 fs_sources = files(
   'caller.c',
   'ctl.c',
+  'eviction.c',
   'fs.c',
   'handle.c',
   'listing.c',

@@ -1,5 +1,6 @@
 #include "miosafs/fs/node.h"
 
+#include "miosafs/fs/eviction.h"
 #include "miosafs/fs/handle.h"
 #include "miosafs/fs/temporary.h"
 
@@ -25,6 +26,7 @@ struct node_table *node_table_create(struct fs *fs) {
 static void destroy(struct node_table *table, struct node *node) {
     if (g_hash_table_lookup(table->by_place, &node->place) == node)
         g_hash_table_remove(table->by_place, &node->place);
+    eviction_untrack(node);
     g_queue_unlink(&table->all, &node->link);
     place_finish(&node->place);
     g_free(node);
@@ -119,9 +121,12 @@ struct node *node_enter(const struct place *place, struct fuse_entry_param *repl
     return node;
 }
 
-void node_reply_entry(fuse_req_t request, const struct place *place) {
+void node_reply_entry(fuse_req_t request, fuse_ino_t parent, const char *name,
+                      const struct place *place) {
     struct fuse_entry_param reply;
     struct node *node = node_enter(place, &reply);
+    if (place->sandbox && !place->entry->name)
+        eviction_track(node, parent, name);
     if (fuse_reply_entry(request, &reply) != 0)
         node_forget(node, 1);
 }

@@ -12,7 +12,7 @@ struct fs {
     struct account *account;
     struct fuse_session *session;
     int64_t mounted_at; /* Unix seconds */
-    bool mounted, serving, stopping;
+    bool mounted, serving;
     bool answering_init;
 
     uv_poll_t device;
@@ -22,6 +22,7 @@ struct fs {
 
     GQueue parked;
     struct node_table *nodes;
+    struct eviction *eviction;
     GQueue handles, listings, temporaries;
     struct workspace_tree *workspaces;
 };

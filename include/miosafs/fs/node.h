@@ -9,6 +9,7 @@ struct node {
     uint64_t lookups;
     GQueue snapshots; /* its open handles that hold one, for fstat */
     int parked_writes;
+    struct known_name *known_name;
     GList link;
 };
 
@@ -21,7 +22,9 @@ struct node *node_of(fuse_req_t request, fuse_ino_t id);
 struct node *node_enter(const struct place *place, struct fuse_entry_param *reply);
 void node_forget(struct node *node, uint64_t lookups);
 
-void node_reply_entry(fuse_req_t request, const struct place *place);
+/* Answers a lookup that has found `place` as `name` in `parent`. */
+void node_reply_entry(fuse_req_t request, fuse_ino_t parent, const char *name,
+                      const struct place *place);
 
 /* Never waits, and asks the service nothing. */
 void node_reply_attributes(fuse_req_t request, const struct node *node);

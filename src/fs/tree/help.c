@@ -13,7 +13,7 @@ static const char idioms[] =
     "  exec 3<>pty/new; echo 132 43 > pty/resize  a terminal as a pipe, until it is closed\n"
     "  echo pause > ctl             cat any ctl for its verbs; a write returns when it is done\n"
     "  tail -n 1 errors             why a call failed, and the cure\n"
-    "Write whole files, directly or by a temporary and a rename. ls, find and grep -r are free.\n"
+    "Write whole files, directly or by a temporary and a rename. ls and find cost nothing.\n"
     "Starting a terminal or command resumes a sleeping sandbox, and running time is billed.\n"
     "\nSurprises:\n"
     "  data, stdout, stderr and wait block; log and status never do. cp -a blocks on them too.\n"

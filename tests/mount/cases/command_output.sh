@@ -141,3 +141,13 @@ test_the_services_own_timeout_reads_124() {
     start_command job true
     is 124 cat "$JOB/wait"
 }
+
+# Nobody looks the name up again, so the kernel would keep it, and the output with it.
+test_removing_by_ctl_frees_the_output() {
+    mount_fake
+    start_command job 'echo output'
+    is output cat "$JOB/stdout"
+    has deleted ls -l "/proc/$(daemon_pid)/fd"
+    remove_by_ctl "$JOB"
+    eventually lacks deleted ls -l "/proc/$(daemon_pid)/fd"
+}
