@@ -68,6 +68,9 @@ static size_t size_of(const struct node *node, pid_t caller) {
         g_autofree char *target = entry->link_changes ? NULL : entry->link(place);
         return target ? strlen(target) : 0;
     }
+    /* Node.js reads no more than the size, and 4096 would cut a finished command's output. */
+    if (entry->stream && entry->stream->final_size(place) >= 0)
+        return (size_t)entry->stream->final_size(place);
     const struct handle *handle = open_snapshot(node, caller);
     if (handle)
         return g_bytes_get_size(handle->snapshot);

@@ -27,6 +27,9 @@ struct session {
 
 bool session_has_ended(const struct session *session);
 
+/* It has ended, and neither failed to start nor was lost: its output is whole. */
+bool session_has_finished(const struct session *session);
+
 /* Sets the state, and wakes those who wait. `reason` may be NULL. */
 void session_enter(struct session *session, enum session_state state, const struct fault *reason);
 void session_finish(struct session *session);

@@ -67,6 +67,9 @@ struct stream {
     bool (*has_output)(const struct handle *handle);
     GBytes *(*peek)(const struct handle *handle, size_t size, struct fault *fault);
     void (*advance)(struct handle *handle, size_t size);
+
+    /* What a new open would read, once that is settled; else -1. */
+    int64_t (*final_size)(const struct place *place);
 };
 
 /* What writing does. Only `write` and `replace` are required. */

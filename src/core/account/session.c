@@ -9,6 +9,10 @@ bool session_has_ended(const struct session *session) {
     return session->state >= SESSION_EXITED;
 }
 
+bool session_has_finished(const struct session *session) {
+    return session->state == SESSION_EXITED || session->state == SESSION_CLOSED;
+}
+
 void session_enter(struct session *session, enum session_state state, const struct fault *reason) {
     session->state = state;
     if (reason)

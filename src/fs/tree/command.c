@@ -80,16 +80,16 @@ static const struct sink script_sink = {
     .replace = replace_script,
 };
 
-static const struct spool *spool_of(const struct handle *handle) {
-    return &handle->run->spools[g_str_equal(handle->place.entry->name, "stderr")];
+static const struct spool *spool_of(const struct run *run, const struct place *place) {
+    return &run->spools[g_str_equal(place->entry->name, "stderr")];
 }
 
 static bool has_output(const struct handle *handle) {
-    return (int64_t)handle->reader.position < spool_of(handle)->size;
+    return (int64_t)handle->reader.position < spool_of(handle->run, &handle->place)->size;
 }
 
 static GBytes *peek(const struct handle *handle, size_t size, struct fault *fault) {
-    const struct spool *spool = spool_of(handle);
+    const struct spool *spool = spool_of(handle->run, &handle->place);
     size = MIN(size, (uint64_t)spool->size - handle->reader.position);
     g_autofree char *bytes = g_malloc(size);
     ssize_t count = pread(spool->fd, bytes, size, (off_t)handle->reader.position);
@@ -103,10 +103,16 @@ static void advance(struct handle *handle, size_t size) {
     handle->reader.position += size;
 }
 
+static int64_t final_size(const struct place *place) {
+    const struct run *run = command_run(place->command);
+    return session_has_finished(&run->session) ? spool_of(run, place)->size : -1;
+}
+
 static const struct stream output_stream = {
     .has_output = has_output,
     .peek = peek,
     .advance = advance,
+    .final_size = final_size,
 };
 
 static GBytes *status_text(const struct place *place) {

@@ -44,7 +44,14 @@ static void advance(struct handle *handle, size_t size) {
     terminal_advance(handle->place.terminal, &handle->reader, size);
 }
 
-const struct stream data_stream = {open_data, close_data, has_output, peek, advance};
+static int64_t final_size(const struct place *place) {
+    const struct terminal *terminal = place->terminal;
+    if (!session_has_finished(&terminal->session))
+        return -1;
+    return (int64_t)(terminal->scrollback.end - terminal->scrollback.start);
+}
+
+const struct stream data_stream = {open_data, close_data, has_output, peek, advance, final_size};
 
 static void type(struct terminal *terminal, const void *bytes, size_t size, struct waiter *waiter) {
     struct fault fault;

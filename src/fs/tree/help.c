@@ -7,7 +7,7 @@ static const char idioms[] =
     "  echo A=1 >> env              for new terminals and commands; > drops the other variables\n"
     "  cp in.txt workspace/         the guest's /workspace\n"
     "  mkdir exec/j; echo make > exec/j/cmd       run a script, once for each write of cmd\n"
-    "  cat exec/j/stdout exec/j/stderr exec/j/wait; rmdir exec/j       wait: the exit status\n"
+    "  cat exec/j/wait exec/j/stdout exec/j/stderr; rmdir exec/j       wait: the exit status\n"
     "  mkdir pty/t; echo python3 > pty/t/data     a terminal, until rmdir; end lines with \\n\n"
     "  cat pty/t/reply              its answer, as plain text; screen: what a person would see\n"
     "  exec 3<>pty/new; echo 132 43 > pty/resize  a terminal as a pipe, until it is closed\n"

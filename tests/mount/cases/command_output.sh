@@ -151,3 +151,20 @@ test_removing_by_ctl_frees_the_output() {
     remove_by_ctl "$JOB"
     eventually lacks deleted ls -l "/proc/$(daemon_pid)/fd"
 }
+
+test_finished_output_has_its_exact_size() {
+    mount_fake
+    start_command job 'until [ -e /tmp/go ]; do sleep 0.05; done; seq 5000'
+    is $'4096\n4096' stat -c %s "$JOB"/{stdout,stderr}
+    touch "$(guest_file /tmp/go)"
+    is 0 cat "$JOB/wait"
+    seq 5000 >expected
+    is "$(stat -c %s expected)"$'\n0' stat -c %s "$JOB"/{stdout,stderr}
+    cp "$JOB/stdout" copy
+    cmp copy expected
+    busybox cat "$JOB/stdout" | cmp - expected
+    is 5000 tail -n 1 "$JOB/stdout"
+    is "$(wc -c <expected)" wc -c <"$JOB/stdout"
+    start_command job 'echo again >&2'
+    is again busybox cat "$JOB/stderr"
+}
