@@ -186,13 +186,14 @@ static void attempt(void *context) {
         timer_stop(&call->deadline);
 }
 
-static int64_t backoff_ms(int retries) {
+static int64_t backoff_ms(int retries, int64_t hint_ms) {
     int32_t ceiling = MIN(FIRST_RETRY_MS << MIN(retries, 8), LONGEST_RETRY_MS);
-    return g_random_int_range(ceiling / 2, ceiling + 1);
+    int64_t jittered_ms = g_random_int_range(ceiling / 2, ceiling + 1);
+    return MAX(hint_ms, jittered_ms);
 }
 
 static void retry_or_fail(struct api_call *call, bool may_retry, int64_t hint_ms) {
-    int64_t delay_ms = MAX(hint_ms, backoff_ms(call->retries++));
+    int64_t delay_ms = backoff_ms(call->retries++, hint_ms);
     if (call->request.is_transfer)
         start_deadline(call);
     bool in_time = hint_ms <= RETRY_HINT_MAX_MS && clock_ms() + delay_ms < call->deadline_at;
@@ -217,7 +218,7 @@ static void handle_failure(struct api_call *call, const struct exchange *exchang
 }
 
 static void handle_rate_limit(struct api_call *call, int64_t hint_ms) {
-    budget_block(&call->api->budget, MAX(hint_ms, backoff_ms(call->retries)));
+    budget_block(&call->api->budget, backoff_ms(call->retries, hint_ms));
     if (call->terms.patient && !call->withdrawn && ++call->rate_refusals < RATE_REFUSALS_MAX) {
         call->retries++;
         attempt(call);
