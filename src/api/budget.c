@@ -66,23 +66,28 @@ static int64_t time_until_reset_ms(const struct rate_headers *headers) {
     return CLAMP(headers->reset * 1000 - now_ms, 0, LONGEST_WAIT_S * 1000) + RESET_MARGIN_MS;
 }
 
+static void open_window(struct budget *budget, const struct rate_headers *headers) {
+    budget->limit = headers->limit;
+    budget->window = headers->reset;
+    budget->remaining = headers->remaining - budget->in_flight;
+    budget->refill_at = clock_ms() + time_until_reset_ms(headers);
+}
+
 static void learn(struct budget *budget, const struct rate_headers *headers) {
     bool window_over = clock_ms() >= budget->refill_at;
     if (headers->limit <= 0 || headers->remaining < 0 || headers->reset < 0) {
+        /* A gateway's error has no headers either, and must not let the whole queue loose. */
         if (window_over)
-            budget->limit = 0;
+            budget->remaining = budget->limit - budget->in_flight;
         return;
     }
-    if (headers->reset > budget->window || window_over) {
-        budget->limit = headers->limit;
-        budget->window = headers->reset;
-        budget->remaining = headers->remaining - budget->in_flight;
-        budget->refill_at = clock_ms() + time_until_reset_ms(headers);
-    } else if (headers->reset == budget->window && headers->remaining < budget->remaining) {
-        /* Something else spends the same key, or this route has a lower limit of its own. */
-        budget->remaining = headers->remaining;
-        budget->limit = headers->limit;
-    }
+    bool is_same_limit = headers->limit == budget->limit;
+    bool is_next_window = is_same_limit && headers->reset > budget->window;
+    bool is_late_reply = is_same_limit && headers->reset < budget->window;
+    /* Something else spends the same key, or this route has a lower limit of its own. */
+    bool is_tighter = !is_late_reply && headers->remaining < budget->remaining;
+    if (window_over || is_next_window || is_tighter)
+        open_window(budget, headers);
 }
 
 void budget_settle(struct budget *budget, const struct rate_headers *headers) {

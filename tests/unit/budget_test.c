@@ -92,6 +92,31 @@ Test(budget, a_route_with_a_low_limit_does_not_stop_all_ordinary_calls) {
     cr_assert_eq(sends_allowed(true), 15);
 }
 
+Test(budget, the_lowest_limit_binds_whenever_its_window_ends) {
+    call(600, 599);
+    cr_assert(send_at_once(true));
+    answer(60, 59, reset - 20);
+    cr_assert(send_at_once(true));
+    answer(600, 597, reset);
+    cr_assert_eq(sends_allowed(true), 58);
+}
+
+Test(budget, what_others_spend_comes_on_top_of_requests_in_flight) {
+    call(100, 99);
+    for (int i = 0; i < 10; i++)
+        cr_assert(send_at_once(false));
+    answer(100, 30, reset);
+    cr_assert_eq(sends_allowed(true), 21);
+}
+
+Test(budget, a_reply_without_headers_does_not_lift_a_known_limit) {
+    call(100, 0);
+    budget.refill_at = clock_ms();
+    call(-1, -1);
+    budget.next_scout_at = INT64_MAX;
+    cr_assert_eq(sends_allowed(true), 100);
+}
+
 Test(budget, after_the_window_a_scout_goes_first_then_reserved_calls_then_the_rest) {
     call(100, 0);
     budget_request(&budget, false, &waiters[0]);
