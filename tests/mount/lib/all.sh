@@ -18,3 +18,5 @@ export HARNESS=$CASE/harness # logs and records
 . "$TESTS/mount/lib/system.sh"
 # shellcheck source=tests/mount/lib/workspace.sh
 . "$TESTS/mount/lib/workspace.sh"
+# shellcheck source=tests/mount/lib/recipes.sh
+. "$TESTS/mount/lib/recipes.sh"
