@@ -83,7 +83,11 @@ static void on_deserted(struct waitlist *done) {
 
 static void run_next(struct waiter *step, const struct fault *fault) {
     struct batch *batch = CONTAINER_OF(step, struct batch, step);
-    if (!fault && batch->next < batch->orders->len) {
+    bool has_more = !fault && batch->next < batch->orders->len;
+    struct fault closing;
+    if (has_more && !account_is_open(batch->place.fs->account, &closing)) {
+        fault = &closing;
+    } else if (has_more) {
         const struct order *order = &g_array_index(batch->orders, struct order, batch->next++);
         /* The verb may end the batch before it returns. */
         struct place place = place_copy(&batch->place);
@@ -100,8 +104,7 @@ static void run_next(struct waiter *step, const struct fault *fault) {
 static void start(const struct place *place, const char *bytes, size_t size,
                   struct waiter *waiter) {
     struct fault fault;
-    GPtrArray *lines =
-        account_is_open(place->fs->account, &fault) ? ctl_split(bytes, size, &fault) : NULL;
+    GPtrArray *lines = ctl_split(bytes, size, &fault);
     if (!lines) {
         waiter->wake(waiter, &fault);
         return;

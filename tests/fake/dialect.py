@@ -30,6 +30,7 @@ CHOICES = {
 
 VALUES = {
     "start_delay": 0,  # seconds spent in "starting" after a create, fork or resume
+    "halt_delay": 0,  # seconds spent in "pausing", "stopping" or "destroying"
     "idle_cut": 0,  # seconds of silence after which a socket is reset; 0 is never
     "greeting": "",  # output sent in the same packet as the upgrade
     "ws_origin": "",  # replaces the scheme, host and port of ws_url

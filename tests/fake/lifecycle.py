@@ -13,14 +13,23 @@ SETTABLE = ("name", "size", "template_id", "timeout_sec", "idle_timeout_sec", "p
             "always_on", "metadata")
 
 
-def _start(service, sandbox):
+def _move_through(service, sandbox, passage, delay, goal):
     def finish():
-        if sandbox.state == "starting":
-            service.move(sandbox, "running")
+        if sandbox.state == passage:
+            service.move(sandbox, goal)
 
-    delay = service.dialect.start_delay
-    service.move(sandbox, "starting" if delay else "running")
+    service.move(sandbox, passage if delay else goal)
     asyncio.get_running_loop().call_later(delay, finish)
+
+
+def _start(service, sandbox):
+    _move_through(service, sandbox, "starting", service.dialect.start_delay, "running")
+
+
+def _halt(request, sandbox, passage, goal):
+    service = service_of(request)
+    _move_through(service, sandbox, passage, service.dialect.halt_delay, goal)
+    return _state_reply(request, sandbox)
 
 
 def _check_timeout(seconds):
@@ -72,8 +81,7 @@ async def fork(request):
 @routes.post(SANDBOX + "/pause", name="pause")
 async def pause(request):
     sandbox = _needs_full_runtime(running_sandbox_of(request))
-    service_of(request).move(sandbox, "paused")
-    return _state_reply(request, sandbox)
+    return _halt(request, sandbox, "pausing", "paused")
 
 
 @routes.post(SANDBOX + "/stop", name="stop")
@@ -81,8 +89,7 @@ async def stop(request):
     sandbox = sandbox_of(request)
     if sandbox.state != "paused":
         running_sandbox_of(request)
-    service_of(request).move(sandbox, "stopped")
-    return _state_reply(request, sandbox)
+    return _halt(request, sandbox, "stopping", "stopped")
 
 
 @routes.post(SANDBOX + "/resume", name="resume")
@@ -104,6 +111,4 @@ async def extend(request):
 
 @routes.delete(SANDBOX, name="destroy")
 async def destroy(request):
-    sandbox = sandbox_of(request)
-    service_of(request).move(sandbox, "destroyed")
-    return _state_reply(request, sandbox)
+    return _halt(request, sandbox_of(request), "destroying", "destroyed")

@@ -6,7 +6,10 @@
 
 #include "miosafs/core/sandbox.h"
 
-/* Asking for the state that it is in succeeds. `seconds` is for API_EXTEND. */
+/*
+ * Asking for the state that it is in succeeds. Pause, stop and resume of one sandbox keep their
+ * order, unless one is stuck. `seconds` is for API_EXTEND.
+ */
 void lifecycle_change(struct sandbox *sandbox, enum api_change change, int64_t seconds,
                       struct waiter *waiter);
 
@@ -14,5 +17,5 @@ void lifecycle_change(struct sandbox *sandbox, enum api_change change, int64_t s
 void lifecycle_create(struct account *account, const struct api_blueprint *blueprint,
                       struct sandbox *source, struct waiter *waiter);
 
-/* Fails every job, as the mount ends. */
+/* As the mount ends: fails every job but a pause, stop or destroy, which holds the account. */
 void lifecycle_abort_all(struct account *account);

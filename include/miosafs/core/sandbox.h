@@ -20,9 +20,10 @@ struct sandbox {
     uint64_t facts_tick;
     int64_t facts_at;
     uint64_t stirred_tick; /* see sandbox_stir */
-    char *directory; /* use sandbox_directory */
+    char *directory;       /* use sandbox_directory */
     struct timer forget_timer;
     bool forgotten;
+    bool was_destroyed; /* by this mount: a listing that lags does not bring it back */
     int falling_asleep; /* pauses and stops that this mount has under way */
 
     struct api_call *refresh;

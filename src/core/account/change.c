@@ -4,15 +4,19 @@
 
 #include <errno.h>
 
-#define FIRST_POLL_MS 50
-#define LONGEST_POLL_MS 2000
+/* An accepted verb is sent once more if a call that crossed it has undone it. */
+#define SENDS_MAX 2
+
+static const enum sandbox_phase goals[] = {
+    [API_PAUSE] = SANDBOX_PAUSED,
+    [API_STOP] = SANDBOX_STOPPED,
+    [API_RESUME] = SANDBOX_RUNNING,
+};
 
 static void look(void *context);
 
-static void look_later(struct job *job) {
-    int64_t delay_ms = MIN(FIRST_POLL_MS << MIN(job->polls, 8), LONGEST_POLL_MS);
-    job->polls++;
-    timer_start(&job->pause, delay_ms, look, job);
+static bool seeks_state(enum api_change change) {
+    return change != API_EXTEND && change != API_DESTROY;
 }
 
 static void on_destroyed(struct job *job, const struct fault *fault) {
@@ -22,9 +26,17 @@ static void on_destroyed(struct job *job, const struct fault *fault) {
         return;
     }
     sandbox_learn_gone(sandbox, ++job->account->ticks);
+    sandbox->was_destroyed = true;
     sandbox_end_sessions(sandbox);
     env_forget(sandbox_env(sandbox));
     job_end(job, NULL);
+}
+
+/* A conflict or a lost reply may only mean that it has already happened. */
+static bool is_worth_a_look(const struct job *job, const struct api_result *result) {
+    int code = result->fault->code;
+    return seeks_state(job->change) && (result->may_have_acted || result->http_status == 409 ||
+                                        code == EINVAL || code == ENOENT);
 }
 
 static void on_verb_answered(void *context, struct api_result *result) {
@@ -33,14 +45,12 @@ static void on_verb_answered(void *context, struct api_result *result) {
     if (!job_call_returned(job))
         return;
     const struct fault *fault = result->fault;
+    job->answered_at = clock_ms();
     if (job->change == API_DESTROY) {
         on_destroyed(job, fault);
-    } else if (job->change == API_EXTEND) {
-        job_end(job, fault);
-    } else if (fault && result->http_status != 409 && !result->may_have_acted) {
+    } else if (fault && !is_worth_a_look(job, result)) {
         job_end(job, fault);
     } else {
-        /* A conflict or a lost reply may only mean that it has already happened. */
         if (fault)
             job->refusal = *fault;
         look(job);
@@ -48,35 +58,56 @@ static void on_verb_answered(void *context, struct api_result *result) {
 }
 
 static void send_verb(struct job *job) {
-    if (job->change == API_PAUSE || job->change == API_STOP) {
+    if ((job->change == API_PAUSE || job->change == API_STOP) && !job->counts_as_falling_asleep) {
         job->counts_as_falling_asleep = true;
         job->sandbox->falling_asleep++;
     }
+    job->sends++;
+    job->polls = 0;
+    job->saw_change = false;
+    job->refusal.code = 0;
     struct api_terms terms = job_terms(job, on_verb_answered, true);
     job->call = api_change_sandbox(job->account->api, job->sandbox->facts->id, job->change,
                                    job->seconds, &terms);
 }
 
-void job_pursue(struct job *job) {
-    static const enum sandbox_phase goals[] = {
-        [API_PAUSE] = SANDBOX_PAUSED,
-        [API_STOP] = SANDBOX_STOPPED,
-        [API_RESUME] = SANDBOX_RUNNING,
-    };
+static bool is_hopeless(const struct job *job) {
     enum sandbox_phase phase = job->sandbox->phase;
-    bool is_hopeless = phase == SANDBOX_BROKEN || phase == SANDBOX_GONE ||
-                       (phase == SANDBOX_STOPPED && job->change == API_PAUSE);
-    struct fault fault;
-    if (phase == goals[job->change])
-        job_end(job, NULL);
-    else if (is_hopeless && !sandbox_is_running(job->sandbox, &fault))
-        job_end(job, &fault);
-    else if (phase != SANDBOX_CHANGING && job->refusal.code)
+    return phase == SANDBOX_BROKEN || phase == SANDBOX_GONE ||
+           (phase == SANDBOX_STOPPED && job->change == API_PAUSE);
+}
+
+/* The sandbox rests in a state that is not the one asked for. */
+static void pursue_from_rest(struct job *job) {
+    bool may_lag = job->answered_at && !job->saw_change &&
+                   clock_ms() - job->answered_at < job->account->settings.timeout_ms;
+    if (job->refusal.code && (!job->saw_change || job->sends >= SENDS_MAX)) {
         job_end(job, &job->refusal);
-    else if (phase == SANDBOX_CHANGING || job->sent)
-        look_later(job);
-    else
+    } else if (may_lag) {
+        job_back_off(job, look);
+    } else if (job->sends < SENDS_MAX) {
         send_verb(job);
+    } else {
+        struct fault fault;
+        fault_set(&fault, EIO, "see that nothing else uses the sandbox, and try again",
+                  "the sandbox is %s again: the change failed, or something undid it",
+                  sandbox_state(job->sandbox));
+        job_end(job, &fault);
+    }
+}
+
+void job_pursue(struct job *job) {
+    struct fault fault;
+    if (job->sandbox->phase == goals[job->change]) {
+        job_end(job, NULL);
+    } else if (is_hopeless(job) && !sandbox_is_running(job->sandbox, &fault)) {
+        job_end(job, &fault);
+    } else if (job->sandbox->phase == SANDBOX_CHANGING) {
+        job->saw_change = true;
+        job_back_off(job, look);
+    } else {
+        pursue_from_rest(job);
+    }
 }
 
 static void on_looked(void *context, struct api_result *result) {
@@ -87,8 +118,13 @@ static void on_looked(void *context, struct api_result *result) {
         sandbox_learn(job->sandbox, g_steal_pointer(&result->sandbox), job->asked);
     } else if (result->fault->code == ENOENT) {
         sandbox_learn_gone(job->sandbox, job->asked);
-    } else {
+    } else if (job->change != API_EXTEND) {
         job_end(job, result->fault);
+        return;
+    }
+    /* It is extended whatever this answer, which only makes that visible. */
+    if (job->change == API_EXTEND) {
+        job_end(job, NULL);
         return;
     }
     /* Another job's verb may have made this answer out of date. */
@@ -105,22 +141,51 @@ static void look(void *context) {
     job->call = api_get_sandbox(job->account->api, job->sandbox->facts->id, &terms);
 }
 
+/* The latest job, from `link` backwards, that brings the sandbox to a state. */
+static struct job *find_earlier(const struct sandbox *sandbox, const GList *link) {
+    for (; link; link = link->prev) {
+        struct job *job = link->data;
+        if (job->sandbox == sandbox && seeks_state(job->change))
+            return job;
+    }
+    return NULL;
+}
+
+static void begin(struct waiter *step, const struct fault *unused G_GNUC_UNUSED) {
+    struct job *job = CONTAINER_OF(step, struct job, step);
+    const struct sandbox *sandbox = job->sandbox;
+    timer_stop(&job->pause);
+    /* Those still under way are overruled, and must not undo this one. */
+    for (struct job *other = job; (other = find_earlier(sandbox, other->link.prev));)
+        other->sends = SENDS_MAX;
+    /* Cached facts may start a verb, which the service checks, but never end one. */
+    if (clock_ms() - sandbox->facts_at < FACTS_FRESH_MS && sandbox->phase != goals[job->change] &&
+        sandbox->phase != SANDBOX_CHANGING && !is_hopeless(job))
+        send_verb(job);
+    else
+        look(job);
+}
+
 void lifecycle_change(struct sandbox *sandbox, enum api_change change, int64_t seconds,
                       struct waiter *waiter) {
+    struct job *earlier = find_earlier(sandbox, sandbox->account->jobs.tail);
     /* Ten terminals that wake one sandbox share one resume. */
-    for (GList *link = sandbox->account->jobs.head; link; link = link->next) {
-        struct job *job = link->data;
-        if (job->sandbox == sandbox && job->change == change && job->seconds == seconds) {
-            waitlist_add(&job->done, waiter);
-            return;
-        }
+    if (earlier && earlier->change == change && earlier->sends < SENDS_MAX) {
+        waitlist_add(&earlier->done, waiter);
+        return;
     }
     struct job *job = job_create(sandbox->account, waiter);
     job->sandbox = sandbox_ref(sandbox);
     job->change = change;
     job->seconds = seconds;
-    if (change == API_EXTEND || change == API_DESTROY)
+    job->ends_bill = change != API_RESUME && change != API_EXTEND;
+    if (job->ends_bill)
+        account_hold(job->account);
+    job->step.wake = begin;
+    if (!seeks_state(change))
         send_verb(job);
+    else if (earlier)
+        job_follow(job, earlier);
     else
-        look(job);
+        begin(&job->step, NULL);
 }

@@ -6,6 +6,9 @@
 #include <errno.h>
 
 #define UNSETTLED_MAX 1024
+#define LIST_AGAIN_MS 1000
+/* With job_back_off, about 11 s. */
+#define NAME_RETRIES_MAX 10
 
 static struct sandbox *find_namesake(struct account *account, const char *name) {
     g_autoptr(GPtrArray) sandboxes = account_sandboxes(account);
@@ -41,12 +44,24 @@ static void adopt(struct job *job, struct sandbox *sandbox) {
     g_hash_table_remove(job->account->unsettled_creates, job->request);
     job->sandbox = sandbox_ref(sandbox);
     job->change = API_RESUME;
+    job->sent = true;
+    job->may_exist = false;
+    job->polls = 0;
     job->refusal.code = 0;
     job->step.wake = on_env_copied;
     if (job->source)
         env_copy(sandbox_env(job->source), sandbox_env(sandbox), &job->step);
     else
         job_pursue(job);
+}
+
+static void send_create(void *context);
+
+/* The service may keep a name for a moment after it has confirmed the destroy. */
+static bool is_name_being_freed(const struct job *job) {
+    const struct sandbox *former = account_find_name(job->account, job->blueprint.name);
+    return job->refusal.code == EEXIST && former && former->phase == SANDBOX_GONE &&
+           job->polls < NAME_RETRIES_MAX;
 }
 
 static void on_listed_after_failure(struct waiter *step, const struct fault *fault) {
@@ -56,14 +71,40 @@ static void on_listed_after_failure(struct waiter *step, const struct fault *fau
         adopt(job, namesake);
     else if (namesake)
         end_as_taken(job);
+    else if (!fault && !job->may_exist && is_name_being_freed(job))
+        job_back_off(job, send_create);
     else
         job_end(job, &job->refusal);
+}
+
+static void on_replay_checked(void *context, struct api_result *result) {
+    struct job *job = context;
+    if (!job_call_returned(job))
+        return;
+    const struct fault *fault = result->fault;
+    if (fault ? fault->code == ENOENT : g_strcmp0(result->sandbox->state, "destroyed") == 0) {
+        g_hash_table_remove(job->account->unsettled_creates, job->request);
+        job->is_repeat = job->may_exist = false;
+        send_create(job);
+    } else if (fault) {
+        job_end(job, fault);
+    } else {
+        adopt(job, account_learn(job->account, g_steal_pointer(&result->sandbox),
+                                 ++job->account->ticks));
+    }
 }
 
 static void on_created(void *context, struct api_result *result) {
     struct job *job = context;
     if (!job_call_returned(job))
         return;
+    if (!result->fault && job->is_repeat) {
+        /* An old key gets its old answer, even if that sandbox is long gone. */
+        struct api_terms terms = job_terms(job, on_replay_checked, false);
+        job->may_exist = true;
+        job->call = api_get_sandbox(job->account->api, result->sandbox->id, &terms);
+        return;
+    }
     if (!result->fault) {
         /* Newer than any listing under way, which may have passed its page already. */
         adopt(job, account_learn(job->account, g_steal_pointer(&result->sandbox),
@@ -71,7 +112,7 @@ static void on_created(void *context, struct api_result *result) {
         return;
     }
     job->refusal = *result->fault;
-    job->may_exist = result->may_have_acted;
+    job->may_exist = result->may_have_acted || job->is_repeat;
     if (!job->may_exist)
         g_hash_table_remove(job->account->unsettled_creates, job->request);
     /* The service's code for a taken name is not known, so the listing decides. */
@@ -96,32 +137,59 @@ static const char *idempotency_key(const struct job *job) {
     return key;
 }
 
+static void send_create(void *context) {
+    struct job *job = context;
+    struct api_terms terms = job_terms(job, on_created, true);
+    job->blueprint.idempotency_key = idempotency_key(job);
+    job->call = api_create_sandbox(job->account->api, &job->blueprint, &terms);
+}
+
 static void list_first(void *context);
 
 static void on_listed(struct waiter *step, const struct fault *fault) {
     struct job *job = CONTAINER_OF(step, struct job, step);
+    struct sandbox *namesake = find_namesake(job->account, job->blueprint.name);
     if (fault && fault->code == EBUSY) {
         job->refusal = *fault;
-        timer_start(&job->pause, 1000, list_first, job);
+        timer_start(&job->pause, LIST_AGAIN_MS, list_first, job);
     } else if (fault) {
         job_end(job, fault);
-    } else if (find_namesake(job->account, job->blueprint.name)) {
-        g_hash_table_remove(job->account->unsettled_creates, job->request);
+    } else if (!namesake && (!job->source || sandbox_is_running(job->source, &job->refusal))) {
+        send_create(job);
+    } else if (!job->has_listed) {
+        job->has_listed = true;
+        list_first(job);
+    } else if (namesake && job->is_repeat) {
+        adopt(job, namesake);
+    } else if (namesake) {
         end_as_taken(job);
-    } else if (job->source && !sandbox_is_running(job->source, &job->refusal)) {
-        job_end(job, &job->refusal);
     } else {
-        struct api_terms terms = job_terms(job, on_created, true);
-        job->blueprint.idempotency_key = idempotency_key(job);
-        job->call = api_create_sandbox(job->account->api, &job->blueprint, &terms);
+        job_end(job, &job->refusal);
     }
 }
 
 static void list_first(void *context) {
     struct job *job = context;
-    bool is_repeat = g_hash_table_contains(job->account->unsettled_creates, job->request);
     job->step.wake = on_listed;
-    account_refresh(job->account, is_repeat ? 0 : FACTS_FRESH_MS, true, &job->step);
+    account_refresh(job->account, job->has_listed ? 0 : FACTS_FRESH_MS, true, &job->step);
+}
+
+static void on_followed(struct waiter *step, const struct fault *unused G_GNUC_UNUSED) {
+    struct job *job = CONTAINER_OF(step, struct job, step);
+    timer_stop(&job->pause);
+    list_first(job);
+}
+
+/* The destroy that frees its name, or a verb for its source, if one is under way. */
+static struct job *find_precondition(const struct job *job) {
+    const struct sandbox *namesake = find_namesake(job->account, job->blueprint.name);
+    for (const GList *link = job->link.prev; link; link = link->prev) {
+        struct job *other = link->data;
+        if (other->sandbox && other->change != API_EXTEND &&
+            other->sandbox == (other->change == API_DESTROY ? namesake : job->source))
+            return other;
+    }
+    return NULL;
 }
 
 static const char *keep(struct job *job, const char *text) {
@@ -163,5 +231,11 @@ void lifecycle_create(struct account *account, const struct api_blueprint *bluep
         .timeout_sec = blueprint->timeout_sec,
         .persistent = blueprint->persistent,
     };
-    list_first(job);
+    job->is_repeat = job->has_listed = g_hash_table_contains(account->unsettled_creates, request);
+    job->step.wake = on_followed;
+    struct job *earlier = find_precondition(job);
+    if (earlier)
+        job_follow(job, earlier);
+    else
+        list_first(job);
 }

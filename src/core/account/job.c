@@ -2,6 +2,11 @@
 
 #include <errno.h>
 
+#define FIRST_POLL_MS 50
+#define LONGEST_POLL_MS 2000
+/* Enough to keep verbs in order, without one that is stuck holding up the next. */
+#define FOLLOW_MS 3000
+
 static void destroy(struct job *job) {
     sandbox_unref(job->sandbox);
     sandbox_unref(job->source);
@@ -10,16 +15,28 @@ static void destroy(struct job *job) {
     g_free(job);
 }
 
+/* Many creates share one `errors`, and a failed one may have left something that is billed. */
+static struct fault explain_create(const struct job *job, const struct fault *fault) {
+    const char *cure = fault->cure;
+    if (job->sandbox && job->sandbox->phase != SANDBOX_GONE)
+        cure = "the sandbox was made and is billed: use it or destroy it";
+    else if (job->may_exist)
+        cure = "it may have been made: list the mount, or repeat the same line";
+    struct fault explained;
+    fault_set(&explained, fault->code, cure, "%s %s: %s", job->source ? "fork" : "create",
+              job->blueprint.name, fault->cause);
+    g_strlcpy(explained.request_id, fault->request_id, sizeof explained.request_id);
+    return explained;
+}
+
 void job_end(struct job *job, const struct fault *fault) {
     struct fault explained;
-    if (fault && job->request && (job->sandbox || job->may_exist)) {
-        explained = *fault;
-        g_strlcpy(explained.cure,
-                  job->sandbox ? "the sandbox was made and is billed: use it or destroy it"
-                               : "it may have been made: list the mount, or repeat the same line",
-                  sizeof explained.cure);
+    if (fault && job->request) {
+        explained = explain_create(job, fault);
         fault = &explained;
     }
+    if (job->request && !job->sent && !job->is_repeat)
+        g_hash_table_remove(job->account->unsettled_creates, job->request);
     job->ended = true;
     g_queue_unlink(&job->account->jobs, &job->link);
     timer_stop(&job->deadline);
@@ -34,6 +51,9 @@ void job_end(struct job *job, const struct fault *fault) {
             account_report(job->account, ".miosa/ctl", fault);
     }
     waitlist_wake(&job->done, fault);
+    waitlist_wake(&job->followers, NULL);
+    if (job->ends_bill)
+        account_release(job->account);
     if (job->call)
         api_call_withdraw(job->call);
     else
@@ -52,7 +72,8 @@ static void on_deadline(void *context) {
     struct job *job = context;
     struct fault fault;
     job->may_exist |= job->sent;
-    if (job->call)
+    /* A poll that happens to be under way is not what took so long. */
+    if (job->call && !job->saw_change)
         api_call_explain_delay(job->call, &fault);
     else if (job->refusal.code)
         fault = job->refusal;
@@ -101,9 +122,33 @@ struct api_terms job_terms(struct job *job, void (*done)(void *, struct api_resu
     };
 }
 
+void job_back_off(struct job *job, void (*next)(void *job)) {
+    int64_t delay_ms = MIN(FIRST_POLL_MS << MIN(job->polls, 8), LONGEST_POLL_MS);
+    job->polls++;
+    timer_start(&job->pause, delay_ms, next, job);
+}
+
+static void stop_following(void *context) {
+    struct job *job = context;
+    waiter_leave(&job->step);
+    job->step.wake(&job->step, NULL);
+}
+
+void job_follow(struct job *job, struct job *earlier) {
+    waitlist_add(&earlier->followers, &job->step);
+    timer_start(&job->pause, FOLLOW_MS, stop_following, job);
+}
+
 void lifecycle_abort_all(struct account *account) {
     struct fault fault;
     account_is_open(account, &fault);
-    while (!g_queue_is_empty(&account->jobs))
-        job_end(g_queue_peek_head(&account->jobs), &fault);
+    /* Ending one job can end others, so each search starts over. */
+    for (GList *link = account->jobs.tail; link;) {
+        if (((struct job *)link->data)->ends_bill) {
+            link = link->prev;
+        } else {
+            job_end(link->data, &fault);
+            link = account->jobs.tail;
+        }
+    }
 }

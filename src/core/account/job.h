@@ -8,6 +8,7 @@ struct job {
     struct sandbox *sandbox; /* NULL until a new one exists */
     GList link;
     struct waitlist done;
+    struct waitlist followers; /* later jobs that let this one go first */
     struct timer deadline, pause;
     struct api_call *call;
     struct waiter step;
@@ -18,7 +19,11 @@ struct job {
     enum api_change change;
     int64_t seconds;
     int polls;
+    int sends;           /* of the verb */
+    int64_t answered_at; /* the latest of them */
+    bool saw_change;     /* since then, the sandbox was between two states */
     bool counts_as_falling_asleep;
+    bool ends_bill;       /* unmounting waits for it */
     struct fault refusal; /* of the verb, while we look whether the result came about anyway */
 
     /* For create and fork. */
@@ -27,6 +32,8 @@ struct job {
     struct sandbox *source;
     const char *request; /* what identifies a repeat of it */
     bool may_exist;
+    bool is_repeat;  /* of a request whose outcome is unknown */
+    bool has_listed; /* anew, so that a refusal rests on no cached listing */
 };
 
 struct job *job_create(struct account *account, struct waiter *waiter);
@@ -43,3 +50,9 @@ bool job_call_returned(struct job *job);
 
 /* Polls `job->sandbox` until `job->change` has taken effect, sending the verb if it must. */
 void job_pursue(struct job *job);
+
+/* Calls `next` after a delay that grows each time. */
+void job_back_off(struct job *job, void (*next)(void *job));
+
+/* Wakes `job->step` when `earlier` has ended, or has had a few seconds. */
+void job_follow(struct job *job, struct job *earlier);

@@ -87,7 +87,7 @@ void sandbox_unref(struct sandbox *sandbox) {
 }
 
 void sandbox_learn(struct sandbox *sandbox, struct api_sandbox *facts, uint64_t asked) {
-    if (asked < sandbox->facts_tick || sandbox->forgotten ||
+    if (asked < sandbox->facts_tick || sandbox->forgotten || sandbox->was_destroyed ||
         !g_str_equal(facts->id, sandbox->facts->id)) {
         api_sandbox_destroy(facts);
         return;

@@ -8,16 +8,26 @@
 #include <string.h>
 
 #define SANDBOX_TIMEOUT_MAX_S 86400
+#define NAME_MARKS "-_.+@:"
 #define CREATE_USAGE "NAME [size=…] [template=…] [timeout=SECONDS] [persistent=0]"
+
+/* Such characters come from a slip in quoting, a template or a paste. */
+static bool is_stray(gunichar character) {
+    if (character < 128)
+        return !g_ascii_isalnum(character) && !strchr(NAME_MARKS, (int)character);
+    return !g_unichar_isalnum(character) && !g_unichar_ismark(character);
+}
 
 static bool check_new_name(const struct place *place G_GNUC_UNUSED, struct order *order,
                            struct fault *fault) {
     const char *name = order->arguments[0];
     order->blueprint = (struct api_blueprint){.name = name, .timeout_sec = -1, .persistent = -1};
-    /* These come from an empty variable or from quoting, and must not cost a sandbox. */
-    if (strpbrk(name, "=\"'$`"))
-        return fault_set(fault, EINVAL, "write the name first, as one plain word",
-                         "a new sandbox's name has no =, $ or quotes");
+    for (const char *at = name; *at; at = g_utf8_next_char(at)) {
+        if (is_stray(g_utf8_get_char(at)))
+            return fault_set(fault, EINVAL, "write the name first, as one plain word",
+                             "a new sandbox's name has only letters, digits and %s, not U+%04X",
+                             NAME_MARKS, g_utf8_get_char(at));
+    }
     return session_name_is_valid(name, fault);
 }
 
@@ -85,7 +95,8 @@ static bool check_own_name(const struct place *place, struct order *order, struc
     const char *id = place->sandbox->facts->id;
     g_autofree char *cure = g_strdup_printf("to destroy it, write: destroy %s", id);
     return g_str_equal(name, sandbox_directory(place->sandbox)) || g_str_equal(name, id) ||
-           fault_set(fault, EINVAL, cure, "that is not this sandbox's directory name or id");
+           fault_set(fault, EINVAL, cure, "that is not this sandbox's directory name or id%s",
+                     strstr(name, " #") ? " (destroy takes no comment)" : "");
 }
 
 static void destroy(const struct place *place, const struct order *order, struct waiter *waiter) {
