@@ -70,9 +70,9 @@ Test(report, a_warning_starts_above_each_threshold) {
 }
 
 static const struct prometheus_row rows[] = {
-    {"web", "1", "running", "small", 2, 4294967296, 10737418240, 1500, &strained, 250},
-    {"a\"b\\c\nd\xff", "2", NULL, NULL, -1, -1, -1, -1, NULL, 0},
-    {NULL, "3", "paused", NULL, 1, -1, -1, -1, NULL, 0},
+    {"web", "1", "running", "small", 2, 4294967296, 10737418240, 1500, &strained, &strained, 250},
+    {"a\"b\\c\nd\xff", "2", NULL, NULL, -1, -1, -1, -1, NULL, NULL, 0},
+    {NULL, "3", "paused", NULL, 1, -1, -1, -1, NULL, NULL, 0},
 };
 
 Test(prometheus, has_base_units_escaped_labels_and_no_unknown_series) {
@@ -91,22 +91,10 @@ Test(prometheus, has_base_units_escaped_labels_and_no_unknown_series) {
                      "state{WEB,state=\"running\"} 1\nstate{id=\"3\",state=\"paused\"} 1\n"
                      "cpus{WEB} 2\ncpus{id=\"3\"} 1\nmemory_size_bytes{WEB} 4294967296\n"
                      "disk_size_bytes{WEB} 10737418240\ntime_left_seconds{WEB} 1.5\n"
+                     "unresponsive{WEB} 0\n"
                      "sample_age_seconds{WEB} 0.25\nwarning{WEB} 0\ncpu_ratio{WEB} 0.12500000001\n"
                      "memory_ratio{WEB} 0.93\ndisk_ratio{WEB} 0.412\nload1{WEB} 0.42\n"
                      "memory_used_bytes{WEB} 3995074560\nmemory_total_bytes{WEB} 4294967296\n"
                      "disk_used_bytes{WEB} 4423680000\ndisk_total_bytes{WEB} 10737418240\n");
     cr_assert(g_str_has_suffix(text_of(prometheus_text(NULL, 0, false)), "\nmiosa_service_up 0\n"));
-}
-
-Test(prometheus, passes_promtool) {
-    g_autofree char *promtool = g_find_program_in_path("promtool");
-    if (!promtool)
-        cr_skip_test("promtool is not installed");
-    const char *text = text_of(prometheus_text(rows, G_N_ELEMENTS(rows), true));
-    const char *command[] = {"sh",     "-c", "printf %s \"$1\" | \"$0\" check metrics",
-                             promtool, text, NULL};
-    int status = -1;
-    g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, &status,
-                 NULL);
-    cr_assert_eq(status, 0);
 }

@@ -7,6 +7,7 @@
 struct prometheus_row {
     const char *name, *id, *state, *size;
     int64_t cpu_count, memory_bytes, disk_bytes, time_left_ms;
+    const struct report *latest; /* whatever its health */
     const struct report *sample; /* the last good one */
     int64_t sample_age_ms;
 };

@@ -3,12 +3,20 @@
 #include "miosafs/core/metrics.h"
 #include "miosafs/core/prometheus.h"
 
-#define SURVEY_MS 4500
-#define PROBES_AT_ONCE 16
+#include <errno.h>
 
-struct probe_slot {
+#define SURVEY_MS 4000
+#define PROBES_AT_ONCE 16
+/* A slower probe runs on, but gives up its place: stalled sandboxes must not keep others out. */
+#define PLACE_MS 1000
+/* A listing this fresh spares each probe its own question about the state. */
+#define LISTING_FRESH_MS 1000
+
+struct probe {
     struct waiter waiter;
     struct survey *survey;
+    struct sandbox *sandbox; /* referenced */
+    int64_t sample_age_ms, started_at;
 };
 
 struct survey {
@@ -16,20 +24,23 @@ struct survey {
     struct waitlist done;
     struct waiter listed;
     struct timer deadline, next_probes;
-    GPtrArray *queue; /* referenced; the oldest sample last */
-    struct probe_slot slots[PROBES_AT_ONCE];
+    GArray *probes; /* the oldest sample first; NULL until the first listing */
+    guint started;
 };
 
-static void finish(void *context) {
-    struct survey *survey = context;
+static void clear_probe(void *memory) {
+    struct probe *probe = memory;
+    waiter_leave(&probe->waiter);
+    sandbox_unref(probe->sandbox);
+}
+
+static void finish(struct survey *survey) {
     survey->account->survey = NULL;
     waiter_leave(&survey->listed);
-    for (int i = 0; i < PROBES_AT_ONCE; i++)
-        waiter_leave(&survey->slots[i].waiter);
+    g_clear_pointer(&survey->probes, g_array_unref);
     timer_stop(&survey->deadline);
     timer_stop(&survey->next_probes);
     waitlist_wake(&survey->done, NULL);
-    g_ptr_array_unref(survey->queue);
     g_free(survey);
 }
 
@@ -37,50 +48,92 @@ static void on_deserted(struct waitlist *done) {
     finish(CONTAINER_OF(done, struct survey, done));
 }
 
+static void on_deadline(void *context) {
+    struct survey *survey = context;
+    if (!survey->probes) {
+        struct fault fault;
+        fault_set(&fault, ETIMEDOUT, "read .miosa/status for the link and the rate budget",
+                  "no listing came in time, so this shows the last known");
+        account_report(survey->account, ".miosa/metrics.prom", &fault);
+    }
+    finish(survey);
+}
+
+/* Half the budget is left alone, or a large fleet would starve its own next listing. */
+static bool may_start_another(const struct survey *survey) {
+    struct api_status status = api_status(survey->account->api);
+    return survey->started < survey->probes->len &&
+           (status.rate_limit == 0 || status.rate_remaining > status.rate_limit / 2);
+}
+
 static void start_probes(void *context) {
     struct survey *survey = context;
-    GPtrArray *queue = survey->queue;
-    bool any_running = false;
-    for (int i = 0; i < PROBES_AT_ONCE; i++) {
-        struct waiter *waiter = &survey->slots[i].waiter;
-        while (!waiter->list && queue->len > 0 &&
-               !api_status(survey->account->api).only_reserve_left) {
-            metrics_sample(queue->pdata[queue->len - 1], waiter);
-            g_ptr_array_remove_index(queue, queue->len - 1);
-        }
-        any_running |= waiter->list != NULL;
+    struct account *account = survey->account;
+    if (survey->listed.list)
+        return;
+    if (may_start_another(survey) && clock_ms() - account->listed_at >= LISTING_FRESH_MS &&
+        survey->probes->len - survey->started > (guint)account->listed_pages) {
+        account_refresh(account, LISTING_FRESH_MS, false, &survey->listed);
+        return;
     }
-    if (!any_running)
+    int running = 0, places = PROBES_AT_ONCE;
+    for (guint i = 0; i < survey->started || (places > 0 && may_start_another(survey)); i++) {
+        struct probe *probe = &g_array_index(survey->probes, struct probe, i);
+        if (i == survey->started) {
+            survey->started++;
+            probe->started_at = clock_ms();
+            metrics_sample(probe->sandbox, &probe->waiter);
+        }
+        running += probe->waiter.list != NULL;
+        places -= probe->waiter.list && clock_ms() - probe->started_at < PLACE_MS;
+    }
+    if (running > 0)
+        timer_start(&survey->next_probes, PLACE_MS / 4, start_probes, survey);
+    else
         finish(survey);
 }
 
-static void on_sampled(struct waiter *waiter, const struct fault *unused) {
-    (void)unused;
-    struct survey *survey = CONTAINER_OF(waiter, struct probe_slot, waiter)->survey;
+static void on_sampled(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct survey *survey = CONTAINER_OF(waiter, struct probe, waiter)->survey;
     timer_start(&survey->next_probes, 0, start_probes, survey);
 }
 
-static int newest_first(const void *left, const void *right) {
-    int64_t left_age, right_age;
-    metrics_last_sample(*(struct sandbox *const *)left, &left_age);
-    metrics_last_sample(*(struct sandbox *const *)right, &right_age);
-    return (left_age > right_age) - (left_age < right_age);
+static int oldest_first(const void *left, const void *right) {
+    int64_t left_age = ((const struct probe *)left)->sample_age_ms;
+    int64_t right_age = ((const struct probe *)right)->sample_age_ms;
+    return (left_age < right_age) - (left_age > right_age);
+}
+
+static GArray *plan_probes(struct survey *survey) {
+    GArray *probes = g_array_new(FALSE, FALSE, sizeof(struct probe));
+    g_array_set_clear_func(probes, clear_probe);
+    g_autoptr(GPtrArray) sandboxes = account_sandboxes(survey->account);
+    for (guint i = 0; i < sandboxes->len; i++) {
+        struct sandbox *sandbox = sandboxes->pdata[i];
+        if (sandbox->phase != SANDBOX_RUNNING)
+            continue;
+        struct probe probe = {
+            .waiter.wake = on_sampled,
+            .survey = survey,
+            .sandbox = sandbox_ref(sandbox),
+        };
+        metrics_last_sample(sandbox, &probe.sample_age_ms);
+        g_array_append_val(probes, probe);
+    }
+    g_array_sort(probes, oldest_first);
+    return probes;
 }
 
 static void on_listed(struct waiter *listed, const struct fault *fault) {
     struct survey *survey = CONTAINER_OF(listed, struct survey, listed);
-    struct account *account = survey->account;
     if (fault)
-        account_report(account, ".miosa/metrics.prom", fault);
-    if (!fault && account->settings.probe_all) {
-        g_autoptr(GPtrArray) sandboxes = account_sandboxes(account);
-        for (guint i = 0; i < sandboxes->len; i++) {
-            struct sandbox *sandbox = sandboxes->pdata[i];
-            if (sandbox->phase == SANDBOX_RUNNING)
-                g_ptr_array_add(survey->queue, sandbox_ref(sandbox));
-        }
-        g_ptr_array_sort(survey->queue, newest_first);
+        account_report(survey->account, ".miosa/metrics.prom", fault);
+    if (fault || !survey->account->settings.probe_all) {
+        finish(survey);
+        return;
     }
+    if (!survey->probes)
+        survey->probes = plan_probes(survey);
     start_probes(survey);
 }
 
@@ -93,13 +146,9 @@ void survey_run(struct account *account, struct waiter *waiter) {
     survey->account = account;
     survey->done.deserted = on_deserted;
     survey->listed.wake = on_listed;
-    survey->queue = g_ptr_array_new_with_free_func((GDestroyNotify)sandbox_unref);
-    for (int i = 0; i < PROBES_AT_ONCE; i++)
-        survey->slots[i] = (struct probe_slot){.waiter.wake = on_sampled, .survey = survey};
     waitlist_add(&survey->done, waiter);
-    timer_start(&survey->deadline, SURVEY_MS, finish, survey);
-    /* A fresh listing spares each probe its own question about the state. */
-    account_refresh(account, account->settings.probe_all ? 1000 : FACTS_FRESH_MS, false,
+    timer_start(&survey->deadline, SURVEY_MS, on_deadline, survey);
+    account_refresh(account, account->settings.probe_all ? LISTING_FRESH_MS : FACTS_FRESH_MS, false,
                     &survey->listed);
 }
 
@@ -122,6 +171,7 @@ GBytes *survey_text(struct account *account) {
             .memory_bytes = bytes_of_mb(facts->memory_mb),
             .disk_bytes = bytes_of_mb(facts->disk_size_mb),
             .time_left_ms = sandbox_time_left_ms(sandbox),
+            .latest = metrics_report(sandbox),
         };
         rows[i].sample = metrics_last_sample(sandbox, &rows[i].sample_age_ms);
     }

@@ -9,6 +9,7 @@ enum family {
     MEMORY_SIZE,
     DISK_SIZE,
     TIME_LEFT,
+    UNRESPONSIVE,
     SAMPLE_AGE,
     WARNING,
     CPU_RATIO,
@@ -31,6 +32,7 @@ static const struct {
     [MEMORY_SIZE] = {"memory_size_bytes", "Configured memory."},
     [DISK_SIZE] = {"disk_size_bytes", "Configured disk space."},
     [TIME_LEFT] = {"time_left_seconds", "Time until the sandbox times out."},
+    [UNRESPONSIVE] = {"unresponsive", "1 if the latest probe failed, 0 if it gave a sample."},
     [SAMPLE_AGE] = {"sample_age_seconds", "Age of the last sample taken in the guest."},
     [WARNING] = {"warning", "1 if the last sample's health was warning, else 0."},
     [CPU_RATIO] = {"cpu_ratio", "Share of CPU time that was busy, in the last sample."},
@@ -69,6 +71,9 @@ static struct series series_of(const struct prometheus_row *row) {
     append_label(labels, "id", row->id);
     const struct report *sample = row->sample;
     struct figures figures = sample ? sample->figures : figures_unknown();
+    enum health health = row->latest ? row->latest->health : HEALTH_UNKNOWN;
+    bool was_probed =
+        health == HEALTH_OK || health == HEALTH_WARNING || health == HEALTH_UNRESPONSIVE;
     return (struct series){
         .labels = g_string_free(labels, false),
         .values =
@@ -79,6 +84,7 @@ static struct series series_of(const struct prometheus_row *row) {
                 [MEMORY_SIZE] = (double)row->memory_bytes,
                 [DISK_SIZE] = (double)row->disk_bytes,
                 [TIME_LEFT] = (double)row->time_left_ms / 1000,
+                [UNRESPONSIVE] = was_probed ? health == HEALTH_UNRESPONSIVE : -1,
                 [SAMPLE_AGE] = sample ? (double)row->sample_age_ms / 1000 : -1,
                 [WARNING] = sample ? sample->health == HEALTH_WARNING : -1,
                 [CPU_RATIO] = figures.cpu_pct / 100,
