@@ -41,8 +41,9 @@ added to a file.
 
 *Streams*: _data_, _stdout_, _stderr_
 	They block as pipes do, and follow O_NONBLOCK and *poll*(2). Each open has
-	its own position. Their size shows as 4096 until the output is whole. Node.js's
-	_readFile_ stops at the size, so with that, read _wait_ first.
+	its own position. Their size is 4096 until the output is whole, and then its
+	length rounded up to whole pages. Node.js's _readFile_ stops at the size, so
+	with that, read _wait_ first.
 
 A _ctl_ takes one verb a line, and reads as a list of its verbs. Each write must
 hold whole lines, of under 4096 bytes in all. All are checked before the first

@@ -5,6 +5,7 @@
 #include "miosafs/fs/temporary.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* With 0, `source`, tar and splice would read nothing. */
 #define UNKNOWN_SIZE 4096
@@ -68,9 +69,11 @@ static size_t size_of(const struct node *node, pid_t caller) {
         g_autofree char *target = entry->link_changes ? NULL : entry->link(place);
         return target ? strlen(target) : 0;
     }
-    /* Node.js reads no more than the size, and 4096 would cut a finished command's output. */
-    if (entry->stream && entry->stream->final_size(place) >= 0)
-        return (size_t)entry->stream->final_size(place);
+    /* Node.js reads no further than the size; wc trusts it, and seeks, unless it is whole pages. */
+    size_t page_size = (size_t)getpagesize();
+    int64_t final_size = entry->stream ? entry->stream->final_size(place) : -1;
+    if (final_size >= 0)
+        return ((size_t)final_size + page_size - 1) / page_size * page_size;
     const struct handle *handle = open_snapshot(node, caller);
     if (handle)
         return g_bytes_get_size(handle->snapshot);
