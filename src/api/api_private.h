@@ -9,7 +9,7 @@ struct link {
     enum link_state state;
     struct fault outage;
     bool abandoned;
-    int64_t heard_at;
+    int64_t heard_at, checked_at;
     int64_t backoff_ms;
     struct api_call *check;
     struct timer recheck;
@@ -41,3 +41,6 @@ void link_doubt(struct api *api);
 struct api_call *api_check_link(struct api *api, const struct api_terms *terms);
 
 void fault_set_rate_limited(struct fault *fault);
+
+/* Neither library tells this apart from a network failure. True if it set the fault. */
+bool fault_set_if_out_of_descriptors(struct fault *fault);

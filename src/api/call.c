@@ -210,11 +210,15 @@ static bool may_repeat(const struct api_call *call) {
 static void handle_failure(struct api_call *call, const struct exchange *exchange) {
     call->fault = exchange->failure;
     call->may_have_acted |= exchange->sent;
+    if (exchange->failed_locally) {
+        fail(call);
+        return;
+    }
     if (!exchange->sent)
         link_lost(call->api, &call->fault);
-    else if (!exchange->failed_locally && !call->request.is_link_check)
+    else if (!call->request.is_link_check)
         link_doubt(call->api);
-    retry_or_fail(call, exchange->sent && !exchange->failed_locally && may_repeat(call), 0);
+    retry_or_fail(call, exchange->sent && may_repeat(call), 0);
 }
 
 static void handle_rate_limit(struct api_call *call, int64_t hint_ms) {
@@ -263,15 +267,24 @@ static void handle_refusal(struct api_call *call, const struct exchange *exchang
     }
 }
 
+/* Where any body will do, a captive portal's 200 must still not pass for the work being done. */
+static bool is_no_web_page(const char *body, size_t size, struct api_result *result) {
+    (void)result;
+    size_t at = 0;
+    while (at < size && !g_ascii_isgraph(body[at])) /* blank lines, or a BOM */
+        at++;
+    return at == size || body[at] != '<';
+}
+
 static void handle_reply(struct api_call *call, const struct exchange *exchange) {
     const struct request *request = &call->request;
     struct api_result result = {0};
+    decode_fn *decode = request->decode ? request->decode : is_no_web_page;
     bool understood = true;
     call->may_have_acted = true;
     if (request->sink)
         understood = request->sink->complete(request->sink, exchange->sunk, &result, &call->fault);
-    else if (request->decode &&
-             !request->decode((const char *)exchange->body->data, exchange->body->len, &result))
+    else if (!decode((const char *)exchange->body->data, exchange->body->len, &result))
         understood = fault_set(&call->fault, EIO, "try again, and check the URL and any proxy",
                                "the service's reply is not the JSON that was expected");
 

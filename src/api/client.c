@@ -5,6 +5,8 @@
 #include "transport.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #define KEY_REREAD_MS 1000
 
@@ -71,4 +73,15 @@ struct api_status api_status(const struct api *api) {
 
 void fault_set_rate_limited(struct fault *fault) {
     fault_set(fault, EBUSY, "try again in a minute", "the account's rate limit is used up");
+}
+
+bool fault_set_if_out_of_descriptors(struct fault *fault) {
+    int fd = open("/", O_PATH | O_CLOEXEC);
+    if (fd >= 0) {
+        close(fd);
+        return false;
+    }
+    fault_set(fault, EMFILE, "close some terminals, or mount with a higher `ulimit -Hn`",
+              "miosafs cannot open another connection: %s", g_strerror(errno));
+    return true;
 }

@@ -227,7 +227,7 @@ void dial_failed(struct api_socket *socket, unsigned http_status, const char *re
         explain_refusal(socket, http_status);
     else if (dial->request_sent)
         fault_set(&socket->fault, EIO, "try again", "the terminal's upgrade failed: %s", reason);
-    else
+    else if (!fault_set_if_out_of_descriptors(&socket->fault))
         fault_set(&socket->fault, EHOSTUNREACH,
                   "check the network and any proxy, and that its TLS certificate is trusted",
                   "cannot connect to the terminal on %s: %s", host, reason);

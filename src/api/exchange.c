@@ -84,6 +84,8 @@ static size_t on_body(char *bytes, size_t unit, size_t size, void *context) {
     if (exchange->muted)
         return size;
     if (!succeeded(exchange)) {
+        if (exchange->body->len == ERROR_BODY_MAX) /* it may be endless */
+            return CURL_WRITEFUNC_ERROR;
         g_byte_array_append(exchange->body, (guint8 *)bytes,
                             (guint)MIN(size, ERROR_BODY_MAX - exchange->body->len));
     } else if (sink && sink->backlog > SINK_BACKLOG_MAX) {
@@ -157,6 +159,8 @@ static void describe_failure(struct exchange *exchange, CURLcode code) {
     if (exchange->sent)
         fault_set(&exchange->failure, EIO, "try again", "the connection to the service broke: %s",
                   code == CURLE_ABORTED_BY_CALLBACK ? "closed without a reply" : detail);
+    else if (fault_set_if_out_of_descriptors(&exchange->failure))
+        exchange->failed_locally = true;
     else if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
         fault_set(&exchange->failure, EHOSTUNREACH, "check the URL, or name its CA in ca_file=",
                   "the TLS certificate of %s is not trusted: %s", host, detail);

@@ -50,8 +50,12 @@ static void on_checked(void *context, struct api_result *result) {
     struct api *api = context;
     api->link.check = NULL;
     const struct fault *fault = result->fault;
-    bool unanswered = fault && fault->code != EBUSY && result->http_status == 0;
-    if (fault && (unanswered || is_gateway_failure(result->http_status))) {
+    bool unanswered =
+        fault && fault->code != EBUSY && fault->code != EMFILE && result->http_status == 0;
+    /* The check alone may be stuck, or have queued behind a crowd of calls that are answered. */
+    bool others_answered =
+        api->link.state != LINK_DOWN && api->link.heard_at > api->link.checked_at;
+    if (fault && !others_answered && (unanswered || is_gateway_failure(result->http_status))) {
         struct fault outage = *fault;
         if (fault->code != EHOSTUNREACH)
             fault_set(&outage, EHOSTUNREACH, "check the network; the mount recovers by itself",
@@ -65,6 +69,7 @@ static void on_checked(void *context, struct api_result *result) {
 void link_doubt(struct api *api) {
     if (api->link.check || api->link.abandoned)
         return;
+    api->link.checked_at = clock_ms();
     /* A stalled call doubts after a third of its time, so the verdict precedes its failure. */
     api->link.check = api_check_link(api, &(struct api_terms){
                                               .done = on_checked,
