@@ -11,6 +11,7 @@
 /* A try during a known outage sends nothing, so it can be frequent. */
 #define OUTAGE_RETRY_MS 500
 #define TRIES_WHILE_CLOSING 3
+#define RECHECKS_MAX 3
 #define KILL_TIMEOUT_S 10
 
 struct reaper {
@@ -30,7 +31,7 @@ struct remote {
     bool trying; /* else it waits for `retry` or for `step` on a change of phase, or is given up */
     struct waiter step;
     struct timer retry;
-    int failures, closing_failures;
+    int failures, closing_failures, rechecks;
     struct waitlist first_outcome;
 };
 
@@ -80,6 +81,7 @@ static void succeed(struct remote *remote) {
 }
 
 static void try_now(void *context);
+static void check_state(struct remote *remote);
 
 static void on_phase_changed(struct waiter *step, const struct fault *unused) {
     (void)unused;
@@ -136,13 +138,25 @@ static void on_answered(void *context, struct api_result *result) {
         succeed(remote);
         return;
     }
+    /* It queued for so long that the sandbox may have fallen asleep, and an exec would wake it. */
+    if (fault->code == ESTALE && ++remote->rechecks <= RECHECKS_MAX) {
+        check_state(remote);
+        return;
+    }
+    if (fault->code == ESTALE) {
+        fault_set(&kill_failed, EBUSY, "try again in a minute", "%s", fault->cause);
+        fault = &kill_failed;
+    }
     if (fault->code == EHOSTDOWN)
         sandbox_distrust_facts(remote->sandbox);
     fail(remote, fault);
 }
 
 static bool may_kill(void *context, struct fault *fault) {
-    return sandbox_is_running(((struct remote *)context)->sandbox, fault);
+    const struct sandbox *sandbox = ((struct remote *)context)->sandbox;
+    return sandbox_is_running(sandbox, fault) &&
+           (clock_ms() - sandbox->facts_at < SEEN_RUNNING_MS ||
+            fault_set(fault, ESTALE, "", "the rate limit held the kill back"));
 }
 
 static void send_request(struct remote *remote) {
@@ -176,18 +190,23 @@ static void on_state_known(struct waiter *step, const struct fault *fault) {
         succeed(remote); /* its processes are gone */
 }
 
+static void check_state(struct remote *remote) {
+    remote->step.wake = on_state_known;
+    sandbox_refresh(remote->sandbox, SEEN_RUNNING_REFRESH_MS, true, &remote->step);
+}
+
 static void try_now(void *context) {
     struct remote *remote = context;
     struct sandbox *sandbox = remote->sandbox;
     remote->trying = true;
     account_hold(sandbox->account);
-    remote->step.wake = on_state_known;
+    remote->rechecks = 0;
     /* Deleting a terminal wakes nothing, so its state matters only once that has been refused. */
     bool was_refused = remote->failures > 1 && sandbox->phase != SANDBOX_RUNNING;
     if (remote->kind == REMOTE_TERMINAL && !was_refused)
         send_request(remote);
     else
-        sandbox_refresh(sandbox, SEEN_RUNNING_REFRESH_MS, true, &remote->step);
+        check_state(remote);
 }
 
 void remote_reap(struct remote *remote, struct waiter *waiter) {
