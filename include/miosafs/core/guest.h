@@ -29,3 +29,6 @@ void guest_call_explain_delay(const struct guest_call *call, struct fault *fault
 
 /* The script itself if it is valid UTF-8, as JSON demands; else an equivalent. To be freed. */
 char *guest_encode_script(const char *text);
+
+/* Whether its script is still on the way, so that nothing has run. */
+bool guest_call_is_uploading(const struct guest_call *call);

@@ -153,6 +153,10 @@ void guest_call_promote(struct guest_call *call) {
     api_call_promote(call->call);
 }
 
+bool guest_call_is_uploading(const struct guest_call *call) {
+    return call->upload_fd >= 0;
+}
+
 void guest_call_explain_delay(const struct guest_call *call, struct fault *fault) {
     if (call->call)
         api_call_explain_delay(call->call, fault);

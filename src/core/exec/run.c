@@ -125,8 +125,9 @@ static void on_silence(void *context) {
     struct run *run = context;
     struct fault reason;
     guest_call_explain_delay(run->call, &reason);
-    /* Neither a paused guest nor a wait for the rate budget is a dead connection. */
-    if (run->sandbox->phase == SANDBOX_PAUSED || reason.code == EBUSY)
+    /* A paused guest or a wait for the budget is no dead connection. An upload times out itself. */
+    if (run->sandbox->phase == SANDBOX_PAUSED || reason.code == EBUSY ||
+        guest_call_is_uploading(run->call))
         expect_more(run);
     else
         end(run, SESSION_LOST, -1, &reason);
