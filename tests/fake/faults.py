@@ -107,6 +107,16 @@ async def _wrong_type(rule, request, work):
     return response
 
 
+async def _endless(rule, request, work):
+    response = web.StreamResponse(status=rule.details.get("status", 200))
+    await response.prepare(request)
+    await response.write(rule.details.get("text", "").encode())
+    while request.transport and not request.transport.is_closing():
+        await response.write(b"x" * 65536)
+        await asyncio.sleep(0)
+    return response
+
+
 async def _cut(rule, request, work):
     request["cut_after"] = rule.details.get("after", 1)
     return await work()
@@ -121,6 +131,7 @@ ACTIONS = {
     "reset": _reset, "stall": _stall, "stall_reply": _stall_reply, "lost_reply": _lost_reply,
     "status": _status, "429": _rate_limited, "html": _html, "reply": _reply,
     "truncated": _truncated, "wrong_type": _wrong_type, "cut": _cut, "close": _close,
+    "endless": _endless,
 }
 
 
@@ -164,4 +175,5 @@ class Faults:
         if not takers:
             return await work()
         self.injected += 1
+        request["entry"]["spoilt"] = True
         return await takers[0].action(takers[0], request, work)
