@@ -9,6 +9,7 @@ unit_sources = files(
   'env_store_test.c',
   'env_syntax_test.c',
   'errors_test.c',
+  'inventory_test.c',
   'keys_test.c',
   'ledger_test.c',
   'names_test.c',

@@ -162,17 +162,26 @@ static void send_attributes(void *context, struct errand *errand) {
     const struct task *task = context;
     struct fault fault;
     if (node_is_reachable(task->node, &fault))
-        errand_run(errand, script_set_attributes(task->node, &task->attributes), 0);
+        errand_run(
+            errand,
+            script_set_attributes(task->node, &task->attributes, file_is_current(task->node)), 0);
     else
         errand_skip(errand, &fault);
 }
 
 static void on_attributes_set(void *context, const struct errand_result *result) {
     struct task *task = context;
+    struct ws_node *node = task->node;
     if (result->fault)
-        node_doubt(task->node);
+        node_doubt(node);
     else
-        node_learn_change(task->node, result->inventory);
+        node_learn_change(node, result->inventory);
+    /* A copy that was current just before still is, whatever the times now say. */
+    if (!result->fault && result->inventories->len > 1) {
+        uint64_t version = node->version;
+        node_learn_change(node, result->inventories->pdata[1]);
+        node->version = version;
+    }
     task_end(task, result->fault);
 }
 

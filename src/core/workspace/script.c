@@ -130,10 +130,13 @@ static void set_attributes(GString *script, const struct ws_attributes *attribut
     }
 }
 
-GString *script_set_attributes(const struct ws_node *node, const struct ws_attributes *attributes) {
+GString *script_set_attributes(const struct ws_node *node, const struct ws_attributes *attributes,
+                               bool shows_before) {
     GString *script = begin_at(node);
     g_string_append(script, node->target ? "[ -h \"$f\" ] || gone\n"
                                          : "[ -e \"$f\" ] && [ ! -h \"$f\" ] || gone\n");
+    if (shows_before)
+        show_file(script);
     set_attributes(script, attributes, "\"$f\"");
     return show_file(script);
 }

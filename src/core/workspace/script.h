@@ -17,7 +17,9 @@ GString *script_remove(const struct ws_node *node);
 
 /* Prints the inventory of the new place, then that of the old directory. */
 GString *script_rename(const struct ws_node *node, const struct ws_node *place, bool may_replace);
-GString *script_set_attributes(const struct ws_node *node, const struct ws_attributes *attributes);
+
+GString *script_set_attributes(const struct ws_node *node, const struct ws_attributes *attributes,
+                               bool shows_before);
 
 struct store_order {
     const char *staged; /* the name of its temporary files */

@@ -6,7 +6,7 @@ mount_workspace() {
     if [[ $1 == local ]]; then
         mount_local "${@:2}"
         GUEST=$STATE/local/sandboxes/$(field "$BOX/status" id)/workspace
-        [[ -d $GUEST ]] || fail "the local server keeps no files in $GUEST"
+        ls "$WS/" >/dev/null # the server makes it on first use
         return
     fi
     [[ -e $HARNESS/fake ]] || start_fake

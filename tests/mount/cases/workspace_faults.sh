@@ -1,0 +1,169 @@
+# workspace/ with a service that fails.
+
+COMMIT='body=umask 077'
+
+# fails_whole SOURCE FAULT...: the copy fails, the old file is whole and the new data is kept.
+fails_whole() {
+    fake fault "${@:2}"
+    refute cp "$1" "$WS/file" 2>/dev/null
+    is old cat "$GUEST/file"
+    cmp "$1" "$(kept_file)"
+    rm "$(kept_file)"
+    fake clear
+    eventually is old cat "$WS/file"
+    is file ls -A "$WS/"
+    eventually no_staged_files
+}
+
+prepare_stores() {
+    mount_workspace fake "$@"
+    echo old >"$GUEST/file"
+    echo small >small
+    head -c 600000 /dev/urandom >large
+}
+
+test_a_failed_upload_loses_nothing() {
+    prepare_stores
+    fails_whole large status route=upload status=500
+    noted 'workspace/file: .*request req-'
+    fails_whole large status route=upload status=413
+    fails_whole large cut route=upload after=300000
+    fails_whole large lost_reply route=upload
+    # Each says that all is well, and has stored nothing.
+    fails_whole large html route=upload
+    fails_whole small html "$COMMIT"
+    fails_whole small reply "$COMMIT" 'text={"exit_code":0,"stdout":""}'
+}
+
+test_a_failed_commit_loses_nothing() {
+    prepare_stores
+    for source in small large; do
+        fails_whole $source reset "$COMMIT"
+        fails_whole $source status "$COMMIT" status=502
+    done
+    has '^format 1$' cat "$STATE"/unsaved/*.about
+    has '^path /workspace/file$' cat "$STATE"/unsaved/*.about
+    is 700 stat -c %a "$STATE/unsaved"
+
+    # The outcome is unknown, so it is a failure; the file is whole all the same.
+    fake fault lost_reply "$COMMIT" count=1
+    expect_errno EIO cp large "$WS/file"
+    cmp large "$(kept_file)"
+    eventually cmp large "$WS/file"
+    fake fault lost_reply "$COMMIT" count=1
+    expect_errno EIO tee -a "$WS/log" <small >/dev/null
+    is small cat "$GUEST/log"
+    cmp small "$(kept_file)"
+}
+
+test_a_guest_that_fails_at_each_step_loses_nothing() {
+    prepare_stores
+    local tool source
+    for tool in mv chmod touch stat; do
+        for source in small large; do
+            fake replace demo "/usr/bin/$tool" "#!/bin/sh
+case \"\$*\" in *.miosafs-*.new*) echo '$tool: No space left on device' >&2; exit 1 ;; esac
+exec /tmp/$tool \"\$@\""
+            cp "/usr/bin/$tool" "$(guest_file /tmp)"
+            refute cp -p $source "$WS/file"
+            is old cat "$GUEST/file"
+            cmp $source "$(kept_file)"
+            eventually no_staged_files
+        done
+        fake replace demo "/usr/bin/$tool" "#!/bin/sh
+exec /tmp/$tool \"\$@\""
+    done
+    noted 'workspace/file: the guest says: mv: No space'
+}
+
+test_fsync_reports_and_can_be_tried_again() {
+    prepare_stores
+    coproc WRITER { program workspace_calls sync_until_stored "$WS/file"; }
+    fake fault status "$COMMIT" status=500 count=2
+    for expected in EIO EIO stored; do
+        is old cat "$GUEST/file"
+        echo >&"${WRITER[1]}"
+        read -r outcome <&"${WRITER[0]}"
+        expect_equal "$outcome" $expected
+    done
+    is new cat "$GUEST/file"
+    expect_equal "$(find "$STATE/unsaved" -type f | wc -l)" 2 'kept files, with descriptions'
+}
+
+test_a_spoilt_download_or_listing_is_an_error() {
+    prepare_stores
+    cp large "$GUEST"
+    for action in truncated html cut; do
+        fake fault $action route=download
+        expect_refused EIO cat "$WS/large" >/dev/null
+        fake clear
+    done
+    fake fault cut route=download after=300000 count=1
+    eventually cmp large "$WS/large"
+    for action in truncated wrong_type html; do
+        in_guest true
+        fake fault $action route=exec
+        expect_refused EIO ls "$WS/"
+        fake clear
+    done
+    is $'file\nlarge' ls "$WS/"
+}
+
+test_stalled_calls_end_and_hold_up_nothing_else() {
+    start_fake
+    fake add name=other >/dev/null
+    prepare_stores timeout=60
+    cp large "$GUEST"
+    mkdir "$GUEST/dir"
+    fake fault stall route=download
+    in_background cat "$WS/large"
+    eventually arrived route=download
+    put "$WS/beside" text
+    interrupt $!
+
+    # A store goes on without its caller.
+    fake fault stall route=upload
+    in_background cp large "$WS/file"
+    eventually arrived route=upload
+    is $'beside\ndir\nfile\nlarge' ls "$WS/"
+    interrupt $!
+    fake clear
+    eventually cmp large "$GUEST/file"
+
+    fake fault stall 'body=mv -f ..\$s'
+    expect_refused ETIMEDOUT program workspace_calls rename "$WS/beside" "$WS/dir/beside"
+    in_guest true
+    in_background ls "$WS/dir"
+    put "$MNT/other/workspace/file" text
+    interrupt $!
+    fake clear
+    eventually is text cat "$WS/dir/beside"
+    refute test -e "$WS/beside"
+}
+
+test_a_stalled_store_times_out() {
+    prepare_stores timeout=1
+    eventually ls "$WS/file"
+    fake fault stall route=upload
+    expect_errno ETIMEDOUT cp large "$WS/file"
+    cmp large "$(kept_file)"
+    is old cat "$GUEST/file"
+}
+
+test_the_end_of_the_mount_finishes_stores_and_keeps_the_rest() {
+    prepare_stores
+    fake fault stall route=upload
+    cp large "$WS/closing" &
+    eventually arrived route=upload
+    mkfifo feed
+    cat feed >"$WS/file" &
+    exec 4>feed
+    echo half >&4
+    eventually is 5 stat -c %s "$WS/file"
+    kill -TERM "$(daemon_pid)"
+    fake clear
+    expect_daemon_exit 0
+    cmp large "$GUEST/closing"
+    is old cat "$GUEST/file"
+    is half cat "$(sed -n 's/.* kept in //p' "$HARNESS/mnt.log")"
+}
