@@ -13,8 +13,11 @@ struct stream_call {
 static void on_opened(struct parked *parked, const struct fault *unused G_GNUC_UNUSED) {
     struct handle *handle = ((struct stream_call *)parked)->handle;
     struct session *session = handle_session(handle);
+    struct fault ending;
     if (session->state == SESSION_STARTING)
         waitlist_add(&session->changed, &parked->waiter);
+    else if (!session->started_at && !account_is_open(handle->place.fs->account, &ending))
+        handle_reply_open(handle, parked_end(parked), &ending);
     else
         handle_reply_open(handle, parked_end(parked),
                           session->state == SESSION_FAILED ? session->reason : NULL);
