@@ -120,8 +120,11 @@ your own; *uid=0* keeps it root's. *gid=* sets the group that the files show.
 
 For another owner, *miosafs* uses that user's home and does everything as that
 user, but for the mount call itself, after which it gives up root for good. The
-owner must be able to reach the mount point. A *key_file* that the owner cannot
-read is read by root, once, and its path may then hold no symbolic link.
+owner must be able to reach the mount point. As with any mount by root, put it
+where the owner cannot swap it for a link: in _/mnt_, not in their home.
+
+A *key_file* that the owner cannot read is read by root, once, and its path may
+then hold no symbolic link.
 
 With *allow_other*, which another owner implies, other users can list the
 sandboxes and read _.miosa/metrics.prom_, and nothing else. *allow_root* lets in

@@ -6,7 +6,7 @@ TERMINAL_SESSION='exec 3<>"$BOX/pty/new"; echo 132 43 >"$BOX/pty/resize"
 # owner_logs_in: as with the vendor's CLI.
 owner_logs_in() {
     printf '%s\n' "api_key = '$FAKE_KEY'" "api_url = '$FAKE_URL'" |
-        as owner sh -c 'umask 077; mkdir "$OWNER_HOME/.miosa"; cat >"$OWNER_HOME/.miosa/config.toml"'
+        as owner sh -c 'cd "$OWNER_HOME"; umask 077; mkdir .miosa; cat >.miosa/config.toml'
 }
 
 # ids_of PID

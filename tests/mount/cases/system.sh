@@ -5,8 +5,9 @@ PROJECT=$TESTS/..
 test_the_manuals_fstab_line_works_with_no_environment() {
     add_users
     start_fake
-    grep ' fuse\.miosafs ' "$PROJECT/docs/miosafs.1.scd" | sed -e "s|^miosa /mnt/miosa|$FAKE_URL $MNT|" \
-        -e "s|/etc/miosa.key|$KEY_FILE|; s|uid=1000|uid=4001|" >fstab
+    grep ' fuse\.miosafs ' "$PROJECT/docs/miosafs.1.scd" |
+        sed -e "s|^miosa /mnt/miosa|$FAKE_URL $MNT|" \
+            -e "s|/etc/miosa.key|$KEY_FILE|; s|uid=1000|uid=4001|" >fstab
     mount_with env -i "ASAN_OPTIONS=$ASAN_OPTIONS" /bin/mount --fstab fstab --all
     is running as owner awk '$1 == "state" { print $2 }' "$BOX/metrics"
     mount --fstab fstab --all
@@ -20,9 +21,18 @@ test_the_manuals_fstab_line_works_with_no_environment() {
     is '' sh -c 'systemd-analyze verify --man=no units/*mnt.mount units/*mnt.automount 2>&1'
 }
 
-test_the_user_unit_is_valid() {
+test_the_user_unit_is_valid_and_clears_only_a_dead_mount() {
     sed 's|@bindir@|/usr/local/bin|' "$PROJECT/src/cli/miosafs.service.in" >miosafs.service
     XDG_RUNTIME_DIR=$WORK is '' sh -c 'systemd-analyze verify --user --man=no miosafs.service 2>&1'
+
+    after_stop=$(sed -n 's/\$\$/$/g; s/^ExecStopPost=-//p' miosafs.service)
+    mount_local
+    MOUNTPOINT=$MNT eval "$after_stop"
+    mounted
+    kill -KILL "$(daemon_pid)"
+    expect_daemon_exit 137
+    MOUNTPOINT=$MNT eval "$after_stop"
+    refute mounted
 }
 
 test_the_background_logs_to_syslog_and_the_foreground_does_not() {
