@@ -3,6 +3,7 @@
 #include "script.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define COPY_BYTES_PER_MS 10000
 #define ASK_AGAIN_MS 200
@@ -77,8 +78,9 @@ void errand_skip(struct errand *errand, const struct fault *fault) {
 static bool was_seen_running(const struct workspace *workspace, int64_t within_ms) {
     const struct sandbox *sandbox = workspace->sandbox;
     struct fault unused;
-    int64_t at =
-        workspace->answered.tick > sandbox->facts_tick ? workspace->answered.at : sandbox->facts_at;
+    int64_t at = sandbox->facts_at;
+    if (workspace->answered.tick > sandbox->facts_tick)
+        at = MAX(at, workspace->answered.at);
     return sandbox_is_running(sandbox, &unused) && clock_ms() - at < within_ms;
 }
 
@@ -123,6 +125,19 @@ static bool may_send(void *context, struct fault *fault) {
     return true;
 }
 
+static GPtrArray *decode(const char *output, size_t size) {
+    const char *start = size ? memmem(output, size, OUTPUT_MARK, strlen(OUTPUT_MARK)) : NULL;
+    if (!start)
+        return NULL;
+    start += strlen(OUTPUT_MARK);
+    size -= (size_t)(start - output);
+    g_autofree guchar *bytes = g_malloc(size / 4 * 3 + 3);
+    int state = 0;
+    guint saved = 0;
+    size_t decoded = g_base64_decode_step(start, size, bytes, &state, &saved);
+    return inventory_parse((const char *)bytes, decoded);
+}
+
 static GPtrArray *read_inventories(const struct api_result *reply, struct fault *fault) {
     size_t size = 0, said_size = 0;
     const char *output = reply->output ? g_bytes_get_data(reply->output, &size) : NULL;
@@ -133,21 +148,15 @@ static GPtrArray *read_inventories(const struct api_result *reply, struct fault 
                   "try again, or mount with a longer timeout=", "the guest did not finish in time");
         return NULL;
     }
-    if (reply->exit.code == 0 && size > 0) {
-        g_autofree guchar *bytes = g_malloc(size / 4 * 3 + 3);
-        int state = 0;
-        guint saved = 0;
-        size_t decoded = g_base64_decode_step(output, size, bytes, &state, &saved);
-        GPtrArray *inventories = inventory_parse((const char *)bytes, decoded);
-        if (inventories)
-            return inventories;
-    }
+    GPtrArray *inventories = reply->exit.code == 0 ? decode(output, size) : NULL;
+    if (inventories)
+        return inventories;
+    inventory_explain_failure(said, said_size, fault);
     if (size >= OUTPUT_MAX)
         fault_set(fault, EOVERFLOW, "use a command in exec/", "the directory is too large to list");
-    else if (reply->exit.code == 0 && said_size == 0)
-        fault_set(fault, EIO, "try again", "the guest's answer makes no sense");
-    else
-        inventory_explain_failure(said, said_size, fault);
+    /* Even a good listing complains of the patterns that matched nothing. */
+    else if (reply->exit.code == 0 && (said_size == 0 || fault->code == ENOENT))
+        fault_set(fault, EIO, "try again", "the guest's answer is cut short or makes no sense");
     return NULL;
 }
 

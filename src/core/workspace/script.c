@@ -12,7 +12,7 @@
  * that is met here has replaced a directory since.
  */
 static const char prelude[] =
-    "export LC_ALL=C TZ=UTC0\n"
+    "export LC_ALL=C TZ=UTC0; echo " OUTPUT_MARK "\n"
     "no() { echo \"$1\" >&2; exit 1; }\n"
     "gone() { no 'No such file or directory'; }\n"
     "has() { [ -e \"$1\" ] || [ -h \"$1\" ]; }\n"

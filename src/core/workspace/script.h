@@ -8,6 +8,9 @@
 
 #define GUEST_ROOT "/workspace"
 
+/* The inventories follow it, in base64. Before it, a shell may have printed a greeting. */
+#define OUTPUT_MARK "@miosafs@"
+
 /* Lists `directory`, then each of `below`, a path down from it, for as long as they are small. */
 GString *script_list(const struct ws_node *directory, const GPtrArray *below);
 

@@ -27,6 +27,11 @@ static void on_swept(void *context, const struct errand_result *result G_GNUC_UN
 void staging_abandon(struct workspace *workspace, const char *name) {
     g_hash_table_insert(workspace->staged, g_strdup(name), GINT_TO_POINTER(true));
     account_hold(workspace->sandbox->account);
-    errand_start(workspace,
-                 &(struct errand_plan){.send = send_sweep, .done = on_swept, .context = workspace});
+    struct errand_plan plan = {
+        .claims = {{workspace->root, CLAIM_CHANGE}},
+        .send = send_sweep,
+        .done = on_swept,
+        .context = workspace,
+    };
+    errand_start(workspace, &plan);
 }

@@ -66,7 +66,7 @@ static void on_committed(void *context, const struct errand_result *result) {
     if (result->inventory) {
         node_learn_change(node, result->inventory);
         bool is_whole = file->loaded && store->offset == 0 && node->stat.size == file->size;
-        file->version = node->version - !is_whole;
+        file->version = is_whole ? node->version : node->version - 1;
         file->change = FILE_UNCHANGED;
         file->attributes = WS_NO_ATTRIBUTES;
         file->kept = false;
@@ -91,7 +91,9 @@ static void send_commit(void *context, struct errand *errand) {
 static void commit(struct store *store) {
     struct ws_node *node = store->task->node;
     struct errand_plan plan = {
-        .claims = {{node, CLAIM_CHANGE}},
+        /* A listing of the root that saw the upload must end while its name is still hidden. */
+        .claims = {{node, CLAIM_CHANGE},
+                   {store->uploaded ? node->workspace->root : NULL, CLAIM_CHANGE}},
         .send = send_commit,
         .done = on_committed,
         .context = store,

@@ -76,6 +76,18 @@ exec /tmp/$tool \"\$@\""
     noted 'workspace/file: the guest says: mv: No space'
 }
 
+test_a_full_disk_here_replaces_nothing() {
+    mkdir "$STATE"
+    mount -t tmpfs -o size=400k none "$STATE"
+    prepare_stores
+    expect_refused ENOSPC cp large "$WS/file"
+    is old cat "$GUEST/file"
+    eventually is old cat "$WS/file"
+    cp large "$GUEST"
+    eventually test -e "$WS/large"
+    expect_refused ENOSPC cat "$WS/large"
+}
+
 test_fsync_reports_and_can_be_tried_again() {
     prepare_stores
     coproc WRITER { program workspace_calls sync_until_stored "$WS/file"; }
@@ -106,6 +118,11 @@ test_a_spoilt_download_or_listing_is_an_error() {
         expect_refused EIO ls "$WS/"
         fake clear
     done
+    fake fault reply route=exec \
+        'text={"exit_code":0,"stdout":"@miosafs@\nLzgx","stderr":"./..?*: No such file or directory"}'
+    expect_refused EIO stat "$WS/file"
+    fake clear
+    fake replace demo /usr/bin/dash $'#!/bin/bash\necho Welcome to the guest; exec bash --posix "$@"'
     is $'file\nlarge' ls "$WS/"
 }
 
