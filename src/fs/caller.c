@@ -1,5 +1,6 @@
 #include "miosafs/fs/caller.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
@@ -37,15 +38,17 @@ GHashTable *caller_open_inodes(pid_t caller) {
     g_autofree char *directory = g_strdup_printf("/proc/%d/fdinfo", (int)caller);
     g_autoptr(GDir) descriptors = g_dir_open(directory, 0, NULL);
     g_autoptr(GHashTable) inodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
+    bool has_none = descriptors != NULL;
+    for (const char *name; descriptors && (name = g_dir_read_name(descriptors)); has_none = false) {
         g_autofree char *path = g_build_filename(directory, name, NULL);
         g_autofree char *info = NULL;
         uint64_t inode =
             g_file_get_contents(path, &info, NULL, NULL) ? number_after(info, "\nino:", 10) : 0;
-        if (inode)
-            g_hash_table_add(inodes, g_memdup2(&inode, sizeof inode));
+        if (inode && !g_hash_table_lookup(inodes, &inode))
+            g_hash_table_insert(inodes, g_memdup2(&inode, sizeof inode),
+                                GINT_TO_POINTER(number_after(info, "\nflags:", 8) & O_ACCMODE));
     }
-    return g_hash_table_size(inodes) ? g_steal_pointer(&inodes) : NULL;
+    return has_none || g_hash_table_size(inodes) ? g_steal_pointer(&inodes) : NULL;
 }
 
 bool caller_descends_from(pid_t caller, pid_t ancestor) {

@@ -11,7 +11,10 @@
 /* Whether no signal is pending but those that a program ignores by default. */
 bool caller_can_keep_waiting(pid_t caller);
 
-/* The inode numbers of its open files, as a set of uint64_t; NULL if it is another user's. */
+/*
+ * The inode numbers (uint64_t) of its open files, each with a value that is NULL unless it is open
+ * for writing. NULL if it is another user's.
+ */
 GHashTable *caller_open_inodes(pid_t caller);
 
 /* Whether `ancestor` is the caller itself, its parent, and so on. */

@@ -197,8 +197,8 @@ static bool is_last_close(fuse_req_t request, const struct open_file *open) {
     g_autoptr(GHashTable) callers = caller_open_inodes(caller);
     g_autoptr(GHashTable) openers =
         caller == open->opener ? NULL : caller_open_inodes(open->opener);
-    return callers && !g_hash_table_contains(callers, &inode) &&
-           !(openers && g_hash_table_contains(openers, &inode));
+    return callers && !g_hash_table_lookup(callers, &inode) &&
+           !(openers && g_hash_table_lookup(openers, &inode));
 }
 
 void workspace_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {

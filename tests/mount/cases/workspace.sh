@@ -140,6 +140,42 @@ test_a_stale_view_destroys_nothing() {
     is "$(seq 8)" sort "$GUEST/shared"
 }
 
+test_a_file_is_stored_by_its_last_close_and_no_earlier() {
+    mount_workspace fake
+    echo old | tee "$GUEST"/{redirected,read,silent} >/dev/null
+    {
+        /bin/true
+        is old cat "$GUEST/redirected" >&2
+        echo new
+    } >"$WS/redirected"
+    is new cat "$GUEST/redirected"
+
+    # Nothing is written, and each store is slow: only a close that waits for it can pass.
+    fake fault stall 'body=umask 077' seconds=0.3
+    exec 4<"$WS/read"
+    : >"$WS/read"
+    is '' cat "$GUEST/read"
+    /bin/true >"$WS/silent"
+    is '' cat "$GUEST/silent"
+}
+
+test_an_owner_who_is_not_root() {
+    add_users
+    mount_with miosafs local "$MNT" -o uid=owner
+    WS=$BOX/workspace
+    as owner sh -c 'cd "$0" && mkdir a && echo one >a/file && chmod 444 a/file' "$WS"
+    is 'owner 444' stat -c '%U %a' "$WS/a/file"
+    expect_errno EACCES as owner tee "$WS/a/file" </dev/null
+    expect_errno EACCES as stranger cat "$WS/a/file"
+    unmount
+
+    # Without allow_other the kernel checks no mode.
+    mount_with as owner miosafs local "$MNT"
+    expect_errno EACCES as owner tee "$WS/a/file" </dev/null
+    as owner test -r "$WS/a/file" -a ! -w "$WS/a/file" -a ! -x "$WS/a/file"
+    is one as owner cat "$WS/a/file"
+}
+
 test_the_guests_refusals_are_explained() {
     mount_workspace local
     in_guest 'mkdir closed fixed; chmod 0 closed; chmod 555 fixed'

@@ -78,9 +78,9 @@ test_copy_and_edit_on_the_local_server() {
 
 test_random_operations_agree_with_a_local_directory() {
     mount_workspace local
-    for seed in 1 2; do
+    for seed in 1 15; do
         mkdir "model$seed" "$WS/$seed"
-        program workspace_model "$seed" 300 "model$seed" "$WS/$seed" "$GUEST/$seed"
+        program workspace_model "$seed" 400 "model$seed" "$WS/$seed" "$GUEST/$seed"
     done
     no_staged_files
 }
