@@ -7,10 +7,20 @@
 
 #include <errno.h>
 
+static bool is_fixed_name(const struct place *parent, const char *name) {
+    const struct entry *entry = parent->entry->directory->entries;
+    while (entry && entry->name && !g_str_equal(entry->name, name))
+        entry++;
+    return entry && entry->name;
+}
+
 static void reply_child(fuse_req_t request, fuse_ino_t id, const char *name) {
     const struct place *parent = &node_of(request, id)->place;
     struct place child;
     int code = place_check(parent);
+    /* The kernel follows mkdir's path anew on ESTALE from the mkdir, but not from this lookup. */
+    if (code == ESTALE && parent->entry->directory->make && !is_fixed_name(parent, name))
+        code = ENOENT;
     if (code) {
         fuse_reply_err(request, code);
     } else if (parent->entry == &sandbox_entry && g_str_equal(name, ".workspace")) {

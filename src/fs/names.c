@@ -24,7 +24,10 @@ void tree_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name,
     const struct place *place = &node_of(request, parent)->place;
     const struct directory *directory = place->entry->directory;
     struct fault fault;
-    if (parent == FUSE_ROOT_ID)
+    int code = place_check(place);
+    if (code)
+        fuse_reply_err(request, code);
+    else if (parent == FUSE_ROOT_ID)
         refuse(request, place, name, "mkdir makes no sandbox, as one costs money",
                "write `create NAME` to .miosa/ctl");
     else if (!directory->make)

@@ -81,7 +81,7 @@ static void assign_names(struct account *account) {
         rename_all(clashes, round);
     }
 
-    /* One that is gone keeps its last name, unless a sandbox that exists has that now. */
+    /* One that is gone keeps its last name, unless a later sandbox has taken it. */
     account->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     GHashTableIter all;
     g_hash_table_iter_init(&all, account->by_id);
@@ -89,8 +89,9 @@ static void assign_names(struct account *account) {
         struct sandbox *sandbox = value;
         if (!sandbox->directory)
             sandbox->directory = name_in_round(sandbox, FULL_ID);
-        if (sandbox->phase != SANDBOX_GONE ||
-            !g_hash_table_contains(account->by_name, sandbox->directory))
+        const struct sandbox *holder = g_hash_table_lookup(account->by_name, sandbox->directory);
+        if (sandbox->phase != SANDBOX_GONE || !holder ||
+            (holder->phase == SANDBOX_GONE && holder->facts_tick < sandbox->facts_tick))
             g_hash_table_replace(account->by_name, sandbox->directory, sandbox);
     }
 }

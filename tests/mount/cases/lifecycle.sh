@@ -89,6 +89,23 @@ test_every_verb_on_local_and_a_remount() {
     is woken in_guest 'echo woken'
 }
 
+# Each round first touches the new sandbox in another way, through names that the kernel has cached.
+test_a_name_can_be_used_again_at_once() {
+    local touch id
+    mount_fake
+    for touch in 'mkdir $BOX/exec/job' 'mkdir $BOX/pty/shell' 'mkdir -p $BOX/exec/job' \
+        'echo A=1 >>$BOX/env' 'echo A=1 >$BOX/new && mv $BOX/new $BOX/env' 'cat $BOX/metrics' \
+        'exec 3<>$BOX/pty/new' 'mkdir $BOX/workspace/made' 'ls $BOX/exec' 'echo stop >$BOX/ctl'; do
+        id=$(field "$BOX/status" id)
+        ls "$BOX"/{exec,pty,metrics} >/dev/null
+        put "$BOX/ctl" 'destroy demo'
+        is "$id" field "$BOX/status" id
+        put "$CTL" 'create demo'
+        sh -c "$touch"
+    done
+    is stopped fake show demo state
+}
+
 test_a_slip_makes_and_destroys_nothing() {
     local line other
     start_fake
