@@ -86,11 +86,13 @@ _.miosa/status_
 
 A write returns when the result is listed and ready for use. Asking for the state
 that a sandbox is in succeeds. An interrupted write does not take back a request
-that was sent. In _.miosa/ctl_:
+that was sent. *pause*, *stop* and *resume* wait up to 3 seconds for an earlier
+one on the same sandbox, so as to keep their order, and unmounting waits for a
+*pause*, *stop* or *destroy*. In _.miosa/ctl_:
 
 *create* _NAME_ [*size=*_SIZE_] [*template=*_ID_] [*timeout=*_SECONDS_] [*persistent=0*]
 	Make a sandbox. However often the request has to be repeated, there is only
-	one. _NAME_ is one word that fits a directory, without *=*, *$* or quotes.
+	one. _NAME_ has letters, digits and *-\_.+@:*, and no leading dot or dash.
 
 In a sandbox's _ctl_:
 
@@ -153,8 +155,8 @@ _metrics.json_ has the same keys, with null for what is left out.
 _.miosa/metrics.prom_ is for Prometheus. It has _miosa_service_up_ and, for each
 sandbox, gauges named _miosa_sandbox\_..._ with the labels _sandbox_ and _id_:
 state, size, time left, and the last sample with its age. It takes no sample
-itself, unless the mount has *probe_all*: then it takes as many as the rate
-budget and 5 seconds allow, the oldest first.
+itself, unless the mount has *probe_all*: then it takes as many as half the
+rate budget and 4 seconds allow, the oldest first.
 
 # ENV
 

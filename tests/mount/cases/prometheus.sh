@@ -22,7 +22,7 @@ test_promtool_and_node_exporter_take_it_with_odd_names() {
     for name in 'a "quoted" one' 'back\slash\n' '} 1 # {' 'größe 🙂' $'two\nlines' twin twin null; do
         fake add "name=$name"
     done
-    fake add name=odd 'state=new "state"\' cpu_count=null timeout_remaining_ms=null
+    fake add name=odd 'state=new \"state"' cpu_count=null timeout_remaining_ms=null
     fake replace demo /proc/meminfo $'MemTotal: 1000 kB\nMemAvailable: 50 kB\n'
     mount_fake
     cat "$BOX/metrics" >/dev/null
@@ -97,13 +97,13 @@ test_probe_all_goes_oldest_first_within_the_budget() {
     local name
     start_fake
     fake add_many 7
-    fake rate 36 600
+    fake rate 60 600
     mount_fake probe_all metrics_ttl=0
     for name in box5 box2 box7 demo box1 box6 box3; do
         cat "$MNT/$name/metrics" >/dev/null
     done
     # Leave room for a listing and a few probes, but not for all.
-    until (($(field "$MNT/.miosa/status" rate_remaining) <= 22)); do
+    until (($(field "$MNT/.miosa/status" rate_remaining) <= 34)); do
         cat "$MNT/box3/metrics" >/dev/null
     done
     before=$(fake count route=exec)
