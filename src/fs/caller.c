@@ -10,9 +10,9 @@
 
 static char *read_status(pid_t pid) {
     g_autofree char *path = g_strdup_printf("/proc/%d/status", (int)pid);
-    char *status = NULL;
+    g_autofree char *status = NULL;
     g_file_get_contents(path, &status, NULL, NULL);
-    return status;
+    return g_steal_pointer(&status);
 }
 
 /* `label` begins with its line's newline. 0 if there is no such line. */
