@@ -1,0 +1,52 @@
+"""Runs the measures that are named, or all. A missed target is marked, and is no failure."""
+import json
+import os
+import pathlib
+import re
+import subprocess
+import sys
+
+import files
+import stalls
+import table
+import terminals
+import world
+from rig import BUILD, CORES
+
+MEASURES = {measure.__name__: measure for measure in (
+    terminals.keystroke, terminals.crowd, terminals.flood, terminals.throughput,
+    terminals.first_byte, files.fresh_sample, files.cached_sample, files.shared_sample,
+    files.listing, files.idle, stalls.stall_opens, stalls.stall_requests, stalls.stall_dns,
+    stalls.stall_screen)}
+
+
+def require_optimised_build():
+    options = {option["name"]: option["value"] for option in
+               json.loads((BUILD / "meson-info/intro-buildoptions.json").read_text())}
+    if options["b_sanitize"] not in ("none", []) or options["optimization"] not in ("2", "3"):
+        raise SystemExit(f"{BUILD} has sanitizers or is not optimised; use a plain `meson setup`")
+
+
+def describe_machine():
+    model = re.search(r"model name\s*: (.*)", pathlib.Path("/proc/cpuinfo").read_text())
+    node = subprocess.check_output(
+        ["node", "-p", "`Node ${process.version}, ws ${require('ws/package.json').version}`"],
+        text=True)
+    print(f"{len(CORES)} cores of {model[1] if model else os.uname().machine}, "
+          f"Linux {os.uname().release}, {node}")
+
+
+def main(names):
+    if not MEASURES.keys() >= set(names):
+        raise SystemExit("the measures are: " + " ".join(MEASURES))
+    require_optimised_build()
+    world.prepare()
+    describe_machine()
+    load_before = os.getloadavg()[0]
+    table.heading()
+    for name in names or MEASURES:
+        MEASURES[name]()
+    print(f"\nLoad average: {load_before:.2f} before, {os.getloadavg()[0]:.2f} after")
+
+
+main(sys.argv[1:])

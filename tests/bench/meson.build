@@ -1,0 +1,27 @@
+openssl = dependency('openssl', required: false, include_type: 'system')
+if not openssl.found()
+  subdir_done()
+endif
+
+bench_server = executable(
+  'bench-server',
+  files('server.c', 'server_terminal.c', 'wire.c'),
+  dependencies: [glib, jansson, openssl],
+  build_by_default: false,
+)
+
+bench_client = executable(
+  'bench-client',
+  files('client.c', 'client_bare.c', 'client_library.c', 'client_mount.c', 'wire.c'),
+  dependencies: [glib, lws, openssl],
+  build_by_default: false,
+)
+
+benchmark(
+  'miosafs',
+  find_program('run'),
+  env: {'BUILD': meson.project_build_root()},
+  depends: [miosafs, bench_server, bench_client],
+  verbose: true,
+  timeout: 900,
+)

@@ -1,0 +1,170 @@
+"""The processes of a measurement. Each is a context manager."""
+import collections
+import contextlib
+import http.client
+import json
+import os
+import pathlib
+import subprocess
+import tempfile
+import threading
+import time
+
+BUILD = pathlib.Path(os.environ["BUILD"])
+SCRATCH = pathlib.Path.home()
+HERE = pathlib.Path(__file__).parent
+PEM = SCRATCH / "server.pem"
+CORES = os.sched_getaffinity(0)
+SCHEMES = ("ws", "wss")
+# For hundreds of threads that would otherwise keep a daemon that is ready to run from its core.
+YIELDING = 19
+
+
+class Process(contextlib.AbstractContextManager):
+    def __init__(self, *argv):
+        self.process = subprocess.Popen([str(word) for word in argv], text=True, bufsize=1,
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def __exit__(self, *exception):
+        self.process.terminate()
+        self.process.wait()
+
+    def read_line(self):
+        line = self.process.stdout.readline()
+        if not line:
+            raise RuntimeError(f"{self.process.args} ended")
+        return line
+
+    def resident_bytes(self):
+        pages = pathlib.Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGESIZE")
+
+    def cpu_seconds(self):
+        threads = pathlib.Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
+        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+class Server(Process):
+    def __init__(self, scheme, sandboxes=1, get_delay_ms=0, host="127.0.0.1", nice=0):
+        self.secure = scheme == "wss"
+        super().__init__("nice", "-n", nice, BUILD / "tests/bench/bench-server", host, sandboxes,
+                         get_delay_ms, *[PEM] * self.secure)
+        port = int(self.read_line())
+        self.url = f"{'https' if self.secure else 'http'}://{host}:{port}"
+        connect = http.client.HTTPSConnection if self.secure else http.client.HTTPConnection
+        self.control = connect("127.0.0.1", port)
+
+    def counts(self):
+        self.control.request("GET", "/counts",
+                             headers={"Authorization": "Bearer " + os.environ["MIOSA_API_KEY"]})
+        return json.load(self.control.getresponse())
+
+    @contextlib.contextmanager
+    def counting(self):
+        """Yields a Counter that, after the block, holds the calls made in it, by route."""
+        before, calls = collections.Counter(self.counts()["calls"]), collections.Counter()
+        yield calls
+        calls.update(collections.Counter(self.counts()["calls"]) - before)
+
+
+class Mount(Process):
+    def __init__(self, server):
+        self.path = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH))
+        self.box = self.path / "box-0"
+        super().__init__(BUILD / "src/cli/miosafs", "-f", server.url, self.path)
+        while not self.path.is_mount():
+            if self.process.poll() is not None:
+                raise RuntimeError("miosafs did not mount")
+            time.sleep(0.01)
+
+    @contextlib.contextmanager
+    def terminals(self, count, at_once):
+        """Holds that many terminals open, each of which has echoed a key."""
+        descriptors = []
+
+        def open_some(_):
+            for _ in range(count // at_once):
+                descriptor = os.open(self.box / "pty/new", os.O_RDWR)
+                descriptors.append(descriptor)
+                os.read(descriptor, 1)
+                os.write(descriptor, b"x")
+                os.read(descriptor, 1)
+
+        try:
+            together(open_some, at_once)
+            yield descriptors
+        finally:
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+
+class Client(Process):
+    """`way` is mount, floor, bare or peer."""
+
+    def __init__(self, way, server, mount=None):
+        if way == "peer":
+            super().__init__("node", HERE / "peer.js", server.url)
+        else:
+            super().__init__(BUILD / "tests/bench/bench-client", way,
+                             mount.box if way == "mount" else server.url)
+
+    def begin(self, verb, number=0, text=""):
+        print(verb, number, text, file=self.process.stdin)
+
+    def durations(self):
+        return [float(word) for word in self.read_line().split()]
+
+    def run(self, *command):
+        self.begin(*command)
+        return self.durations()
+
+    @contextlib.contextmanager
+    def meanwhile(self, *command):
+        """Yields a list that, after the block, holds the command's durations."""
+        durations = []
+        self.begin(*command)
+        time.sleep(0.02)
+        yield durations
+        durations += self.run("stop")
+        self.durations()
+
+
+def together(work, count):
+    """Calls work(0) to work(count - 1) at the same moment, and returns their results."""
+    barrier, results = threading.Barrier(count), {}
+
+    def run(index):
+        os.nice(YIELDING)
+        barrier.wait()
+        results[index] = work(index)
+
+    threads = [threading.Thread(target=run, args=[index]) for index in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if len(results) < count:
+        raise RuntimeError(f"{count - len(results)} of {count} calls failed")
+    return list(results.values())
+
+
+@contextlib.contextmanager
+def one_core():
+    """Pins the processes that are started inside."""
+    os.sched_setaffinity(0, {max(CORES)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, CORES)
+
+
+def interleave(rounds, **contenders):
+    """Runs each in turn, and pools the lists that they return. A first round warms up."""
+    samples = {name: [] for name in contenders}
+    order = collections.deque(contenders)
+    for number in range(rounds + 1):
+        for name in order:
+            durations = contenders[name]()
+            samples[name] += durations if number else []
+        order.rotate()
+    return samples
