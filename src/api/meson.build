@@ -10,6 +10,7 @@ api_sources = files(
   'file_sink.c',
   'link.c',
   'outflow.c',
+  'reset_guard.c',
   'routes.c',
   'sinks.c',
   'socket.c',

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 
 #define FRAME_MAX 4096
 /* Then other terminals get a turn. */
@@ -29,15 +30,23 @@ static struct tcp_info tcp_state(const struct api_socket *socket) {
     return info;
 }
 
+static void await_writable(struct api_socket *socket) {
+    lws_callback_on_writable(socket->wsi);
+    socket_guard_against_reset(socket);
+}
+
+static size_t unread_bytes(const struct api_socket *socket) {
+    int size = 0;
+    ioctl(lws_get_socket_fd(socket->wsi), FIONREAD, &size);
+    return (size_t)size;
+}
+
 /* Nothing is noticed while the socket is not read, so the kernel is asked. */
 static void notice_finished_peer(struct api_socket *socket) {
     if (tcp_state(socket).tcpi_state == TCP_ESTABLISHED)
         return;
     socket->outflow.peer_finished = true;
-    /* A pending error would make libuv give up on the bytes that came before it. */
-    int error;
-    socklen_t size = sizeof error;
-    getsockopt(lws_get_socket_fd(socket->wsi), SOL_SOCKET, SO_ERROR, &error, &size);
+    socket_clear_error(lws_get_socket_fd(socket->wsi));
 }
 
 static void update_reading(struct api_socket *socket) {
@@ -53,7 +62,7 @@ static void update_reading(struct api_socket *socket) {
         out->ping_unanswered = false; /* its answer cannot be read */
     lws_rx_flow_control(socket->wsi, reading);
     if (reading) /* wakes the library for what it has buffered */
-        lws_callback_on_writable(socket->wsi);
+        await_writable(socket);
 }
 
 static void send_frame(struct api_socket *socket, enum lws_write_protocol kind, const void *bytes,
@@ -107,7 +116,9 @@ static void check_drained(void *context) {
     struct outflow *out = &socket->outflow;
     if (!is_live(socket))
         return;
-    if (out->reading && out->overdraft - out->overdraft_checked >= DRAINED_BELOW) {
+    /* On a busy machine, this timer may come before the socket's turn to be read. */
+    size_t drained = out->overdraft - out->overdraft_checked;
+    if (out->reading && drained + unread_bytes(socket) >= DRAINED_BELOW) {
         out->overdraft_checked = out->overdraft;
         timer_start(&out->drain_timer, DRAIN_CHECK_MS + tcp_state(socket).tcpi_rtt / 500,
                     check_drained, socket);
@@ -116,7 +127,7 @@ static void check_drained(void *context) {
     notice_finished_peer(socket);
     out->ping_due = out->ping_due && out->reading;
     update_reading(socket);
-    lws_callback_on_writable(socket->wsi);
+    await_writable(socket);
 }
 
 /* Whether it is safe to write now. If not, a writable event follows once it is. */
@@ -141,12 +152,12 @@ static void send_frames(struct api_socket *socket) {
         send_next_frame(socket);
     discard_sent_input(&socket->outflow);
     if (has_frames(socket))
-        lws_callback_on_writable(socket->wsi);
+        await_writable(socket);
 }
 
 static void flush(struct api_socket *socket) {
     if (socket->in_callback)
-        lws_callback_on_writable(socket->wsi);
+        await_writable(socket);
     else
         send_frames(socket);
 }
@@ -166,7 +177,9 @@ static bool is_peer_dead(const struct api_socket *socket) {
     bool unacknowledged = (tcp.tcpi_retransmits >= TCP_TRIES || tcp.tcpi_probes >= TCP_TRIES) &&
                           tcp.tcpi_last_ack_recv > socket->api->config.keepalive_ms;
     bool ping_may_be_held_back = out->sent_since_pong > INPUT_SURELY_TAKEN && !out->broken;
-    return unacknowledged || (out->ping_unanswered && !ping_may_be_held_back);
+    /* After this process was stopped, the answer may be waiting. */
+    return unacknowledged ||
+           (out->ping_unanswered && !ping_may_be_held_back && unread_bytes(socket) == 0);
 }
 
 static void on_keepalive(void *context) {

@@ -195,5 +195,6 @@ int socket_callback(struct lws *wsi, enum lws_callback_reasons reason, void *use
     socket->in_callback = true;
     bool keep = dispatch(socket, reason, in, size);
     socket->in_callback = was_in_callback;
+    socket_guard_against_reset(socket);
     return keep ? 0 : -1;
 }

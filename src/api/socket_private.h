@@ -48,6 +48,7 @@ struct api_socket {
     void *context;
     enum socket_phase phase;
     struct lws *wsi;
+    struct uv_poll_s *poll; /* the library's watcher of `wsi`, once found */
     bool in_callback;
     struct timer step; /* work that must wait until libwebsockets has returned */
 
@@ -66,6 +67,12 @@ int socket_callback(struct lws *wsi, enum lws_callback_reasons reason, void *use
 /* Ends it, with `socket->fault` if that is set. Safe anywhere; the owner hears of it later. */
 void socket_end(struct api_socket *socket);
 void socket_forget_connection(struct api_socket *socket);
+
+/* Call it after anything that may change what libwebsockets polls for, which undoes it. */
+void socket_guard_against_reset(struct api_socket *socket);
+
+/* A pending error would make libuv give up on the bytes that came before it. */
+void socket_clear_error(int fd);
 
 void dial_start(struct api_socket *socket, const struct api_session *session, bool use_key,
                 int cols, int rows);
