@@ -144,8 +144,8 @@ class Session:
                 return int(argument)
             if kind == "reset":
                 return link.reset(self.transport)
-            if kind == "leave":  # without waiting for the client's answer
-                return self.transport.close()
+            if kind == "leave":  # closes TCP, waiting for no answer, not even TLS's
+                return self.transport.abort()
             await self.play_frame(kind, argument)
 
     async def play_frame(self, kind, argument):

@@ -1,0 +1,123 @@
+# Pings, dead peers, and what a reader that holds a terminal back must still get.
+
+# held_terminal NAME DESCRIPTOR SIZE [STEP...]: the fake sends the file NAME, and nobody reads it.
+held_terminal() {
+    head -c "$3" /dev/urandom >"$1"
+    mkdir "$BOX/pty/$1"
+    eval "exec $2<>\$BOX/pty/$1/data"
+    fake frames "file:$WORK/$1" "${@:4}"
+    eventually is 1 field "$BOX/pty/$1/status" held_back
+}
+
+each_was_pinged() {
+    fake log route=socket | jq -se "all(.socket.pings >= $1)"
+}
+
+# expect_lost NAME DESCRIPTOR: without a read; then it gives a part of the file NAME, and an error.
+expect_lost() {
+    PATIENCE=40 eventually is lost field "$BOX/pty/$1/status" state
+    is unknown cat "$BOX/pty/$1/wait"
+    noted "pty/$1.*connection was lost"
+    expect_errno ECONNRESET cat <&"$2" >got
+    cmp -n "$(stat -c %s got)" got "$1"
+}
+
+test_pings_keep_terminals_alive_and_find_a_mute_peer() {
+    mount_fake keepalive=2 scrollback=64K
+    fake set terminal=script idle_cut=5
+    held_terminal held 4 1M
+    : >idle
+    mkdir "$BOX/pty/idle"
+    exec 5<"$BOX/pty/idle/data"
+    eventually each_was_pinged 5
+    is running field "$BOX/pty/idle/status" state
+    is running field "$BOX/pty/held/status" state
+
+    fake set pongs=false
+    expect_lost idle 5
+    expect_lost held 4
+    cmp got held
+    is 2 grep -c 'stopped answering pings' "$BOX/errors"
+}
+
+has_read() {
+    (($(field "$BOX/pty/$1/status" bytes_out) >= $2))
+}
+
+test_a_vanished_network_is_found_behind_any_backlog() {
+    measure_memory
+    mount_fake keepalive=2 scrollback=64K
+    fake set terminal=script
+    held_terminal flooded 4 48M
+    eventually has_read flooded $((8 << 20)) # no ping can follow
+    held_terminal pasted 5 1M
+    ip link set lo down # the case's own
+    head -c 100K /dev/zero >&5 # a ping now waits behind input
+    expect_lost pasted 5
+    expect_lost flooded 4
+    expect_between "$(stat -c %s got)" $((8 << 20)) $((47 << 20)) 'bytes that were taken in'
+    ip link set lo up
+    PATIENCE=40 eventually no_terminals_left
+}
+
+EXIT_FRAME='text:{"type": "exit", "exit_code": 7}'
+
+# The peer says its last and closes while the mount does not read. Input, a resize or a ping
+# would then draw a reset.
+final_output_is_kept() {
+    mount_fake keepalive=3 scrollback=64K
+    fake set terminal=script
+    for disturbance in typing resizing pinging; do
+        held_terminal $disturbance 4 700K "$EXIT_FRAME" raw:880203e8 leave
+        eventually has . ss -Htn state fin-wait-1 state close-wait
+        case $disturbance in
+        typing) echo late >&4 || true ;;
+        resizing) put "$BOX/pty/resizing/resize" '90 30' || true ;;
+        esac
+        is 7 cat "$BOX/pty/$disturbance/wait"
+        cmp - $disturbance <&4
+    done
+    held_terminal cut 4 100K
+    fake frames reset
+    expect_lost cut 4
+    cmp got cut
+
+    # The last output and a reset arrive together.
+    head -c 30K /dev/urandom >last
+    open_terminal
+    kill -STOP "$(daemon_pid)"
+    fake frames "file:$WORK/last" "$EXIT_FRAME" reset
+    eventually requested 5 route=socket answer=101 # logged as it ends
+    kill -CONT "$(daemon_pid)"
+    cmp - last <&3
+    is 7 cat "$PTY/wait"
+}
+
+test_final_output_survives_a_peer_that_leaves() {
+    final_output_is_kept
+}
+
+test_final_output_survives_a_peer_that_leaves_over_tls() {
+    start_fake --tls good
+    final_output_is_kept
+}
+
+test_a_guest_that_reads_no_input_is_not_taken_for_dead() {
+    mount_fake keepalive=2
+    open_terminal
+    type_line "stty raw -echo; echo RE''ADY; sleep 7; head -c 200K | wc -c; exit"
+    await_line 'READY$'
+    head -c 200K /dev/zero >&3
+    has 204800 cat <&3
+}
+
+test_a_quiet_command_outlives_its_deadlines_and_a_mute_stream_does_not() {
+    mount_fake keepalive=1 timeout=4
+    start_command job 'sleep 7; echo awake; exec sleep 300'
+    eventually is awake cat "$JOB/log"
+    fake down black_hole
+    is unknown cat "$JOB/wait"
+    expect_errno ECONNRESET cat "$JOB/stdout"
+    fake up
+    eventually guest_lacks 'sleep 300'
+}

@@ -1,0 +1,221 @@
+"""What the sweep does to a sandbox, as a user would.
+
+`run` returns if the mount reports success, and otherwise raises OSError. `effects` is how often
+the work was really done, in the fake's own account.
+"""
+import errno
+import itertools
+import os
+import pathlib
+
+from rig import eventually, fake, fields, requests
+
+SERIAL = itertools.count()
+
+
+class Operation:
+    state = "running"  # of the sandbox at the start
+    has_errno = True
+
+    def __init__(self, mount):
+        self.mount, self.name = mount, f"box{next(SERIAL)}x"
+        self.filter = {"sandbox": self.name}  # picks its requests
+        fake("add", name=self.name, state=self.state)
+
+    def enter(self):
+        """Holds the directory, as looking its name up again would add requests."""
+        eventually((self.mount / self.name).exists, f"{self.name} is listed")
+        self.box = pathlib.Path(f"/proc/self/fd/{os.open(self.mount / self.name, os.O_PATH)}")
+
+    def prepare(self):
+        pass
+
+    def finish(self):
+        pass
+
+    def errors(self):
+        return (self.box / "errors").read_text()
+
+    def in_guest(self, path):
+        return pathlib.Path(fake("path", self.name, path)[0])
+
+
+class Sample(Operation):
+    has_errno = False
+
+    def run(self):
+        metrics = fields(self.box / "metrics")
+        if metrics["health"] in ("unknown", "unresponsive"):
+            assert "reason" in metrics and "mem_pct" not in metrics, metrics
+            raise OSError
+        assert "mem_pct" in metrics, metrics
+
+    def effects(self):
+        return int(fake("show", self.name, "activity")[0])
+
+
+class Terminal(Operation):
+    def run(self):
+        with open(self.box / "pty/new", "r+b", buffering=0) as data:
+            data.write(b"echo")
+            assert data.read(4) == b"echo"
+        eventually(lambda: requests(route="terminal_delete", **self.filter), "a delete is sent")
+
+    def effects(self):
+        return sum("socket" in each for each in requests(route="socket", **self.filter))
+
+
+class TerminalWhileAsleep(Terminal):
+    state = "paused"
+
+
+class Command(Operation):
+    script = "echo ran >> runs; echo done; exit 3"
+
+    def start(self):
+        self.job = self.box / "exec/job"
+        self.job.mkdir()
+        (self.job / "cmd").write_text(self.script)
+
+    def run(self):
+        self.start()
+        status = (self.job / "wait").read_text()
+        try:
+            output = (self.job / "stdout").read_text()
+        except OSError as error:
+            assert status == ("unknown\n" if error.errno == errno.ECONNRESET else "125\n"), status
+            raise
+        assert (output, status) == ("done\n", "3\n"), (output, status)
+
+    def effects(self):
+        runs = self.in_guest("/workspace/runs")
+        return len(runs.read_text().split()) if runs.exists() else 0
+
+    def finish(self):
+        self.job.rmdir()
+        eventually(lambda: not fake("processes", self.name), "the guest is idle")
+
+
+class UploadedCommand(Command):
+    script = Command.script + "\n#" * 31000
+
+
+class Kill(Command):
+    script = "echo ran >> runs; echo begun; exec sleep 600"
+
+    def prepare(self):
+        self.start()
+        with open(self.job / "stdout") as output:
+            output.readline()
+
+    def run(self):
+        (self.job / "ctl").write_text("kill\n")
+        assert (self.job / "wait").read_text() == "137\n"
+        assert "sleep 600" not in fake("processes", self.name)
+
+
+class Fetch(Operation):
+    content = b"0123456789" * 10000
+
+    def prepare(self):
+        self.original = self.in_guest("/workspace/file")
+        self.original.write_bytes(self.content)
+
+    def run(self):
+        assert (self.box / "workspace/file").read_bytes() == self.content
+
+    def effects(self):
+        return 1
+
+
+class Store(Fetch):
+    mode, addition, base = "wb", b"abcdefghij" * 10000, b""
+
+    def run(self):
+        file = open(self.box / "workspace/file", self.mode, buffering=0)
+        file.write(self.addition)
+        try:
+            file.close()
+        except OSError:
+            saved = pathlib.Path(self.errors().split(" kept in ")[1].splitlines()[0])
+            assert saved.read_bytes() == self.addition, "what was written is lost"
+            raise
+
+    def finish(self):
+        eventually(lambda: os.listdir(self.original.parent) == ["file"], "no staged file is left")
+
+    def effects(self):
+        content = self.original.read_bytes()
+        assert content in (self.content, self.base + self.addition), "the file is damaged"
+        return content.count(self.addition)
+
+
+class Append(Store):
+    mode, addition, base = "ab", b"a line", Fetch.content
+
+
+class Change(Operation):
+    field = "state"
+
+    def run(self):
+        (self.box / "ctl").write_text(self.line.format(self.name))
+
+    def effects(self):
+        return int(fake("show", self.name, self.field) == [self.goal])
+
+
+class Pause(Change):
+    line, goal = "pause\n", "paused"
+
+
+class Stop(Change):
+    line, goal = "stop\n", "stopped"
+
+
+class Resume(Change):
+    state, line, goal = "paused", "resume\n", "running"
+
+
+class Extend(Change):
+    line, field, goal = "extend 77\n", "timeout_sec", "77"
+
+
+class Destroy(Change):
+    line, goal = "destroy {}\n", "destroyed"
+
+
+class OnAccount(Operation):
+    """Its requests cannot be told from another's, so it runs alone."""
+
+    def __init__(self, mount):
+        self.mount, self.name, self.filter = mount, "demo", {}
+        self.child = f"child{next(SERIAL)}"
+
+    def errors(self):
+        return (self.mount / ".miosa/errors").read_text()
+
+    def effects(self):
+        return fake("sandboxes").count(self.child)
+
+
+class List(OnAccount):
+    has_errno = False
+
+    def prepare(self):
+        fake("add", name=self.child)
+
+    def run(self):
+        names = os.listdir(self.mount)
+        assert self.name in names, "the last known listing is gone"
+        if self.child not in names:
+            raise OSError
+
+
+class Create(OnAccount):
+    def run(self):
+        (self.mount / ".miosa/ctl").write_text(f"create {self.child}\n")
+
+
+class Fork(OnAccount):
+    def run(self):
+        (self.box / "ctl").write_text(f"fork {self.child}\n")

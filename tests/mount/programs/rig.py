@@ -1,0 +1,47 @@
+"""For programs that steer the fake themselves, as lib/fake.sh does for cases."""
+import json
+import os
+import pathlib
+import socket
+import time
+
+MNT = pathlib.Path(os.environ["MNT"])
+HARNESS = pathlib.Path(os.environ["HARNESS"])
+
+
+def fake(*words, **options):
+    """The lines that a verb of tests/fake/control.py prints."""
+    words = [*words, *(f"{name}={value}" for name, value in options.items())]
+    with socket.create_connection(("127.0.0.1", int((HARNESS / "fake").read_text()))) as link:
+        link.sendall("".join(f"{word}\0" for word in [len(words), *words]).encode())
+        verdict, *lines = link.makefile().read().splitlines()
+    assert verdict == "ok", lines
+    return lines
+
+
+def requests(**filters):
+    return [json.loads(line) for line in fake("log", **filters)]
+
+
+def fields(file):
+    return dict(line.split(" ", 1) for line in file.read_text().splitlines())
+
+
+def eventually(condition, what, patience=60):
+    deadline = time.monotonic() + patience
+    while not condition():
+        assert time.monotonic() < deadline, f"never came true: {what}"
+        time.sleep(0.05)
+
+
+def daemon(mount=MNT):
+    """Its directory in /proc."""
+    return pathlib.Path("/proc", (HARNESS / "mounts" / mount.name).read_text().strip())
+
+
+def descriptors(mount=MNT):
+    return len(os.listdir(daemon(mount) / "fd"))
+
+
+def is_tidy(mount=MNT):
+    return fields(mount / ".miosa/status")["pending_cleanups"] == "0" and not fake("terminals")
