@@ -73,11 +73,16 @@ static void send_frame(struct api_socket *socket, enum lws_write_protocol kind, 
     socket->outflow.broken = lws_write(socket->wsi, frame + LWS_PRE, size, kind) < 0;
 }
 
+static void on_keepalive(void *context);
+
 static void send_next_frame(struct api_socket *socket) {
     struct outflow *out = &socket->outflow;
     const struct resize *resize = g_queue_peek_head(&out->resizes);
     if (out->ping_due) {
         out->ping_due = false;
+        /* It may follow a drain, whose output was no answer to it. */
+        out->ping_unanswered = out->reading;
+        timer_start(&out->keepalive_timer, socket->api->config.keepalive_ms, on_keepalive, socket);
         send_frame(socket, LWS_WRITE_PING, "?", 1);
     } else if (resize && resize->position == out->position) {
         g_autofree char *text = g_strdup_printf("{\"type\":\"resize\",\"cols\":%d,\"rows\":%d}",

@@ -80,6 +80,7 @@ test_terminals_and_commands_are_counted() {
     unmount
 }
 
+# shellcheck disable=SC2034 # the library reads both
 test_running_out_of_descriptors_is_no_outage() {
     ERRNO_TEXT[EMFILE]='Too many open files'
     DAEMON_WRAPPER=(prlimit --nofile=40:40)

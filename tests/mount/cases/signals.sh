@@ -29,7 +29,7 @@ prepare_calls() {
     fake add name=sick >/dev/null
     fake add name=slow >/dev/null
     fake add name=asleep state=paused >/dev/null
-    echo kill >kill
+    echo kill >./kill
     echo 'extend 60' >extend
     echo 'create fresh' >create
     head -c 200K /dev/zero | tee large >"$(fake path slow /workspace/file)"
@@ -185,6 +185,9 @@ ends_early() {
 test_a_signal_also_ends_the_short_waits() {
     mount_fake timeout=300
     append "$BOX/env" A=1
+    mkdir "$BOX"/workspace/{from,to}
+    fake fault stall route=exec 'body=mv -f'
+    eventually ends_early mv "$BOX/workspace/from" "$BOX/workspace/to/"
     fake fault stall route=list,get,exec
     eventually listing_is_stale
     eventually ends_early stat "$MNT/unknown"

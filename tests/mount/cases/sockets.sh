@@ -121,3 +121,11 @@ test_a_quiet_command_outlives_its_deadlines_and_a_mute_stream_does_not() {
     fake up
     eventually guest_lacks 'sleep 300'
 }
+
+test_a_ping_that_follows_a_drain_is_the_last_one() {
+    mount_fake keepalive=3 scrollback=64K
+    fake set terminal=script pongs=false
+    held_terminal held 4 1M
+    expect_lost held 4
+    is 2 jq .socket.pings <(fake log route=socket) # the first greets the server
+}
