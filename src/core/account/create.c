@@ -224,7 +224,7 @@ void lifecycle_create(struct account *account, const struct api_blueprint *bluep
     job->request = keep(job, request);
     job->source = source ? sandbox_ref(source) : NULL;
     job->blueprint = (struct api_blueprint){
-        .name = keep(job, blueprint->name),
+        .name = g_string_chunk_insert(job->strings, blueprint->name),
         .fork_of = keep(job, source_id),
         .size = keep(job, blueprint->size),
         .template_id = keep(job, blueprint->template_id),

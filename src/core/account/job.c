@@ -71,6 +71,10 @@ bool job_call_returned(struct job *job) {
 static void on_deadline(void *context) {
     struct job *job = context;
     struct fault fault;
+    if (job->change == API_EXTEND && job->answered_at) {
+        job_end(job, NULL); /* only the look at the new timeout is missing */
+        return;
+    }
     job->may_exist |= job->sent;
     /* A poll that happens to be under way is not what took so long. */
     if (job->call && !job->saw_change)
@@ -139,16 +143,19 @@ void job_follow(struct job *job, struct job *earlier) {
     timer_start(&job->pause, FOLLOW_MS, stop_following, job);
 }
 
+/* The latest first, so that ending it starts no follower. */
+static struct job *find_dispensable(struct account *account) {
+    for (guint i = account->jobs.length; i > 0; i--) {
+        struct job *job = g_queue_peek_nth(&account->jobs, i - 1);
+        if (!job->ends_bill)
+            return job;
+    }
+    return NULL;
+}
+
 void lifecycle_abort_all(struct account *account) {
     struct fault fault;
     account_is_open(account, &fault);
-    /* Ending one job can end others, so each search starts over. */
-    for (GList *link = account->jobs.tail; link;) {
-        if (((struct job *)link->data)->ends_bill) {
-            link = link->prev;
-        } else {
-            job_end(link->data, &fault);
-            link = account->jobs.tail;
-        }
-    }
+    for (struct job *job; (job = find_dispensable(account));)
+        job_end(job, &fault);
 }

@@ -42,12 +42,13 @@ test_a_verb_waits_for_the_next_window() {
 
 test_past_its_deadline_a_verb_is_busy_and_never_sent() {
     start_fake
-    fake rate 2 600
-    mount_fake lifecycle_timeout=1
+    fake rate 3 600
+    mount_fake lifecycle_timeout=2
+    put "$BOX/ctl" 'extend 70' # done, though no request is left to look at the result
     expect_refused EBUSY put "$MNT/.miosa/ctl" 'create one'
     lacks 'may have been made' cat "$MNT/.miosa/errors"
     expect_refused EBUSY put "$BOX/ctl" 'extend 60'
-    requested 2
+    requested 3
 }
 
 # time limit: 180
