@@ -88,7 +88,7 @@ static bool truncate_file(struct node *node, struct fuse_file_info *file, size_t
     const struct sink *sink = node->place.entry->sink;
     if (node->place.temporary)
         return temporary_resize(node->place.temporary, size, fault);
-    if (!sink->truncate)
+    if (!sink || !sink->truncate)
         return true;
     if (file) {
         sink->truncate(handle_of(file), size);
