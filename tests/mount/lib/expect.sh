@@ -90,7 +90,7 @@ declare -A ERRNO_TEXT=(
     [ENOSPC]='No space left on device' [ENOTEMPTY]='Directory not empty'
     [ENOTTY]='Inappropriate ioctl for device' [ENXIO]='No such device or address'
     [EPERM]='Operation not permitted' [EPIPE]='Broken pipe' [EROFS]='Read-only file system'
-    [ETIMEDOUT]='Connection timed out'
+    [ETIMEDOUT]='Connection timed out' [ENAMETOOLONG]='File name too long'
 )
 
 # expect_errno ERRNO[,ERRNO...] COMMAND...: it fails, and says so on stderr. Its stdout is kept.
