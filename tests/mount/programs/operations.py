@@ -93,7 +93,8 @@ class Command(Operation):
 
     def finish(self):
         self.job.rmdir()
-        eventually(lambda: not fake("processes", self.name), "the guest is idle")
+        # The last `sleep` between two heartbeats ends by itself.
+        eventually(lambda: set(fake("processes", self.name)) <= {"sleep 20"}, "the guest is idle")
 
 
 class UploadedCommand(Command):

@@ -35,6 +35,8 @@ class Trial:
         route, fault = self.route, self.fault
         if not fault or route == "terminal_delete":
             return True
+        if route == "get" and isinstance(self.operation, operations.Extend):  # it is done by then
+            return True
         if fault in ("429", "stall"):
             return fault == "429" and route != "socket"
         if route == "download" and fault in ("html", "truncated", "wrong_type"):
