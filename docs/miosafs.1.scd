@@ -89,7 +89,7 @@ comma in a value as _\\,_ or put the value in double quotes.
 *ro*
 	Refuse every change, and so all terminals and commands.
 
-*auto_unmount*, *default_permissions*, *fsname=*, *context=* and its kin,
+*auto_unmount*, *default_permissions*, *fsname=*, *max_read=*, *context=* and its kin,
 *noexec*, *noatime*, *sync* and *dirsync* go to libfuse. The other options that
 *mount*(8) and fstab pass along are accepted, but the mount is always *nosuid*
 and *nodev*. An unknown option is an error.
@@ -194,8 +194,7 @@ failed.
 # CAVEATS
 
 A daemon that is killed outright leaves a mount that answers "Transport endpoint
-is not connected". Clear it with *fusermount3 -uz*. With libfuse 3.14,
-*auto_unmount* does so only some of the time.
+is not connected". Clear it with *fusermount3 -uz*, or mount with *auto_unmount*.
 
 The protocol follows the vendor's public documents and clients. It has not been
 run against the live service.

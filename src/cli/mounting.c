@@ -19,6 +19,9 @@ static void add_arguments(const struct plan *plan, struct fuse_args *arguments) 
         fuse_opt_add_opt(&list, "allow_other,default_permissions");
     if (options->read_only)
         fuse_opt_add_opt(&list, "ro");
+    g_autofree char *max_read = g_strdup_printf("max_read=%" G_GINT64_FORMAT, options->max_read);
+    if (options->max_read)
+        fuse_opt_add_opt(&list, max_read);
     if (options->debug)
         fuse_opt_add_opt(&list, "debug");
     for (guint i = 0; i < options->for_libfuse->len; i++)
@@ -53,7 +56,8 @@ bool mounting_mount(const struct plan *plan, struct fs **fs, struct fault *fault
     struct captured_stderr captured = log_capture();
     *fs = fs_create(&(struct fs_settings){.uid = plan->owner.uid,
                                           .gid = plan->owner.gid,
-                                          .read_only = plan->options->read_only},
+                                          .read_only = plan->options->read_only,
+                                          .max_read = (unsigned)plan->options->max_read},
                     &arguments);
     /* The real user stays the owner: the kernel records it, and fusermount3 -u goes by it. */
     owner_borrow_root(&plan->owner);

@@ -42,6 +42,8 @@ static const struct setting {
     {"allow_other", NULL, SWITCH, FIELD(allow_other),
      .help = "others may list sandboxes and read metrics.prom"},
     {"allow_root", NULL, SWITCH, FIELD(allow_root), .help = "root may use the mount too"},
+    {"max_read", "BYTES", BYTES, FIELD(max_read), "the largest read that the kernel asks for",
+     .min = "4K", .max = "1G"},
     {"ro", NULL, SWITCH, FIELD(read_only), .help = "read-only: no terminals, commands or changes"},
 };
 

@@ -46,8 +46,15 @@ bool fs_mount(struct fs *fs, const char *mount_point) {
     static const struct fuse_custom_io device = {.writev = write_device, .read = read_device};
     fs->mounted = fuse_session_mount(fs->session, mount_point) == 0;
     fs->mounted_at = g_get_real_time() / G_USEC_PER_SEC;
-    return fs->mounted &&
-           fuse_session_custom_io(fs->session, &device, fuse_session_fd(fs->session)) == 0;
+    if (!fs->mounted)
+        return false;
+    /*
+     * A dying process's files are released from the highest down. auto_unmount's helper wakes when
+     * its socket goes, and gives up unless the device has gone before.
+     */
+    int low_fd = fuse_session_fd(fs->session);
+    int fd = fcntl(low_fd, F_DUPFD_CLOEXEC, low_fd);
+    return fuse_session_custom_io(fs->session, &device, fd) == 0 && close(low_fd) == 0;
 }
 
 static void on_device(uv_poll_t *device, int status, int events G_GNUC_UNUSED) {

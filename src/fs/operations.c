@@ -12,7 +12,9 @@ static bool in_workspace(fuse_ino_t id) {
 }
 
 static void on_init(void *context, struct fuse_conn_info *connection) {
-    ((struct fs *)context)->answering_init = true;
+    struct fs *fs = context;
+    fs->answering_init = true;
+    connection->max_read = fs->settings.max_read;
     connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS_MAX;
 }
 

@@ -1,6 +1,3 @@
-if not is_variable('miosafs') or not is_variable('miosafs_local')
-  subdir_done()
-endif
 subdir('bin')
 
 case_init = executable('case-init', 'init.c', override_options: ['b_sanitize=none'])

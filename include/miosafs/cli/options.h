@@ -21,6 +21,7 @@ struct options {
 
     char *key_file, *profile, *ca_file, *state_dir, *uid, *gid;
     int64_t timeout_ms, lifecycle_timeout_ms, metrics_ttl_ms, keepalive_ms, scrollback;
+    int64_t max_read; /* 0: not given */
     bool probe_all, read_only, allow_other, allow_root;
     GPtrArray *for_libfuse; /* strings, passed on as they are */
 };

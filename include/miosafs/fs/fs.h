@@ -18,6 +18,7 @@ struct fs_settings {
     uid_t uid;
     gid_t gid;
     bool read_only;
+    unsigned max_read; /* as among the arguments, or 0 */
 };
 
 /*

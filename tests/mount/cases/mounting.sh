@@ -291,8 +291,8 @@ test_the_daemon_lets_go_of_its_caller() {
 }
 
 test_libfuses_options_reach_the_kernel() {
-    mount_fake auto_unmount noexec fsname=work
-    has '^work +rw,nosuid,nodev,noexec' findmnt -no SOURCE,OPTIONS "$MNT"
+    mount_fake noexec fsname=work max_read=8192
+    has '^work +rw,nosuid,nodev,noexec.*max_read=8192' findmnt -no SOURCE,OPTIONS "$MNT"
 }
 
 test_a_second_ctrl_c_leaves_the_clean_up_to_the_next_mount() {
@@ -308,4 +308,13 @@ test_a_second_ctrl_c_leaves_the_clean_up_to_the_next_mount() {
     fake clear
     mount_fake
     eventually no_terminals_left
+}
+
+test_auto_unmount_clears_the_mount_of_a_killed_daemon() {
+    for _ in 1 2 3; do
+        mount_fake auto_unmount
+        kill -KILL "$(daemon_pid)"
+        expect_daemon_exit 137
+        eventually refute mounted
+    done
 }
