@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <uv.h>
 
-/* Both of libwebsockets' buffers must be this size, or TLS with flow control spins forever. */
-#define BUFFER_SIZE 20480
+#define SHARED_BUFFER_SIZE 20480
+/* Every terminal has one, idle or not. */
+#define RECEIVE_BUFFER_SIZE 8192
 #define HANDSHAKES_MAX 4
 
 struct dialer {
@@ -32,11 +33,10 @@ static struct lws_context_creation_info settings(const struct dialer *dialer) {
                    (ca_file ? LWS_SERVER_OPTION_DISABLE_OS_CA_CERTS : 0),
         .client_ssl_ca_filepath = ca_file,
         .http_proxy_address = "", /* or it would obey http_proxy */
-        .pt_serv_buf_size = BUFFER_SIZE,
-        .max_http_header_data = BUFFER_SIZE,
+        .pt_serv_buf_size = SHARED_BUFFER_SIZE,
+        .max_http_header_data = SHARED_BUFFER_SIZE,
         .timeout_secs = timeout_s,
         .connect_timeout_secs = timeout_s,
-        .retry_and_idle_policy = &no_idle_policy,
         .gid = -1,
         .uid = -1,
     };
@@ -49,7 +49,7 @@ struct dialer *dialer_create(const struct api_config *config, lws_callback_funct
     dialer->protocols[0] = (struct lws_protocols){
         .name = TERMINAL_PROTOCOL,
         .callback = callback,
-        .rx_buffer_size = BUFFER_SIZE,
+        .rx_buffer_size = RECEIVE_BUFFER_SIZE,
     };
     lws_set_log_level(0, NULL); /* its messages can hold URLs, and so tokens */
     void *loop = uv_default_loop();
@@ -111,6 +111,7 @@ bool dialer_route(struct dialer *dialer, GUri *proxy, const char *proxy_address,
     }
     info->context = dialer->context;
     info->vhost = *vhost;
+    info->retry_and_idle_policy = &no_idle_policy; /* a client inherits none from its vhost */
     if (!*vhost || !proxy)
         return *vhost != NULL;
 

@@ -49,12 +49,18 @@ static void notice_finished_peer(struct api_socket *socket) {
     socket_clear_error(lws_get_socket_fd(socket->wsi));
 }
 
-static void update_reading(struct api_socket *socket) {
+static void update_reading(void *context) {
+    struct api_socket *socket = context;
     struct outflow *out = &socket->outflow;
     bool reading = !out->paused || out->peer_finished ||
                    (out->overdrawing && out->overdraft < SOCKET_OVERDRAFT_MAX);
-    if (reading == out->reading)
+    if (reading == out->reading || !is_live(socket))
         return;
+    /* Paused in the middle of a TLS record, libwebsockets would spin on the rest of it. */
+    if (!reading && socket->in_callback) {
+        timer_start(&out->pause_timer, 0, update_reading, socket);
+        return;
+    }
     out->reading = reading;
     if (reading)
         notice_finished_peer(socket);
@@ -148,13 +154,23 @@ static bool drain_first(struct api_socket *socket) {
     return !timer_is_running(&out->drain_timer);
 }
 
+/* Frames that are written while it is corked leave in few packets, not in one each. */
+static void set_corked(const struct api_socket *socket, int corked) {
+    setsockopt(lws_get_socket_fd(socket->wsi), IPPROTO_TCP, TCP_CORK, &corked, sizeof corked);
+}
+
 /* Writes directly, without waiting for a writable event: that would double a keystroke's cost. */
 static void send_frames(struct api_socket *socket) {
     if (!has_frames(socket) || !drain_first(socket))
         return;
+    bool is_bulk = api_socket_backlog(socket) > FRAME_MAX;
+    if (is_bulk)
+        set_corked(socket, true);
     for (int i = 0; i < FRAMES_PER_TURN && has_frames(socket) && !lws_partial_buffered(socket->wsi);
          i++)
         send_next_frame(socket);
+    if (is_bulk)
+        set_corked(socket, false);
     discard_sent_input(&socket->outflow);
     if (has_frames(socket))
         await_writable(socket);
@@ -243,6 +259,7 @@ void outflow_heard(struct api_socket *socket, size_t output_size, bool is_pong) 
 
 void outflow_finish(struct api_socket *socket) {
     struct outflow *out = &socket->outflow;
+    timer_stop(&out->pause_timer);
     timer_stop(&out->drain_timer);
     timer_stop(&out->keepalive_timer);
     g_clear_pointer(&out->input, g_byte_array_unref);

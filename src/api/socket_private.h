@@ -39,7 +39,7 @@ struct outflow {
 
     bool paused, reading, overdrawing, peer_finished;
     size_t overdraft, overdraft_checked;
-    struct timer drain_timer, keepalive_timer;
+    struct timer pause_timer, drain_timer, keepalive_timer;
 };
 
 struct api_socket {

@@ -3,6 +3,7 @@ unit_sources = files(
   'credentials_test.c',
   'ctl_syntax_test.c',
   'decode_test.c',
+  'dialer_test.c',
   'env_edit_test.c',
   'env_property_test.c',
   'env_rig.c',

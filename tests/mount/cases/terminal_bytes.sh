@@ -70,12 +70,20 @@ test_text_frames_stay_out_and_fragments_join() {
 
 test_one_huge_frame_arrives_whole_over_tls() {
     start_fake --tls good
-    mount_fake scrollback=64K
+    mount_fake scrollback=70K # so that the pause falls inside a TLS record
     fake set terminal=script
-    head -c 8M /dev/urandom >blob
     open_terminal
+    head -c 2K /dev/urandom >blob
+    in_background head -c 2K "$PTY/data" >first
+    fake frames "file:$WORK/blob"
+    wait $! # a large frame with nothing after it still wakes its reader
+    cmp first blob
+    head -c 2K <&3 | cmp - blob
+
+    head -c 8M /dev/urandom >blob
     fake frames "file:$WORK/blob" close:1000
     eventually is 1 field "$PTY/status" held_back
+    eventually has 'ep_poll|epoll' cat "/proc/$(daemon_pid)/wchan"
     cmp - blob < <(cat <&3)
 }
 
