@@ -39,7 +39,7 @@ struct terminal {
     struct api_socket *socket;
     struct remote *remote;
     struct waitlist drained; /* room for input; or the end, as a fault */
-    struct timer linger_timer;
+    struct timer gather_timer, linger_timer;
 };
 
 /* An unused number for `pty/new`. It costs nothing until it is opened. */

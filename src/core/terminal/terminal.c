@@ -10,6 +10,10 @@
 #define INPUT_MAX (8 * 1024 * 1024)
 #define SIZE_HISTORY_MAX 256
 #define LINGER_MS 60000
+/* Waking a reader costs as much as several frames, so large ones are gathered for a moment. */
+#define LARGE_FRAME 1024
+#define GATHER_BYTES (96 * 1024)
+#define GATHER_MS 1
 
 struct terminal *terminal_create(struct sandbox *sandbox, const char *name) {
     struct terminal *terminal = g_rc_box_new0(struct terminal);
@@ -60,6 +64,7 @@ static void end(struct terminal *terminal, enum session_state state, const struc
     remote_reap(g_steal_pointer(&terminal->remote), NULL);
     g_clear_pointer(&terminal->early_input, g_byte_array_unref);
     terminal->held_back = false;
+    timer_stop(&terminal->gather_timer);
     sandbox_stir(terminal->sandbox);
     session_enter(&terminal->session, state, reason);
     struct fault refusal;
@@ -122,12 +127,22 @@ static void on_opened(void *context) {
     session_enter(&terminal->session, SESSION_RUNNING, NULL);
 }
 
+static void wake_readers(void *context) {
+    struct terminal *terminal = context;
+    timer_stop(&terminal->gather_timer);
+    waitlist_wake(&terminal->session.output, NULL);
+}
+
 static void on_received(void *context, const void *bytes, size_t size) {
     struct terminal *terminal = context;
     scrollback_append(&terminal->scrollback, bytes, size);
     terminal->dialogue.active_at = clock_ms();
     update_flow(terminal);
-    waitlist_wake(&terminal->session.output, NULL);
+    if (size < LARGE_FRAME || terminal->held_back ||
+        scrollback_lag(&terminal->scrollback) >= GATHER_BYTES)
+        wake_readers(terminal);
+    else if (!timer_is_running(&terminal->gather_timer))
+        timer_start(&terminal->gather_timer, GATHER_MS, wake_readers, terminal);
 }
 
 static void on_sent(void *context) {
