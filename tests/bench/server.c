@@ -12,13 +12,13 @@
 #include <signal.h>
 
 #define PAGE_SIZE 100
-#define BODY_MAX 65536
+#define BODY_MAX 4096
 
 struct request {
     char line[LINE_SIZE];
     char websocket_key[LINE_SIZE];
     bool has_key;
-    char *body;
+    char body[BODY_MAX + 1];
 };
 
 static int sandbox_count, get_delay_ms, connections;
@@ -123,15 +123,12 @@ static bool read_request(BIO *wire, struct request *request) {
         else if (strcasecmp(name, "authorization") == 0)
             request->has_key = g_str_equal(value, authorization);
     }
-    request->body = g_malloc0(size + 1);
     return size == 0 || BIO_read(wire, request->body, size) == size;
 }
 
 static bool serve_request(BIO *wire) {
     struct request request = {0};
-    bool arrived = read_request(wire, &request);
-    g_autofree char *body = request.body;
-    if (!arrived)
+    if (!read_request(wire, &request))
         return false;
     struct route *route = route_of(&request);
     g_atomic_int_inc(&route->calls);
