@@ -33,6 +33,9 @@ struct ws_node *ws_parent(const struct ws_node *node); /* NULL for the root */
 struct ws_node *ws_child(const struct ws_node *directory, const char *name);
 GHashTable *ws_children(const struct ws_node *directory); /* name → node */
 
+/* Whether the guest can take the name, and the path that it ends. */
+bool ws_name_fits(const struct ws_node *directory, const char *name);
+
 /* The target, made safe to follow on this machine. The caller frees it. NULL on failure. */
 char *ws_read_link(struct ws_node *link, struct fault *fault);
 

@@ -131,11 +131,13 @@ static GPtrArray *decode(const char *output, size_t size) {
         return NULL;
     start += strlen(OUTPUT_MARK);
     size -= (size_t)(start - output);
-    g_autofree guchar *bytes = g_malloc(size / 4 * 3 + 3);
+    guchar *bytes = g_malloc(size / 4 * 3 + 3);
     int state = 0;
     guint saved = 0;
     size_t decoded = g_base64_decode_step(start, size, bytes, &state, &saved);
-    return inventory_parse((const char *)bytes, decoded);
+    GPtrArray *inventories = inventory_parse((const char *)bytes, decoded);
+    g_free(bytes);
+    return inventories;
 }
 
 static GPtrArray *read_inventories(const struct api_result *reply, struct fault *fault) {
@@ -153,7 +155,7 @@ static GPtrArray *read_inventories(const struct api_result *reply, struct fault 
         return inventories;
     inventory_explain_failure(said, said_size, fault);
     if (size >= OUTPUT_MAX)
-        fault_set(fault, EOVERFLOW, "use a command in exec/", "the directory is too large to list");
+        fault_set(fault, E2BIG, "use a command in exec/", "the directory is too large to list");
     /* Even a good listing complains of the patterns that matched nothing. */
     else if (reply->exit.code == 0 && (said_size == 0 || fault->code == ENOENT))
         fault_set(fault, EIO, "try again", "the guest's answer is cut short or makes no sense");

@@ -170,7 +170,8 @@ void inventory_explain_failure(const char *bytes, size_t size, struct fault *fau
         {"File too large", EFBIG, "split it"},
         {"name too long", ENAMETOOLONG, "choose a shorter name"},
         {"esource busy", EBUSY, "check the guest's mounts"},
-        {"Argument list too long", EOVERFLOW, "the directory is too large: use a command in exec/"},
+        /* Not EOVERFLOW, after which ls tries again for ever. */
+        {"Argument list too long", E2BIG, "the directory is too large: use a command in exec/"},
         {"not found", EIO, "install coreutils or BusyBox in the guest"},
     };
     size_t kept = MIN(size, SAID_BYTES_MAX);

@@ -4,10 +4,13 @@
 #include "file.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 
 /* Clear of the rest of the mount's inode numbers, and still exact in a double. */
 #define FIRST_NUMBER ((uint64_t)1 << 52)
+/* Under PATH_MAX, with room for the root and for a temporary name. */
+#define PATH_BYTES_MAX 4000
 #define BLOCK_SIZE 512
 #define PREFERRED_IO_SIZE (128 * 1024)
 
@@ -143,7 +146,8 @@ void node_detach(struct ws_node *node) {
 
 void node_move(struct ws_node *node, struct ws_node *parent, const char *name) {
     struct ws_node *old_parent = ws_hold(node)->parent;
-    node_detach(node);
+    if (node->attached)
+        g_hash_table_remove(ws_children(old_parent), node->name);
     g_free(node->name);
     node->name = g_strdup(name);
     node->parent = ws_hold(parent);
@@ -244,6 +248,13 @@ GHashTable *ws_children(const struct ws_node *directory) {
 
 struct ws_node *ws_child(const struct ws_node *directory, const char *name) {
     return g_hash_table_lookup(ws_children(directory), name);
+}
+
+bool ws_name_fits(const struct ws_node *directory, const char *name) {
+    size_t length = strlen(name);
+    for (; directory->parent; directory = directory->parent)
+        length += strlen(directory->name) + 1;
+    return strlen(name) <= NAME_MAX && length <= PATH_BYTES_MAX;
 }
 
 char *ws_read_link(struct ws_node *link, struct fault *fault) {

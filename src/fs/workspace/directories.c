@@ -67,7 +67,7 @@ static void take_rows(struct open_directory *open) {
 }
 
 static void reply_rows(fuse_req_t request, const GPtrArray *rows, size_t size, off_t offset) {
-    g_autofree char *buffer = g_malloc(size);
+    char *buffer = g_malloc(size);
     size_t used = 0;
     for (; offset >= 0 && offset < rows->len; offset++) {
         const struct row *row = rows->pdata[offset];
@@ -79,6 +79,7 @@ static void reply_rows(fuse_req_t request, const GPtrArray *rows, size_t size, o
         used += needed;
     }
     fuse_reply_buf(request, buffer, used);
+    g_free(buffer);
 }
 
 struct readdir_call {

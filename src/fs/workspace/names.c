@@ -2,8 +2,8 @@
 #include "private.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
-#include <string.h>
 
 /* While one rename between directories waits, the kernel blocks every other in the mount. */
 #define RENAME_MAX_MS 5000
@@ -26,8 +26,9 @@ static struct waiter *await_entry(fuse_req_t request, fuse_ino_t parent, const c
 }
 
 void workspace_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    if (strlen(name) > NAME_MAX)
-        fuse_reply_err(request, ENAMETOOLONG);
+    if (!ws_name_fits(workspace_node(parent), name))
+        workspace_refuse(request, workspace_node(parent), NULL, ENAMETOOLONG,
+                         "a name in it, or the whole path, is too long", "choose a shorter one");
     else
         ws_refresh_children(workspace_node(parent), name, await_entry(request, parent, name));
 }
@@ -41,10 +42,20 @@ void workspace_symlink(fuse_req_t request, const char *target, fuse_ino_t parent
     ws_make_link(workspace_node(parent), name, target, await_entry(request, parent, name));
 }
 
-void workspace_mknod(fuse_req_t request, fuse_ino_t parent, const char *name,
-                     mode_t mode G_GNUC_UNUSED, dev_t device G_GNUC_UNUSED) {
-    workspace_refuse(request, workspace_node(parent), name, EPERM,
-                     "a FIFO, socket or device cannot be made from here", "use a command in exec/");
+void workspace_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
+                     dev_t device G_GNUC_UNUSED) {
+    struct ws_node *directory = workspace_node(parent);
+    if (!S_ISREG(mode)) {
+        workspace_refuse(request, directory, name, EPERM,
+                         "a FIFO, socket or device cannot be made from here",
+                         "use a command in exec/");
+    } else if (ws_child(directory, name)) {
+        fuse_reply_err(request, EEXIST);
+    } else {
+        struct ws_node *node = ws_create_file(directory, name, mode, O_CREAT);
+        ws_store(node, await_entry(request, parent, name));
+        ws_close(node, O_CREAT);
+    }
 }
 
 void workspace_link(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, fuse_ino_t parent,

@@ -61,6 +61,8 @@ test_special_files_and_bits_are_harmless() {
     expect_errno ENXIO cat "$WS/fifo"
     rm "$WS/fifo"
     expect_refused EPERM mkfifo "$WS/fifo"
+    program workspace_calls mknod "$WS/plain"
+    test -f "$GUEST/plain"
     expect_refused EPERM ln "$WS/setuid" "$WS/hard"
 
     expect_refused EFBIG cat "$WS/huge"
@@ -249,6 +251,7 @@ test_requests_per_operation() {
     costs 2 cp -a large "$WS"
     costs 1 tar xf small.tar -C "$WS"
     costs 4 rsync -a small "$WS/synced"
+    cat "$WS/copy" >/dev/null
     costs 2 sed -i s/small/edited/ "$WS/copy"
     echo theirs >"$GUEST/theirs"
     in_guest true
@@ -265,16 +268,16 @@ test_requests_per_operation() {
 
 test_calls_queue_for_the_rate_budget() {
     start_fake
-    fake rate 16 1
-    mount_workspace fake timeout=1
+    fake rate 24 1
+    mount_workspace fake timeout=4
     mkdir source
     touch source/{1..8}
     rsync -a source/ "$WS/copy"
     same_tree source "$GUEST/copy"
     is 0 fake rate_refusals
 
-    # The queue is longer than the time for which a sandbox counts as seen running.
-    fake rate 8 4
+    # The wait is longer than the timeout, and than a sandbox counts as seen running.
+    fake rate 12 6
     for name in {1..10}; do
         mkdir "$WS/$name"
     done

@@ -122,6 +122,10 @@ test_a_spoilt_download_or_listing_is_an_error() {
         'text={"exit_code":0,"stdout":"@miosafs@\nLzgx","stderr":"./..?*: No such file or directory"}'
     expect_refused EIO stat "$WS/file"
     fake clear
+    fake fault reply route=exec 'text={"exit_code":0,"stderr":"sh: stat: Argument list too long"}'
+    refute ls "$WS/"
+    noted 'the directory is too large'
+    fake clear
     fake replace demo /usr/bin/dash $'#!/bin/bash\necho Welcome to the guest; exec bash --posix "$@"'
     is $'file\nlarge' ls "$WS/"
 }
@@ -159,7 +163,7 @@ test_stalled_calls_end_and_hold_up_nothing_else() {
 }
 
 test_a_stalled_store_times_out() {
-    prepare_stores timeout=1
+    prepare_stores timeout=3
     eventually ls "$WS/file"
     fake fault stall route=upload
     expect_errno ETIMEDOUT cp large "$WS/file"

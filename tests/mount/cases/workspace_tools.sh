@@ -32,6 +32,8 @@ check_copies() {
     same_tree sample back "$1"
     is '' rsync -ai sample/ "$WS/tar"
     is ran "$WS/cp/sub/deep/script"
+    touch -d @-86400.25 sample/nothing "$WS/cp/nothing"
+    same_tree sample "$GUEST/cp" "$1"
     rm -r "$WS/rsync"
     is $'cp\ntar' ls -A "$GUEST"
 }
@@ -112,7 +114,7 @@ check_odd_names() {
     same_tree model "$WS/again" -
     rm -r "$WS/odd"
     eventually is again ls -A "$GUEST"
-    refute touch "$WS/${names[9]}x"
+    expect_refused ENAMETOOLONG touch "$WS/${names[9]}x"
 }
 
 test_any_name() {
@@ -123,6 +125,18 @@ test_any_name() {
 test_any_name_with_busybox_and_short_commands() {
     mount_workspace busybox
     check_odd_names
+
+    # The longest path makes scripts and a URL that are too long to send as they are.
+    cd "$WS"
+    for _ in {1..15}; do
+        mkdir "$(printf %0255d 0)"
+        cd ./0*
+    done
+    echo deep >"$(printf %0160d 1)"
+    expect_refused ENAMETOOLONG touch "$(printf %0161d 1)"
+    find "$GUEST" -name '0*1' -execdir sed -i s/deep/deeper/ {} +
+    in_guest true
+    is deeper cat ./0*1
 }
 
 test_any_name_on_the_local_server() {

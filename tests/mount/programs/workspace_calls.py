@@ -15,6 +15,10 @@ def overflow(path):
     os.close(fd)
 
 
+def mknod(path):
+    os.mknod(path)
+
+
 def rename(old, new):
     """Unlike mv, looks at nothing afterwards."""
     os.rename(old, new)
