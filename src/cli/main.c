@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define EXIT_USAGE 2
+/* Enough for every terminal and command. libwebsockets spends 16 bytes on each, used or not. */
+#define DESCRIPTORS_MAX 32768
 
 static void prepare_process(void) {
     /* A closed standard stream would lend its number to a socket. */
@@ -23,7 +25,7 @@ static void prepare_process(void) {
     g_setenv("UV_THREADPOOL_SIZE", "8", TRUE);
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
+    files.rlim_cur = MIN(files.rlim_max, DESCRIPTORS_MAX);
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
