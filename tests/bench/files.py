@@ -38,12 +38,17 @@ def fresh_sample():
 
 
 def cached_sample():
-    with one_core(), Server("wss") as server, Mount(server) as mount, \
-            Client("mount", server, mount) as client:
-        times = p50(interleave(40, mount=lambda: client.run("read", 1000, mount.box / "metrics"),
-                               meminfo=lambda: client.run("read", 1000, "/proc/meminfo")))
+    with one_core(), Server("wss") as server, Mount(server) as own, \
+            Mount(server, "-oallow_other") as shared, Client("mount", server, own) as client:
+        def reader(path):
+            return lambda: client.run("read", 1000, path)
+
+        times = p50(interleave(40, mount=reader(own.box / "metrics"),
+                               allow_other=reader(shared.box / "metrics"),
+                               meminfo=reader("/proc/meminfo")))
     row("A cached `metrics` read, p50", times, "µs",
-        at_most(times["mount"] / times["meminfo"], 4, "× meminfo"))
+        at_most(times["mount"] / times["meminfo"], 4, "× meminfo"),
+        "with `allow_other`, " + at_most(times["allow_other"] / times["meminfo"], 4, "×"))
 
 
 def shared_sample():
@@ -90,6 +95,8 @@ def idle():
         with mount.terminals(1, at_once=1):
             peer.run("open")
             used = {"mount": mount.resident_bytes(), "peer": peer.resident_bytes()}
+            private = {"mount": mount.resident_bytes("RssAnon"),
+                       "peer": peer.resident_bytes("RssAnon")}
         time.sleep(1)
         with server.counting() as calls:
             start = mount.cpu_seconds()
@@ -97,5 +104,6 @@ def idle():
             cpu = mount.cpu_seconds() - start
     row("Memory, idle after mounting", {"mount": fresh}, "MiB", at_most(fresh / 2**20, 16, " MiB"))
     row("Memory, idle with one terminal", used, "MiB", at_most(used["mount"] / 2**20, 16, " MiB"))
+    row("The same, without the pages of programs and libraries", private, "MiB")
     row(f"Idle for {IDLE_SECONDS} s", {"CPU": cpu}, "µs",
         at_most(calls.total(), 0, " requests"), at_most(cpu * 1e6, 0, " µs"))

@@ -6,6 +6,7 @@ import json
 import os
 import pathlib
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -35,9 +36,9 @@ class Process(contextlib.AbstractContextManager):
             raise RuntimeError(f"{self.process.args} ended")
         return line
 
-    def resident_bytes(self):
-        pages = pathlib.Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
-        return int(pages) * os.sysconf("SC_PAGESIZE")
+    def resident_bytes(self, kind="VmRSS"):
+        words = pathlib.Path(f"/proc/{self.process.pid}/status").read_text().split()
+        return int(words[words.index(kind + ":") + 1]) * 1024
 
     def cpu_seconds(self):
         threads = pathlib.Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
@@ -68,10 +69,10 @@ class Server(Process):
 
 
 class Mount(Process):
-    def __init__(self, server):
+    def __init__(self, server, *options):
         self.path = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH))
         self.box = self.path / "box-0"
-        super().__init__(BUILD / "src/cli/miosafs", "-f", server.url, self.path)
+        super().__init__(BUILD / "src/cli/miosafs", "-f", *options, server.url, self.path)
         while not self.path.is_mount():
             if self.process.poll() is not None:
                 raise RuntimeError("miosafs did not mount")
@@ -93,6 +94,9 @@ class Mount(Process):
         try:
             together(open_some, at_once)
             yield descriptors
+        except RuntimeError:
+            print((self.path / ".miosa/errors").read_text(), file=sys.stderr)
+            raise
         finally:
             for descriptor in descriptors:
                 os.close(descriptor)
