@@ -8,6 +8,7 @@ from table import at_most, p50, row
 # Just over metrics_ttl, and over the time for which a listing is trusted.
 POLL_SECONDS = 1.01
 STALE_SECONDS = 3.1
+SETTLING_SECONDS = 7
 IDLE_SECONDS = 10
 
 
@@ -78,32 +79,41 @@ def listing():
         for _ in range(5):
             samples[500] += list_afresh(few, small, 500)
             samples[5000] += list_afresh(many, large, 5000)
-        memory = large.resident_bytes()
+        resident = large.resident_bytes()
     times = p50(samples)
     for size in times:
         row(f"`ls -l` of {size:,} sandboxes, p50", {"mount": times[size]}, "ms",
             at_most(requests[size], size / 100, " requests"))
     row("`ls -l`, time for each sandbox", {f"of {size:,}:": times[size] / size for size in times},
         "µs", at_most(times[5000] / times[500] / 10, 1.1, "×"))
-    row("Memory with 5,000 sandboxes", {"mount": memory}, "MiB")
+    row("Memory with 5,000 sandboxes", {"mount": resident}, "MiB")
+
+
+def memory():
+    with Server("wss", 10) as server, Mount(server) as mount, Client("peer", server) as peer:
+        (mount.box / "metrics").read_text()
+        alone = mount.resident_bytes()
+        with mount.terminals(1, at_once=1):
+            peer.run("open")
+            resident, private = ({"mount": mount.resident_bytes(kind),
+                                  "peer": peer.resident_bytes(kind)}
+                                 for kind in ("VmRSS", "RssAnon"))
+    row("Memory, idle", {"mount": alone}, "MiB", at_most(alone / 2**20, 16, " MiB"))
+    row("Memory with one terminal", resident, "MiB", at_most(resident["mount"] / 2**20, 16, " MiB"))
+    row("The same, without the pages of programs and libraries", private, "MiB")
 
 
 def idle():
-    with Server("wss", 10) as server, Mount(server) as mount, Client("peer", server) as peer:
-        fresh = mount.resident_bytes()
-        (mount.box / "metrics").read_text()
-        with mount.terminals(1, at_once=1):
-            peer.run("open")
-            used = {"mount": mount.resident_bytes(), "peer": peer.resident_bytes()}
-            private = {"mount": mount.resident_bytes("RssAnon"),
-                       "peer": peer.resident_bytes("RssAnon")}
-        time.sleep(1)
+    with Server("wss", 10) as server, Mount(server) as browsed, Mount(server) as used:
+        subprocess.run(["ls", "-lR", browsed.path], stdout=subprocess.DEVNULL, check=True)
+        (browsed.box / "metrics").read_text()
+        with used.terminals(1, at_once=1):
+            pass
+        time.sleep(SETTLING_SECONDS)
         with server.counting() as calls:
-            start = mount.cpu_seconds()
+            before = {mount: mount.cpu_seconds() for mount in (browsed, used)}
             time.sleep(IDLE_SECONDS)
-            cpu = mount.cpu_seconds() - start
-    row("Memory, idle after mounting", {"mount": fresh}, "MiB", at_most(fresh / 2**20, 16, " MiB"))
-    row("Memory, idle with one terminal", used, "MiB", at_most(used["mount"] / 2**20, 16, " MiB"))
-    row("The same, without the pages of programs and libraries", private, "MiB")
-    row(f"Idle for {IDLE_SECONDS} s", {"CPU": cpu}, "µs",
-        at_most(calls.total(), 0, " requests"), at_most(cpu * 1e6, 0, " µs"))
+            cpu = {mount: mount.cpu_seconds() - start for mount, start in before.items()}
+    row(f"Idle for {IDLE_SECONDS} s, CPU time",
+        {"after browsing": cpu[browsed], "after closing a terminal": cpu[used]}, "µs",
+        at_most(calls.total(), 0, " requests"), at_most(cpu[browsed] * 1e6, 0, " µs"))

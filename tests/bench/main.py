@@ -16,8 +16,8 @@ from rig import BUILD, CORES
 MEASURES = {measure.__name__: measure for measure in (
     terminals.keystroke, terminals.crowd, terminals.flood, terminals.throughput,
     terminals.first_byte, files.fresh_sample, files.cached_sample, files.shared_sample,
-    files.listing, files.idle, stalls.stall_opens, stalls.stall_requests, stalls.stall_dns,
-    stalls.stall_screen)}
+    files.listing, files.memory, files.idle, stalls.stall_opens, stalls.stall_requests,
+    stalls.stall_dns, stalls.stall_screen)}
 
 
 def require_optimised_build():
