@@ -206,6 +206,14 @@ test_a_sleeping_sandbox_is_not_woken() {
     put "$BOX/ctl" resume
     is content cat "$WS/file"
 
+    # Paused from elsewhere just now: a call that has had to queue must look again.
+    fake fault 429 route=exec retry_after=3 count=1
+    fake change demo state=paused
+    expect_errno EHOSTDOWN mkdir "$WS/dir"
+    fake clear
+    put "$BOX/ctl" resume
+    is content cat "$WS/file"
+
     sleep 2 # for as long as it counts as seen running
     fake change demo state=paused
     expect_errno EHOSTDOWN cat "$WS/file"
