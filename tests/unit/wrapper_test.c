@@ -90,7 +90,8 @@ static struct {
 
 static void start_guest(void) {
     scratch_start();
-    scratch_run("mkdir tmp workspace busybox; busybox --install -s busybox");
+    scratch_run("mkdir tmp workspace bash dash busybox; busybox --install -s busybox;"
+                "ln -s /bin/bash bash/sh; ln -s /bin/dash dash/sh");
 }
 
 TestSuite(wrapper_script, .init = start_guest, .fini = scratch_stop);
@@ -101,8 +102,8 @@ static GPid spawn(const char *text, int *output, int *error_output) {
     g_string_replace(script, "cd /workspace", "cd workspace", 1);
     bool is_busybox = g_str_equal(job.shell, "busybox");
     g_autofree char *path =
-        is_busybox ? g_strdup_printf("PATH=%s/busybox", scratch) : g_strdup("PATH=/usr/bin:/bin");
-    char *arguments[] = {is_busybox ? "sh" : (char *)job.shell, "-c", script->str, NULL};
+        g_strdup_printf("PATH=%s/%s%s", scratch, job.shell, is_busybox ? "" : ":/usr/bin:/bin");
+    char *arguments[] = {"sh", "-c", script->str, NULL};
     GPid pid;
     cr_assert(g_spawn_async_with_pipes(scratch, arguments, (char *[]){path, NULL},
                                        G_SPAWN_SEARCH_PATH_FROM_ENVP | G_SPAWN_DO_NOT_REAP_CHILD,
@@ -167,9 +168,9 @@ Test(wrapper_script, every_byte_every_value_and_the_status_arrive) {
     for (size_t i = 0; i < G_N_ELEMENTS(shells); i++) {
         prepare_job(shells[i]);
         start_job("cat; printf %s \"$d$V\"; cat bytes >&2; exit 3",
-                  (char *[]){"V='\"$(id)` %s\\\n\xff", "d={exit 0}", NULL});
+                  (char *[]){"V='\"$(id)` %s\\\n\x81\x88\nEND\nE\xff", "d={exit 0}", NULL});
         finish_job();
-        assert_result(3, "{exit 0}'\"$(id)` %s\\\n\xff");
+        assert_result(3, "{exit 0}'\"$(id)` %s\\\n\x81\x88\nEND\nE\xff");
         cr_assert(g_string_equal(outputs[1], bytes), "%s", job.shell);
         scratch_run("[ -z \"$(ls -A tmp)\" ]");
     }

@@ -15,7 +15,7 @@
 char *wrapper_script(const char *token, GBytes *script, char *const *assignments,
                      int64_t heartbeat_sec);
 
-/* Kills that run's process group, or keeps it from starting. Harmless to repeat. */
+/* Kills that run's session, or keeps it from starting. Harmless to repeat. */
 char *wrapper_kill_script(const char *token);
 
 struct wrapper_stream {

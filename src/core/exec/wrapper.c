@@ -14,9 +14,14 @@
  * Output goes through FIFOs, which background children may hold open for ever, so the wrapper
  * ends each stream with a mark. The mark is three copies of 18 bytes at the three alignments, so
  * the pump finds one of them in its base64. It is written at once, and dd reads a whole pipe, so
- * it is never split. Its control bytes keep `ps` from printing it.
+ * it is never split. Its control bytes keep `ps` from printing it. Children such
+ * as the tee of `exec > >(tee log)` get a second to finish before the mark.
+ *
+ * Scripts end processes by name. So the wrapper is a here-document, which no command line shows,
+ * and its heartbeat outlives its `sleep`.
  */
 static const char wrapper_format[] =
+    "exec sh <<'END'\n{\n"
     "d=/tmp/.miosafs-%s\n"
     "mkdir -m 700 $d || exit 125\n"
     "for t in dd tr env setsid; do command -v $t >/dev/null ||"
@@ -32,16 +37,23 @@ static const char wrapper_format[] =
     "pump <$d/1 & o=$!\n"
     "pump <$d/2 >&2 & e=$!\n"
     "exec 2>/dev/null\n"
-    "while sleep %" G_GINT64_FORMAT " >/dev/null; do echo .; done & h=$!\n"
+    "{ trap 'kill -9 $!; exit' TERM; while sleep %" G_GINT64_FORMAT " >/dev/null &\n"
+    "wait $! || [ $? -gt 128 ]; do echo . || exit; done; } & h=$!\n"
     "exec 5>$d/1 6>$d/2\n"
     "echo '{start}'\n"
     "setsid sh -c 'read s </proc/$$/stat; echo \"$$ $s\" >$0/pid; [ -e $0/killed ] && exit 137;"
     " exec env \"$@\" </dev/null >&5 2>&6 5>&- 6>&-' $d %s $d/cmd\n"
     "s=$?; m='\\001%.*s\\002'\n"
+    "read p x <$d/pid; i=0\n"
+    "while [ $i -lt 20 ] && kill -0 -$p && sleep 0.05; do i=$((i + 1)); done\n"
     "printf \"$m.$m.$m\" >&5; printf \"$m.$m.$m\" >&6\n"
-    "wait $o $e; kill $h; rm -rf $d; echo \"{exit $s}\"\n";
+    "wait $o $e; kill $h; rm -rf $d; echo \"{exit $s}\"\n"
+    "} </dev/null\nEND\nexit\n";
 
-/* The start time guards against a process id that was reused after the guest restarted. */
+/*
+ * The start time guards against a process id that was reused after the guest restarted. The
+ * session's other groups are those of `timeout`, or of a shell with job control.
+ */
 static const char kill_format[] =
     "d=/tmp/.miosafs-%s\n"
     "exec 2>/dev/null\n"
@@ -49,7 +61,10 @@ static const char kill_format[] =
     "true >$d/killed\n"
     "read p was <$d/pid || exit 0\n"
     "born() { set -f; set -- ${1##*) }; echo ${20}; }\n"
-    "read now </proc/$p/stat && [ \"$(born \"$now\")\" != \"$(born \"$was\")\" ] || kill -9 -$p\n"
+    "read now </proc/$p/stat && [ \"$(born \"$now\")\" != \"$(born \"$was\")\" ] || {\n"
+    "kill -9 -$p; for f in /proc/[0-9]*/stat; do\n"
+    "read now <$f && set -- ${now##*) } && [ $4 = $p ] && kill -9 -$3\n"
+    "done; }\n"
     "rm -rf $d; exit 0\n";
 
 static char *mark_unit(const char *token) {
@@ -96,6 +111,8 @@ char *wrapper_script(const char *token, GBytes *script, char *const *assignments
         g_string_append_c(words, ' ');
     }
     append_interpreter(words, clean->str);
+    /* No line of a value may begin like the END: dash would lose a byte of even a near miss. */
+    g_string_replace(words, "\n", "\n''", 0);
     g_autofree char *unit = mark_unit(token);
     g_autofree char *encoded_unit = g_base64_encode((const guchar *)unit, strlen(unit));
     g_autofree char *encoded = g_base64_encode((const guchar *)clean->str, clean->len);
