@@ -13,10 +13,17 @@
 /* libtsm, which draws `screen`, lacks sequences that xterm's entry promises. */
 #define TERM "TERM=screen-256color"
 
-/* The shell is found first, as `env` may replace PATH. */
-#define START_SHELL                                                                                \
-    "cd /workspace 2>/dev/null; "                                                                  \
-    "exec env \"$@\" \"$(command -v bash || command -v sh)\" -l"
+/*
+ * The user's PATH may lack the shell, and may be in force already. Most systems' /etc/profile
+ * replaces PATH, so there the user's is set after the login.
+ */
+static const char start_shell[] =
+    "cd /workspace 2>/dev/null; "
+    "for v; do case $v in PATH=*) PATH=$PATH:/usr/bin:/bin;; esac; done; "
+    "s=$(command -v bash || command -v sh); "
+    "for v; do case $v in PATH=*) grep -qs PATH= /etc/profile && "
+    "exec env \"$@\" \"$s\" -lc 'export \"$1\"; exec \"$0\"' \"$s\" \"$v\";; esac; done; "
+    "exec env \"$@\" \"$s\" -l";
 
 struct launch {
     struct terminal *terminal; /* NULL once it has let go */
@@ -110,7 +117,7 @@ static char **shell_command(char *const *assignments) {
         text_append_shell_word(script, *assignment);
         g_string_append(script, "; ");
     }
-    g_autofree char *encoded = guest_encode_script(g_string_append(script, START_SHELL)->str);
+    g_autofree char *encoded = guest_encode_script(g_string_append(script, start_shell)->str);
     g_auto(GStrv) words = g_strv_builder_end(arguments);
     g_strv_builder_add_many(argv, "/bin/sh", "-c", encoded, "sh", TERM, NULL);
     g_strv_builder_addv(argv, (const char **)words);
