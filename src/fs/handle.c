@@ -14,8 +14,9 @@ struct handle *handle_create(struct node *node, int flags, pid_t caller) {
     handle->flags = flags;
     if (node->place.command)
         handle->run = run_ref(command_run(node->place.command));
-    handle->link.data = handle->snapshot_link.data = handle;
+    handle->link.data = handle;
     node->lookups++;
+    node->looked_up_by = 0;
     g_queue_push_tail_link(&node->place.fs->handles, &handle->link);
     return handle;
 }
@@ -32,8 +33,8 @@ void handle_destroy(struct handle *handle) {
         entry->stream->close(handle);
     if (handle->place.temporary && handle_writes(handle))
         temporary_expect_rename(handle->place.temporary);
-    if (handle->snapshot)
-        g_queue_unlink(&handle->node->snapshots, &handle->snapshot_link);
+    if (handle->reader_link.data)
+        g_queue_unlink(&handle->node->readers, &handle->reader_link);
     g_bytes_unref(handle->snapshot);
     run_unref(handle->run);
     node_forget(handle->node, 1);
@@ -57,6 +58,14 @@ bool handle_writes(const struct handle *handle) {
     return (handle->flags & O_ACCMODE) != O_RDONLY;
 }
 
+void handle_set_size(struct handle *handle, int64_t size) {
+    handle->size = size;
+    if (handle->reader_link.data)
+        return;
+    handle->reader_link.data = handle;
+    g_queue_push_tail_link(&handle->node->readers, &handle->reader_link);
+}
+
 struct session *handle_session(const struct handle *handle) {
     if (handle->place.terminal)
         return &handle->place.terminal->session;
@@ -72,7 +81,7 @@ void handle_reply_open(struct handle *handle, fuse_req_t request, const struct f
     }
     /* libfuse cannot say FOPEN_STREAM, without which a parked read blocks a write unkillably. */
     struct fuse_open_out reply = {.fh = (uintptr_t)handle, .open_flags = FOPEN_DIRECT_IO};
-    if (entry->stream)
+    if (entry->stream && handle->size < 0)
         reply.open_flags |= FOPEN_STREAM;
     if (!handle->is_writing || !entry->sink->flush)
         reply.open_flags |= FOPEN_NOFLUSH;
@@ -120,6 +129,8 @@ void tree_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off
         const GByteArray *content = handle->place.temporary->content;
         reply_part(request, content->data, content->len, size, offset);
     } else if (handle->place.entry->stream) {
+        if (handle->size >= 0)
+            handle->reader.position = (uint64_t)offset;
         stream_read(handle, request, size, may_block);
     } else {
         snapshot_read(handle, request, size, offset, may_block);

@@ -51,13 +51,24 @@ void node_forget(struct node *node, uint64_t lookups) {
         destroy(node->place.fs->nodes, node);
 }
 
-/* fstat names no handle. Of several opens, the caller most likely means its own. */
-static const struct handle *open_snapshot(const struct node *node, pid_t caller) {
-    for (const GList *link = node->snapshots.tail; link; link = link->prev) {
+/* fstat names no handle. Of several opens, the caller most likely means its own, or the latest. */
+static const struct handle *handle_meant(const struct node *node, pid_t caller) {
+    for (const GList *link = node->readers.tail; link; link = link->prev) {
         if (((const struct handle *)link->data)->place.caller == caller)
             return link->data;
     }
-    return NULL;
+    return node->readers.tail && caller && caller != node->looked_up_by ? node->readers.tail->data
+                                                                        : NULL;
+}
+
+static size_t stream_size(const struct place *place, bool is_open_as_pipe) {
+    const struct stream *stream = place->entry->stream;
+    int64_t size = stream->final_size(place);
+    if (size < 0)
+        return UNKNOWN_SIZE;
+    /* Node.js reads no further than the size; wc trusts it, and seeks, unless it is whole pages. */
+    size_t unit = stream->seeks_when_final && !is_open_as_pipe ? 1 : (size_t)getpagesize();
+    return ((size_t)size + unit - 1) / unit * unit;
 }
 
 static size_t size_of(const struct node *node, pid_t caller) {
@@ -69,16 +80,11 @@ static size_t size_of(const struct node *node, pid_t caller) {
         g_autofree char *target = entry->link_changes ? NULL : entry->link(place);
         return target ? strlen(target) : 0;
     }
-    /* Node.js reads no further than the size; wc trusts it, and seeks, unless it is whole pages. */
-    size_t page_size = (size_t)getpagesize();
-    int64_t final_size = entry->stream ? entry->stream->final_size(place) : -1;
-    if (final_size >= 0)
-        return ((size_t)final_size + page_size - 1) / page_size * page_size;
-    const struct handle *handle = open_snapshot(node, caller);
-    if (handle)
-        return g_bytes_get_size(handle->snapshot);
-    if (node->snapshots.tail && caller)
-        return g_bytes_get_size(((struct handle *)node->snapshots.tail->data)->snapshot);
+    const struct handle *handle = handle_meant(node, caller);
+    if (handle && handle->size >= 0)
+        return (size_t)handle->size;
+    if (entry->stream)
+        return stream_size(place, handle != NULL);
     g_autoptr(GBytes) text = entry->text && !entry->is_costly ? entry->text(place) : NULL;
     return text ? g_bytes_get_size(text) : UNKNOWN_SIZE;
 }
@@ -131,6 +137,7 @@ void node_reply_entry(fuse_req_t request, fuse_ino_t parent, const char *name,
                       const struct place *place) {
     struct fuse_entry_param reply;
     struct node *node = node_enter(place, &reply);
+    node->looked_up_by = fuse_req_ctx(request)->pid;
     if (place->sandbox && !place->entry->name)
         eviction_track(node, parent, name);
     if (fuse_reply_entry(request, &reply) != 0)

@@ -14,8 +14,7 @@ struct load {
 };
 
 static void keep(struct handle *handle, GBytes *text) {
-    if (!handle->snapshot)
-        g_queue_push_tail_link(&handle->node->snapshots, &handle->snapshot_link);
+    handle_set_size(handle, (int64_t)g_bytes_get_size(text));
     g_bytes_unref(handle->snapshot);
     handle->snapshot = text;
 }

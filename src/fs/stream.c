@@ -39,6 +39,7 @@ void stream_open(struct handle *handle, fuse_req_t request) {
     bool may_block =
         !(handle->flags & O_NONBLOCK) || handle_session(handle)->state == SESSION_UNSTARTED;
     struct fault fault;
+    handle_set_size(handle, stream->seeks_when_final ? stream->final_size(&handle->place) : -1);
     if (stream->open && !stream->open(handle, &fault)) {
         handle_reply_open(handle, request, &fault);
     } else if (stream->open && may_block) {

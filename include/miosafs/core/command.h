@@ -41,4 +41,5 @@ struct run *command_run(const struct command *command);
 bool command_begin_draft(struct command *command, struct fault *fault);
 bool command_write_draft(struct command *command, const void *bytes, size_t size,
                          struct fault *fault);
+void command_truncate_draft(struct command *command, size_t size);
 void command_end_draft(struct command *command);

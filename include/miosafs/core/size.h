@@ -21,3 +21,6 @@ struct terminal_size {
  */
 bool size_parse(const char *text, size_t length, struct terminal_size *size, bool *looks_swapped,
                 struct fault *fault);
+
+/* Whether it has nothing but blanks and comments. */
+bool size_is_blank(const char *text, size_t length);

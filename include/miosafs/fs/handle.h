@@ -12,12 +12,14 @@ struct handle {
 
     GBytes *snapshot;
     bool was_read;
-    GList snapshot_link;
+
+    int64_t size; /* for fstat, once it is among its node's readers; -1 if it is like a pipe */
+    GList reader_link;
 
     bool is_attached;
     struct scrollback_reader reader;
 
-    bool is_writing, was_refused;
+    bool is_writing, was_written, was_refused;
     struct env_edit *edit;
 
     struct fuse_pollhandle *poll;
@@ -31,6 +33,9 @@ void handles_destroy_all(struct fs *fs);
 struct handle *handle_of(const struct fuse_file_info *file);
 bool handle_reads(const struct handle *handle);
 bool handle_writes(const struct handle *handle);
+
+/* Has fstat give this size. */
+void handle_set_size(struct handle *handle, int64_t size);
 
 /* Its terminal's or its run's; NULL if it has neither. */
 struct session *handle_session(const struct handle *handle);

@@ -7,7 +7,8 @@ struct node {
     struct place place;
     uint64_t inode;
     uint64_t lookups;
-    GQueue snapshots; /* its open handles that hold one, for fstat */
+    GQueue readers;     /* its open handles that have a size, for fstat */
+    pid_t looked_up_by; /* since the latest open: then it asks about the path, not a descriptor */
     int parked_writes;
     struct known_name *known_name;
     GList link;

@@ -70,6 +70,7 @@ struct stream {
 
     /* What a new open would read, once that is settled; else -1. */
     int64_t (*final_size)(const struct place *place);
+    bool seeks_when_final; /* opened then, it is an ordinary file */
 };
 
 /* What writing does. Only `write` and `replace` are required. */

@@ -121,6 +121,10 @@ bool command_write_draft(struct command *command, const void *bytes, size_t size
     return false;
 }
 
+void command_truncate_draft(struct command *command, size_t size) {
+    g_byte_array_set_size(command->draft, (guint)MIN(size, command->draft->len));
+}
+
 void command_end_draft(struct command *command) {
     bool runs = draft_will_run(command) && command->listed;
     g_autoptr(GBytes) script = g_byte_array_free_to_bytes(g_steal_pointer(&command->draft));

@@ -28,6 +28,13 @@ static char *without_comments(const char *text, size_t length) {
     return g_strstrip(g_regex_replace_literal(ignored, text, (gssize)length, 0, "", 0, NULL));
 }
 
+bool size_is_blank(const char *text, size_t length) {
+    if (length > TEXT_LIMIT || !g_utf8_validate_len(text, length, NULL))
+        return false;
+    g_autofree char *words = without_comments(text, length);
+    return !*words;
+}
+
 static bool read_dimension(const GMatchInfo *match, const char *name, int *dimension,
                            struct fault *fault) {
     g_autofree char *digits = g_match_info_fetch_named(match, name);

@@ -37,7 +37,7 @@ static void run_remove(const struct place *place, const struct order *order G_GN
 const struct verb command_verbs[] = {
     {"timeout", "SECONDS", "the longest that it may run (at first 3600)", 1, .min = 1,
      .max = COMMAND_TIMEOUT_MAX_S, .run = set_timeout},
-    {"kill", NULL, "end it and its process group, and keep its files", .run = kill_run},
+    {"kill", NULL, "end it and its children, and keep its files", .run = kill_run},
     {"remove", NULL, "as rmdir", .run = run_remove},
     {0},
 };
@@ -58,6 +58,10 @@ static void write_script(struct handle *handle, const char *bytes, size_t size,
     waiter->wake(waiter, taken ? NULL : &fault);
 }
 
+static void truncate_script(struct handle *handle, size_t size) {
+    command_truncate_draft(handle->place.command, size);
+}
+
 static void end_script(struct handle *handle) {
     command_end_draft(handle->place.command);
 }
@@ -76,6 +80,7 @@ static void replace_script(const struct place *place, GBytes *content, struct wa
 static const struct sink script_sink = {
     .begin = begin_script,
     .write = write_script,
+    .truncate = truncate_script,
     .end = end_script,
     .replace = replace_script,
 };
@@ -113,6 +118,7 @@ static const struct stream output_stream = {
     .peek = peek,
     .advance = advance,
     .final_size = final_size,
+    .seeks_when_final = true,
 };
 
 static GBytes *status_text(const struct place *place) {

@@ -51,7 +51,14 @@ static int64_t final_size(const struct place *place) {
     return (int64_t)(terminal->scrollback.end - terminal->scrollback.start);
 }
 
-const struct stream data_stream = {open_data, close_data, has_output, peek, advance, final_size};
+const struct stream data_stream = {
+    .open = open_data,
+    .close = close_data,
+    .has_output = has_output,
+    .peek = peek,
+    .advance = advance,
+    .final_size = final_size,
+};
 
 static void type(struct terminal *terminal, const void *bytes, size_t size, struct waiter *waiter) {
     struct fault fault;
@@ -64,7 +71,10 @@ static void write_input(struct handle *handle, const char *bytes, size_t size,
 }
 
 static void replace(const struct place *place, GBytes *content, struct waiter *waiter) {
-    type(place->terminal, g_bytes_get_data(content, NULL), g_bytes_get_size(content), waiter);
+    if (g_bytes_get_size(content) == 0)
+        waiter->wake(waiter, NULL);
+    else
+        type(place->terminal, g_bytes_get_data(content, NULL), g_bytes_get_size(content), waiter);
 }
 
 static struct waitlist *congestion(const struct handle *handle) {

@@ -65,7 +65,11 @@ static bool resize(const struct place *place, const char *text, size_t length,
 static void write_size(struct handle *handle, const char *bytes, size_t size,
                        struct waiter *waiter) {
     struct fault fault;
-    waiter->wake(waiter, resize(&handle->place, bytes, size, &fault) ? NULL : &fault);
+    /* bash writes a line at a time. A blank one alone is more likely an unset variable. */
+    bool is_filler =
+        (handle->was_written || memchr(bytes, '#', size)) && size_is_blank(bytes, size);
+    handle->was_written = true;
+    waiter->wake(waiter, is_filler || resize(&handle->place, bytes, size, &fault) ? NULL : &fault);
 }
 
 static void replace(const struct place *place, GBytes *content, struct waiter *waiter) {

@@ -152,20 +152,28 @@ test_removing_by_ctl_frees_the_output() {
     eventually lacks deleted ls -l "/proc/$(daemon_pid)/fd"
 }
 
-test_the_size_of_finished_output_covers_it() {
+test_finished_output_is_an_ordinary_file() {
     mount_fake
     start_command job 'until [ -e /tmp/go ]; do sleep 0.05; done; seq 5000'
     is $'4096\n4096' stat -c %s "$JOB"/{stdout,stderr}
+    exec 4<"$JOB/stdout"
     touch "$(guest_file /tmp/go)"
     is 0 cat "$JOB/wait"
     seq 5000 >expected
-    head -c "$(stat -c %s "$JOB/stdout")" "$JOB/stdout" | cmp - expected
+    is "$(wc -c <expected)" stat -c %s "$JOB/stdout"
+    is "$(wc -c <expected)" wc -c <&4
+    cmp -s "$JOB/stdout" expected
+    diff -q "$JOB/stdout" expected
+    is 5000 tail -c 5 "$JOB/stdout"
+    tar -C "$JOB" -c stdout | tar -xO | cmp - expected
     test ! -s "$JOB/stderr"
     cp "$JOB/stdout" copy
     cmp copy expected
     busybox cat "$JOB/stdout" | cmp - expected
     is 5000 tail -n 1 "$JOB/stdout"
     is "$(wc -c <expected)" wc -c <"$JOB/stdout"
+    exec 4<"$JOB/stdout"
     start_command job 'echo again >&2'
     is again busybox cat "$JOB/stderr"
+    is 5000 tail -n 1 <&4
 }

@@ -25,6 +25,10 @@ test_runs_in_the_workspace_with_env_and_no_input() {
 
 test_runs_on_local() {
     mount_local
+    # Neither the wrapper nor a past command's heartbeat is there for `pkill -f` to hit.
+    append "$BOX/env" BROWSER=/usr/bin/chromium
+    expect_status 1 in_guest 'pgrep -af "chromium|mkfifo"'
+    expect_status 1 in_guest 'pgrep -fx "sleep 20" | tail -n +2 | grep .'
     runs_as_promised
 }
 
@@ -38,6 +42,8 @@ test_runs_whatever_path_env_sets() {
     mount_fake
     put "$BOX/env" PATH=/nowhere
     is /nowhere in_guest 'echo $PATH'
+    fake replace demo /etc/profile 'PATH=/usr/bin:/bin; export PROFILE=read'
+    is '/nowhere read' in_terminal 'echo $PATH $PROFILE'
 }
 
 test_a_shebang_chooses_the_program() {
@@ -67,6 +73,13 @@ test_starts_once_at_the_last_close() {
     exec 4>&-
     is 'second line' cat "$BOX/exec/job/stdout"
     is 1 runs
+
+    exec 4>"$BOX/exec/job/cmd"
+    echo 'echo withdrawn' >&4
+    python3 -c 'import os; os.ftruncate(4, 0)'
+    echo 'echo meant' >&4
+    exec 4>&-
+    is meant cat "$BOX/exec/job/stdout"
 }
 
 test_an_empty_script_runs_nothing() {
@@ -153,6 +166,7 @@ child_outlives_its_command() {
     is started in_guest '(while [ ! -e go ]; do sleep 0.1; done; touch survived) & echo started'
     in_guest 'touch go'
     eventually in_guest 'test -e survived'
+    is 2000 in_guest $'#!/bin/bash\nexec > >(sleep 0.1; tail -n 1)\nseq 2000'
 }
 
 test_a_background_child_outlives_it() {
@@ -165,9 +179,9 @@ test_a_background_child_outlives_it_on_local() {
     child_outlives_its_command
 }
 
-# The whole process group must go, whatever it ignores.
+# All of it must go, whatever it ignores. `timeout` makes a process group of its own.
 start_stubborn_command() {
-    start_command job 'trap "" TERM HUP INT; sleep 4321 & echo begun; sleep 4321'
+    start_command job 'trap "" TERM HUP INT; sleep 4321 & echo begun; timeout 99 sleep 4321'
     eventually is 2 pgrep -cfx 'sleep 4321'
 }
 
@@ -238,8 +252,9 @@ test_a_timeout_kills_it_and_reads_124() {
 }
 
 test_may_outlast_the_timeout_for_one_call() {
-    mount_fake timeout=2
-    is finished in_guest 'sleep 5; echo finished'
+    mount_fake timeout=2 keepalive=1
+    # The heartbeat's own sleep is ended, as `killall sleep` would.
+    is finished in_guest 'until kill $(pgrep -fx "sleep 1") 2>&-; do :; done; sleep 5; echo finished'
     expect_between "$(fake log route=stream | jq '.body | fromjson.timeout')" 3600 86400
 }
 

@@ -16,6 +16,8 @@ test_an_open_keeps_its_content_while_the_file_changes() {
     exec 4<"$BOX/env"
     is FIRST=a dd bs=7 count=1 status=none <&4
     put "$BOX/env" SECOND=b
+    is 9 stat -c %s "$BOX/env"
+    is 19 stat -c %s - <&4
     is aaaaaaaaaaa cat <&4
 }
 
@@ -94,6 +96,13 @@ test_a_temporary_is_a_file_until_it_is_renamed() {
     put "$BOX/draft" C=3
     rm "$BOX/draft"
     test ! -e "$BOX/draft"
+
+    open_terminal
+    for file in "$PTY"/{data,resize,ctl}; do
+        touch "$file.tmp"
+        mv "$file.tmp" "$file"
+    done
+    is 0 field "$PTY/status" bytes_in
 }
 
 test_a_rename_reports_bad_input() {

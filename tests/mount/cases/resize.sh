@@ -9,6 +9,8 @@ test_takes_every_spelling() {
         put "$PTY/resize" "$text"
         is '132 43' cat "$PTY/resize"
     done
+    printf '# wide\n200 50\n\n' >"$PTY/resize"
+    is '200 50' cat "$PTY/resize"
     printf '1000 2' >"$PTY/resize"
     is '1000 2' cat "$PTY/resize"
     is 1000 field "$PTY/status" cols
@@ -20,7 +22,7 @@ test_refuses_bad_sizes() {
     mount_fake
     open_terminal
     for text in 132 '1 43' '132 1' '1001 43' '0 0' '-80 24' '80 24 1' '80.5 24' 'wide tall' \
-        'cols 80 cols 24' '4294967376 24'; do
+        'cols 80 cols 24' '4294967376 24' ' '; do
         expect_refused EINVAL put "$PTY/resize" "$text"
     done
     is '120 30' cat "$PTY/resize"
