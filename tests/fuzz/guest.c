@@ -131,7 +131,10 @@ void fuzz_screen(const char *bytes, size_t size) {
     }
     g_autoptr(GBytes) output = g_bytes_new_static(bytes, size);
     struct fault fault;
-    g_autofree char *text = plain_text_of(screen_render(output, sizes, count, &fault), &fault);
+    struct screen screen = {.position = size % 2}; /* 1: its start is lost */
+    g_autofree char *text =
+        plain_text_of(screen_render(&screen, output, sizes, count, &fault), &fault);
+    screen_reset(&screen, 0);
     if (!text)
         return;
     struct terminal_size last = sizes[count - 1].size;

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 static struct fault fault;
+static struct screen screen;
 
 static char *text_of(GBytes *bytes) {
     cr_assert_not_null(bytes, "%s", fault.cause);
@@ -18,8 +19,17 @@ static char *text_of(GBytes *bytes) {
 static void expect_resized(const char *output, const struct size_change *sizes, size_t count,
                            const char *expected) {
     g_autoptr(GBytes) bytes = g_bytes_new(output, strlen(output));
-    g_autofree char *text = text_of(screen_render(bytes, sizes, count, &fault));
+    screen_reset(&screen, 0);
+    g_autofree char *text = text_of(screen_render(&screen, bytes, sizes, count, &fault));
     cr_assert_str_eq(text, expected, "got:\n%s\nexpected:\n%s", text, expected);
+
+    /* Reading it after every byte changes nothing. */
+    screen_reset(&screen, 0);
+    for (size_t end = 1; count == 1 && end <= strlen(output); end++) {
+        g_autoptr(GBytes) more = g_bytes_new(output + screen.position, end - screen.position);
+        g_autofree char *so_far = text_of(screen_render(&screen, more, sizes, 1, &fault));
+        cr_assert(output[end] || g_str_equal(so_far, expected), "got:\n%s", so_far);
+    }
 }
 
 static void expect_screen(const char *output, const char *expected) {
@@ -87,7 +97,12 @@ Test(screen, knows_the_mode_of_the_arrow_keys) {
     static const char output[] = "\033[?1h\033=\033[?1049l\033[?1l\033[?1h\033c";
     for (size_t size = 0; size < sizeof output; size++) {
         bool expected = (size >= 5 && size < 20) || size == 25 || size == 26;
-        cr_assert_eq(screen_uses_application_cursor(output, size), expected, "%zu", size);
+        for (size_t piece = 1; piece < sizeof output; piece++) {
+            struct cursor_mode mode = {0};
+            for (size_t at = 0; at < size; at += piece)
+                cursor_mode_follow(&mode, output + at, MIN(piece, size - at));
+            cr_assert_eq(mode.is_application, expected, "%zu in pieces of %zu", size, piece);
+        }
     }
 }
 
@@ -98,7 +113,7 @@ Test(screen, survives_random_bytes_and_resizes) {
         g_string_append_c(noise, (char)g_rand_int(random));
     g_autoptr(GBytes) output = g_string_free_to_bytes(noise);
     struct size_change sizes[] = {{0, {2, 2}}, {30000, {1000, 1000}}, {60000, {2, 7}}};
-    g_autofree char *text = text_of(screen_render(output, sizes, 3, &fault));
+    g_autofree char *text = text_of(screen_render(&screen, output, sizes, 3, &fault));
     g_auto(GStrv) rows = g_strsplit(text, "\n", -1);
     cr_assert_eq(g_strv_length(rows), 7 + 1);
     g_free(text_of(transcript_render(output, 2, &fault)));
@@ -114,7 +129,8 @@ Test(screen, a_cell_takes_only_so_many_marks) {
 
 Test(screen, gives_up_on_output_that_takes_too_long) {
     g_autoptr(GBytes) output = repeated("\033[2J", 1 << 20);
-    cr_assert_null(screen_render(output, &(struct size_change){0, {1000, 1000}}, 1, &fault));
+    cr_assert_null(
+        screen_render(&screen, output, &(struct size_change){0, {1000, 1000}}, 1, &fault));
     cr_assert_eq(fault.code, ETIMEDOUT);
 }
 

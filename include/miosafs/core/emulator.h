@@ -1,6 +1,6 @@
 /*
  * libtsm, fed one character at a time and corrected where it would lose text or differ from tmux.
- * It serves one rendering, on one thread.
+ * It serves one thread at a time.
  */
 #pragma once
 
@@ -30,8 +30,12 @@ struct emulator_cursor emulator_cursor(const struct emulator *emulator);
 /* Takes a character or a short sequence from `text`. Costs at most one pass over the screen. */
 struct emulator_step emulator_feed(struct emulator *emulator, const char *text, size_t size);
 
-/* Fails with ETIMEDOUT once the emulator is 5 s old. */
+/* How many of the last bytes begin something that emulator_feed must get in one piece. */
+size_t emulator_unfinished_length(const char *text, size_t size);
+
+/* Fails with ETIMEDOUT 5 s after the creation or the latest renewal. */
 bool emulator_check_deadline(const struct emulator *emulator, struct fault *fault);
+void emulator_renew_deadline(struct emulator *emulator);
 
 /* Copies the screen for emulator_append_row. Returns the number of rows down to the last text. */
 unsigned emulator_capture(struct emulator *emulator);

@@ -9,15 +9,26 @@
 
 #include "miosafs/core/size.h"
 
+#include <stdint.h>
+
 /* The size from this offset on. Offsets ascend, and the first is 0. */
 struct size_change {
     size_t offset;
     struct terminal_size size;
 };
 
-/* What the terminal shows after `output`: one line per row, without trailing blanks. */
-GBytes *screen_render(GBytes *output, const struct size_change *sizes, size_t size_count,
-                      struct fault *fault);
+/* What one rendering leaves for the next, so that text can outlast the scrollback. Zero it. */
+struct screen {
+    struct emulator *emulator; /* NULL: the next one starts on a blank screen */
+    uint64_t position;         /* in the whole output: where the next one must begin */
+};
+
+/* Forgets what it shows. Output before `position` is lost. */
+void screen_reset(struct screen *screen, uint64_t position);
+
+/* What the terminal shows after more `output`: one line per row, without trailing blanks. */
+GBytes *screen_render(struct screen *screen, GBytes *output, const struct size_change *sizes,
+                      size_t size_count, struct fault *fault);
 
 /*
  * Every line of `output`, also those scrolled or cleared away, with overwrites applied and wrapped
@@ -27,5 +38,11 @@ GBytes *screen_render(GBytes *output, const struct size_change *sizes, size_t si
  */
 GBytes *transcript_render(GBytes *output, int cols, struct fault *fault);
 
-/* Whether the output leaves the arrow keys in application mode. Cheap enough for the loop. */
-bool screen_uses_application_cursor(const void *output, size_t size);
+/* Whether the output so far leaves the arrow keys in application mode. Zero it. */
+struct cursor_mode {
+    bool is_application;
+    char tail[4]; /* the last bytes, which may begin a sequence */
+};
+
+/* Cheap enough for the loop. */
+void cursor_mode_follow(struct cursor_mode *mode, const char *output, size_t size);

@@ -12,8 +12,7 @@
 struct dialogue {
     uint64_t start, shown; /* in the output: where the reply starts, and where the last one ended */
     uint64_t inputs, answered;
-    GString *last_line; /* of the input, without blanks: what its echo would look like */
-    bool line_ended;
+    GString *typed;    /* the input's last lines, without blanks: what their echo would look like */
     int64_t active_at; /* the latest input or output */
     int64_t quiet_ms, deadline_ms;
 };
@@ -29,6 +28,8 @@ struct terminal {
     GArray *size_history; /* of struct size_change, with offsets in the whole output */
     struct scrollback scrollback;
     struct dialogue dialogue;
+    struct screen screen; /* belongs to the pool while `rendering` */
+    struct cursor_mode cursor_mode;
     uint64_t bytes_in;
     bool held_back;
     bool rendering;

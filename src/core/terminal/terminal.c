@@ -38,6 +38,7 @@ static void clear(void *memory) {
     session_finish(&terminal->session);
     scrollback_finish(&terminal->scrollback);
     dialogue_finish(&terminal->dialogue);
+    screen_reset(&terminal->screen, 0);
     g_array_unref(terminal->size_history);
     g_free(terminal->name);
     sandbox_unref(terminal->sandbox);
@@ -136,6 +137,7 @@ static void wake_readers(void *context) {
 static void on_received(void *context, const void *bytes, size_t size) {
     struct terminal *terminal = context;
     scrollback_append(&terminal->scrollback, bytes, size);
+    cursor_mode_follow(&terminal->cursor_mode, bytes, size);
     terminal->dialogue.active_at = clock_ms();
     update_flow(terminal);
     if (size < LARGE_FRAME || terminal->held_back ||

@@ -33,11 +33,11 @@ static int renderings;
 void dialogue_init(struct dialogue *dialogue) {
     dialogue->quiet_ms = DEFAULT_QUIET_MS;
     dialogue->deadline_ms = DEFAULT_DEADLINE_MS;
-    dialogue->last_line = g_string_new(NULL);
+    dialogue->typed = g_string_new(NULL);
 }
 
 void dialogue_finish(struct dialogue *dialogue) {
-    g_string_free(dialogue->last_line, TRUE);
+    g_string_free(dialogue->typed, TRUE);
 }
 
 static bool is_visible(char byte) {
@@ -45,28 +45,33 @@ static bool is_visible(char byte) {
 }
 
 void dialogue_note_input(struct dialogue *dialogue, const char *bytes, size_t size) {
-    GString *line = dialogue->last_line;
+    GString *typed = dialogue->typed;
     if (dialogue->answered == dialogue->inputs) {
         dialogue->start = dialogue->shown;
-        g_string_truncate(line, 0);
+        g_string_truncate(typed, 0);
     }
     dialogue->inputs++;
     dialogue->active_at = clock_ms();
     for (size_t i = size - MIN(size, ECHO_MAX); i < size; i++) {
-        if (is_visible(bytes[i]) && (dialogue->line_ended || line->len >= ECHO_MAX))
-            g_string_truncate(line, 0);
-        if (is_visible(bytes[i])) {
-            g_string_append_c(line, bytes[i]);
-            dialogue->line_ended = false;
-        } else if (bytes[i] == '\n' || bytes[i] == '\r') {
-            dialogue->line_ended = true;
-        }
+        if (is_visible(bytes[i]))
+            g_string_append_c(typed, bytes[i]);
+        else if (bytes[i] == '\n' || bytes[i] == '\r')
+            g_string_append_c(typed, '\n');
     }
+    if (typed->len > 2 * ECHO_MAX)
+        g_string_erase(typed, 0, (gssize)typed->len - ECHO_MAX);
 }
 
-/* Whether nothing follows the echo of the input's last line. Twice in a row, it is an answer. */
+/* Twice in a row, it is an answer. */
+static bool ends_once_with(const GString *text, const char *line) {
+    size_t length = strlen(line);
+    const char *end = text->str + text->len;
+    return length > 0 && length <= text->len && memcmp(end - length, line, length) == 0 &&
+           (2 * length > text->len || memcmp(end - 2 * length, line, length) != 0);
+}
+
+/* Whether nothing follows the echo of a line. A shell echoes each only when its turn comes. */
 static bool is_only_echo(const struct dialogue *dialogue, GBytes *text) {
-    const GString *echo = dialogue->last_line;
     size_t size;
     const char *bytes = g_bytes_get_data(text, &size);
     g_autoptr(GString) visible = g_string_new(NULL);
@@ -74,11 +79,12 @@ static bool is_only_echo(const struct dialogue *dialogue, GBytes *text) {
         if (is_visible(bytes[i]))
             g_string_append_c(visible, bytes[i]);
     }
-    if (visible->len == 0)
-        return true;
-    if (echo->len == 0 || !g_str_has_suffix(visible->str, echo->str))
-        return false;
-    return !g_str_has_suffix(g_string_truncate(visible, visible->len - echo->len)->str, echo->str);
+    g_auto(GStrv) lines = g_strsplit(dialogue->typed->str, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        if (ends_once_with(visible, *line))
+            return true;
+    }
+    return visible->len == 0;
 }
 
 static void destroy(struct view *view) {
@@ -109,15 +115,16 @@ static void render_on_pool(uv_work_t *work) {
     view->text =
         view->is_reply
             ? transcript_render(view->output, sizes[view->sizes->len - 1].size.cols, &view->fault)
-            : screen_render(view->output, sizes, view->sizes->len, &view->fault);
+            : screen_render(&view->terminal->screen, view->output, sizes, view->sizes->len,
+                            &view->fault);
 }
 
-/* The sizes that apply to the output that is still held, with offsets into that. */
-static GArray *sizes_in_scrollback(const struct terminal *terminal) {
+/* The sizes that apply to the output from `start` on, with offsets into that. */
+static GArray *sizes_since(const struct terminal *terminal, uint64_t start) {
     GArray *sizes = g_array_new(FALSE, FALSE, sizeof(struct size_change));
     for (guint i = 0; i < terminal->size_history->len; i++) {
         struct size_change change = g_array_index(terminal->size_history, struct size_change, i);
-        change.offset = i == 0 ? 0 : change.offset - MIN(change.offset, terminal->scrollback.start);
+        change.offset = i == 0 ? 0 : change.offset - MIN(change.offset, start);
         if (i > 0 &&
             g_array_index(sizes, struct size_change, sizes->len - 1).offset == change.offset)
             g_array_set_size(sizes, sizes->len - 1);
@@ -143,9 +150,11 @@ static void start_renderings(void) {
         terminal->rendering = view->on_pool = true;
         view->inputs = terminal->dialogue.inputs;
         view->end = terminal->scrollback.end;
-        view->output =
-            scrollback_copy(&terminal->scrollback, view->is_reply ? terminal->dialogue.start : 0);
-        view->sizes = sizes_in_scrollback(terminal);
+        if (!view->is_reply && terminal->screen.position < terminal->scrollback.start)
+            screen_reset(&terminal->screen, terminal->scrollback.start);
+        uint64_t start = view->is_reply ? terminal->dialogue.start : terminal->screen.position;
+        view->output = scrollback_copy(&terminal->scrollback, start);
+        view->sizes = sizes_since(terminal, start);
         uv_queue_work(uv_default_loop(), &view->work, render_on_pool, on_rendered);
     }
 }

@@ -70,7 +70,7 @@ static void ignore_answer(G_GNUC_UNUSED struct tsm_vte *vte, G_GNUC_UNUSED const
 
 struct emulator *emulator_create(struct terminal_size size) {
     struct emulator *emulator = g_new0(struct emulator, 1);
-    emulator->deadline_us = g_get_monotonic_time() + DEADLINE_SECONDS * G_USEC_PER_SEC;
+    emulator_renew_deadline(emulator);
     glyphs_init(&emulator->glyphs);
     require_memory(tsm_screen_new(&emulator->screen, NULL, NULL));
     require_memory(tsm_vte_new(&emulator->vte, emulator->screen, ignore_answer, NULL, NULL, NULL));
@@ -82,6 +82,8 @@ struct emulator *emulator_create(struct terminal_size size) {
 void emulator_resize(struct emulator *emulator, struct terminal_size size) {
     unsigned cols = (unsigned)CLAMP(size.cols, TERMINAL_SIZE_MIN, TERMINAL_SIZE_MAX);
     unsigned rows = (unsigned)CLAMP(size.rows, TERMINAL_SIZE_MIN, TERMINAL_SIZE_MAX);
+    if (cols == emulator->cols && rows == emulator->rows)
+        return;
     if (rows < emulator->rows) {
         /* libtsm drops rows from the top, but those below the cursor should go first. */
         unsigned below = emulator->rows - 1 - emulator_cursor(emulator).y;
@@ -114,6 +116,10 @@ struct tsm_screen *emulator_screen(const struct emulator *emulator) {
 struct emulator_cursor emulator_cursor(const struct emulator *emulator) {
     return (struct emulator_cursor){tsm_screen_get_cursor_x(emulator->screen),
                                     tsm_screen_get_cursor_y(emulator->screen)};
+}
+
+void emulator_renew_deadline(struct emulator *emulator) {
+    emulator->deadline_us = g_get_monotonic_time() + DEADLINE_SECONDS * G_USEC_PER_SEC;
 }
 
 bool emulator_check_deadline(const struct emulator *emulator, struct fault *fault) {
@@ -210,6 +216,16 @@ struct emulator_step emulator_feed(struct emulator *emulator, const char *text, 
         return (struct emulator_step){.consumed = 1}; /* as tmux does; also a character cut short */
     return (struct emulator_step){(size_t)g_unichar_to_utf8(character, NULL),
                                   feed_character(emulator, character)};
+}
+
+size_t emulator_unfinished_length(const char *text, size_t size) {
+    for (size_t length = 1; length <= MIN(size, 3); length++) {
+        const char *tail = text + size - length;
+        if (memcmp(tail, "\033[1", length) == 0 ||
+            (*tail && g_utf8_get_char_validated(tail, (gssize)length) == (gunichar)-2))
+            return length;
+    }
+    return 0;
 }
 
 static int capture_cell(G_GNUC_UNUSED struct tsm_screen *screen, G_GNUC_UNUSED uint64_t id,

@@ -2,6 +2,10 @@
 
 #include "miosafs/core/emulator.h"
 
+#define SEQUENCE_MAX 32
+#define KEPT_COLS_MAX 400
+#define KEPT_ROWS_MAX 150
+
 /* Skips plain lines that would only scroll away, looking for them once per screenful. */
 static bool feed(struct emulator *emulator, const char *bytes, size_t size, struct fault *fault) {
     unsigned rows = tsm_screen_get_height(emulator_screen(emulator));
@@ -25,50 +29,92 @@ static size_t character_start(const char *bytes, size_t size, size_t offset) {
     return MIN(offset, size);
 }
 
-static bool replay(struct emulator *emulator, GBytes *output, const struct size_change *sizes,
+/* Output whose start is lost may begin inside a sequence, and on the alternate screen. */
+static size_t skip_cut(struct emulator *emulator, const char *bytes, size_t size) {
+    static const char enter[] = "\033[?1049h", leave[] = "\033[?1049l";
+    const char *change = memmem(bytes, size, leave, strlen(leave) - 1);
+    if (change && output_starts_with(change, size - (size_t)(change - bytes), leave))
+        feed(emulator, enter, strlen(enter), &(struct fault){0});
+    for (size_t at = 0; at < MIN(size, SEQUENCE_MAX); at++) {
+        if (g_ascii_iscntrl(bytes[at]))
+            return at;
+    }
+    return 0;
+}
+
+static bool replay(struct screen *screen, GBytes *output, const struct size_change *sizes,
                    size_t size_count, struct fault *fault) {
-    size_t size;
+    size_t size, start = 0;
     const char *bytes = g_bytes_get_data(output, &size);
-    size_t start = 0;
+    if (!screen->emulator) {
+        screen->emulator = emulator_create(sizes[0].size);
+        if (screen->position > 0 && size > 0)
+            start = skip_cut(screen->emulator, bytes, size);
+    }
+    struct emulator *emulator = screen->emulator;
+    emulator_renew_deadline(emulator);
     for (size_t i = 0; i < size_count; i++) {
-        size_t end = i + 1 < size_count ? MAX(start, sizes[i + 1].offset) : size;
-        end = character_start(bytes, size, end);
+        size_t end = size;
+        if (i + 1 < size_count)
+            end = character_start(bytes, size, MAX(start, sizes[i + 1].offset));
+        else if (start < size)
+            end -= emulator_unfinished_length(bytes + start, size - start);
         emulator_resize(emulator, sizes[i].size);
         if (!emulator_check_deadline(emulator, fault) ||
             (end > start && !feed(emulator, bytes + start, end - start, fault)))
             return false;
         start = end;
     }
+    screen->position += start;
     return true;
 }
 
-GBytes *screen_render(GBytes *output, const struct size_change *sizes, size_t size_count,
-                      struct fault *fault) {
-    struct emulator *emulator = emulator_create(sizes[0].size);
-    GBytes *result = NULL;
-    if (replay(emulator, output, sizes, size_count, fault)) {
-        GString *text = g_string_new(NULL);
-        emulator_capture(emulator);
-        for (unsigned row = 0; row < tsm_screen_get_height(emulator_screen(emulator)); row++) {
-            emulator_append_row(emulator, row, 0, text);
-            g_string_append_c(text, '\n');
-        }
-        result = g_string_free_to_bytes(text);
-    }
-    emulator_destroy(emulator);
-    return result;
+void screen_reset(struct screen *screen, uint64_t position) {
+    emulator_destroy(screen->emulator);
+    *screen = (struct screen){.position = position};
 }
 
-bool screen_uses_application_cursor(const void *output, size_t size) {
-    const char *bytes = output;
+GBytes *screen_render(struct screen *screen, GBytes *output, const struct size_change *sizes,
+                      size_t size_count, struct fault *fault) {
+    if (!replay(screen, output, sizes, size_count, fault)) {
+        screen_reset(screen, 0);
+        return NULL;
+    }
+    GString *text = g_string_new(NULL);
+    emulator_capture(screen->emulator);
+    for (unsigned row = 0; row < tsm_screen_get_height(emulator_screen(screen->emulator)); row++) {
+        emulator_append_row(screen->emulator, row, 0, text);
+        g_string_append_c(text, '\n');
+    }
+    /* libtsm keeps the memory of its greatest width and height. */
+    for (size_t i = 0; i < size_count; i++) {
+        if (sizes[i].size.cols > KEPT_COLS_MAX || sizes[i].size.rows > KEPT_ROWS_MAX)
+            screen_reset(screen, 0);
+    }
+    return g_string_free_to_bytes(text);
+}
+
+static void take_last_change(struct cursor_mode *mode, const char *bytes, size_t size) {
     const char *escape;
     for (size_t end = size; end > 0 && (escape = memrchr(bytes, '\033', end));) {
         end = (size_t)(escape - bytes);
-        if (output_starts_with(escape, size - end, "\033[?1h"))
-            return true;
-        if (output_starts_with(escape, size - end, "\033[?1l") ||
-            output_starts_with(escape, size - end, "\033c"))
-            return false;
+        bool sets = output_starts_with(escape, size - end, "\033[?1h");
+        if (sets || output_starts_with(escape, size - end, "\033[?1l") ||
+            output_starts_with(escape, size - end, "\033c")) {
+            mode->is_application = sets;
+            return;
+        }
     }
-    return false;
+}
+
+void cursor_mode_follow(struct cursor_mode *mode, const char *output, size_t size) {
+    const size_t kept = sizeof mode->tail, added = MIN(size, kept);
+    char seam[2 * sizeof mode->tail];
+    if (size == 0)
+        return;
+    memcpy(seam, mode->tail, kept);
+    memcpy(seam + kept, output, added);
+    take_last_change(mode, seam, kept + added);
+    take_last_change(mode, output, size);
+    memcpy(mode->tail, size > kept ? output + size - kept : seam + added, kept);
 }

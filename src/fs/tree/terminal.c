@@ -17,10 +17,8 @@ static bool check_keys(const struct place *place G_GNUC_UNUSED, struct order *or
 }
 
 static void send_keys(const struct place *place, const struct order *order, struct waiter *waiter) {
-    g_autoptr(GBytes) output = scrollback_copy(&place->terminal->scrollback, 0);
     g_autoptr(GByteArray) input = g_byte_array_new();
-    bool application_cursor =
-        screen_uses_application_cursor(g_bytes_get_data(output, NULL), g_bytes_get_size(output));
+    bool application_cursor = place->terminal->cursor_mode.is_application;
     struct fault fault;
     bool sent = keys_encode(order->arguments, application_cursor, input, &fault) &&
                 terminal_write(place->terminal, input->data, input->len, &fault);

@@ -148,11 +148,20 @@ test_hangup_ends_the_shell_and_keeps_the_files() {
 }
 
 test_keys_have_tmuxs_names() {
-    mount_fake
+    mount_fake scrollback=64K
     fake set terminal=echo
     open_terminal
     put "$PTY/ctl" 'keys C-c C-d Enter Tab Escape Space BSpace Up Left F1 PageDown M-x q'
     eventually is $'\003\004\r\t\e \177\e[A\e[D\eOP\e[6~\exq' cat "$PTY/log"
+
+    # Arrows follow a mode that was set in two frames, a whole scrollback ago.
+    cat <&3 >/dev/null &
+    printf '\e[?' >&3
+    eventually has $'q\e\\[\\?$' cat "$PTY/log"
+    printf '1h%070000d.' 0 >&3
+    eventually has '0\.$' cat "$PTY/log"
+    put "$PTY/ctl" 'keys Up'
+    eventually is $'.\eOA' tail -c 4 "$PTY/log"
 }
 
 test_keys_steer_a_shell() {

@@ -54,6 +54,9 @@ test_the_echo_is_not_the_answer() {
     cat "$PTY/reply"
     put "$PTY/data" 'sleep 2; echo $((6 * 7))'
     has '^42$' cat "$PTY/reply"
+    # In one write, so that the second line waits unechoed for the first.
+    /bin/echo $'sleep 1; echo $((6 * 8))\necho next' >"$PTY/data"
+    has '^48$' cat "$PTY/reply"
 }
 
 test_reading_twice_is_harmless_and_nothing_is_skipped() {

@@ -114,3 +114,33 @@ test_extreme_sequences_leave_the_mount_well() {
     } >>"$(guest_file /tmp/odd)"
     survives 'cat /tmp/odd'
 }
+
+# prints OUTPUT: the scripted terminal prints it, and it has arrived.
+prints() {
+    local before
+    before=$(field "$PTY/status" bytes_out)
+    printf %s "$1" >output
+    fake frames "file:$PWD/output"
+    eventually is $((before + $(wc -c <output))) field "$PTY/status" bytes_out
+}
+
+test_outlasts_the_scrollback() {
+    mount_fake scrollback=64K
+    fake set terminal=script
+    local PTY=$BOX/pty/work ticks
+    mkdir "$PTY"
+    eventually is running field "$PTY/status" state
+    ticks=$(printf '\e[2;1H%d' {10000..13999})
+    prints $'shell\e[?1049h\e[Hheader'"$ticks"$'\xe6\x97'
+    is $'header\n13999' visible cat "$PTY/screen"
+    prints $'\xa5'
+    is $'header\n13999日' visible cat "$PTY/screen"
+    prints "$ticks"
+    is $'header\n13999日' visible cat "$PTY/screen"
+    prints $'\e[?1049l!'
+    is 'shell!' visible cat "$PTY/screen"
+
+    # Unread for too long, it has gaps, but shows nothing that was never there.
+    prints $'\e[?1049h'"$ticks$ticks"$'\e[?1049l\rback'
+    is back visible cat "$PTY/screen"
+}
