@@ -17,8 +17,8 @@ SANDBOX/         metrics metrics.json env status status.json errors ctl
 ```
 
 A running sandbox is billed, so *ls -lR*, *find* and *du* run nothing in it, and no
-read wakes it. *grep -r* ends by itself and starts no terminal. Reading _metrics_ or
-_workspace/_ runs a command in a running sandbox, which resets its idle timer.
+read wakes it. GNU *grep -r* ends by itself and starts no terminal. Reading _metrics_
+or _workspace/_ runs a command in a running sandbox, which resets its idle timer.
 
 Any blocked call ends on a signal. A call with a deadline rides out SIGCHLD,
 SIGWINCH, SIGURG and SIGCONT. When a call fails, the last line of _errors_ says
@@ -41,9 +41,10 @@ added to a file.
 
 *Streams*: _data_, _stdout_, _stderr_
 	They block as pipes do, and follow O_NONBLOCK and *poll*(2). Each open has
-	its own position. Their size is 4096 until the output is whole, and then its
-	length rounded up to whole pages. Node.js's _readFile_ stops at the size, so
-	with that, read _wait_ first.
+	its own position. Their size is 4096 until the output is whole, which misleads
+	*cmp -s*, *diff -q* and Node.js's _readFile_, so read _wait_ first. Opened
+	after that, _stdout_ and _stderr_ are ordinary files that can seek, and the
+	size of _data_ is its length rounded up to whole pages.
 
 A _ctl_ takes one verb a line, and reads as a list of its verbs. Each write must
 hold whole lines, of under 4096 bytes in all. All are checked before the first
@@ -56,7 +57,8 @@ onto the writable file writes its content there, so *sed -i* and editors work.
 The rename fails on bad input, and the temporary then stays. A verb that needs
 the service runs after the rename, and reports a failure only to _errors_. A
 temporary that is still there after 10 seconds gets a note in _errors_, as it
-may be a misspelt name. *mv* from another filesystem does not work: use *cp*.
+may be a misspelt name. The files cannot be renamed or removed, so *sed -i.bak*
+fails, and so does *mv* from another filesystem: use *cp*.
 
 # SANDBOXES
 
@@ -212,8 +214,8 @@ _data_
 	Raw input and output. Each open reads from the start of the scrollback and
 	misses nothing: once the scrollback is full, the slowest reader holds the
 	terminal back. With no reader, old output is dropped. After the last byte
-	comes end of file, or ECONNRESET if the connection was lost. Writing to an
-	ended terminal gives EPIPE.
+	comes end of file, and writing gives EPIPE. If the connection was lost, both
+	give ECONNRESET.
 
 _resize_
 	_132 43_ (columns first), _132x43_ or _rows=43 cols=132_; each 2 to 1000. It
@@ -229,7 +231,9 @@ _wait_
 	Blocks until the end, then reads as the exit status or _unknown_.
 
 _screen_
-	The screen as plain text, also for full-screen programs.
+	The screen as plain text, also for full-screen programs. If more than a
+	scrollback of output came since the last read, what was drawn before that is
+	missing; most programs redraw on _keys C-l_.
 
 _reply_
 	The output since the previous input's reply, as plain text. It waits for
@@ -256,9 +260,10 @@ cat exec/test/stdout; cat exec/test/wait; rmdir exec/test
 _cmd_
 	A script of up to 64 KiB. It runs once, at the last close, with *sh* or its
 	own *#!* line, in _/workspace_, with _env_ and no input. A sleeping sandbox is
-	resumed. Its background children live on. Write it again to run it again;
-	during a run that gives EBUSY. The guest needs *base64*, *dd*, *mkfifo* and
-	*setsid*, which BusyBox has too.
+	resumed. Its background children live on; what they print more than a second
+	after its end is dropped. Write it again to run it again; during a run that
+	gives EBUSY. The guest needs *base64*, *dd*, *mkfifo* and *setsid*, which
+	BusyBox has too.
 
 _stdout_, _stderr_
 	Exact and live, and whole for late readers too. They are kept in
@@ -278,8 +283,9 @@ _status_
 
 _ctl_
 	*timeout* _SECONDS_ (3600, at most 86400) limits each run; during a run it can
-	only be shortened. *kill* ends the process group. *remove*, like *rmdir* and
-	unmounting, kills it and removes the directory.
+	only be shortened. *kill* ends it and its children, but for daemons that have
+	left its session. *remove*, like *rmdir* and unmounting, kills it and removes
+	the directory.
 
 # WORKSPACE
 
@@ -334,9 +340,10 @@ be read.
   in _exec/_.
 - In bash, *read -t* waits for ever on these files. Use *timeout*, or read from
   _< <(cat <&3)_.
-- *tail -f* shows nothing of a stream: use *cat*. Give *socat* _-t 60_.
+- *tail -f* shows nothing of a stream: use *cat*. Nor does it follow a snapshot,
+  such as _errors_ or _log_. Give *socat* _-t 60_.
 - *>* on _env_ drops every other variable; *>>* keeps them.
-- *cp -a* and *tar* block on streams and on _wait_.
+- *cp -a*, *tar* and BusyBox's *grep -r* block on streams and on _wait_.
 - Terminals and commands end with the mount, also when an automounter unmounts it
   for being idle.
 
