@@ -181,7 +181,7 @@ A value that agent-browser would misread, such as _15min_ or
 _AGENT_BROWSER_HEADED=off_, is refused, as are _AGENT_BROWSER_DAEMON_ and
 _AGENT_BROWSER_DASHBOARD_. A refusal undoes everything written since that open.
 A doubtful change is made, with a note in _errors_: a misspelt name, a setting
-that a running browser ignores, or the loss of the idle timeout.
+that a running browser ignores, a *$* in _PATH_, or the loss of the idle timeout.
 
 The service never gives values back, so they are kept in *state_dir*. Mounts that
 share it share them; other machines and running terminals do not see them.

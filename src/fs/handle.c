@@ -42,8 +42,8 @@ void handle_destroy(struct handle *handle) {
 }
 
 void handles_destroy_all(struct fs *fs) {
-    while (fs->handles.head)
-        handle_destroy(fs->handles.head->data);
+    for (struct handle *handle; (handle = g_queue_peek_head(&fs->handles));)
+        handle_destroy(handle);
 }
 
 struct handle *handle_of(const struct fuse_file_info *file) {

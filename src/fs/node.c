@@ -19,7 +19,7 @@ struct node_table {
 
 struct node_table *node_table_create(struct fs *fs) {
     struct node_table *table = g_new0(struct node_table, 1);
-    table->root = (struct node){.place = {fs, &root_entry}, .inode = FUSE_ROOT_ID};
+    table->root = (struct node){.place = {.fs = fs, .entry = &root_entry}, .inode = FUSE_ROOT_ID};
     table->by_place = g_hash_table_new((GHashFunc)place_hash, (GEqualFunc)place_equal);
     return table;
 }

@@ -54,6 +54,11 @@ static bool advise_on_unknown(const char *name, struct fault *note) {
 /* `value` is NULL if the variable was removed. Returns whether there is something to say. */
 static bool advise_on(const char *name, const char *value, struct fault *note) {
     static const char close_it[] = "if one is running, run `agent-browser close` in the sandbox";
+    if (value && strcmp(name, "PATH") == 0 && strchr(value, '$')) {
+        fault_set(note, 0, "write every directory, such as /usr/bin and /bin, in full",
+                  "PATH holds a $, which is not expanded");
+        return true;
+    }
     const struct env_rule *rule = env_rule_find(name);
     if (!rule)
         return value && advise_on_unknown(name, note);

@@ -44,6 +44,8 @@ test_runs_whatever_path_env_sets() {
     is /nowhere in_guest 'echo $PATH'
     fake replace demo /etc/profile 'PATH=/usr/bin:/bin; export PROFILE=read'
     is '/nowhere read' in_terminal 'echo $PATH $PROFILE'
+    put "$BOX/env" 'PATH=/opt/bin:$PATH'
+    eventually noted 'PATH .* not expanded'
 }
 
 test_a_shebang_chooses_the_program() {
