@@ -170,11 +170,12 @@ def main():
     fake("clear")
     eventually(is_tidy, "nothing is left on the service", patience=90)
     eventually(lambda: descriptors() <= idle_descriptors + 24, "descriptors are given back")
-    # An ended terminal keeps its scrollback for a minute, so memory settles late.
+    # An ended terminal keeps its scrollback for a minute, so memory settles late. malloc keeps
+    # the highest peak of a random load, which moves by a tenth; kept scrollbacks would double it.
     if SECONDS >= 480:
         quarter = len(memory) // 4
         early, late = max(memory[:2 * quarter]), max(memory[-quarter:])
-        assert late <= early * 1.1, f"memory grew from {early} to {late} KiB"
+        assert late <= early * 1.25, f"memory grew from {early} to {late} KiB"
 
 
 main()
