@@ -8,7 +8,7 @@ from rig import SCHEMES, Client, Mount, Server, interleave, one_core
 from table import at_least, at_most, p50, p99, row
 
 WAYS = ("mount", "floor", "peer", "bare")
-TRANSFER_SIZE = 32 << 20
+TRANSFER_SIZE = 8 << 20
 CROWD = 5000
 KEY_PAUSE_US = 1000
 
@@ -71,7 +71,7 @@ def throughput():
     for scheme in SCHEMES:
         with one_core(), connected(scheme, *WAYS) as clients:
             for direction in ("download", "upload"):
-                times = p50(race(9, WAYS, clients, direction, TRANSFER_SIZE))
+                times = p50(race(35, WAYS, clients, direction, TRANSFER_SIZE))
                 rates = {way: TRANSFER_SIZE / time for way, time in times.items()}
                 row(f"Terminal {direction}, {scheme}", rates, "MB/s",
                     at_least(rates["mount"] / rates["floor"], 0.9, "× floor"),
