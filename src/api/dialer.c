@@ -4,15 +4,16 @@
 #include <uv.h>
 
 #define SHARED_BUFFER_SIZE 20480
-/* Every terminal has one, idle or not. */
-#define RECEIVE_BUFFER_SIZE 8192
+/* Every terminal has one, idle or not. A turn of the loop reads that much, or one TLS record. */
+#define TLS_RECEIVE_SIZE 8192
+#define PLAIN_RECEIVE_SIZE 16384
 #define HANDSHAKES_MAX 4
 
 struct dialer {
     const struct api_config *config;
-    struct lws_protocols protocols[2];
+    struct lws_protocols protocols[2], plain_protocols[2];
     struct lws_context *context;
-    struct lws_vhost *direct, *proxied;
+    struct lws_vhost *plain, *direct, *proxied;
     int handshakes;
     struct waitlist queue;
     struct timer timer;
@@ -49,8 +50,10 @@ struct dialer *dialer_create(const struct api_config *config, lws_callback_funct
     dialer->protocols[0] = (struct lws_protocols){
         .name = TERMINAL_PROTOCOL,
         .callback = callback,
-        .rx_buffer_size = RECEIVE_BUFFER_SIZE,
+        .rx_buffer_size = TLS_RECEIVE_SIZE,
     };
+    dialer->plain_protocols[0] = dialer->protocols[0];
+    dialer->plain_protocols[0].rx_buffer_size = PLAIN_RECEIVE_SIZE;
     lws_set_log_level(0, NULL); /* its messages can hold URLs, and so tokens */
     void *loop = uv_default_loop();
     struct lws_context_creation_info info = settings(dialer);
@@ -103,10 +106,17 @@ void dialer_end_turn(struct dialer *dialer) {
 
 bool dialer_route(struct dialer *dialer, GUri *proxy, const char *proxy_address,
                   struct lws_client_connect_info *info) {
-    struct lws_vhost **vhost = proxy ? &dialer->proxied : &dialer->direct;
+    bool is_plain = !proxy && !(info->ssl_connection & LCCSCF_USE_SSL);
+    struct lws_vhost **vhost = is_plain ? &dialer->plain
+                               : proxy  ? &dialer->proxied
+                                        : &dialer->direct;
     if (!*vhost) {
         struct lws_context_creation_info vhost_info = settings(dialer);
-        vhost_info.vhost_name = proxy ? "proxied" : "direct";
+        vhost_info.vhost_name = is_plain ? "plain" : proxy ? "proxied" : "direct";
+        if (is_plain) { /* it need not load the trusted certificates */
+            vhost_info.protocols = dialer->plain_protocols;
+            vhost_info.options &= ~(uint64_t)LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT;
+        }
         *vhost = lws_create_vhost(dialer->context, &vhost_info);
     }
     info->context = dialer->context;
