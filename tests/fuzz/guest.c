@@ -121,7 +121,36 @@ static char *plain_text_of(GBytes *rendered, const struct fault *fault) {
     return g_strndup(size ? bytes : "", size);
 }
 
+/* The last of a series of renderings, made as the output arrives. */
+static char *last_screen(const char *bytes, size_t size, struct size_change shape, size_t reads) {
+    struct screen screen = {0};
+    char *text = NULL;
+    for (size_t arrived = 0; reads-- > 0;) {
+        arrived = reads ? arrived + pick(size - arrived) : size;
+        g_autoptr(GBytes) more =
+            g_bytes_new_static(bytes + screen.position, arrived - screen.position);
+        struct fault fault;
+        g_free(text);
+        text = plain_text_of(screen_render(&screen, more, &shape, 1, &fault), &fault);
+        if (!text)
+            break;
+    }
+    screen_reset(&screen, 0);
+    return text;
+}
+
+static void assert_reading_changes_nothing(const char *bytes, size_t size) {
+    struct size_change shape = {0};
+    shape.size.cols = pick_side();
+    shape.size.rows = pick_side();
+    g_autofree char *read_once = last_screen(bytes, size, shape, 1);
+    g_autofree char *read_often = last_screen(bytes, size, shape, 4);
+    if (read_once && read_often)
+        g_assert_cmpstr(read_often, ==, read_once);
+}
+
 void fuzz_screen(const char *bytes, size_t size) {
+    assert_reading_changes_nothing(bytes, size);
     struct size_change sizes[3] = {0};
     size_t count = 1 + pick(G_N_ELEMENTS(sizes) - 1);
     for (size_t i = 0, offset = 0; i < count; i++, offset += pick(size - offset)) {

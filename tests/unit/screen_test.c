@@ -23,9 +23,10 @@ static void expect_resized(const char *output, const struct size_change *sizes, 
     g_autofree char *text = text_of(screen_render(&screen, bytes, sizes, count, &fault));
     cr_assert_str_eq(text, expected, "got:\n%s\nexpected:\n%s", text, expected);
 
-    /* Reading it after every byte changes nothing. */
+    /* Reading it after every byte, or 1,000 times in a flood, changes nothing. */
     screen_reset(&screen, 0);
-    for (size_t end = 1; count == 1 && end <= strlen(output); end++) {
+    for (size_t end = 0, size = strlen(output); count == 1 && end < size;) {
+        end = MIN(end + 1 + size / 1000, size);
         g_autoptr(GBytes) more = g_bytes_new(output + screen.position, end - screen.position);
         g_autofree char *so_far = text_of(screen_render(&screen, more, sizes, 1, &fault));
         cr_assert(output[end] || g_str_equal(so_far, expected), "got:\n%s", so_far);
@@ -91,6 +92,11 @@ Test(screen, follows_resizes) {
     expect_resized("a\r\nb12345", shorter, 2, "a\nb123\n45\n");
     struct size_change last[] = {{0, {10, 3}}, {7, {10, 4}}, {7, {10, 2}}};
     expect_resized("a\r\nb\r\nc", last, 3, "b\nc\n");
+}
+
+Test(screen, a_stray_byte_holds_back_no_text_and_a_mark_may_come_late) {
+    expect_screen("a\xf0$ ", "a$\n\n\n");
+    expect_screen("e\u0301", "e\u0301\n\n\n");
 }
 
 Test(screen, knows_the_mode_of_the_arrow_keys) {

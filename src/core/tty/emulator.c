@@ -84,6 +84,8 @@ void emulator_resize(struct emulator *emulator, struct terminal_size size) {
     unsigned rows = (unsigned)CLAMP(size.rows, TERMINAL_SIZE_MIN, TERMINAL_SIZE_MAX);
     if (cols == emulator->cols && rows == emulator->rows)
         return;
+    if (cols == emulator->cols && rows == emulator->rows)
+        return;
     if (rows < emulator->rows) {
         /* libtsm drops rows from the top, but those below the cursor should go first. */
         unsigned below = emulator->rows - 1 - emulator_cursor(emulator).y;
@@ -218,11 +220,19 @@ struct emulator_step emulator_feed(struct emulator *emulator, const char *text, 
                                   feed_character(emulator, character)};
 }
 
+/* GLib also calls a character unfinished if other text follows too soon, or a NUL. */
+static bool is_unfinished_character(const char *text, size_t size) {
+    for (size_t i = 1; i < size; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return false;
+    }
+    return *text && g_utf8_get_char_validated(text, (gssize)size) == (gunichar)-2;
+}
+
 size_t emulator_unfinished_length(const char *text, size_t size) {
     for (size_t length = 1; length <= MIN(size, 3); length++) {
         const char *tail = text + size - length;
-        if (memcmp(tail, "\033[1", length) == 0 ||
-            (*tail && g_utf8_get_char_validated(tail, (gssize)length) == (gunichar)-2))
+        if (memcmp(tail, "\033[1", length) == 0 || is_unfinished_character(tail, length))
             return length;
     }
     return 0;
