@@ -80,7 +80,7 @@ void tree_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
     GArray *rows = ((struct open_directory *)(uintptr_t)file->fh)->rows;
     if (offset == 0)
         fill(rows, node_of(request, id));
-    g_autofree char *reply = g_malloc(size);
+    char *reply = g_malloc(size);
     size_t used = 0;
     for (off_t i = offset; i >= 0 && i < rows->len; i++) {
         const struct row *row = &g_array_index(rows, struct row, i);
@@ -92,6 +92,7 @@ void tree_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
         used += needed;
     }
     fuse_reply_buf(request, reply, used);
+    g_free(reply);
 }
 
 void tree_releasedir(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *file) {

@@ -70,6 +70,6 @@ fuse_req_t parked_end(struct parked *parked) {
 }
 
 void parked_abandon_all(struct fs *fs) {
-    while (fs->parked.head)
-        abandon(fs->parked.head->data, ECONNABORTED);
+    while (!g_queue_is_empty(&fs->parked))
+        abandon(g_queue_peek_head(&fs->parked), ECONNABORTED);
 }
