@@ -8,6 +8,8 @@
 #define SECRET_MIN 4
 /* How much of the service's words is looked at. A fault has room for less. */
 #define SAID_MAX 1024
+/* Stands for the code of a body that is HTML. */
+#define WEB_PAGE "<"
 
 /* The first row that fits wins. Codes are patterns; NULL fits any, and so does status 0. */
 static const struct meaning {
@@ -22,6 +24,9 @@ static const struct meaning {
     {402, NULL, EDQUOT, "the account has no credit", "add credit"},
     {403, NULL, EACCES, "the key may not do this", "use a key with the scope that it needs"},
     {404, "FILE_NOT_FOUND", ENOENT, "no such file in the sandbox", "check its name"},
+    /* A proxy's or a wrong host's: taken as "gone", it would make `destroy` succeed. */
+    {404, WEB_PAGE, EIO, "a web page answered in place of the service",
+     "check the URL and any proxy"},
     {404, NULL, ENOENT, "not found on the service", "list the mount to see what exists"},
     {409, "SANDBOX_NOT_RUNNING", EHOSTDOWN, "the sandbox is not running",
      "write `resume` to its ctl"},
@@ -103,13 +108,22 @@ static char *without_secrets(const char *text, char *const *secrets) {
     return g_string_free(shown, FALSE);
 }
 
+static bool is_web_page(const char *body, size_t size) {
+    size_t at = 0;
+    while (at < size && g_ascii_isspace(body[at]))
+        at++;
+    return at < size && body[at] == '<';
+}
+
 struct refusal decode_refusal(long status, const char *body, size_t size, char *const *secrets) {
     json_auto_t *reply = parse_json(body, size);
     const json_t *details = details_of(reply);
     const char *code = code_of(reply, details);
     const char *message = message_of(reply, details);
     const char *field = string_member(details, "field");
-    const struct meaning *meaning = meaning_of(status, code ? code : "");
+    const struct meaning *meaning = meaning_of(status, code                      ? code
+                                                       : is_web_page(body, size) ? WEB_PAGE
+                                                                                 : "");
 
     g_autoptr(GString) said = g_string_new(NULL);
     if (code)

@@ -363,3 +363,13 @@ test_destroy_ends_terminals_and_commands() {
     is failed field "$BOX/metrics" health
     expect_errno ENOENT put "$BOX/ctl" resume
 }
+
+test_a_web_page_that_says_not_found_destroys_nothing() {
+    mount_fake
+    put "$BOX/env" KEPT=1
+    fake fault html status=404 route=get,destroy
+    expect_refused EIO put "$BOX/ctl" 'destroy demo'
+    expect_refused EIO put "$BOX/ctl" pause
+    is demo ls "$MNT"
+    is KEPT=1 cat "$BOX/env"
+}
