@@ -71,7 +71,7 @@ start_calls() {
 all_are_held() {
     local name statuses=() before
     for name in "${!PIDS[@]}"; do
-        blocked "${PIDS[$name]}" || { echo "$name is not held: $(<"$name.said")" && return 1; }
+        blocked "${PIDS[$name]}" || { echo "$name is not held: $(cat "$name.said")" && return 1; }
         statuses+=("/proc/${PIDS[$name]}/status")
     done
     before=$(grep ctxt_switches "${statuses[@]}")

@@ -42,6 +42,7 @@ test_the_background_logs_to_syslog_and_the_foreground_does_not() {
     outage() {
         fake down refuse
         refute open_terminal
+        eventually is down field "$MNT/.miosa/status" link
         fake up
         eventually is up field "$MNT/.miosa/status" link
     }

@@ -80,7 +80,7 @@ in_guest() (
 
 # blocked PID: the process is waiting for the mount's answer.
 blocked() {
-    [[ $(<"/proc/$1/wchan") =~ request_wait_answer|fuse ]]
+    grep -qE 'request_wait_answer|fuse' "/proc/$1/wchan"
 }
 
 # program NAME [ARGUMENT...]: runs programs/NAME.py.

@@ -63,6 +63,7 @@ def top():
     see("screen", r"^top - .*load average")
     see("screen", r"PID +USER .*COMMAND")
     write(terminal / "data", "q")
+    see("screen", PROMPT)  # top discards what is typed while it ends
     write(terminal / "data", "stty size\n")
     see("screen", "40 100")
 
