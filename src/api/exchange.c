@@ -194,6 +194,8 @@ static void set_message(struct exchange *exchange) {
     g_autofree char *url = g_strconcat(exchange->api->config.base_url, request->path, NULL);
     g_autofree char *bearer = g_strconcat("Bearer ", exchange->key, NULL);
     curl_easy_setopt(easy, CURLOPT_URL, url);
+    /* Under HTTP/2, calls would share a connection that has died, and a paused one would buffer. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "miosafs/" MIOSAFS_VERSION);
     add_header(exchange, "Authorization", bearer);

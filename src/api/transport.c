@@ -5,8 +5,8 @@
 #include <uv.h>
 
 /*
- * TLS handshakes run on the loop, so only a few start at once. Connections are not capped: under
- * HTTP/1.1 a sick sandbox's calls, or long commands, would use them all up.
+ * TLS handshakes run on the loop, so only a few start at once. Connections are not capped: a
+ * sick sandbox's calls, or long commands, would use them all up.
  */
 #define CONNECTING_MAX 4
 #define IDLE_CONNECTIONS_MAX 16L

@@ -27,4 +27,5 @@ def context(kind, directory):
     server.load_cert_chain(*_issue(
         directory / kind, "-CA", authority, "-CAkey", authority_key,
         "-addext", "subjectAltName=" + names, "-addext", "basicConstraints=CA:FALSE"))
+    server.set_alpn_protocols(["h2", "http/1.1"])  # a client that offers h2 gets it, and fails
     return server

@@ -2,7 +2,7 @@
 
 # call METHOD PATH [CURL_OPTION...]
 call() {
-    curl -sS -m 20 -X "$1" -H "Authorization: Bearer $FAKE_KEY" "$FAKE_URL/$2" "${@:3}"
+    curl --http1.1 -sS -m 20 -X "$1" -H "Authorization: Bearer $FAKE_KEY" "$FAKE_URL/$2" "${@:3}"
 }
 
 status_of() {
