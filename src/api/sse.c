@@ -1,8 +1,8 @@
 #include "miosafs/api/sse.h"
 
-#include <string.h>
+#include "miosafs/base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include <string.h>
 
 void sse_init(struct sse *sse) {
     sse->past_first_line = sse->after_return = false;

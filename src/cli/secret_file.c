@@ -1,5 +1,7 @@
 #include "miosafs/cli/secret_file.h"
 
+#include "miosafs/base/text.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,7 +14,6 @@ enum {
 };
 
 #define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
-#define BOM "\xef\xbb\xbf"
 
 static bool fail_to_read(const char *path, struct fault *fault) {
     int code = errno;
@@ -57,7 +58,10 @@ static char *read_descriptor(int descriptor, const char *path, GPtrArray *warnin
     char text[FILE_LIMIT + 1] = "";
     bool is_read = read_text(file, path, text, warnings, fault);
     fclose(file);
-    return is_read ? g_strdup(text + (g_str_has_prefix(text, BOM) ? strlen(BOM) : 0)) : NULL;
+    return is_read
+               ? g_strdup(text +
+                          (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0))
+               : NULL;
 }
 
 char *secret_file_read(const char *path, GPtrArray *warnings, struct fault *fault) {

@@ -1,14 +1,14 @@
 #include "miosafs/fs/ctl_syntax.h"
 
+#include "miosafs/base/text.h"
+
 #include <errno.h>
 #include <string.h>
 
-#define BOM "\xef\xbb\xbf"
-
 static char **words_of(const char *line) {
     /* On any line, as `cat a b` leaves one in the middle. */
-    while (g_str_has_prefix(line, BOM))
-        line += strlen(BOM);
+    while (g_str_has_prefix(line, BYTE_ORDER_MARK))
+        line += strlen(BYTE_ORDER_MARK);
     g_auto(GStrv) pieces = g_strsplit_set(line, " \t", -1);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (char **piece = pieces; *piece; piece++) {

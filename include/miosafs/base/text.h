@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Editors on Windows put this before UTF-8 text. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Appends foreign text as valid UTF-8, with a space for each control or line-breaking character. */
 void text_append_plain(GString *out, const char *text);
 

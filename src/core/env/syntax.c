@@ -1,11 +1,11 @@
 #include "miosafs/core/env_syntax.h"
 
+#include "miosafs/base/text.h"
 #include "rules.h"
 
 #include <errno.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
 

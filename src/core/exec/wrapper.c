@@ -75,7 +75,7 @@ static char *mark_unit(const char *token) {
 static GString *clean_script(GBytes *script) {
     size_t size;
     const char *bytes = g_bytes_get_data(script, &size);
-    size_t start = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t start = size >= 3 && memcmp(bytes, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     const char *newline = memchr(bytes, '\n', size);
     bool has_crlf = newline && newline > bytes && newline[-1] == '\r';
     GString *clean = g_string_sized_new(size);
