@@ -7,7 +7,7 @@ foreach section : ['1', '7']
   custom_target(
     input: 'miosafs.@0@.scd'.format(section),
     output: '@BASENAME@',
-    command: scdoc,
+    command: [find_program('../scripts/render-manual'), scdoc],
     feed: true,
     capture: true,
     install: true,

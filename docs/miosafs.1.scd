@@ -9,6 +9,9 @@ miosafs - mount MIOSA sandboxes as directories
 *miosafs* _SOURCE_ _MOUNTPOINT_ [*-f*] [*-d*] [*-o* _OPTION_,...]++
 *mount -t fuse.miosafs* _SOURCE_ _MOUNTPOINT_ [*-o* _OPTION_,...]++
 *miosafs attach* _PATH_++
+*miosafs run* [*-c*] [*-n*] [*--no-wake*] _SANDBOX_ _COMMAND_ [_ARGUMENT_...]++
+*miosafs top* [*--once*] [_MOUNT_]++
+*miosafs check* [_SOURCE_] [*-o* _OPTION_,...] [*--yes*]++
 *fusermount3 -u* _MOUNTPOINT_
 
 # DESCRIPTION
@@ -20,8 +23,8 @@ The command returns once the key is checked and the mount answers. Otherwise it
 prints one line with the cause and the cure, and mounts nothing. It does not
 wait for a network that is down; once mounted, it recovers from outages.
 
-Unmounting, SIGTERM, SIGINT and SIGHUP end all terminals and commands on the
-service, which may take five times *timeout*. A second SIGINT cuts that short.
+Unmounting, SIGTERM, SIGINT and SIGHUP end all terminals and commands that are not
+kept, which may take five times *timeout*. A second SIGINT cuts that short.
 The next mount with the same *state_dir* ends what is left, also after a crash.
 
 # SOURCES
@@ -60,18 +63,36 @@ comma in a value as _\\,_ or put the value in double quotes.
 	Trust the certificates in this PEM file instead of the system's.
 
 *state_dir=*_PATH_
-	Holds each sandbox's _env_, commands' output, and local sandboxes. The
-	default is _$XDG_STATE_HOME/miosafs_, or else _~/.local/state/miosafs_.
+	Holds each sandbox's _env_, commands' output, the list of kept work, and local
+	sandboxes. The default is _$XDG_STATE_HOME/miosafs_, or else _~/.local/state/miosafs_.
 
 *timeout=*_SECONDS_
 	The time for one call to the service; default 15. A file transfer times out
 	only when it makes no progress for this long.
 
 *lifecycle_timeout=*_SECONDS_
-	The time to create, fork, resume, pause, stop or destroy; default 180.
+	The time for a verb that the service carries out; default 180.
 
 *keepalive=*_SECONDS_
 	The time between pings on a terminal's connection; default 20.
+
+*channel=auto*|*require*|*off*
+	Whether to run *miosafs-guest* in sandboxes; see THE CHANNEL in *miosafs*(7).
+	Where it cannot run, *auto*, the default, takes the plain path, and *require*
+	fails with ENOTSUP. *off* installs nothing in any guest.
+
+*reconnect=*_SECONDS_
+	How long a broken channel is tried again, counting only time that this machine
+	is awake; default 120, at most 86400. 0 fails at once.
+
+*write_behind*
+	Changes to a guest's files return at once, and reach it in order. A failure
+	shows at the next *fsync*, as by *sync* _DIRECTORY_, or the next command; the
+	data is kept in *state_dir*. It is ignored on the plain path.
+
+*in_place*
+	A store writes into the guest's file and keeps its inode, for file watchers,
+	hard links and open readers. The guest may then see half a store.
 
 *metrics_ttl=*_SECONDS_
 	How long readers of _metrics_ share a sample; default 1, and may be 0.
@@ -82,6 +103,13 @@ comma in a value as _\\,_ or put the value in double quotes.
 *probe_all*
 	Reading _.miosa/metrics.prom_ samples the running sandboxes. A scraper then
 	keeps them awake, and billed.
+
+*watch_all*
+	Every running sandbox feeds its metrics, which keeps none awake; see WATCHING in
+	*miosafs*(7). It overrides *probe_all*.
+
+*trace=*_PATH_
+	Append what the mount asks of the service to this file; see TRACE.
 
 *uid=*_USER_, *gid=*_GROUP_, *allow_other*, *allow_root*
 	See OWNERS.
@@ -98,8 +126,8 @@ and *nodev*. An unknown option is an error.
 
 The key is the first of:
 
-. The file in *key_file=*. It holds the key alone, or a line
-  _MIOSA_API_KEY=KEY_ among comments and other variables.
+. The file in *key_file=*. It holds the key alone, or is a .env file with a line
+  _MIOSA_API_KEY=KEY_.
 . *MIOSA_API_KEY*.
 . _~/.miosa/config.toml_, where the miosa CLI saves a login. The profile is
   *profile=*, *MIOSA_PROFILE*, the file's _active_profile_, or _default_.
@@ -109,7 +137,8 @@ The server is the first of: a _URL_ as the source, *MIOSA_BASE_URL*,
 *MIOSA_ENDPOINT*, the config file's, and the MIOSA service. A config file's key
 goes only to that file's own server.
 
-These files are UTF-8, of at most 64 KiB. One that other users can read gets a
+These files are UTF-8, of at most 64 KiB, and _config.toml_ may hold any TOML 1.0.
+One that other users can read gets a
 warning. A new key in the same file and profile is taken up without a remount.
 
 # OWNERS
@@ -157,6 +186,31 @@ To change that, run *systemctl --user edit miosafs* and set *SOURCE*,
 Environment=SOURCE=local MOUNTPOINT=%h/boxes
 ```
 
+# CHECK
+
+*miosafs check* tries each thing that a mount assumes of this machine and of
+_SOURCE_ (default *miosa*), with the mount's own code and options. It first looks
+at _/dev/fuse_, *fusermount3*, the key and *state_dir*. Then it says what it will
+make and about what that costs, and asks, unless *--yes* is given.
+
+It makes one small sandbox with a timeout of 120 seconds, uses it for about a
+minute, and destroys it, also after Ctrl-C; a second Ctrl-C leaves at once. It
+touches no other sandbox, so it does not try *fork* and *restore*. Each line begins
+with one of these, and the last two give the round trip and the transfer rate:
+
+[[ _ok_
+:< It is as the mount assumes
+|  _differs_
+:  It is not, and the line says how the mount copes
+|  _failed_
+:  The line says what will not work, or what would be billed
+|  _skipped_
+:  It could not be tried
+
+It exits with 1 if a line failed or you declined, 2 for a wrong command line, 128 plus
+the signal that ended it, and else with 0. The output has no key, token,
+URL query or other sandbox's name, so it can go into a bug report.
+
 # ATTACH
 
 *miosafs attach* joins your terminal to one in a sandbox, through the mounted
@@ -164,7 +218,138 @@ files. _PATH_ is a sandbox or its _pty/new_, for a fresh terminal, or the
 directory of an existing terminal. The window's size is followed. Ctrl-] leaves,
 which ends a fresh terminal and lets a named one run on.
 
+The scrollback is shown first, without the questions that programs asked in it,
+which your terminal would answer again. If neither standard input nor standard
+output is a terminal, it is passed on unchanged.
+
 When piped input ends, a fresh terminal gets Ctrl-D whenever it falls quiet.
+
+# RUN
+
+*miosafs run* runs a command in a sandbox's _/workspace_, with its _env_ and no
+terminal, for up to 24 hours. Arguments arrive as they are, up to 64 KiB in all.
+Input, both outputs and the exit status pass through, with no cap on their size.
+
+```
+miosafs run box make test
+tar -c src | miosafs run box tar -x
+rsync -a -e 'miosafs run -c' src/ box:src
+GIT_SSH_COMMAND='miosafs run -c' git clone box:repo
+```
+
+_SANDBOX_ is a path if it has a slash, or is *.* or *..* alone. Otherwise it is a
+name or an id, which exactly one of your mounts must have; at the top of a mount,
+that mount comes first. Flags go before it.
+
+*-c*
+	Join the words with spaces into one line for *sh*, as *ssh*(1) does.
+
+*-n*
+	Give the command no input, and leave standard input unread.
+
+*--no-wake*
+	If the sandbox sleeps, run nothing and exit with 125.
+
+*--input-timeout=*_SECONDS_
+	Without the channel, how long input may be silent; default 30.
+
+*-l* _USER_, _USER_*@*_SANDBOX_
+	Accepted for rsync and git, and ignored: a sandbox has one user.
+
+SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1 and SIGUSR2 go to the command's process
+group. Before the command has started, they cancel it. The first four kill it and
+end *run* if the output is stuck 3 seconds later, or if an earlier signal has been
+on its way for 2. When the reader of an output has gone, the command gets SIGPIPE,
+and is killed 3 seconds later.
+
+Without the channel, the command starts only when its input has ended. That may
+be up to 1 GiB, and a terminal gives none. Input that is silent gets a warning
+after 2 seconds, and fails at *--input-timeout* with nothing run. So rsync and git
+need the channel.
+
+Each run has a directory _exec/run-NAMESPACE-PID_ while it lasts. If it is
+killed, the mount removes that and ends the command.
+
+# TOP
+
+*miosafs top* shows a mount's sandboxes on one screen, through the mounted files:
+state, health, CPU, memory, disk, time left and cost, under the account's totals.
+A figure that is not known shows as *-*, and a mount with no costs shows none.
+Without _MOUNT_ it takes the mount that holds the working directory, or else your
+only one.
+
+[[ Up, Down, *k*, *j*
+:< Select a sandbox; PgUp, PgDn, Home (*g*) and End (*G*) go further
+|  *N*, *S*, *H*
+:  Sort by name, state or health; the same key again reverses
+|  *C*, *M*, *D*, *T*, *$*
+:  Sort by CPU, memory, disk, time left or cost
+|  Left, Right, *<*, *>*, *I*
+:  Sort by the next column; reverse the order
+|  */*
+:  Filter by a part of the name. Enter keeps the filter, and Esc clears it
+|  Enter, *a*
+:  Attach a fresh terminal, as in ATTACH; it asks before waking a sandbox
+|  *p*, *r*
+:  Pause, after asking; resume
+|  *?*, *q*
+:  Show the keys; quit
+
+The selected sandbox's history, of up to a minute, is below the table. A wide
+window has one in each row, and a narrow one loses the bars and then columns.
+Colour follows *TERM* and *NO_COLOR*, and outside a UTF-8 locale all is ASCII.
+
+*top* wakes no sandbox and keeps none awake. Unless the mount has *watch_all*, it
+holds _watch/metrics_ open for each running sandbox, the visible ones first.
+Starting such a feed counts as activity once, and costs nothing after that. Feeds
+need the channel, and keep the mount busy: quit *top* before you unmount.
+
+A sandbox's cost takes a request. It is read for the visible rows, or for all while
+they are sorted by cost: two a second, and each once a minute or when its state
+changes. _.miosa/usage_ is read every 30 seconds, and _.miosa/sandboxes_ each second.
+
+*--once*
+	Print the table as text, after waiting up to 4 seconds for figures. Only the
+	first 50 rows get a cost. This is the default unless standard input and output
+	are terminals. The layout may change; scripts should read _.miosa/sandboxes_.
+
+*top* shows up to 16384 sandboxes, from a table of up to 4 MiB. It holds up to 4096
+feeds, has up to 32 pauses and resumes under way, and takes a filter of 64 bytes.
+It exits with 1 if it finds no mount or loses it, and with 2 for a wrong command line.
+
+# TRACE
+
+Each line has the time, an event, and _key=value_ pairs. It holds sandboxes' ids,
+but no key, token, file name, command or output. Times in _ms_ count from the
+start of the attempt, socket or wait; *-* means none.
+
+```
+2026-12-27T10:00:00.041Z request call=7 method=GET path=/sandboxes status=200 error=- ms=41 request_id=req-3
+```
+
+_sending_, _request_, _unsent_
+	An attempt leaves, has ended, or has ended without leaving.
+
+_retry_, _failed_
+	A call is repeated after _in_ms_, or has ended with an _error_.
+
+_waiting_, _waited_, _waking_
+	A call queues for the rate budget, and gets its turn; a sandbox is resumed
+	for a terminal or a command.
+
+_socket_
+	A terminal's _state_: _connecting_, _waiting_, _retrying_, _open_ or _ended_.
+
+_channel_
+	A sandbox's _state_: _opening_, _installing_, _open_, _reconnecting_ or _closed_.
+
+_link_
+	An outage begins or ends.
+
+_lost_
+	The file was too slow for that many _lines_: 10000 can wait for it.
+
+The file is never rotated.
 
 # ENVIRONMENT
 
@@ -191,10 +376,18 @@ When piped input ends, a fresh terminal gets Ctrl-D whenever it falls quiet.
 command line. *attach* returns the shell's status, 0 after Ctrl-], or 255 if it
 failed.
 
+*run* returns the command's status, or 128 plus the signal that ended it. With a
+line on standard error, 124 means a timeout, 125 that the command did not start,
+and 255 that it was lost or that *run* itself failed, also for a wrong command line.
+
 # CAVEATS
 
 A daemon that is killed outright leaves a mount that answers "Transport endpoint
 is not connected". Clear it with *fusermount3 -uz*, or mount with *auto_unmount*.
+
+The daemon unmounts only its own mount. If another filesystem covers it when the
+daemon ends, it stays beneath as a dead mount: unmount the other, then use
+*fusermount3 -uz*.
 
 The protocol follows the vendor's public documents and clients. It has not been
 run against the live service.

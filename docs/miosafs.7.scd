@@ -7,18 +7,23 @@ miosafs - the files of a mounted MIOSA account
 # DESCRIPTION
 
 ```
-.miosa/          help status errors ctl metrics.prom
+.miosa/          help status errors ctl metrics.prom sandboxes usage
+  watch/         events
 SANDBOX/         metrics metrics.json env status status.json errors ctl
+                 usage processes ports snapshots
+  watch/         metrics events
   pty/           new resize
     N/, NAME/    data resize status wait ctl screen reply log
   exec/
-    NAME/        cmd stdout stderr status wait ctl log
+    NAME/        cmd stdin result stdout stderr status wait ctl log
+  tcp/           PORT
   workspace/     the guest's /workspace
+  rootfs/        the guest's /
 ```
 
 A running sandbox is billed, so *ls -lR*, *find* and *du* run nothing in it, and no
-read wakes it. GNU *grep -r* ends by itself and starts no terminal. Reading _metrics_
-or _workspace/_ runs a command in a running sandbox, which resets its idle timer.
+read wakes it. GNU *grep -r* ends by itself and starts no terminal. Reading _metrics_,
+_workspace/_ or _rootfs/_ resets a running sandbox's idle timer; watching does not.
 
 Any blocked call ends on a signal. A call with a deadline rides out SIGCHLD,
 SIGWINCH, SIGURG and SIGCONT. When a call fails, the last line of _errors_ says
@@ -29,21 +34,27 @@ added to a file.
 
 ## Kinds of file
 
-*Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _screen_, _reply_, _log_, _wait_
+*Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _result_, _screen_, _reply_, _log_, _wait_, _usage_, tables
 	Each open has one content, and *fstat*(2) gives its size. A second read
-	from offset 0 gets a new one. Before the first open, the size may show as
-	4096. Most are lines of _key value_, with times in RFC 3339 UTC and sizes in
-	bytes; a key whose value is not known is left out.
+	from offset 0 gets a new one. Most are lines of _key value_, with times in
+	RFC 3339 UTC and sizes in bytes; a key whose value is not known is left out.
+	A table has a header line, tabs between its columns, and *-* for such a value.
+
+	*stat*(2) gives the size too, unless only an open can know it: then it shows
+	4096, or 65536 for a pending _result_. A tool that reads backwards from
+	that size gets the true end, and EOVERFLOW in place of a false start.
 
 *Control files*: _env_, _resize_, _ctl_, _cmd_
 	They read as snapshots. Bad input fails the *write*(2), so a shell sees it.
 	Changing their mode, owner or times has no effect.
 
-*Streams*: _data_, _stdout_, _stderr_
+*Streams*: _data_, _stdout_, _stderr_, _tcp/PORT_, _watch/\*_
 	They block as pipes do, and follow O_NONBLOCK and *poll*(2). Each open has
-	its own position. Their size is 4096 until the output is whole, which misleads
-	*cmp -s*, *diff -q* and Node.js's _readFile_, so read _wait_ first. Opened
-	after that, _stdout_ and _stderr_ are ordinary files that can seek, and the
+	its own position. Until the output is whole, their size is the next whole page
+	beyond it, and 16 MiB more once open, so that a reader that trusts it gets at
+	least all that is there. Node.js then stops. Read _wait_ first, or use
+	_result_ and _log_, which always end. Opened
+	after the end, _stdout_ and _stderr_ are ordinary files that can seek, and the
 	size of _data_ is its length rounded up to whole pages.
 
 A _ctl_ takes one verb a line, and reads as a list of its verbs. Each write must
@@ -54,8 +65,10 @@ runs, and a failure stops the rest. Comments begin with *#*.
 
 A new file beside a writable one is a temporary, held in memory. Renaming it
 onto the writable file writes its content there, so *sed -i* and editors work.
-The rename fails on bad input, and the temporary then stays. A verb that needs
-the service runs after the rename, and reports a failure only to _errors_. A
+The rename fails on all that can be known here, and the temporary then stays: bad
+input, a name that is taken, a run under way, a known outage. A verb that needs
+the service runs after the rename. If it fails, _errors_ has the line, and so has
+_last_error_ in that _ctl_'s _status_ and in _.miosa/status_, until the next verb. A
 temporary that is still there after 10 seconds gets a note in _errors_, as it
 may be a misspelt name. The files cannot be renamed or removed, so *sed -i.bak*
 fails, and so does *mv* from another filesystem: use *cp*.
@@ -67,22 +80,27 @@ the id instead if the name is missing, is over 200 bytes, begins with *.* or *-*
 or holds a slash or a control character. Sandboxes that share a name each become
 _NAME~ID8_. The full id is always there too, as a link that is not listed.
 
-Changes by other clients appear within 5 seconds. A destroyed sandbox leaves the
-listing, but its files can be opened for another minute. *mkdir*, *rmdir* and
+Changes by other clients appear within 5 seconds. One exception saves a round trip: for
+30 seconds after it was last listed, a sandbox with an open channel answers to its old
+name once more, though not to *destroy*. A destroyed sandbox leaves the listing,
+but its files can be opened for another minute. *mkdir*, *rmdir* and
 *mv* are refused here; use the verbs below.
 
 _status_
 	_id_, _name_, _state_, _ready_, _size_, _cpu_count_, _memory_bytes_,
 	_disk_bytes_, _template_, _runtime_, _persistent_, _always_on_,
-	_timeout_sec_, _idle_timeout_sec_, _timeout_remaining_sec_, _created_at_.
+	_timeout_sec_, _idle_timeout_sec_, _timeout_remaining_sec_, _created_at_,
+	_channel_ and _channel_reason_ (see THE CHANNEL), _last_error_. On an open channel,
+	O_NONBLOCK gives what is known without asking the service.
 
 _status.json_
 	The service's own object.
 
 _.miosa/status_
 	_version_, _server_, _link_ (_up_, _down_ with a _reason_, or _key_refused_),
-	_rate_limit_, _rate_remaining_, and the counts _requests_, _sandboxes_,
-	_terminals_, _commands_ and _pending_cleanups_.
+	_rate_limit_, _rate_remaining_, the counts _requests_, _sandboxes_,
+	_terminals_, _commands_, _feeds_ and _pending_cleanups_, _watch_all_ (0 or 1),
+	and _last_error_.
 
 ## Verbs
 
@@ -100,19 +118,63 @@ In a sandbox's _ctl_:
 
 *pause*, *stop*, *resume*
 	Both *pause* and *stop* end the billing for time. Only *pause* keeps the
-	processes, and the service keeps them for 30 minutes.
+	processes, and the service keeps them for 30 minutes. On a sandbox that is
+	not persistent they would discard the disk, and give EINVAL.
 
 *extend* _SECONDS_
 	Replace the sandbox's timeout; 1 to 86400.
 
 *fork* _NAME_
-	Copy a running sandbox, and its _env_.
+	Copy a running sandbox, and its _env_. As with *create*, there is only one copy.
+
+*rename* _NAME_
+	Open terminals, commands, forwards and _env_ stay as they are.
+
+*always_on* *0*|*1*, *idle* _SECONDS_
+	With *always_on 1* it never times out, and _errors_ notes the monthly cost if the
+	rate is known. *idle* sets the idle timeout; 0 for none.
+
+*snapshot* [_NAME_], *unsnapshot* _NAME_
+	Save a running sandbox's state, by default under the time in UTC; or delete a
+	snapshot, by its name or id. A name that is taken gives EEXIST. Repeating a line
+	that failed or was interrupted takes up its snapshot, with a note: for 5 minutes,
+	or 10 seconds once that is known to be ready. The file
+	_snapshots_ is a table: _name_, _id_, _state_, _created_at_, _expires_at_.
+
+*restore* _SNAPSHOT_ _NAME_
+	Make one new sandbox from a snapshot, with this one's present _env_. This one
+	stays as it is, and need not run.
+
+*forward*, *unforward*, *publish*, *unpublish*
+	See PORTS.
 
 *destroy* _NAME_
-	Delete it and its data. _NAME_ must be its own directory name or id.
+	Delete it and its data. _NAME_ must be its own directory name or id. It
+	succeeds, and deletes _env_, only once the service has confirmed it.
 
 *pty* _NAME_, *exec* _NAME_
 	The same as *mkdir* in _pty/_ or _exec/_.
+
+*adopt*
+	List the work that another machine kept; see KEPT WORK.
+
+# THE CHANNEL
+
+At the first use of a terminal, a command, the guest's files, a port or a feed, the
+mount starts *miosafs-guest* in one of the service's terminals. That connection, the
+channel, carries all of them, and closes 30 seconds after the last has ended.
+
+A break loses and repeats nothing. Reads and writes wait, _state_ stays _running_,
+and _link_ reads _reconnecting_. After *reconnect* seconds they give ECONNRESET.
+The channel never wakes a sandbox, and an idle terminal does not keep it awake.
+
+_channel_ in the sandbox's _status_ is _closed_, _opening_, _open_, _reconnecting_,
+_off_ or _unavailable_. The last means that the program cannot run there, or that
+the terminal changes bytes; _channel_reason_ says which, and so does one note in
+_errors_. Until the next mount, that sandbox then takes the *plain path*, as with
+*channel=off*: a request for each thing, which a break ends. What needs the
+channel gives ENOTSUP. Commands also take the plain path for 5 minutes after the
+service has refused a terminal.
 
 # METRICS
 
@@ -144,21 +206,86 @@ The read never fails. Trouble shows in _health_, with a _reason_:
 |  _warning_
 :  CPU or disk is over 95%, or memory over 90%
 |  _unresponsive_
-:  It runs, but the command failed or took over 5 seconds
+:  It runs, but the command failed, or no sample came in 5 seconds
 |  _asleep_
 :  It is paused, stopped or starting
 |  _failed_
 :  Its state is _error_ or _destroyed_
 |  _unknown_
-:  The service cannot be asked
+:  The service cannot be asked, or there is no feed
 
 _metrics.json_ has the same keys, with null for what is left out.
 
 _.miosa/metrics.prom_ is for Prometheus. It has _miosa_service_up_ and, for each
 sandbox, gauges named _miosa_sandbox\_..._ with the labels _sandbox_ and _id_:
-state, size, time left, and the last sample with its age. It takes no sample
-itself, unless the mount has *probe_all*: then it takes as many as half the
-rate budget and 4 seconds allow, the oldest first.
+state, size, time left, health, cost, rate, and the last sample with its age. It
+takes no sample itself, unless the mount has *probe_all*: then it takes as many as
+half the rate budget and 4 seconds allow, the oldest first.
+
+# WATCHING
+
+_watch_ is a link to a directory that is not listed, so that *find* and *tar* stay
+out of its endless files. *grep -r* finds them empty.
+
+_watch/metrics_
+	The object of _metrics.json_, a line a second. The guest sends this *feed*
+	unasked over the channel, so only its start is activity, and the sandbox
+	falls asleep on time. When there are no samples, one line says why, such as
+	_health_ _asleep_, and the stream goes on when they come again. It ends with
+	the sandbox. A reader that is 32 lines behind loses the oldest. While a feed
+	runs, _metrics_ shares its samples.
+
+_watch/events_, _.miosa/watch/events_
+	A line of JSON for each event from the open on, of the sandbox or of all:
+	_time_, _sandbox_, _id_, _event_, and the keys below, which may be null. Other
+	clients' changes show within 5 seconds, in an account of up to 1200 sandboxes;
+	one that is undone within that time may be missed.
+
+[[ _created_
+:< _name_, _state_, _size_
+|  _state_
+:  _state_, _previous_state_
+|  _renamed_
+:  _name_, _previous_name_
+|  _destroyed_
+:  None. The sandbox's own stream ends
+|  _health_
+:  _health_, _previous_health_, _reason_; while it is sampled
+|  _terminal_ended_, _command_ended_
+:  _name_, _state_, _exit_code_, _reason_; for this mount's
+|  _overflow_
+:  None. The reader was 4096 events behind, and missed the oldest
+
+With the option *watch_all*, every running sandbox has a feed. _metrics_,
+_.miosa/sandboxes_ and _metrics.prom_ are then fresh, and cost no request and no
+activity. They never probe: where there is no feed, the figures are left out, and
+_reason_ says why.
+
+Each feed takes one of the service's terminals. At the account's limit on those, a
+feed gives its own up for this mount's terminals, commands and files, and says so in
+_errors_; no feed then starts for a minute. It cannot do so for other clients.
+
+_.miosa/sandboxes_
+	A table: _name_, _id_, _state_, _size_, _timeout_remaining_sec_, _health_,
+	_cpu_pct_, _mem_pct_, _disk_pct_. It takes no sample, and shows none that is
+	over 5 seconds old.
+
+_processes_
+	A table of up to 1000, the busiest first: _pid_, _cpu_pct_ (of one CPU),
+	_mem_bytes_ (resident), _command_ (its first 255 bytes). Over an open channel it
+	is measured for a quarter of a second, which is activity; else, or with
+	O_NONBLOCK, it is the service's list. A sleeping sandbox has only the header.
+
+_usage_
+	_runtime_sec_, _cost_cents_, _rate_cents_per_hour_ (in its present state),
+	_network_in_bytes_, _network_out_bytes_: the service's own figures, where it
+	gives them. Cents may have decimals. It is empty on *local*.
+
+_.miosa/usage_
+	_running_, _rate_cents_per_hour_ (of the running sandboxes together; left out
+	unless each has given its own), _cost_cents_ (this month), _credit_cents_.
+
+*miosafs top* shows all this on one screen: see *miosafs*(1).
 
 # ENV
 
@@ -173,15 +300,25 @@ cp ci.env env                           # replace all
 ```
 
 It reads as sorted, shell-quoted assignments. It takes .env files, with *export*,
-quotes, values of several lines, comments, CRLF and a BOM. Nothing is expanded,
-and comments are dropped. Within double quotes, the shell's backslash escapes and
+quotes (', " or `), values of several lines, comments, CRLF and a BOM. Nothing
+is expanded, and comments are dropped. A *#* starts a comment only after a space
+or a closing quote. Within double quotes, the shell's backslash escapes and
 \\n, \\r and \\t apply. It holds 64 KiB.
 
-A value that agent-browser would misread, such as _15min_ or
-_AGENT_BROWSER_HEADED=off_, is refused, as are _AGENT_BROWSER_DAEMON_ and
-_AGENT_BROWSER_DASHBOARD_. A refusal undoes everything written since that open.
-A doubtful change is made, with a note in _errors_: a misspelt name, a setting
-that a running browser ignores, a *$* in _PATH_, or the loss of the idle timeout.
+A value that agent-browser 0.41.2 would refuse or misread, such as _15min_,
+_AGENT_BROWSER_HEADED=off_ or _AGENT_BROWSER_SESSION=a/b_, is refused, as are
+_AGENT_BROWSER_DAEMON_ and _AGENT_BROWSER_DASHBOARD_. A refusal undoes
+everything written since that open.
+
+A doubtful change is made, with a note in _errors_:
+
+- a value that dotenv would read otherwise, or that is not UTF-8;
+- a _${NAME}_ outside single quotes, or a *$* in _PATH_;
+- a misspelt name, or two settings that agent-browser refuses together;
+- a setting that a running browser ignores until *agent-browser close*, such as
+  the idle timeout;
+- a setting that relaunches the browser and blanks its page, or selects another;
+- the loss of the idle timeout.
 
 The service never gives values back, so they are kept in *state_dir*. Mounts that
 share it share them; other machines and running terminals do not see them.
@@ -207,7 +344,7 @@ close by a minute.
 
 *mkdir* does not wait for the start; _data_, _screen_ and _reply_ do. A name may
 not begin with a digit, a dot or a dash. *mkdir* and a read-write open resume a
-sleeping sandbox. *miosafs attach* gives a person a real terminal: see
+sleeping sandbox, also one that this mount is still pausing. *miosafs attach* gives a person a real terminal: see
 *miosafs*(1).
 
 _data_
@@ -215,7 +352,8 @@ _data_
 	misses nothing: once the scrollback is full, the slowest reader holds the
 	terminal back. With no reader, old output is dropped. After the last byte
 	comes end of file, and writing gives EPIPE. If the connection was lost, both
-	give ECONNRESET.
+	give ECONNRESET. A rename onto it that begins or ends with the scrollback is an
+	edit tool's, and gives EINVAL.
 
 _resize_
 	_132 43_ (columns first), _132x43_ or _rows=43 cols=132_; each 2 to 1000. It
@@ -224,8 +362,10 @@ _resize_
 
 _status_
 	_state_ (_starting_, _running_, _exited_, _closed_, _lost_ or _failed_),
-	_exit_code_, _reason_, _started_at_, _cols_, _rows_, _bytes_in_, _bytes_out_,
-	_bytes_dropped_ (output that left the scrollback unread) and _held_back_.
+	_exit_code_, _reason_, _last_error_ (the reason and its cure, if it failed or
+	was lost), _started_at_, _cols_, _rows_, _bytes_in_, _bytes_out_,
+	_bytes_dropped_ (output that left the scrollback unread), _held_back_, _kept_
+	and _link_ (_up_, _reconnecting_ or _detached_).
 
 _wait_
 	Blocks until the end, then reads as the exit status or _unknown_.
@@ -236,7 +376,8 @@ _screen_
 	missing; most programs redraw on _keys C-l_.
 
 _reply_
-	The output since the previous input's reply, as plain text. It waits for
+	The output since the previous input's reply, as plain text, without the
+	prompt that it continues. It waits for
 	something beyond the echo, then for quiet, up to a deadline. A second read
 	gives the same reply, and whatever has come since. With O_NONBLOCK it does not
 	wait. Quiet is no proof that a program has finished: use _exec/_ for that.
@@ -247,23 +388,47 @@ _log_
 _ctl_
 	*keys* _KEY_... presses keys by their names in *tmux*(1), such as _C-c_, _Up_
 	and _Enter_. *quiet* _MS_ (500) and *deadline* _MS_ (10000) tune _reply_.
-	*hangup* ends the terminal; *remove* also removes its directory.
+	*hangup* ends the terminal; *remove* also removes its directory. For *keep*
+	and *unkeep*, see KEPT WORK.
+
+Programs ask a terminal questions: where the cursor is, its size, status, kind,
+version and colours. While _data_ is open for reading, that reader must answer, as
+*attach* does. Otherwise the mount answers. An answer is input, so it stops after
+1000 answers, or 10 minutes after you last typed or read _screen_ or _reply_
+(without O_NONBLOCK), and says so in _errors_. The next such read answers a
+program that still waits.
 
 # COMMANDS
 
 ```
 mkdir exec/test
 echo 'make check' > exec/test/cmd
-cat exec/test/stdout; cat exec/test/wait; rmdir exec/test
+cat exec/test/result                    # or stdout, and then wait
+rmdir exec/test
 ```
 
 _cmd_
 	A script of up to 64 KiB. It runs once, at the last close, with *sh* or its
-	own *#!* line, in _/workspace_, with _env_ and no input. A sleeping sandbox is
+	own *#!* line, in _/workspace_, with _env_. A sleeping sandbox is
 	resumed. Its background children live on; what they print more than a second
 	after its end is dropped. Write it again to run it again; during a run that
-	gives EBUSY. The guest needs *base64*, *dd*, *mkfifo* and *setsid*, which
-	BusyBox has too.
+	gives EBUSY. The plain path needs *base64*, *dd*, *mkfifo* and *setsid*, which
+	BusyBox has too. _/workspace_ is made if it is missing.
+
+_stdin_
+	Reads as empty. A run uses it if it was opened for writing since the run
+	before; otherwise its input is _/dev/null_. What is written before _cmd_ waits
+	in *state_dir*, up to 1 GiB, and further writes add to it. If one failed, the
+	run does not start. During the run it is a pipe, whose last close is end of
+	file; once the command has closed it or ended, writing gives EPIPE. On the
+	plain path it must be closed before _cmd_ is written, and holds 500 MB.
+
+_result_
+	_state_, _exit_code_ and _reason_ as in _status_, _bytes_omitted_, an empty
+	line, and the last 16 KiB of both outputs in the order of their arrival. That
+	is valid UTF-8 with no escape sequence or control character but tabs and
+	newlines; a carriage return ends a line. It waits for the run to end, up to
+	the *deadline*; not at all before the first run, or with O_NONBLOCK.
 
 _stdout_, _stderr_
 	Exact and live, and whole for late readers too. They are kept in
@@ -278,20 +443,116 @@ _wait_
 	that it was killed.
 
 _status_
-	_state_ (_idle_ before the first run), _exit_code_, _reason_, _started_at_,
-	_bytes_out_, _stdout_bytes_ and _stderr_bytes_.
+	_state_ (_idle_ before the first run), _exit_code_, _reason_, _last_error_,
+	_started_at_, _bytes_out_, _stdout_bytes_, _stderr_bytes_, _kept_ and _link_.
 
 _ctl_
 	*timeout* _SECONDS_ (3600, at most 86400) limits each run; during a run it can
-	only be shortened. *kill* ends it and its children, but for daemons that have
-	left its session. *remove*, like *rmdir* and unmounting, kills it and removes
-	the directory.
+	only be shortened. *deadline* _MS_ (10000) tunes _result_. *remove*, like
+	*rmdir* and unmounting, kills it and removes the directory.
+
+	*kill* ends it and its children, but for daemons that have left its session.
+	*kill* _SIGNAL_ sends that name or number to its process group, once it has
+	started.
+
+	*pipe* makes later runs' _stdout_ and _stderr_ pipes, with no spool and no
+	cap. Each has one reader at a time, who takes the bytes, and holds the
+	command back; a second gets EBUSY. With no reader, the command waits.
+
+	*nowake* makes later runs fail with 125 if the sandbox sleeps. If a dead link
+	hid that, the run is _lost_.
+
+	*tie* removes the directory when the last reader of _stdout_ closes that, as
+	when it is killed.
+
+A running command keeps its sandbox awake until it ends or times out. On the plain
+path it does not: if the sandbox's timeout passes, the run is _lost_ and _reason_
+says so, so write *extend* before long work.
+
+On the SOMA runtime, the plain path runs one command at a time, for at most 3600
+seconds and about 750 KiB of output. Other commands wait their turn for up to their
+*timeout*; meanwhile _metrics_, _workspace/_ and *kill* find it busy. The end of
+each, and of each sample, kills the terminal and all background children. The
+channel has none of these limits.
+
+# KEPT WORK
+
+```
+mkdir exec/train; echo keep > exec/train/ctl
+echo ./train.sh > exec/train/cmd
+umount ~/miosa      # later, after mounting again:
+cat exec/train/wait exec/train/stdout
+```
+
+*keep*, in the _ctl_ of a named terminal or a command, lets it outlive an unmount,
+a crash, an outage of any length and a *pause*. *unkeep* undoes that, and *rmdir*
+ends it for good. The guest holds a terminal's scrollback and a command's whole
+output until then, also after its end, but not through a *stop*. A running command
+can be kept until it has printed 8 MiB, and one with *pipe* cannot be.
+
+Later mounts with the same *state_dir* list it, and attach when one of its files is
+opened. That wakes nothing: in a sleeping sandbox it gives EHOSTDOWN, and _status_
+has _link detached_ and no _state_. *grep -r*, *tar* and an *ro* mount attach nothing.
+*adopt*, in the sandbox's _ctl_, lists what other machines kept; a name that is taken
+gets _~ID8_. The last mount to attach has it. In the earlier one it is _lost_ until
+the next *adopt*, and *rmdir* there removes only the directory.
+
+Unmounting waits up to twice *timeout* for the guest to take kept work's input.
+Input that is dropped then, or after an outage longer than *reconnect*, gets a note
+in _errors_, and its writer gets ECONNRESET.
+
+With no mount attached nothing keeps the sandbox awake. A note in _errors_ says so
+if the sandbox's timeout is shorter than the command's.
+
+# PORTS
+
+```
+echo forward 3000 > ctl; curl localhost:3000
+exec 3<>tcp/3000; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3
+echo publish 3000 > ctl; cat ports
+```
+
+Connections go over the channel to the guest's loopback, IPv4 or else IPv6. They
+survive a break, and wake nothing. One that is lost, also as the sandbox falls asleep,
+is reset.
+
+*forward* _PORT_ [_LOCAL_], *unforward* _PORT_
+	Listen on this machine's loopback until the unmount, at _LOCAL_ (default _PORT_;
+	0 picks a free one). A taken one gives EADDRINUSE. A port has one forward, which
+	another _LOCAL_ moves. Only the mount's owner can connect, and not even root. A
+	client that closes at once, before its user can be looked up, is refused too.
+	Each direction can be closed by itself.
+
+	A *local* sandbox shares this machine's network, so with _LOCAL_ equal to
+	_PORT_ nothing listens: the port is here already, for every user.
+
+_tcp/PORT_
+	Each read-write open is one connection, which is a stream; any other open gives
+	ENXIO. It gives ECONNREFUSED if nothing listens. What was written still arrives
+	after the close. _tcp/_ lists as empty.
+
+*publish* _PORT_ [*public*], *unpublish* _PORT_
+	The service's preview URL for a running sandbox, which outlasts the mount. It is
+	private unless you write *public*; if the service does otherwise, it is removed and
+	the write fails. *unpublish* removes all of that port's, also in a sleeping
+	sandbox. On *local*, *publish* gives ENOTSUP.
+
+_ports_
+	A table: _port_, _process_ (which listens there), _local_ (the forward's port),
+	_url_, _visibility_. Only a running sandbox is asked what listens.
 
 # WORKSPACE
 
-_workspace_ is a link to a directory that is not listed, so that *find*,
-*grep -r* and *rm -rf* of a sandbox stay out of it. Files move whole: an open
-fetches, and a close stores. On a sleeping sandbox every call gives EHOSTDOWN.
+_workspace_ and _rootfs_ are links to directories that are not listed, so that
+*find*, *grep -r* and *rm -rf* of a sandbox stay out of them. A read fetches about
+what it asks for. A close stores, whole or not at all, and reports a failure, unless
+*write_behind* or *in_place* is set. The guest's changes show within 2 seconds, with
+no inotify event. On a sleeping sandbox every call gives EHOSTDOWN.
+
+_rootfs_ needs the channel. A guest's link that leaves the workspace leads into it,
+and none leads to this machine's files. Devices and FIFOs give ENXIO. On the plain
+path files move whole, up to 500 MB, at a request or more each.
+
 The guest controls these files, so do not run them, or *git* among them, on your
 machine. _workspace.md_ in the documentation has the rest.
 
@@ -308,9 +569,9 @@ TIME PATH: note: ADVICE; CURE
 [[ EINVAL
 :< Bad input
 |  EACCES
-:  The key is refused or lacks a scope, or the file is read-only
+:  The key is refused or lacks a scope, the guest denies the path, or the file is read-only
 |  ENOENT
-:  There is no such sandbox
+:  There is no such sandbox or snapshot
 |  EEXIST
 :  The name is taken
 |  EHOSTDOWN
@@ -318,13 +579,15 @@ TIME PATH: note: ADVICE; CURE
 |  EDQUOT
 :  A limit of the plan, too many terminals, or no credit
 |  EBUSY
-:  The rate limit lasted to the deadline, or the command still runs
+:  The rate limit or a busy sandbox lasted to the deadline, or the command still runs
 |  ETIMEDOUT
 :  No answer came by the deadline
 |  EHOSTUNREACH
 :  The service cannot be reached; this comes at once in a known outage
 |  ECONNRESET
-:  A terminal's or a command's connection was lost
+:  The connection of a terminal, a command or a port was lost
+|  ENOTSUP
+:  It needs the channel, which is off or unavailable; or the runtime lacks it
 |  EIO
 :  Anything else from the service
 
@@ -344,8 +607,8 @@ be read.
   such as _errors_ or _log_. Give *socat* _-t 60_.
 - *>* on _env_ drops every other variable; *>>* keeps them.
 - *cp -a*, *tar* and BusyBox's *grep -r* block on streams and on _wait_.
-- Terminals and commands end with the mount, also when an automounter unmounts it
-  for being idle.
+- Terminals and commands that are not kept end with the mount, also when an
+  automounter unmounts it for being idle.
 
 # SEE ALSO
 

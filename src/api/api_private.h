@@ -3,6 +3,8 @@
 
 #include "miosafs/api/budget.h"
 #include "miosafs/api/calls.h"
+#include "miosafs/base/trace.h"
+#include "retry.h"
 
 /* Whether the service can be reached. While it cannot, only `check` is sent. */
 struct link {
@@ -23,9 +25,11 @@ struct api {
     struct budget budget;
     struct link link;
     struct transport *transport;
-    struct dialer *dialer; /* made for the first terminal */
+    struct socket_context *socket_context; /* made for the first terminal */
     GQueue calls;
     uint64_t requests;
+    unsigned last_serial; /* calls and sockets are numbered for the trace */
+    int64_t next_close_us;
 };
 
 /* Reads the key's file again, at most once a second unless `now`. */
@@ -37,7 +41,7 @@ void link_lost(struct api *api, const struct fault *fault);
 /* Something failed that may be one sandbox's trouble: asks the service whether it is all. */
 void link_doubt(struct api *api);
 
-/* The one call that is sent during an outage. It is not retried. */
+/* The one call that is sent during an outage, and then it is not retried. */
 struct api_call *api_check_link(struct api *api, const struct api_terms *terms);
 
 void fault_set_rate_limited(struct fault *fault);

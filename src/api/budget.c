@@ -11,6 +11,13 @@ bool budget_has_room(const struct budget *budget, bool reserved) {
     return budget->limit == 0 || budget->remaining > (reserved ? 0 : (budget->limit + 3) / 4);
 }
 
+bool budget_has_spare(const struct budget *budget) {
+    int64_t now = clock_ms();
+    bool may_scout = now >= budget->refill_at && now - budget->granted_at >= SCOUT_INTERVAL_MS;
+    return now >= budget->blocked_until &&
+           (budget->limit == 0 || budget->remaining > budget->limit / 2 || may_scout);
+}
+
 static int64_t earliest_send(const struct budget *budget, bool reserved) {
     if (budget_has_room(budget, reserved))
         return budget->blocked_until;
@@ -21,6 +28,7 @@ static void grant(struct budget *budget, bool reserved, struct waiter *waiter) {
     if (!budget_has_room(budget, reserved))
         budget->next_scout_at = clock_ms() + SCOUT_INTERVAL_MS;
     budget->remaining--;
+    budget->granted_at = clock_ms();
     budget->in_flight++;
     waiter->wake(waiter, NULL);
 }

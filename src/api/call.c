@@ -4,13 +4,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define RETRIES_MAX 3
-#define FIRST_RETRY_MS 150
-#define LONGEST_RETRY_MS 4000
-/* A longer delay fails the call, unless it is patient. */
-#define RETRY_HINT_MAX_MS 30000
-/* Even a patient call gives up on a service that refuses it for this many windows. */
-#define RATE_REFUSALS_MAX 10
 /* After an upload's last byte, the service still has to move it into the guest. */
 #define SETTLING_BYTES_PER_MS 10000
 
@@ -24,9 +17,9 @@ struct api_call {
     struct exchange *exchange; /* the attempt under way */
     struct timer deadline, doubt;
     struct timer next_step; /* a retry, or an ending that must not come before we return */
-    int64_t deadline_at;
-    int retries, rate_refusals;
-    bool withdrawn, ending;
+    struct retry retry;
+    int64_t queued_at; /* 0 unless it waits for the budget */
+    bool ending;
 
     struct fault fault; /* of the latest attempt */
     char request_id[80];
@@ -44,8 +37,7 @@ static void stop_waiting(struct api_call *call) {
 static void finish(struct api_call *call, struct api_result *result) {
     stop_waiting(call);
     call->ending = true;
-    if (call->exchange && call->exchange->sent)
-        call->may_have_acted = true;
+    call->may_have_acted = api_call_may_have_acted(call);
     exchange_destroy(g_steal_pointer(&call->exchange));
     g_queue_unlink(&call->api->calls, &call->link);
 
@@ -53,6 +45,8 @@ static void finish(struct api_call *call, struct api_result *result) {
     result->request_id = call->request_id;
     result->http_status = call->http_status;
     result->may_have_acted = call->may_have_acted;
+    if (result->fault)
+        trace("failed call=%u error=%s", call->request.serial, trace_errno(result->fault->code));
     call->terms.done(call->terms.context, result);
     api_result_finish(result);
 
@@ -85,12 +79,14 @@ void api_call_cancel(struct api_call *call) {
     if (!call || call->ending)
         return;
     fault_set(&call->fault, ECANCELED, "try again", "the call was cancelled");
+    if (call->exchange)
+        call->http_status = call->exchange->status;
     fail_soon(call);
 }
 
 void api_call_withdraw(struct api_call *call) {
     if (call && call->exchange && call->exchange->sent)
-        call->withdrawn = true;
+        call->retry.withdrawn = true;
     else
         api_call_cancel(call);
 }
@@ -103,6 +99,15 @@ void api_call_promote(struct api_call *call) {
         waiter_leave(&call->turn);
         budget_request(&call->api->budget, true, &call->turn);
     }
+}
+
+void api_call_hold(struct api_call *call, bool held) {
+    if (call && call->exchange)
+        exchange_hold(call->exchange, held);
+}
+
+bool api_call_may_have_acted(const struct api_call *call) {
+    return call->may_have_acted || (call->exchange && call->exchange->sent);
 }
 
 void api_call_explain_delay(const struct api_call *call, struct fault *fault) {
@@ -136,7 +141,7 @@ static void on_deadline(void *context) {
 }
 
 static void start_deadline(struct api_call *call) {
-    call->deadline_at = clock_ms() + call->terms.timeout_ms;
+    call->retry.deadline_at = clock_ms() + call->terms.timeout_ms;
     timer_start(&call->deadline, call->terms.timeout_ms, on_deadline, call);
 }
 
@@ -157,10 +162,13 @@ static bool is_link_usable(struct api_call *call) {
 
 static void on_attempt_finished(void *context);
 
-static void on_turn(struct waiter *turn, const struct fault *unused) {
-    (void)unused;
+static void on_turn(struct waiter *turn, const struct fault *unused G_GNUC_UNUSED) {
     struct api_call *call = CONTAINER_OF(turn, struct api_call, turn);
     const struct api_terms *terms = &call->terms;
+    if (call->queued_at)
+        trace("waited call=%u ms=%" G_GINT64_FORMAT, call->request.serial,
+              clock_ms() - call->queued_at);
+    call->queued_at = 0;
     if (!is_link_usable(call) ||
         (terms->may_send && !terms->may_send(terms->context, &call->fault))) {
         budget_refund(&call->api->budget);
@@ -182,29 +190,31 @@ static void attempt(void *context) {
         return;
     }
     budget_request(&call->api->budget, call->terms.reserved, &call->turn);
-    if (call->turn.list && call->terms.patient)
+    if (!call->turn.list)
+        return;
+    call->queued_at = clock_ms();
+    trace("waiting call=%u for=rate_budget", call->request.serial);
+    if (call->terms.patient)
         timer_stop(&call->deadline);
 }
 
-static int64_t backoff_ms(int retries, int64_t hint_ms) {
-    int32_t ceiling = MIN(FIRST_RETRY_MS << MIN(retries, 8), LONGEST_RETRY_MS);
-    int64_t jittered_ms = g_random_int_range(ceiling / 2, ceiling + 1);
-    return MAX(hint_ms, jittered_ms);
-}
-
-static void retry_or_fail(struct api_call *call, bool may_retry, int64_t hint_ms) {
-    int64_t delay_ms = backoff_ms(call->retries++, hint_ms);
-    if (call->request.is_transfer)
+static void retry_or_fail(struct api_call *call, const struct exchange *exchange,
+                          struct attempt ended) {
+    struct api *api = call->api;
+    ended.started_at = exchange->started_at;
+    ended.link_is_down = api->link.state == LINK_DOWN || exchange->is_untrusted;
+    if (call->request.is_transfer && exchange->sent)
         start_deadline(call);
-    bool in_time = hint_ms <= RETRY_HINT_MAX_MS && clock_ms() + delay_ms < call->deadline_at;
-    if (may_retry && in_time && !call->withdrawn && !call->request.is_link_check)
+    int64_t delay_ms = retry_delay_ms(&call->retry, &ended, clock_ms());
+    if (delay_ms >= 0) {
+        trace("retry call=%u error=%s in_ms=%" G_GINT64_FORMAT, call->request.serial,
+              trace_errno(call->fault.code), delay_ms);
         timer_start(&call->next_step, delay_ms, attempt, call);
-    else
-        fail(call);
-}
-
-static bool may_repeat(const struct api_call *call) {
-    return call->request.replay == REPLAY_ALWAYS && call->retries < RETRIES_MAX;
+        return;
+    }
+    if (!exchange->sent)
+        link_lost(api, &call->fault);
+    fail(call);
 }
 
 static void handle_failure(struct api_call *call, const struct exchange *exchange) {
@@ -214,83 +224,101 @@ static void handle_failure(struct api_call *call, const struct exchange *exchang
         fail(call);
         return;
     }
-    if (!exchange->sent)
-        link_lost(call->api, &call->fault);
-    else if (!call->request.is_link_check)
+    if (exchange->sent && !call->request.is_link_check)
         link_doubt(call->api);
-    retry_or_fail(call, exchange->sent && may_repeat(call), 0);
+    enum attempt_end unsent = exchange->met_closed_connection ? ATTEMPT_MET_CLOSED : ATTEMPT_UNSENT;
+    retry_or_fail(call, exchange,
+                  (struct attempt){.end = exchange->sent ? ATTEMPT_IN_DOUBT : unsent});
 }
 
-static void handle_rate_limit(struct api_call *call, int64_t hint_ms) {
-    budget_block(&call->api->budget, backoff_ms(call->retries, hint_ms));
-    if (call->terms.patient && !call->withdrawn && ++call->rate_refusals < RATE_REFUSALS_MAX) {
-        call->retries++;
-        attempt(call);
-    } else {
-        retry_or_fail(call, !call->terms.patient, hint_ms);
-    }
-}
-
-static struct refusal read_refusal(const struct api_call *call, const struct exchange *exchange) {
+static struct refusal read_refusal(const struct api_call *call, const struct exchange *exchange,
+                                   const void *body, size_t size) {
     g_autoptr(GPtrArray) secrets = g_ptr_array_new();
     g_ptr_array_add(secrets, exchange->key);
     if (call->request.secrets)
         g_ptr_array_extend(secrets, call->request.secrets, NULL, NULL);
     g_ptr_array_add(secrets, NULL);
-    struct refusal refusal = decode_refusal(exchange->status, (const char *)exchange->body->data,
-                                            exchange->body->len, (char **)secrets->pdata);
+    struct refusal refusal = decode_refusal(exchange->status, *exchange->request_id, body, size,
+                                            (char **)secrets->pdata);
     refusal.retry_after_ms = MAX(refusal.retry_after_ms, exchange->retry_after_ms);
     return refusal;
 }
 
+/* Where the service has ended an exec itself. */
+static bool finish_if_ended(struct api_call *call, const struct refusal *refusal) {
+    if (refusal->kind != REFUSAL_TIMED_OUT && refusal->kind != REFUSAL_CUT_SHORT)
+        return false;
+    bool timed_out = refusal->kind == REFUSAL_TIMED_OUT;
+    call->may_have_acted = true;
+    finish(call, &(struct api_result){.fault = timed_out ? NULL : &call->fault,
+                                      .exit.timed_out = timed_out,
+                                      .was_cut_short = !timed_out});
+    return true;
+}
+
+static void handle_error_event(struct api_call *call, const struct exchange *exchange) {
+    struct body_sink *sink = call->request.sink;
+    g_autoptr(GBytes) body = g_steal_pointer(&sink->refusal);
+    struct refusal refusal =
+        read_refusal(call, exchange, g_bytes_get_data(body, NULL), g_bytes_get_size(body));
+    bool nothing_ran = refusal.kind == REFUSAL_NOT_NOW && !sink->has_output;
+    call->fault = refusal.fault;
+    call->may_have_acted |= !nothing_ran;
+    if (!finish_if_ended(call, &refusal))
+        retry_or_fail(call, exchange,
+                      (struct attempt){nothing_ran ? ATTEMPT_NOT_RUN : ATTEMPT_REFUSED,
+                                       .hint_ms = refusal.retry_after_ms});
+}
+
 static void handle_refusal(struct api_call *call, const struct exchange *exchange) {
     struct api *api = call->api;
-    struct refusal refusal = read_refusal(call, exchange);
+    struct refusal refusal =
+        read_refusal(call, exchange, exchange->body->data, exchange->body->len);
     bool is_server_fault = exchange->status >= 500;
+    if (call->request.takes_empty_404 && exchange->status == 404 && exchange->body->len == 0 &&
+        *exchange->request_id)
+        refusal.fault.code = ENOENT;
     call->fault = refusal.fault;
     call->may_have_acted |= is_server_fault;
-    if (is_server_fault && call->request.is_about_account && !call->request.is_link_check)
+    if (call->request.is_exec && finish_if_ended(call, &refusal))
+        return;
+    if (is_server_fault && call->request.is_about_account)
         link_doubt(api);
 
-    if (refusal.rate_limited) {
-        handle_rate_limit(call, refusal.retry_after_ms);
+    struct attempt ended = {is_server_fault ? ATTEMPT_IN_DOUBT : ATTEMPT_REFUSED, refusal.retryable,
+                            .hint_ms = refusal.retry_after_ms};
+    if (refusal.kind == REFUSAL_RATE_LIMITED) {
+        ended.end = ATTEMPT_RATE_LIMITED;
+        budget_block(&api->budget, retry_backoff_ms(&call->retry, ended.hint_ms));
+    } else if (refusal.kind == REFUSAL_NOT_NOW) {
+        ended.end = ATTEMPT_NOT_RUN;
     } else if (exchange->status == 401) {
         g_snprintf(call->fault.cure, sizeof call->fault.cure, "put a valid key in %s",
                    api->config.key_origin);
         api_refresh_key(api, true);
-        retry_or_fail(call, strcmp(api->key, exchange->key) != 0, 0);
-    } else {
-        bool invited = refusal.retryable && call->request.replay != REPLAY_NEVER &&
-                       call->retries < RETRIES_MAX;
-        retry_or_fail(call, refusal.nothing_ran || invited || (is_server_fault && may_repeat(call)),
-                      refusal.retry_after_ms);
+        bool is_renewed = strcmp(api->key, exchange->key) != 0;
+        ended = (struct attempt){.end = is_renewed ? ATTEMPT_NOT_RUN : ATTEMPT_REFUSED};
     }
-}
-
-/* Where any body will do, a captive portal's 200 must still not pass for the work being done. */
-static bool is_no_web_page(const char *body, size_t size, struct api_result *result) {
-    (void)result;
-    size_t at = 0;
-    while (at < size && !g_ascii_isgraph(body[at])) /* blank lines, or a BOM */
-        at++;
-    return at == size || body[at] != '<';
+    retry_or_fail(call, exchange, ended);
 }
 
 static void handle_reply(struct api_call *call, const struct exchange *exchange) {
     const struct request *request = &call->request;
     struct api_result result = {0};
-    decode_fn *decode = request->decode ? request->decode : is_no_web_page;
+    decode_fn *decode = request->decode ? request->decode : decode_acceptance;
     bool understood = true;
     call->may_have_acted = true;
     if (request->sink)
         understood = request->sink->complete(request->sink, exchange->sunk, &result, &call->fault);
     else if (!decode((const char *)exchange->body->data, exchange->body->len, &result))
-        understood = fault_set(&call->fault, EIO, "try again, and check the URL and any proxy",
-                               "the service's reply is not the JSON that was expected");
+        understood =
+            fault_set(&call->fault, EIO, "check the URL and any proxy, and run `miosafs check`",
+                      "the service's reply is not the JSON that was expected");
 
-    if (!understood && may_repeat(call)) {
+    /* A sink has had its chance, and a part of a reply may name something to clean up. */
+    if (!understood && !request->sink && request->replay == REPLAY_ALWAYS) {
         api_result_finish(&result);
-        retry_or_fail(call, true, 0);
+        retry_or_fail(call, exchange, (struct attempt){.end = ATTEMPT_IN_DOUBT});
         return;
     }
     result.fault = understood ? NULL : &call->fault;
@@ -305,8 +333,13 @@ static void on_attempt_finished(void *context) {
     timer_stop(&call->doubt);
     call->http_status = exchange->status;
     g_strlcpy(call->request_id, exchange->request_id, sizeof call->request_id);
-    if (exchange->failure.code)
+    if (call->request.sink && call->request.sink->refusal)
+        handle_error_event(call, exchange);
+    else if (exchange->failure.code)
         handle_failure(call, exchange);
+    else if (call->request.is_raw)
+        finish(call, &(struct api_result){
+                         .output = g_bytes_new(exchange->body->data, exchange->body->len)});
     else if (exchange->status >= 300)
         handle_refusal(call, exchange);
     else
@@ -314,8 +347,8 @@ static void on_attempt_finished(void *context) {
     exchange_destroy(exchange);
 }
 
-struct api_call *call_start(struct api *api, const struct request *request,
-                            const struct api_terms *terms) {
+struct api_call *api_call_start(struct api *api, const struct request *request,
+                                const struct api_terms *terms) {
     struct api_call *call = g_new(struct api_call, 1);
     *call = (struct api_call){
         .api = api,
@@ -323,7 +356,9 @@ struct api_call *call_start(struct api *api, const struct request *request,
         .terms = *terms,
         .link.data = call,
         .turn.wake = on_turn,
+        .retry = {request->replay, terms->patient, .is_link_check = request->is_link_check},
     };
+    call->request.serial = ++api->last_serial;
     if (!call->terms.timeout_ms)
         call->terms.timeout_ms = api->config.timeout_ms;
     g_queue_push_tail_link(&api->calls, &call->link);

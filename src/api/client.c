@@ -1,7 +1,7 @@
 #include "miosafs/api/client.h"
 
 #include "api_private.h"
-#include "dialer.h"
+#include "socket_context.h"
 #include "transport.h"
 
 #include <errno.h>
@@ -34,13 +34,13 @@ void api_stop(struct api *api) {
     for (GList *link = api->calls.head; link; link = link->next)
         api_call_cancel(link->data);
     budget_finish(&api->budget);
-    dialer_stop(api->dialer);
+    socket_context_stop(api->socket_context);
 }
 
 void api_destroy(struct api *api) {
     if (!api)
         return;
-    dialer_destroy(api->dialer);
+    socket_context_destroy(api->socket_context);
     transport_destroy(api->transport);
     g_uri_unref(api->base);
     g_free(api->key);
@@ -63,10 +63,12 @@ struct api_status api_status(const struct api *api) {
     return (struct api_status){
         .link = api->link.state,
         .outage = api->link.state == LINK_DOWN ? &api->link.outage : NULL,
+        .is_abandoned = api->link.abandoned,
         .rate_limit = budget->limit,
         .rate_remaining =
             clock_ms() >= budget->refill_at ? budget->limit : MAX(budget->remaining, 0),
         .only_reserve_left = !budget_has_room(budget, false) && clock_ms() < budget->refill_at,
+        .has_spare = api->link.state != LINK_DOWN && budget_has_spare(budget),
         .requests = api->requests,
     };
 }

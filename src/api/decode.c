@@ -28,6 +28,13 @@ void api_result_finish(struct api_result *result) {
     g_free(result->session.token);
     g_bytes_unref(result->output);
     g_bytes_unref(result->error_output);
+    if (result->rows)
+        g_array_unref(result->rows);
+}
+
+bool api_result_is_unsupported(const struct api_result *result) {
+    long status = result->http_status;
+    return result->fault && (status == 403 || status == 404 || status == 405 || status == 501);
 }
 
 bool is_plain_id(const char *id) {
@@ -40,13 +47,7 @@ bool is_session_id(const char *id) {
     return id && id[strspn(id, ".")] != '\0' && strlen(id) <= SESSION_ID_MAX;
 }
 
-static const json_t *unwrap(const json_t *reply) {
-    const json_t *data = json_object_get(reply, "data");
-    return json_is_object(data) ? data : reply;
-}
-
-bool decode_object(const char *body, size_t size, struct api_result *result) {
-    (void)result;
+bool decode_object(const char *body, size_t size, struct api_result *result G_GNUC_UNUSED) {
     json_auto_t *reply = parse_json(body, size);
     return json_is_object(reply);
 }
@@ -84,6 +85,15 @@ bool decode_sandbox(const char *body, size_t size, struct api_result *result) {
     json_auto_t *reply = parse_json(body, size);
     result->sandbox = read_sandbox(unwrap(reply));
     return result->sandbox && result->sandbox->state;
+}
+
+/* Where any body will do, a captive portal's 200 must still not pass for the work being done. */
+bool decode_acceptance(const char *body, size_t size, struct api_result *result) {
+    size_t at = 0;
+    while (at < size && !g_ascii_isgraph(body[at])) /* blank lines, or a BOM */
+        at++;
+    decode_sandbox(body, size, result);
+    return at == size || body[at] != '<';
 }
 
 bool decode_page(const char *body, size_t size, struct api_result *result) {
@@ -157,20 +167,23 @@ bool decode_exit_frame(const char *text, size_t size, struct api_exit *exit) {
 struct stream_event decode_stream_event(const char *name, const char *data, size_t size) {
     bool is_stderr = g_str_equal(name, "stderr");
     bool is_exit = g_str_equal(name, "exit");
+    if (g_str_equal(name, "error"))
+        return (struct stream_event){.kind = EVENT_ERROR};
     if (!is_stderr && !is_exit && !g_str_equal(name, "stdout"))
         return (struct stream_event){.kind = EVENT_OTHER};
 
     json_auto_t *object = parse_json(data, size);
     if (is_exit) {
         struct api_exit exit = read_exit(object);
-        return (struct stream_event){
-            .kind = exit.known || exit.timed_out ? EVENT_EXIT : EVENT_BROKEN,
-            .exit = exit,
-        };
+        if (exit.known || exit.timed_out)
+            return (struct stream_event){.kind = EVENT_EXIT, .exit = exit};
+        return (struct stream_event){.kind = json_object_get(object, "error") ? EVENT_ERROR
+                                                                              : EVENT_BROKEN};
     }
-    const json_t *text = json_object_get(object, "data");
-    if (!json_is_string(text))
-        text = json_object_get(object, "line");
+    static const char *const keys[] = {"data", "text", "line"};
+    const json_t *text = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(keys) && !json_is_string(text); i++)
+        text = json_object_get(object, keys[i]);
     if (!json_is_string(text))
         return (struct stream_event){.kind = EVENT_BROKEN};
     return (struct stream_event){

@@ -1,18 +1,16 @@
 #include "exchange.h"
 
 #include "miosafs/api/url.h"
+#include "miosafs/base/spool.h"
 #include "miosafs/base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #define ERROR_BODY_MAX (64 * 1024)
-#define SINK_BACKLOG_MAX (2 * 1024 * 1024)
 #define TRANSFER_BUFFER_SIZE (128 * 1024L)
 /* Shorter than servers keep an idle connection, so that a request rarely meets a closing one. */
-#define CONNECTION_IDLE_MAX_S 25L
+#define CONNECTION_IDLE_MAX_S 55L
 #define HEADER_NUMBER_MAX ((int64_t)1 << 40)
 
 static bool succeeded(const struct exchange *exchange) {
@@ -49,8 +47,7 @@ static void read_headers(struct exchange *exchange) {
     link_heard(exchange->api, exchange->status);
 }
 
-static size_t on_header(char *line, size_t unit, size_t size, void *context) {
-    (void)unit;
+static size_t on_header(char *line, size_t unit G_GNUC_UNUSED, size_t size, void *context) {
     struct exchange *exchange = context;
     if (exchange->settled || size == 0 || (line[0] != '\r' && line[0] != '\n'))
         return size;
@@ -63,24 +60,29 @@ static size_t on_header(char *line, size_t unit, size_t size, void *context) {
     return size;
 }
 
-static void on_sink_drained(struct waiter *waiter, const struct fault *fault G_GNUC_UNUSED) {
-    struct exchange *exchange = CONTAINER_OF(waiter, struct exchange, sink_drained);
+static void resume(void *context) {
+    struct exchange *exchange = context;
+    transfer_resume(&exchange->transfer);
+}
+
+/* Through a timer, as resuming delivers at once, and may end the exchange. */
+void exchange_hold(struct exchange *exchange, bool held) {
+    if (exchange->held && !held)
+        timer_start(&exchange->resume_timer, 0, resume, exchange);
+    exchange->held = held;
+}
+
+static void on_spool_flushed(struct waiter *waiter, const struct fault *fault G_GNUC_UNUSED) {
+    struct exchange *exchange = CONTAINER_OF(waiter, struct exchange, spool_flushed);
     if (exchange->transferred)
         exchange->finished(exchange->context);
     else
-        curl_easy_pause(exchange->transfer.easy, CURLPAUSE_CONT);
+        exchange_hold(exchange, false);
 }
 
-static void await_sink(struct exchange *exchange) {
-    exchange->sink_drained.wake = on_sink_drained;
-    if (!exchange->sink_drained.list)
-        waitlist_add(&exchange->request->sink->drained, &exchange->sink_drained);
-}
-
-static size_t on_body(char *bytes, size_t unit, size_t size, void *context) {
-    (void)unit;
+static size_t on_body(char *bytes, size_t unit G_GNUC_UNUSED, size_t size, void *context) {
     struct exchange *exchange = context;
-    struct sink *sink = exchange->request->sink;
+    struct body_sink *sink = exchange->request->sink;
     if (exchange->muted)
         return size;
     if (!succeeded(exchange)) {
@@ -88,13 +90,16 @@ static size_t on_body(char *bytes, size_t unit, size_t size, void *context) {
             return CURL_WRITEFUNC_ERROR;
         g_byte_array_append(exchange->body, (guint8 *)bytes,
                             (guint)MIN(size, ERROR_BODY_MAX - exchange->body->len));
-    } else if (sink && sink->backlog > SINK_BACKLOG_MAX) {
-        await_sink(exchange);
+    } else if (exchange->held) {
         return CURL_WRITEFUNC_PAUSE;
     } else if (sink) {
         exchange->failed_locally =
             !sink->write(sink, exchange->sunk, bytes, size, &exchange->failure);
         exchange->sunk += (int64_t)size;
+        if (sink->spool && spool_is_full(sink->spool)) {
+            exchange->held = true;
+            spool_flush(sink->spool, &exchange->spool_flushed);
+        }
     } else if (exchange->body->len + size > REPLY_MAX) {
         exchange->failed_locally = true;
         fault_set(&exchange->failure, EIO, "ask for less at once",
@@ -119,10 +124,8 @@ static size_t read_upload(char *buffer, size_t unit, size_t count, void *context
     return (size_t)got;
 }
 
-static int on_progress(void *context, curl_off_t down_total, curl_off_t down, curl_off_t up_total,
-                       curl_off_t up) {
-    (void)down_total;
-    (void)up_total;
+static int on_progress(void *context, curl_off_t down_total G_GNUC_UNUSED, curl_off_t down,
+                       curl_off_t up_total G_GNUC_UNUSED, curl_off_t up) {
     struct exchange *exchange = context;
     if (down + up != exchange->moved) {
         exchange->moved = down + up;
@@ -131,37 +134,52 @@ static int on_progress(void *context, curl_off_t down_total, curl_off_t down, cu
     return 0;
 }
 
+/* A query names a user's file, and a terminal's id is part of its URL. */
+static char *label_of(const struct request *request) {
+    const char *session = strstr(request->path, "/terminal/");
+    int length = (int)(session ? session + strlen("/terminal") - request->path
+                               : (ptrdiff_t)strcspn(request->path, "?"));
+    return g_strdup_printf("call=%u method=%s path=%.*s", request->serial, request->method, length,
+                           request->path);
+}
+
+static void trace_end(const struct exchange *exchange) {
+    g_autofree char *id = g_uri_escape_string(exchange->request_id, NULL, FALSE);
+    trace("%s %s status=%ld error=%s ms=%" G_GINT64_FORMAT " request_id=%s",
+          exchange->sent ? "request" : "unsent", exchange->label, exchange->status,
+          trace_errno(exchange->failure.code), clock_ms() - exchange->started_at, *id ? id : "-");
+}
+
 /* curl silently repeats any request whose reused connection died. That would run an exec twice. */
-static int before_send(void *context, char *remote, char *local, int remote_port, int local_port) {
-    (void)remote;
-    (void)local;
-    (void)remote_port;
-    (void)local_port;
+static int before_send(void *context, char *remote G_GNUC_UNUSED, char *local G_GNUC_UNUSED,
+                       int remote_port G_GNUC_UNUSED, int local_port) {
     struct exchange *exchange = context;
     if (exchange->sent || exchange->muted)
         return CURL_PREREQFUNC_ABORT;
+    /* curl takes the farewell of TLS for a sign of life. */
+    exchange->met_closed_connection = transfer_peer_has_closed(&exchange->transfer, local_port);
+    if (exchange->met_closed_connection)
+        return CURL_PREREQFUNC_ABORT;
     exchange->sent = true;
     exchange->api->requests++;
+    trace("sending %s", exchange->label);
     transfer_connected(&exchange->transfer);
     return CURL_PREREQFUNC_OK;
-}
-
-static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose) {
-    (void)context;
-    (void)purpose;
-    fcntl(fd, F_SETFD, FD_CLOEXEC);
-    return CURL_SOCKOPT_OK;
 }
 
 static void describe_failure(struct exchange *exchange, CURLcode code) {
     const char *detail = *exchange->curl_error ? exchange->curl_error : curl_easy_strerror(code);
     const char *host = g_uri_get_host(exchange->api->base);
+    exchange->is_untrusted =
+        code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        detail = "closed without a reply";
     if (exchange->sent)
         fault_set(&exchange->failure, EIO, "try again", "the connection to the service broke: %s",
-                  code == CURLE_ABORTED_BY_CALLBACK ? "closed without a reply" : detail);
+                  detail);
     else if (fault_set_if_out_of_descriptors(&exchange->failure))
         exchange->failed_locally = true;
-    else if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
+    else if (exchange->is_untrusted)
         fault_set(&exchange->failure, EHOSTUNREACH, "check the URL, or name its CA in ca_file=",
                   "the TLS certificate of %s is not trusted: %s", host, detail);
     else
@@ -175,8 +193,9 @@ static void on_transferred(struct transfer *transfer, CURLcode code) {
     if (code != CURLE_OK && !exchange->failed_locally && !refused)
         describe_failure(exchange, code);
     exchange->transferred = true;
-    if (exchange->request->sink && exchange->request->sink->backlog > 0)
-        await_sink(exchange);
+    waiter_leave(&exchange->spool_flushed);
+    if (exchange->request->sink && exchange->request->sink->spool)
+        spool_flush(exchange->request->sink->spool, &exchange->spool_flushed);
     else
         exchange->finished(exchange->context);
 }
@@ -200,8 +219,8 @@ static void set_message(struct exchange *exchange) {
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "miosafs/" MIOSAFS_VERSION);
     add_header(exchange, "Authorization", bearer);
     add_header(exchange, "Accept",
-               request->sink && request->json ? "text/event-stream, application/json, */*"
-                                              : "application/json, */*");
+               request->sink && !request->sink->spool ? "text/event-stream, application/json, */*"
+                                                      : "application/json, */*");
     add_header(exchange, "X-MIOSA-Tenant", exchange->api->config.tenant);
     add_header(exchange, "Idempotency-Key", request->idempotency_key);
     add_header(exchange, "Expect", "");
@@ -238,6 +257,8 @@ static void set_route(struct exchange *exchange) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, config->ca_file);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)config->timeout_ms);
     curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, CONNECTION_IDLE_MAX_S);
+    /* Its verdict is on the service, not on a connection that a firewall has forgotten. */
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)exchange->request->is_link_check);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     /* Without it, ending a transfer during DNS blocks until the lookup returns. */
@@ -247,7 +268,6 @@ static void set_route(struct exchange *exchange) {
 static void set_callbacks(struct exchange *exchange) {
     CURL *easy = exchange->transfer.easy;
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, exchange->curl_error);
-    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_send);
     curl_easy_setopt(easy, CURLOPT_PREREQDATA, exchange);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
@@ -262,6 +282,13 @@ static void set_callbacks(struct exchange *exchange) {
     }
 }
 
+static void prepare(struct transfer *transfer) {
+    struct exchange *exchange = CONTAINER_OF(transfer, struct exchange, transfer);
+    set_message(exchange);
+    set_route(exchange);
+    set_callbacks(exchange);
+}
+
 struct exchange *exchange_start(struct api *api, const struct request *request,
                                 void (*finished)(void *context), void *context) {
     api_refresh_key(api, false);
@@ -271,15 +298,14 @@ struct exchange *exchange_start(struct api *api, const struct request *request,
         .request = request,
         .finished = finished,
         .context = context,
+        .label = label_of(request),
         .key = g_strdup(api->key),
         .started_at = clock_ms(),
         .progress_at = clock_ms(),
         .body = g_byte_array_new(),
-        .transfer = {.easy = curl_easy_init(), .finished = on_transferred},
+        .spool_flushed.wake = on_spool_flushed,
+        .transfer = {.prepare = prepare, .finished = on_transferred},
     };
-    set_message(exchange);
-    set_route(exchange);
-    set_callbacks(exchange);
     transfer_start(api->transport, &exchange->transfer);
     return exchange;
 }
@@ -287,8 +313,10 @@ struct exchange *exchange_start(struct api *api, const struct request *request,
 void exchange_destroy(struct exchange *exchange) {
     if (!exchange)
         return;
+    trace_end(exchange);
     exchange->muted = true;
-    waiter_leave(&exchange->sink_drained);
+    waiter_leave(&exchange->spool_flushed);
+    timer_stop(&exchange->resume_timer);
     transfer_stop(&exchange->transfer);
     if (!exchange->sent)
         budget_refund(&exchange->api->budget);
@@ -299,5 +327,6 @@ void exchange_destroy(struct exchange *exchange) {
     curl_slist_free_all(exchange->headers);
     g_byte_array_unref(exchange->body);
     g_free(exchange->key);
+    g_free(exchange->label);
     g_free(exchange);
 }

@@ -13,9 +13,12 @@ struct exchange {
     void (*finished)(void *context);
     void *context;
 
-    char *key; /* the one that was sent */
+    char *label; /* for the trace */
+    char *key;   /* the one that was sent */
     bool sent;
-    bool muted; /* once set, nothing more is sent or reaches the sink */
+    bool met_closed_connection; /* and so was not sent */
+    bool is_untrusted;          /* the server's certificate */
+    bool muted;                 /* once set, nothing more is sent or reaches the sink */
     int64_t started_at, progress_at;
     int64_t uploaded, moved;
 
@@ -31,14 +34,18 @@ struct exchange {
     struct transfer transfer;
     struct curl_slist *headers;
     curl_mime *form;
-    bool settled, transferred;
-    struct waiter sink_drained;
+    bool settled, transferred, held;
+    struct waiter spool_flushed;
+    struct timer resume_timer;
     char curl_error[CURL_ERROR_SIZE];
 };
 
 /* Spends the budget's grant that the caller holds. */
 struct exchange *exchange_start(struct api *api, const struct request *request,
                                 void (*finished)(void *context), void *context);
+
+/* While it is held, nothing reaches the sink. */
+void exchange_hold(struct exchange *exchange, bool held);
 
 /* Stops it if it still runs. Accepts NULL. Not from inside a sink. */
 void exchange_destroy(struct exchange *exchange);

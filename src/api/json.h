@@ -16,6 +16,11 @@ static inline json_t *parse_json(const char *text, size_t size) {
     return value;
 }
 
+static inline const json_t *unwrap(const json_t *reply) {
+    const json_t *data = json_object_get(reply, "data");
+    return json_is_object(data) ? data : reply;
+}
+
 /* NULL also for a string that holds a NUL, which C would silently cut. */
 static inline const char *string_member(const json_t *object, const char *key) {
     const json_t *member = json_object_get(object, key);

@@ -26,8 +26,10 @@ void link_lost(struct api *api, const struct fault *fault) {
     struct link *link = &api->link;
     if (link->abandoned)
         return;
-    if (link->state != LINK_DOWN)
+    if (link->state != LINK_DOWN) {
         g_message("%s", fault->cause);
+        trace("link state=down");
+    }
     link->state = LINK_DOWN;
     link->outage = *fault;
     schedule_recheck(api);
@@ -38,8 +40,10 @@ void link_heard(struct api *api, long http_status) {
     /* A gateway answers even when nothing stands behind it. */
     if (link->abandoned || is_gateway_failure(http_status))
         return;
-    if (link->state == LINK_DOWN)
+    if (link->state == LINK_DOWN) {
         g_message("the service answers again");
+        trace("link state=up");
+    }
     link->state = http_status == 401 ? LINK_KEY_REFUSED : LINK_UP;
     link->heard_at = clock_ms();
     link->backoff_ms = 0;

@@ -8,8 +8,10 @@
 #define SECRET_MIN 4
 /* How much of the service's words is looked at. A fault has room for less. */
 #define SAID_MAX 1024
-/* Stands for the code of a body that is HTML. */
-#define WEB_PAGE "<"
+/* Stands for the code of a body that cannot be told from a proxy's. */
+#define FOREIGN "<FOREIGN>"
+
+static const char path_cure[] = "check its mode and owner, or use a command in exec/";
 
 /* The first row that fits wins. Codes are patterns; NULL fits any, and so does status 0. */
 static const struct meaning {
@@ -19,34 +21,69 @@ static const struct meaning {
     const char *cause, *cure;
 } meanings[] = {
     {400, "INVALID_ID", ENOENT, "no such sandbox", "list the mount to see what exists"},
+    {400, "INVALID_PATH", EINVAL, "the service refused this path", path_cure},
+    {400, "EXEC_TIMEOUT_UNSUPPORTED", EINVAL, "this runtime allows no such long timeout",
+     "write `timeout 3600` to the command's ctl"},
     {400, NULL, EINVAL, "the service refused the request", "correct it and try again"},
     {401, NULL, EACCES, "the service refused the key", "use a valid key"},
     {402, NULL, EDQUOT, "the account has no credit", "add credit"},
+    {403, "PERMISSION_DENIED", EACCES, "the guest denies access to this path", path_cure},
+    {403, "FORBIDDEN_PATH", EACCES, "the service does not serve this path", path_cure},
     {403, NULL, EACCES, "the key may not do this", "use a key with the scope that it needs"},
     {404, "FILE_NOT_FOUND", ENOENT, "no such file in the sandbox", "check its name"},
-    /* A proxy's or a wrong host's: taken as "gone", it would make `destroy` succeed. */
-    {404, WEB_PAGE, EIO, "a web page answered in place of the service",
+    {404, FOREIGN, EIO, "something other than the service may have answered",
      "check the URL and any proxy"},
     {404, NULL, ENOENT, "not found on the service", "list the mount to see what exists"},
     {409, "SANDBOX_NOT_RUNNING", EHOSTDOWN, "the sandbox is not running",
      "write `resume` to its ctl"},
+    {409, "SANDBOX_PAUSED", EHOSTDOWN, "the sandbox is paused", "write `resume` to its ctl"},
     {409, "SANDBOX_STARTING", EHOSTDOWN, "the sandbox is still starting", "try again soon"},
+    {409, "SANDBOX_BUSY", EBUSY, "the sandbox runs one command at a time, and has one",
+     "wait for that to end"},
     {409, "SANDBOX_NOT_RESTORABLE", EHOSTDOWN, "the sandbox cannot be resumed", "create a new one"},
+    {409, "SNAPSHOT_IN_USE", EBUSY, "the snapshot is in use",
+     "try again once nothing is restored from it"},
     {409, "*NAME*", EEXIST, "the name is taken", "choose another"},
     {409, NULL, EIO, "the service reports a conflict", "read the sandbox's status"},
+    {413, "EXEC_OUTPUT_LIMIT", EFBIG, "the runtime killed the command for printing too much",
+     "send the output to a file in the guest"},
     {413, NULL, EFBIG, "the service finds it too large", "send less at once"},
     {422, NULL, EINVAL, "the service refused a value", "correct it and try again"},
     {429, "SANDBOX_LIMIT_REACHED", EDQUOT, "the plan allows no more running sandboxes",
      "stop or destroy one, or change the plan"},
     {429, NULL, EBUSY, "the account's rate limit is used up", "try again in a minute"},
+    {504, "EXEC_TIMEOUT", EIO, "the command timed out", "try again"},
     {0, NULL, EIO, "the service failed", "try again"},
 };
+
+static enum refusal_kind kind_of(const struct meaning *meaning) {
+    static const struct {
+        const char *code;
+        enum refusal_kind kind;
+    } kinds[] = {
+        {"SANDBOX_STARTING", REFUSAL_NOT_NOW}, {"SANDBOX_BUSY", REFUSAL_NOT_NOW},
+        {"SNAPSHOT_IN_USE", REFUSAL_PLAIN},    {"EXEC_OUTPUT_LIMIT", REFUSAL_CUT_SHORT},
+        {"EXEC_TIMEOUT", REFUSAL_TIMED_OUT},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (g_strcmp0(meaning->code, kinds[i].code) == 0)
+            return kinds[i].kind;
+    }
+    return meaning->error == EBUSY ? REFUSAL_RATE_LIMITED : REFUSAL_PLAIN;
+}
+
+/* An error within a stream comes after a 200, so its code alone decides. */
+static bool fits(const struct meaning *row, long status, const char *code) {
+    bool code_fits = row->code && g_pattern_match_simple(row->code, code);
+    if (status < 300)
+        return code_fits && row->status != 404;
+    return row->status == status && (code_fits || !row->code);
+}
 
 static const struct meaning *meaning_of(long status, const char *code) {
     g_autofree char *upper = g_ascii_strup(code, -1);
     const struct meaning *row = meanings;
-    while (row->status &&
-           (row->status != status || (row->code && !g_pattern_match_simple(row->code, upper))))
+    while (row->status && !fits(row, status, upper))
         row++;
     return row;
 }
@@ -108,22 +145,22 @@ static char *without_secrets(const char *text, char *const *secrets) {
     return g_string_free(shown, FALSE);
 }
 
-static bool is_web_page(const char *body, size_t size) {
-    size_t at = 0;
-    while (at < size && g_ascii_isspace(body[at]))
-        at++;
-    return at < size && body[at] == '<';
+/* A proxy's or a wrong host's 404, taken as "gone", would hide something that is still billed. */
+static bool is_services_own(const json_t *reply, const char *code, bool has_request_id) {
+    return code || (has_request_id && json_is_object(reply));
 }
 
-struct refusal decode_refusal(long status, const char *body, size_t size, char *const *secrets) {
+struct refusal decode_refusal(long status, bool has_request_id, const char *body, size_t size,
+                              char *const *secrets) {
     json_auto_t *reply = parse_json(body, size);
     const json_t *details = details_of(reply);
     const char *code = code_of(reply, details);
     const char *message = message_of(reply, details);
     const char *field = string_member(details, "field");
-    const struct meaning *meaning = meaning_of(status, code                      ? code
-                                                       : is_web_page(body, size) ? WEB_PAGE
-                                                                                 : "");
+    const struct meaning *meaning =
+        meaning_of(status, !is_services_own(reply, code, has_request_id) ? FOREIGN
+                           : code                                        ? code
+                                                                         : "");
 
     g_autoptr(GString) said = g_string_new(NULL);
     if (code)
@@ -135,8 +172,7 @@ struct refusal decode_refusal(long status, const char *body, size_t size, char *
     g_autofree char *shown = without_secrets(said->str, secrets);
 
     struct refusal refusal = {
-        .rate_limited = meaning->error == EBUSY,
-        .nothing_ran = g_strcmp0(meaning->code, "SANDBOX_STARTING") == 0,
+        .kind = kind_of(meaning),
         .retryable = flag_member(details, "retryable") == 1 && meaning->error != EDQUOT,
         .retry_after_ms = MAX(count_member(details, "retry_after_ms"),
                               count_member(details, "retry_after") * 1000),

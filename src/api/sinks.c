@@ -1,11 +1,13 @@
-/* Passes a streamed command's reply through the event parser as it arrives. */
+/* Where a long reply goes as it arrives: through the event parser, or into a spool. */
 #include "miosafs/api/sse.h"
+#include "miosafs/base/disk.h"
+#include "miosafs/base/spool.h"
 #include "request.h"
 
 #include <errno.h>
 
 struct event_sink {
-    struct sink sink;
+    struct body_sink sink;
     struct sse sse;
     api_output_fn *output;
     void *context;
@@ -15,13 +17,16 @@ struct event_sink {
 
 static void on_event(void *context, const char *name, const char *data, size_t size) {
     struct event_sink *events = context;
-    if (events->broken || events->exited)
+    if (events->broken || events->exited || events->sink.refusal)
         return;
     struct stream_event event = decode_stream_event(name, data, size);
     events->broken = event.kind == EVENT_BROKEN;
     events->exited = event.kind == EVENT_EXIT;
     events->exit = event.exit;
+    if (event.kind == EVENT_ERROR)
+        events->sink.refusal = g_bytes_new(data, size);
     if (event.text) {
+        events->sink.has_output = true;
         size_t text_size;
         const char *text = g_bytes_get_data(event.text, &text_size);
         events->output(events->context, event.kind == EVENT_STDERR, text, text_size);
@@ -29,33 +34,37 @@ static void on_event(void *context, const char *name, const char *data, size_t s
     }
 }
 
-static bool write_events(struct sink *sink, int64_t offset, const char *bytes, size_t size,
+static bool write_events(struct body_sink *sink, int64_t offset, const char *bytes, size_t size,
                          struct fault *fault) {
-    (void)offset;
     struct event_sink *events = CONTAINER_OF(sink, struct event_sink, sink);
+    if (offset == 0) {
+        sse_finish(&events->sse);
+        events->sse = (struct sse){.event = on_event, .context = events};
+        sse_init(&events->sse);
+    }
     if (!sse_feed(&events->sse, bytes, size))
         return fault_set(fault, EIO, "run it again", "the service sent an event of over %d MiB",
                          SSE_EVENT_MAX >> 20);
-    return !events->broken ||
-           fault_set(fault, EIO, "run it again", "the service's stream of output broke");
+    return !events->broken || fault_set(fault, EIO, "run it again, or run `miosafs check`",
+                                        "the service's stream of output broke");
 }
 
-static bool complete_events(struct sink *sink, int64_t size, struct api_result *result,
-                            struct fault *fault) {
-    (void)size;
+static bool complete_events(struct body_sink *sink, int64_t size G_GNUC_UNUSED,
+                            struct api_result *result, struct fault *fault) {
     struct event_sink *events = CONTAINER_OF(sink, struct event_sink, sink);
     result->exit = events->exit;
     return events->exited || fault_set(fault, EIO, "run it again",
                                        "the service's stream of output ended without a status");
 }
 
-static void destroy_event_sink(struct sink *sink) {
+static void destroy_event_sink(struct body_sink *sink) {
     struct event_sink *events = CONTAINER_OF(sink, struct event_sink, sink);
     sse_finish(&events->sse);
+    g_bytes_unref(sink->refusal);
     g_free(events);
 }
 
-struct sink *event_sink_create(api_output_fn *output, void *context) {
+struct body_sink *event_sink_create(api_output_fn *output, void *context) {
     struct event_sink *events = g_new(struct event_sink, 1);
     *events = (struct event_sink){
         .sink = {.write = write_events, .complete = complete_events, .destroy = destroy_event_sink},
@@ -65,4 +74,81 @@ struct sink *event_sink_create(api_output_fn *output, void *context) {
     };
     sse_init(&events->sse);
     return &events->sink;
+}
+
+struct change_sink {
+    struct body_sink sink;
+    struct sse sse;
+    api_change_fn *changed;
+    void *context;
+};
+
+static void on_change(void *context, const char *name G_GNUC_UNUSED, const char *data,
+                      size_t size) {
+    const struct change_sink *changes = context;
+    g_autofree char *id = decode_account_event(data, size);
+    changes->changed(changes->context, id);
+}
+
+static bool write_changes(struct body_sink *sink, int64_t offset G_GNUC_UNUSED, const char *bytes,
+                          size_t size, struct fault *fault) {
+    return sse_feed(&CONTAINER_OF(sink, struct change_sink, sink)->sse, bytes, size) ||
+           fault_set(fault, EIO, "try again", "the service sent an event of over %d MiB",
+                     SSE_EVENT_MAX >> 20);
+}
+
+static bool complete_changes(struct body_sink *sink G_GNUC_UNUSED, int64_t size G_GNUC_UNUSED,
+                             struct api_result *result G_GNUC_UNUSED,
+                             struct fault *fault G_GNUC_UNUSED) {
+    return true;
+}
+
+static void destroy_change_sink(struct body_sink *sink) {
+    g_autofree struct change_sink *changes = CONTAINER_OF(sink, struct change_sink, sink);
+    sse_finish(&changes->sse);
+}
+
+struct body_sink *change_sink_create(api_change_fn *changed, void *context) {
+    struct change_sink *changes = g_new(struct change_sink, 1);
+    *changes = (struct change_sink){
+        .sink = {write_changes, complete_changes, .destroy = destroy_change_sink},
+        .sse = {.event = on_change, .context = changes},
+        .changed = changed,
+        .context = context,
+    };
+    sse_init(&changes->sse);
+    return &changes->sink;
+}
+
+static bool is_sound(const struct body_sink *sink, struct fault *fault) {
+    const struct fault *failure = spool_failure(sink->spool);
+    if (failure)
+        *fault = *failure;
+    return !failure;
+}
+
+static bool write_file(struct body_sink *sink, int64_t offset, const char *bytes, size_t size,
+                       struct fault *fault) {
+    if (offset + (int64_t)size > API_FILE_MAX)
+        return fault_set(fault, EFBIG, "split it with a command in exec/",
+                         "the file is over the service's limit of 500 MB");
+    if (!is_sound(sink, fault))
+        return false;
+    if (offset == 0) /* an earlier attempt may have left a part */
+        disk_close(spool_take_file(sink->spool));
+    spool_append(sink->spool, bytes, size);
+    return true;
+}
+
+static bool complete_file(struct body_sink *sink, int64_t size,
+                          struct api_result *result G_GNUC_UNUSED, struct fault *fault) {
+    if (size == 0)
+        disk_close(spool_take_file(sink->spool));
+    return is_sound(sink, fault);
+}
+
+struct body_sink *file_sink_create(struct spool *spool) {
+    struct body_sink sink = {write_file, complete_file, (void (*)(struct body_sink *))g_free,
+                             .spool = spool};
+    return g_memdup2(&sink, sizeof sink);
 }

@@ -4,9 +4,10 @@
 
 #include <errno.h>
 
-#define TEXT_FRAME_MAX 4096
 /* How long a silent server that ignores pings has to refuse, before it counts as connected. */
 #define REFUSAL_GRACE_MS 500
+/* Closing a thousand at once must leave the loop time for other work. */
+#define CLOSE_PACE_US 300
 
 static const struct close_meaning {
     int code;
@@ -17,12 +18,14 @@ static const struct close_meaning {
     {4003, EACCES, "the key may not open terminals", "use a key with the sandboxes:exec scope"},
     {4004, ENOENT, "no such sandbox", "list the mount to see what exists"},
     {4008, EIO, "the terminal reached the service's time limit", "start a new one"},
-    {4009, EHOSTDOWN, "the sandbox is not running", "write `resume` to its ctl"},
+    {4009, EHOSTDOWN, "the sandbox is not running: it was told to stop, or its timeout passed",
+     "write `resume` to its ctl, and `extend SECONDS` for more time"},
     {4013, EDQUOT, "the organization has too many terminals", "close some"},
     {0, EIO, "the service closed the terminal", "start a new one"},
 };
 
 void socket_forget_connection(struct api_socket *socket) {
+    socket_stream_finish(&socket->stream);
     if (socket->wsi)
         lws_set_opaque_user_data(g_steal_pointer(&socket->wsi), NULL);
 }
@@ -31,33 +34,41 @@ void socket_forget_connection(struct api_socket *socket) {
  */
 static void drop_connection(struct api_socket *socket) {
     struct lws *wsi = socket->wsi;
+    if (socket->stream.poll && (socket->close_code || !socket->fault.code))
+        writer_say_goodbye(socket);
     socket_forget_connection(socket);
-    if (!wsi)
-        return;
-    /* With a reason the library says goodbye and awaits the answer, for 5 s at most. */
-    if (socket->outflow.input && !socket->fault.code) {
-        lws_rx_flow_control(wsi, 1);
-        lws_close_reason(wsi, LWS_CLOSE_STATUS_NORMAL, NULL, 0);
-    }
-    lws_set_timeout(wsi, PENDING_TIMEOUT_CLOSE_SEND, LWS_TO_KILL_SYNC);
+    if (wsi)
+        lws_set_timeout(wsi, PENDING_TIMEOUT_CLOSE_SEND, LWS_TO_KILL_SYNC);
 }
 
 static void conclude(void *context) {
     struct api_socket *socket = context;
     drop_connection(socket);
-    outflow_finish(socket);
+    writer_finish(socket);
     if (socket->events) {
         socket->end.fault = socket->fault.code ? &socket->fault : NULL;
         socket->events->ended(socket->context, &socket->end);
         return;
     }
-    g_byte_array_unref(socket->text_frame);
+    websocket_reader_finish(&socket->reader);
     g_free(socket);
 }
 
+void socket_trace(const struct api_socket *socket, const char *state, const char *more) {
+    trace("socket id=%u state=%s ms=%" G_GINT64_FORMAT "%s", socket->serial, state,
+          clock_ms() - socket->created_at, more);
+}
+
 void socket_end(struct api_socket *socket) {
+    char more[64];
+    g_snprintf(more, sizeof more, " close_code=%d error=%s", socket->close_code,
+               trace_errno(socket->fault.code));
+    if (socket->phase != SOCKET_ENDED)
+        socket_trace(socket, "ended", more);
     socket->phase = SOCKET_ENDED;
-    dial_finish(socket);
+    if (socket->stream.poll)
+        socket_stream_watch(&socket->stream, false, false);
+    connector_finish(socket);
     timer_start(&socket->step, 0, conclude, socket);
 }
 
@@ -66,6 +77,10 @@ void api_socket_close(struct api_socket *socket) {
         return;
     socket->events = NULL;
     socket_end(socket);
+    struct api *api = socket->api;
+    int64_t now_us = g_get_monotonic_time();
+    api->next_close_us = MAX(api->next_close_us + CLOSE_PACE_US, now_us);
+    timer_start(&socket->step, (api->next_close_us - now_us) / 1000, conclude, socket);
 }
 
 struct api_socket *api_socket_open(struct api *api, const struct api_session *session, bool use_key,
@@ -73,11 +88,17 @@ struct api_socket *api_socket_open(struct api *api, const struct api_session *se
                                    void *context) {
     struct api_socket *socket = g_new0(struct api_socket, 1);
     socket->api = api;
+    socket->serial = ++api->last_serial;
+    socket->created_at = clock_ms();
+    socket_trace(socket, "connecting", "");
     socket->events = events;
     socket->context = context;
-    socket->text_frame = g_byte_array_new();
-    dial_start(socket, session, use_key, cols, rows);
+    connector_start(socket, session, use_key, cols, rows);
     return socket;
+}
+
+struct api_socket_traits api_socket_traits(const struct api_socket *socket) {
+    return (struct api_socket_traits){socket->echoed_protocol, socket->pongs, socket->close_code};
 }
 
 static void confirm_open(void *context) {
@@ -86,43 +107,30 @@ static void confirm_open(void *context) {
         return;
     timer_stop(&socket->step);
     socket->phase = SOCKET_OPEN;
+    socket_trace(socket, "open", "");
     socket->events->opened(socket->context);
 }
 
 static void on_upgraded(struct api_socket *socket) {
-    dial_finish(socket);
+    uint8_t *early;
+    size_t early_size;
+    connector_finish(socket);
     socket->phase = SOCKET_UPGRADED;
-    timer_start(&socket->step, REFUSAL_GRACE_MS, confirm_open, socket);
-    outflow_start(socket);
-}
-
-static void on_text(struct api_socket *socket, const void *bytes, size_t size) {
-    GByteArray *frame = socket->text_frame;
-    g_byte_array_append(frame, bytes, (guint)MIN(size, TEXT_FRAME_MAX - frame->len));
-    if (!lws_is_final_fragment(socket->wsi))
-        return;
-    socket->exited = decode_exit_frame((const char *)frame->data, frame->len, &socket->end.exit);
-    g_byte_array_set_size(frame, 0);
-    if (!socket->exited)
-        return;
-    confirm_open(socket);
-    socket_end(socket);
-}
-
-static void on_frame(struct api_socket *socket, const void *bytes, size_t size) {
-    bool is_output = lws_frame_is_binary(socket->wsi);
-    outflow_heard(socket, is_output ? size : 0, false);
-    if (!is_output) {
-        on_text(socket, bytes, size);
+    if (!socket_stream_start(socket, &early, &early_size)) {
+        if (!fault_set_if_out_of_descriptors(&socket->fault))
+            socket_lose(socket);
+        socket_end(socket);
         return;
     }
-    confirm_open(socket);
-    if (socket->phase == SOCKET_OPEN && size > 0)
-        socket->events->received(socket->context, bytes, size);
+    timer_start(&socket->step, REFUSAL_GRACE_MS, confirm_open, socket);
+    writer_start(socket);
+    socket_receive(socket, early, early_size);
+    writer_resume(socket);
 }
 
 static void on_close_frame(struct api_socket *socket, const unsigned char *payload, size_t size) {
     int code = size >= 2 ? payload[0] << 8 | payload[1] : LWS_CLOSE_STATUS_NO_STATUS;
+    socket->close_code = code;
     if (code != LWS_CLOSE_STATUS_NORMAL && code != LWS_CLOSE_STATUS_NO_STATUS) {
         const struct close_meaning *meaning = close_meanings;
         while (meaning->code && meaning->code != code)
@@ -131,46 +139,70 @@ static void on_close_frame(struct api_socket *socket, const unsigned char *paylo
                   meaning->cause, code);
         socket->end.credential_refused = code == 4001 || code == 4003;
     }
-    socket_forget_connection(socket); /* the library answers the close and ends it */
     socket_end(socket);
 }
 
-static void on_connection_gone(struct api_socket *socket) {
-    if (socket->phase == SOCKET_DIALLING) {
-        dial_failed(socket, 0, NULL);
+static void take_piece(struct api_socket *socket, struct websocket_piece piece) {
+    writer_heard(socket, piece.kind == WEBSOCKET_BINARY ? piece.size : 0,
+                 piece.kind == WEBSOCKET_PONG);
+    socket->pongs += piece.kind == WEBSOCKET_PONG;
+    bool has_exited = piece.kind == WEBSOCKET_TEXT && piece.size > 0 &&
+                      decode_exit_frame((const char *)piece.bytes, piece.size, &socket->end.exit);
+    if (has_exited || piece.kind == WEBSOCKET_BINARY || piece.kind == WEBSOCKET_PONG)
+        confirm_open(socket);
+    if (socket->phase == SOCKET_ENDED)
         return;
-    }
-    socket_forget_connection(socket);
+    if (piece.kind == WEBSOCKET_BINARY)
+        socket->events->received(socket->context, piece.bytes, piece.size);
+    else if (piece.kind == WEBSOCKET_PING)
+        writer_answer_ping(socket, piece.bytes, piece.size);
+    else if (piece.kind == WEBSOCKET_CLOSE)
+        on_close_frame(socket, piece.bytes, piece.size);
+    else if (piece.kind == WEBSOCKET_MALFORMED)
+        socket_lose(socket);
+    else if (has_exited)
+        socket_end(socket);
+}
+
+void socket_receive(struct api_socket *socket, uint8_t *bytes, size_t size) {
+    for (struct websocket_piece piece;
+         socket->phase != SOCKET_ENDED &&
+         (piece = websocket_read(&socket->reader, &bytes, &size)).kind != WEBSOCKET_NOTHING;)
+        take_piece(socket, piece);
+}
+
+void socket_lose(struct api_socket *socket) {
     if (socket->phase == SOCKET_ENDED)
         return;
     fault_set(&socket->fault, EIO, "start a new terminal", "the terminal's connection was lost");
     socket_end(socket);
 }
 
+static void on_connection_gone(struct api_socket *socket) {
+    if (socket->phase == SOCKET_CONNECTING) {
+        connector_failed(socket, 0, NULL);
+        return;
+    }
+    socket_forget_connection(socket);
+    socket_lose(socket);
+}
+
 static bool dispatch(struct api_socket *socket, enum lws_callback_reasons reason, void *in,
                      size_t size) {
     switch (reason) {
     case LWS_CALLBACK_CLIENT_APPEND_HANDSHAKE_HEADER:
-        return dial_add_headers(socket, in, size);
+        return connector_add_headers(socket, in, size);
     case LWS_CALLBACK_CLIENT_CONNECTION_ERROR:
-        dial_failed(socket, lws_http_client_http_response(socket->wsi), in);
+        connector_failed(socket, lws_http_client_http_response(socket->wsi), in);
+        break;
+    case LWS_CALLBACK_CLIENT_FILTER_PRE_ESTABLISH:
+        socket->echoed_protocol = lws_hdr_total_length(socket->wsi, WSI_TOKEN_PROTOCOL) > 0;
         break;
     case LWS_CALLBACK_CLIENT_ESTABLISHED:
         on_upgraded(socket);
         break;
-    case LWS_CALLBACK_CLIENT_RECEIVE:
-        on_frame(socket, in, size);
-        break;
-    case LWS_CALLBACK_CLIENT_RECEIVE_PONG:
-        outflow_heard(socket, 0, true);
-        confirm_open(socket);
-        break;
-    case LWS_CALLBACK_CLIENT_WRITEABLE:
-        outflow_writable(socket);
-        break;
-    case LWS_CALLBACK_WS_PEER_INITIATED_CLOSE:
-        on_close_frame(socket, in, size);
-        break;
+    case LWS_CALLBACK_RECEIVE_CLIENT_HTTP_READ: /* see socket_stream_start */
+        return false;
     default:
         break;
     }
@@ -179,22 +211,18 @@ static bool dispatch(struct api_socket *socket, enum lws_callback_reasons reason
 
 int socket_callback(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in,
                     size_t size) {
-    (void)user;
+    if (reason == LWS_CALLBACK_OPENSSL_LOAD_EXTRA_CLIENT_VERIFY_CERTS) {
+        socket_context_set_trust(wsi, user);
+        return 0;
+    }
     struct api_socket *socket = wsi ? lws_get_opaque_user_data(wsi) : NULL;
     if (!socket)
         return 0;
     socket->wsi = wsi; /* the first events come before lws_client_connect_via_info returns */
     if (reason == LWS_CALLBACK_CLIENT_CLOSED || reason == LWS_CALLBACK_WSI_DESTROY ||
-        (reason == LWS_CALLBACK_CLIENT_CONNECTION_ERROR && socket->phase != SOCKET_DIALLING)) {
+        (reason == LWS_CALLBACK_CLIENT_CONNECTION_ERROR && socket->phase != SOCKET_CONNECTING)) {
         on_connection_gone(socket);
         return 0;
     }
-    if (socket->phase == SOCKET_ENDED)
-        return 0;
-    bool was_in_callback = socket->in_callback;
-    socket->in_callback = true;
-    bool keep = dispatch(socket, reason, in, size);
-    socket->in_callback = was_in_callback;
-    socket_guard_against_reset(socket);
-    return keep ? 0 : -1;
+    return socket->phase == SOCKET_ENDED || dispatch(socket, reason, in, size) ? 0 : -1;
 }

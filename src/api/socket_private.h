@@ -1,17 +1,21 @@
-/* One socket, in three parts: dial.c connects it, socket.c reads it, outflow.c writes it. */
+/*
+ * One socket: socket_connect.c connects it, socket_stream.c moves its bytes, socket.c reads its
+ * frames, and socket_write.c writes them.
+ */
 #pragma once
 
-#include "dialer.h"
 #include "miosafs/api/socket.h"
+#include "miosafs/api/websocket.h"
+#include "socket_context.h"
 
 enum socket_phase {
-    SOCKET_DIALLING,
+    SOCKET_CONNECTING,
     SOCKET_UPGRADED, /* a refusal may still follow, as a close code */
     SOCKET_OPEN,
     SOCKET_ENDED,
 };
 
-struct dial {
+struct socket_connector {
     GUri *url;
     GUri *proxy; /* borrowed, or NULL */
     char *path;
@@ -21,7 +25,14 @@ struct dial {
     struct timer handshake_timer;
     struct lookup *lookup;
     GQueue addresses; /* still to try */
+    int64_t started_at;
     bool request_sent;
+};
+
+struct socket_stream {
+    struct uv_poll_s *poll; /* NULL before the upgrade and after the end */
+    int fd, events;
+    SSL *tls; /* libwebsockets' own, or NULL */
 };
 
 /*
@@ -29,17 +40,20 @@ struct dial {
  * deliver. So a paused socket reads on ("overdraws") before it writes, until all is drained or
  * SOCKET_OVERDRAFT_MAX is reached.
  */
-struct outflow {
+struct socket_writer {
     GByteArray *input;
     size_t input_sent;
     uint64_t position; /* in the whole input, of the first unsent byte */
     GQueue resizes;
+    GByteArray *frames; /* made, and not yet taken by the kernel */
+    GBytes *pong;       /* that is due */
     bool ping_due, ping_unanswered, broken;
+    bool owes_sent_event;
     size_t sent_since_pong;
 
     bool paused, reading, overdrawing, peer_finished;
     size_t overdraft, overdraft_checked;
-    struct timer pause_timer, drain_timer, keepalive_timer;
+    struct timer drain_timer, keepalive_timer;
 };
 
 struct api_socket {
@@ -47,40 +61,54 @@ struct api_socket {
     const struct api_socket_events *events; /* NULL once the owner has let go */
     void *context;
     enum socket_phase phase;
+    unsigned serial;
+    int64_t created_at;
+    int close_code; /* the peer's; 0 without one */
+    bool echoed_protocol;
+    unsigned pongs;
     struct lws *wsi;
-    struct uv_poll_s *poll; /* the library's watcher of `wsi`, once found */
-    bool in_callback;
     struct timer step; /* work that must wait until libwebsockets has returned */
 
-    GByteArray *text_frame;
-    bool exited;
+    struct websocket_reader reader;
     struct fault fault;
     struct api_socket_end end;
 
-    struct dial dial;
-    struct outflow outflow;
+    struct socket_connector connector;
+    struct socket_stream stream;
+    struct socket_writer writer;
 };
 
 int socket_callback(struct lws *wsi, enum lws_callback_reasons reason, void *user, void *in,
                     size_t size);
 
+/* `more` is empty, or begins with a space. */
+void socket_trace(const struct api_socket *socket, const char *state, const char *more);
+
 /* Ends it, with `socket->fault` if that is set. Safe anywhere; the owner hears of it later. */
 void socket_end(struct api_socket *socket);
 void socket_forget_connection(struct api_socket *socket);
 
-/* Call it after anything that may change what libwebsockets polls for, which undoes it. */
-void socket_guard_against_reset(struct api_socket *socket);
+/* Bytes have arrived; the connection has ended. */
+void socket_receive(struct api_socket *socket, uint8_t *bytes, size_t size);
+void socket_lose(struct api_socket *socket);
 
-/* A pending error would make libuv give up on the bytes that came before it. */
-void socket_clear_error(int fd);
+/* Call it at the upgrade. `early` is what came with that, and lasts until the loop goes on. */
+bool socket_stream_start(struct api_socket *socket, uint8_t **early, size_t *early_size);
+void socket_stream_watch(struct socket_stream *stream, bool reads, bool writes);
+void socket_stream_finish(struct socket_stream *stream);
 
-void dial_start(struct api_socket *socket, const struct api_session *session, bool use_key,
-                int cols, int rows);
-bool dial_add_headers(struct api_socket *socket, unsigned char **at, size_t room);
-void dial_failed(struct api_socket *socket, unsigned http_status, const char *reason);
-void dial_finish(struct api_socket *socket);
+/* A count; 0 if it is full, and then the same bytes must come again; negative on failure. */
+ssize_t socket_stream_write(const struct socket_stream *stream, const uint8_t *bytes, size_t size);
 
-void outflow_start(struct api_socket *socket);
-void outflow_heard(struct api_socket *socket, size_t output_size, bool is_pong);
-void outflow_writable(struct api_socket *socket);
-void outflow_finish(struct api_socket *socket);
+void connector_start(struct api_socket *socket, const struct api_session *session, bool use_key,
+                     int cols, int rows);
+bool connector_add_headers(struct api_socket *socket, unsigned char **at, size_t room);
+void connector_failed(struct api_socket *socket, unsigned http_status, const char *reason);
+void connector_finish(struct api_socket *socket);
+
+void writer_start(struct api_socket *socket);
+void writer_heard(struct api_socket *socket, size_t output_size, bool is_pong);
+void writer_answer_ping(struct api_socket *socket, const void *bytes, size_t size);
+void writer_resume(struct api_socket *socket);
+void writer_say_goodbye(struct api_socket *socket);
+void writer_finish(struct api_socket *socket);

@@ -2,6 +2,10 @@
 
 #include "miosafs/base/timer.h"
 
+#include <fcntl.h>
+#include <openssl/ssl.h>
+#include <poll.h>
+#include <unistd.h>
 #include <uv.h>
 
 /*
@@ -16,9 +20,16 @@ struct transport {
     struct timer curl_timer, admission_timer;
     struct waitlist queue;
     int connecting;
+    GHashTable *connections; /* by descriptor */
+    X509_STORE *trust;
 };
 
-struct watch {
+struct pooled_connection {
+    int local_port; /* 0 until asked for */
+    bool was_used;
+};
+
+struct socket_watch {
     uv_poll_t poll;
     struct transport *transport;
     curl_socket_t fd;
@@ -37,7 +48,7 @@ static void drive(struct transport *transport, curl_socket_t fd, int events) {
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events) {
-    struct watch *watch = CONTAINER_OF(poll, struct watch, poll);
+    struct socket_watch *watch = CONTAINER_OF(poll, struct socket_watch, poll);
     /* After an error curl may still read the reply that came before it. */
     int all = CURL_CSELECT_IN | CURL_CSELECT_OUT;
     int ready = (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
@@ -48,21 +59,21 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
 }
 
 static void free_watch(uv_handle_t *handle) {
-    g_free(CONTAINER_OF(handle, struct watch, poll));
+    g_free(CONTAINER_OF(handle, struct socket_watch, poll));
 }
 
-static int on_socket(CURL *easy, curl_socket_t fd, int wanted, void *context, void *assigned) {
-    (void)easy;
+static int on_socket(CURL *easy G_GNUC_UNUSED, curl_socket_t fd, int wanted, void *context,
+                     void *assigned) {
     struct transport *transport = context;
-    struct watch *watch = assigned;
+    struct socket_watch *watch = assigned;
     if (wanted == CURL_POLL_REMOVE) {
         if (watch)
             uv_close((uv_handle_t *)&watch->poll, free_watch);
         return 0;
     }
     if (!watch) {
-        watch = g_new(struct watch, 1);
-        *watch = (struct watch){.transport = transport, .fd = fd};
+        watch = g_new(struct socket_watch, 1);
+        *watch = (struct socket_watch){.transport = transport, .fd = fd};
         uv_poll_init_socket(uv_default_loop(), &watch->poll, fd);
         curl_multi_assign(transport->multi, fd, watch);
     }
@@ -77,8 +88,7 @@ static void on_curl_timeout(void *context) {
     drive(context, CURL_SOCKET_TIMEOUT, 0);
 }
 
-static int on_timer_change(CURLM *multi, long delay_ms, void *context) {
-    (void)multi;
+static int on_timer_change(CURLM *multi G_GNUC_UNUSED, long delay_ms, void *context) {
     struct transport *transport = context;
     if (delay_ms < 0)
         timer_stop(&transport->curl_timer);
@@ -87,9 +97,63 @@ static int on_timer_change(CURLM *multi, long delay_ms, void *context) {
     return 0;
 }
 
+static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose G_GNUC_UNUSED) {
+    const struct transport *transport = context;
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    g_hash_table_insert(transport->connections, GINT_TO_POINTER(fd),
+                        g_new0(struct pooled_connection, 1));
+    return CURL_SOCKOPT_OK;
+}
+
+static int close_socket(void *context, curl_socket_t fd) {
+    const struct transport *transport = context;
+    g_hash_table_remove(transport->connections, GINT_TO_POINTER(fd));
+    return close(fd);
+}
+
+/* Only a finished handshake shows them: curl 7 swaps the store after its callback for TLS. */
+static void note_trust(const struct transfer *transfer) {
+    const struct curl_tlssessioninfo *tls = NULL;
+    curl_easy_getinfo(transfer->easy, CURLINFO_TLS_SSL_PTR, &tls);
+    if (transfer->transport->trust || !tls || !tls->internals)
+        return;
+    transfer->transport->trust = SSL_CTX_get_cert_store(SSL_get_SSL_CTX(tls->internals));
+    X509_STORE_up_ref(transfer->transport->trust);
+}
+
+X509_STORE *transport_trust(const struct transport *transport) {
+    return transport->trust;
+}
+
+static int local_port_of(int fd) {
+    struct sockaddr_in6 address = {0}; /* IPv4 has its port in the same place */
+    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    return ntohs(address.sin6_port);
+}
+
+/* curl names a connection that it is about to use only by its ports. */
+bool transfer_peer_has_closed(const struct transfer *transfer, int local_port) {
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, transfer->transport->connections);
+    for (void *fd, *value; g_hash_table_iter_next(&all, &fd, &value);) {
+        struct pooled_connection *connection = value;
+        if (!connection->local_port)
+            connection->local_port = local_port_of(GPOINTER_TO_INT(fd));
+        if (connection->local_port != local_port)
+            continue;
+        /* A new one may have TLS's tickets to read. An idle one has nothing to say but farewell. */
+        struct pollfd watch = {GPOINTER_TO_INT(fd), POLLIN, 0};
+        if (connection->was_used && poll(&watch, 1, 0) > 0)
+            return true;
+        connection->was_used = true;
+    }
+    return false;
+}
+
 struct transport *transport_create(void) {
     curl_global_init(CURL_GLOBAL_DEFAULT);
     struct transport *transport = g_new0(struct transport, 1);
+    transport->connections = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     transport->multi = curl_multi_init();
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, on_socket);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
@@ -101,21 +165,33 @@ struct transport *transport_create(void) {
 
 void transport_destroy(struct transport *transport) {
     curl_multi_cleanup(transport->multi);
+    X509_STORE_free(transport->trust);
+    g_hash_table_unref(transport->connections);
     timer_stop(&transport->curl_timer);
     timer_stop(&transport->admission_timer);
     g_free(transport);
     curl_global_cleanup();
 }
 
+static void admit(struct transport *transport, struct transfer *transfer) {
+    transfer->easy = curl_easy_init();
+    transfer->prepare(transfer);
+    curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer);
+    curl_easy_setopt(transfer->easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
+    curl_easy_setopt(transfer->easy, CURLOPT_SOCKOPTDATA, transport);
+    curl_easy_setopt(transfer->easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+    curl_easy_setopt(transfer->easy, CURLOPT_CLOSESOCKETDATA, transport);
+    transfer->running = transfer->connecting = true;
+    transport->connecting++;
+    curl_multi_add_handle(transport->multi, transfer->easy);
+}
+
 static void admit_queued(void *context) {
     struct transport *transport = context;
     while (transport->connecting < CONNECTING_MAX && !waitlist_is_empty(&transport->queue)) {
         struct waiter *turn = g_queue_peek_head(&transport->queue.waiters);
-        struct transfer *transfer = CONTAINER_OF(turn, struct transfer, turn);
         waiter_leave(turn);
-        transfer->running = transfer->connecting = true;
-        transport->connecting++;
-        curl_multi_add_handle(transport->multi, transfer->easy);
+        admit(transport, CONTAINER_OF(turn, struct transfer, turn));
     }
 }
 
@@ -127,12 +203,11 @@ static void admit_soon(struct transport *transport, int64_t delay_ms) {
 
 void transfer_start(struct transport *transport, struct transfer *transfer) {
     transfer->transport = transport;
-    curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer);
     waitlist_add(&transport->queue, &transfer->turn);
     admit_soon(transport, 0);
 }
 
-void transfer_connected(struct transfer *transfer) {
+static void end_connecting(struct transfer *transfer) {
     if (!transfer->connecting)
         return;
     transfer->connecting = false;
@@ -141,9 +216,23 @@ void transfer_connected(struct transfer *transfer) {
     admit_soon(transfer->transport, 1);
 }
 
+void transfer_connected(struct transfer *transfer) {
+    note_trust(transfer);
+    end_connecting(transfer);
+}
+
+void transfer_resume(struct transfer *transfer) {
+    /* What curl had held back is delivered now, and it tells of a failure in that only here. */
+    CURLcode code = transfer->running ? curl_easy_pause(transfer->easy, CURLPAUSE_CONT) : CURLE_OK;
+    if (code == CURLE_OK)
+        return;
+    transfer_stop(transfer);
+    transfer->finished(transfer, code);
+}
+
 void transfer_stop(struct transfer *transfer) {
     waiter_leave(&transfer->turn);
-    transfer_connected(transfer);
+    end_connecting(transfer);
     if (transfer->running)
         curl_multi_remove_handle(transfer->transport->multi, transfer->easy);
     transfer->running = false;

@@ -2,35 +2,118 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <uv.h>
 
-int disk_open_spool(const char *state_dir, struct fault *fault) {
+static GMutex lent_lock;
+static GQueue lent; /* descriptors, plus one */
+static GRWLock emptying_lock;
+
+static int open_nameless(const char *state_dir) {
+    int fd = open(state_dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0 || errno != EOPNOTSUPP)
+        return fd;
+    /* Homes on NFS have no O_TMPFILE. */
     g_autofree char *path = g_build_filename(state_dir, ".spool-XXXXXX", NULL);
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        fault_set_disk(fault, errno, "making a spool file");
-    else
+    if ((fd = mkostemp(path, O_CLOEXEC)) >= 0)
         unlink(path);
     return fd;
 }
 
-static void free_request(uv_fs_t *request) {
-    uv_fs_req_cleanup(request);
-    g_free(request);
+int disk_open(const char *state_dir, struct fault *fault) {
+    int fd = open_nameless(state_dir);
+    if (fd < 0 && disk_make_room(errno))
+        fd = open_nameless(state_dir);
+    if (fd < 0)
+        fault_set_disk(fault, errno, "making a spool file");
+    return fd;
 }
 
-void disk_close_spool(int fd) {
-    if (fd >= 0)
-        uv_fs_close(uv_default_loop(), g_new(uv_fs_t, 1), fd, free_request);
+static void close_on_pool(uv_work_t *work) {
+    int fd = GPOINTER_TO_INT(work->data);
+    /* Whoever lacks room meanwhile must wait for this room. */
+    g_rw_lock_reader_lock(&emptying_lock);
+    disk_take_back(fd);
+    close(fd);
+    g_rw_lock_reader_unlock(&emptying_lock);
+}
+
+static void free_work(uv_work_t *work, int status G_GNUC_UNUSED) {
+    g_free(work);
+}
+
+void disk_close(int fd) {
+    if (fd < 0)
+        return;
+    uv_work_t *work = g_new(uv_work_t, 1);
+    work->data = GINT_TO_POINTER(fd);
+    disk_lend(fd);
+    uv_queue_work(uv_default_loop(), work, close_on_pool, free_work);
 }
 
 bool disk_write(int fd, const void *bytes, size_t size, int64_t offset) {
+    bool made_room = false;
     for (size_t done = 0; done < size;) {
         ssize_t wrote = pwrite(fd, (const char *)bytes + done, size - done, offset + (off_t)done);
-        if (wrote < 0)
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (made_room || !(made_room = disk_make_room(errno)))
             return false;
-        done += (size_t)wrote;
     }
+    return true;
+}
+
+bool disk_give_name(int fd, const char *path) {
+    g_autofree char *source = g_strdup_printf("/proc/self/fd/%d", fd);
+    return linkat(AT_FDCWD, source, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+static bool has_room(const char *state_dir, int64_t size) {
+    struct statvfs disk;
+    /* Some filesystems give no figures. */
+    return statvfs(state_dir, &disk) != 0 || disk.f_blocks == 0 ||
+           (uint64_t)size <= (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+}
+
+bool disk_check_room(const char *state_dir, int64_t size, struct fault *fault) {
+    if (has_room(state_dir, size) || (disk_make_room(ENOSPC) && has_room(state_dir, size)))
+        return true;
+    g_autofree char *action = g_strdup_printf("spooling %" G_GINT64_FORMAT " bytes", size);
+    return fault_set_disk(fault, ENOSPC, action);
+}
+
+void disk_lend(int fd) {
+    g_mutex_lock(&lent_lock);
+    g_queue_push_tail(&lent, GINT_TO_POINTER(fd + 1));
+    g_mutex_unlock(&lent_lock);
+}
+
+bool disk_take_back(int fd) {
+    g_mutex_lock(&lent_lock);
+    bool is_intact = g_queue_remove(&lent, GINT_TO_POINTER(fd + 1));
+    g_mutex_unlock(&lent_lock);
+    return is_intact;
+}
+
+static int take_any(void) {
+    g_mutex_lock(&lent_lock);
+    int fd = GPOINTER_TO_INT(g_queue_pop_head(&lent)) - 1;
+    g_mutex_unlock(&lent_lock);
+    return fd;
+}
+
+bool disk_make_room(int code) {
+    if (code != ENOSPC && code != EDQUOT)
+        return false;
+    /* The lock keeps each descriptor open, without making the loop wait for the disk. */
+    g_rw_lock_writer_lock(&emptying_lock);
+    for (int fd; (fd = take_any()) >= 0;) {
+        struct stat file;
+        if (fstat(fd, &file) == 0 && file.st_nlink == 0 && ftruncate(fd, 0) != 0)
+            g_warning("a cached file could not be emptied: %s", g_strerror(errno));
+    }
+    g_rw_lock_writer_unlock(&emptying_lock);
+    errno = code;
     return true;
 }

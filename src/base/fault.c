@@ -22,6 +22,11 @@ bool fault_set_disk(struct fault *fault, int code, const char *action) {
     return fault_set(fault, code, cure, "%s: %s", action, g_strerror(code));
 }
 
+void fault_doubt_outcome(struct fault *fault) {
+    g_strlcpy(fault->cure, "it may have taken effect: look before you repeat it",
+              sizeof fault->cure);
+}
+
 int fault_errno_of(const GError *error) {
     static const int codes[] = {ENOSPC, EACCES, EPERM,  EROFS,  ENOENT, ENOTDIR,
                                 EISDIR, ELOOP,  EMFILE, ENOMEM, EEXIST, ENAMETOOLONG};

@@ -1,4 +1,13 @@
-base_sources = files('disk.c', 'fault.c', 'text.c', 'timer.c', 'waitlist.c')
+base_sources = files(
+  'disk.c',
+  'fault.c',
+  'lines.c',
+  'spool.c',
+  'text.c',
+  'timer.c',
+  'trace.c',
+  'waitlist.c',
+)
 base = declare_dependency(
   link_with: static_library(
     'base',

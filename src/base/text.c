@@ -1,6 +1,8 @@
 #include "miosafs/base/text.h"
 
+#include <math.h>
 #include <stdarg.h>
+#include <string.h>
 #include <time.h>
 #include <uv.h>
 
@@ -26,6 +28,27 @@ void text_append_field(GString *out, const char *key, const char *value_format, 
     g_string_append_c(out, '\n');
 }
 
+void text_append_cell(GString *out, const char *text) {
+    if (out->len > 0 && out->str[out->len - 1] != '\n')
+        g_string_append_c(out, '\t');
+    text_append_plain(out, text && *text ? text : "-");
+}
+
+struct figure_text text_of_figure(double figure, int decimals) {
+    struct figure_text result = {""};
+    char format[] = {'%', '.', (char)('0' + (decimals < 0 ? 6 : decimals)), 'f', '\0'};
+    if (isnan(figure))
+        return result;
+    char *end = strchr(g_ascii_formatd(result.text, sizeof result.text, format, figure), '\0');
+    while (decimals < 0 && strchr(result.text, '.') && (end[-1] == '0' || end[-1] == '.'))
+        *--end = '\0';
+    return result;
+}
+
+struct figure_text text_of_amount(double amount, int decimals) {
+    return text_of_figure(amount < 0 ? NAN : amount, decimals);
+}
+
 struct time_text text_of_time(int64_t unix_seconds) {
     struct time_text result = {""};
     time_t seconds = unix_seconds;
@@ -45,6 +68,20 @@ char *text_random_token(void) {
         g_error("the kernel gives no random bytes");
     return g_strdup_printf("%016" G_GINT64_MODIFIER "x%016" G_GINT64_MODIFIER "x", halves[0],
                            halves[1]);
+}
+
+uint64_t text_random_id(void) {
+    return (uint64_t)g_random_int() << 32 | g_random_int() | 1;
+}
+
+struct id_text text_of_id(uint64_t id) {
+    struct id_text hex;
+    g_snprintf(hex.text, sizeof hex.text, "%016" G_GINT64_MODIFIER "x", id);
+    return hex;
+}
+
+bool text_to_id(const char *text, uint64_t *id) {
+    return g_ascii_string_to_unsigned(text, 16, 1, UINT64_MAX, id, NULL);
 }
 
 void text_append_shell_word(GString *out, const char *word) {

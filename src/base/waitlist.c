@@ -30,6 +30,12 @@ void waitlist_wake(struct waitlist *list, const struct fault *fault) {
     }
 }
 
+void waitlist_give(struct waitlist *list, GBytes *bytes) {
+    for (GList *link = list->waiters.head; link; link = link->next)
+        CONTAINER_OF(link->data, struct bytes_waiter, waiter)->bytes = g_bytes_ref(bytes);
+    waitlist_wake(list, NULL);
+}
+
 void waiter_leave(struct waiter *waiter) {
     struct waitlist *list = g_steal_pointer(&waiter->list);
     if (!list)

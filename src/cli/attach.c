@@ -2,6 +2,7 @@
 
 #include "miosafs/base/text.h"
 #include "miosafs/cli/console.h"
+#include "miosafs/core/vt/questions.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -37,6 +38,8 @@ struct attachment {
     bool input_closed; /* the terminal takes no more */
     bool resized;      /* the size is yet to be sent */
     GByteArray *input; /* read, and not yet sent */
+    size_t old_size;   /* how much of the output still to come is from before the attachment */
+    GString *old;      /* the end of what was read of that, not yet shown */
     struct fault fault;
 };
 
@@ -68,6 +71,18 @@ static char *find_data_file(const char *path, bool *is_fresh) {
     return NULL;
 }
 
+static size_t scrollback_size(const char *data_file) {
+    g_autofree char *directory = g_path_get_dirname(data_file);
+    g_autofree char *path = g_build_filename(directory, "log", NULL);
+    int log = open(path, O_RDONLY | O_CLOEXEC);
+    if (log < 0)
+        return 0;
+    struct stat status;
+    size_t size = fstat(log, &status) == 0 ? (size_t)status.st_size : 0;
+    close(log);
+    return size;
+}
+
 static enum outcome open_terminal(struct attachment *attachment, const char *path) {
     static const char cure[] = "give a mounted sandbox, its pty/new, or a terminal's directory";
     struct stat status;
@@ -78,6 +93,9 @@ static enum outcome open_terminal(struct attachment *attachment, const char *pat
         fault_set(&attachment->fault, EINVAL, cure, "%s is not a sandbox or a terminal", path);
         return FAILED;
     }
+    /* Before the open, since from then on the mount leaves every question to this reader. */
+    if (!attachment->is_fresh && (attachment->is_typed || isatty(STDOUT_FILENO)))
+        attachment->old_size = scrollback_size(file);
     attachment->data = open(file, O_RDWR | O_CLOEXEC);
     if (attachment->data < 0 || fcntl(attachment->data, F_SETFL, O_NONBLOCK) != 0)
         return fail(attachment, file, SEE_ERRORS);
@@ -137,17 +155,31 @@ static enum outcome read_input(struct attachment *attachment) {
     return LEFT;
 }
 
+/* The user's terminal would answer old questions, into whatever runs now. */
+static bool show_old_output(struct attachment *attachment, const char *bytes, size_t size) {
+    GString *old = g_string_append_len(attachment->old, bytes, (gssize)size);
+    /* The scrollback shrinks as a slow reader catches up, so less may come than was counted. */
+    bool has_more = poll(&(struct pollfd){.fd = attachment->data, .events = POLLIN}, 1, 0) != 0;
+    attachment->old_size = has_more && size > 0 ? attachment->old_size - size : 0;
+    questions_remove(old);
+    size_t ready = old->len - (attachment->old_size ? MIN(old->len, QUESTION_LENGTH_MAX) : 0);
+    bool shown = console_write(old->str, ready);
+    g_string_erase(old, 0, (gssize)ready);
+    return shown;
+}
+
 static enum outcome show_output(struct attachment *attachment) {
     char bytes[CHUNK_SIZE];
     ssize_t count = read(attachment->data, bytes, sizeof bytes);
-    if (count == 0)
-        return ENDED;
-    if (count < 0)
-        return is_transient(errno) ? RUNNING
-                                   : fail(attachment, "the connection was lost", SEE_ERRORS);
-    return console_write(bytes, (size_t)count)
-               ? RUNNING
-               : fail(attachment, "standard output", "check where the output goes");
+    if (count < 0 && is_transient(errno))
+        return RUNNING;
+    enum outcome outcome = count > 0    ? RUNNING
+                           : count == 0 ? ENDED
+                                        : fail(attachment, "the connection was lost", SEE_ERRORS);
+    size_t size = (size_t)MAX(count, 0), old = MIN(size, attachment->old_size);
+    bool shown = (attachment->old_size == 0 || show_old_output(attachment, bytes, old)) &&
+                 console_write(bytes + old, size - old);
+    return shown ? outcome : fail(attachment, "standard output", "check where the output goes");
 }
 
 /* Never blocks on `data`: a shell that echoes a large paste waits for its output to be read. */
@@ -194,6 +226,7 @@ int attach_main(const char *path) {
         .input_ended = fcntl(STDIN_FILENO, F_GETFD) < 0,
         .resized = true,
         .input = g_byte_array_new(),
+        .old = g_string_new(NULL),
     };
     /* With stdout closed, `data` would take its number, and the output be typed back in. */
     enum outcome outcome = fcntl(STDOUT_FILENO, F_GETFD) < 0
@@ -219,5 +252,6 @@ int attach_main(const char *path) {
         close(attachment.data);
     g_free(attachment.directory);
     g_byte_array_unref(attachment.input);
+    g_string_free(attachment.old, TRUE);
     return (int)status;
 }

@@ -13,12 +13,13 @@ _miosafs_offer() {
 _miosafs_options() {
     local option=${2##*,} value=${2##*=} names
     case $option in
-    key_file=* | ca_file=* | state_dir=*)
+    key_file=* | ca_file=* | state_dir=* | trace=*)
         compopt -o filenames
         _miosafs_offer '' -f -- "$value"
         ;;
     uid=*) _miosafs_offer '' -u -- "$value" ;;
     gid=*) _miosafs_offer '' -g -- "$value" ;;
+    channel=*) _miosafs_offer '' -W 'auto require off' -- "$value" ;;
     *=*) ;;
     *)
         compopt -o nospace
@@ -26,6 +27,35 @@ _miosafs_options() {
         # Readline replaces only what follows the last `=`.
         _miosafs_offer "${value%"$option"}" -W "$names" -- "$option"
         ;;
+    esac
+}
+
+# _miosafs_sandboxes PREFIX: the names in the user's mounts. A name is never expanded.
+_miosafs_sandboxes() {
+    local point type options path name
+    while read -r _ point type options _; do
+        [[ $type == fuse.miosafs && ,$options, == *,user_id=$UID,* ]] || continue
+        printf -v point %b "${point//\\/\\0}"
+        while IFS= read -r path; do
+            printf -v name %q "${path##*/}"
+            [[ $name != "$1"* || $name == .* ]] || COMPREPLY+=("$name")
+        done < <(compgen -d -- "$point/")
+    done </proc/self/mounts
+}
+
+# What follows the sandbox is the guest's, and is not completed.
+_miosafs_run() {
+    local i
+    for ((i = 2; i < cword; i++)); do
+        [[ ${words[i]} == -* || ${words[i - 1]} == @(-l|--input-timeout) ]] || return 0
+    done
+    case $cur in
+    -*)
+        _miosafs_offer '' -W '-c -n --no-wake --input-timeout= --help' -- "$cur"
+        [[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace
+        ;;
+    */* | [.~]*) _filedir -d ;;
+    *) _miosafs_sandboxes "$cur" ;;
     esac
 }
 
@@ -37,12 +67,18 @@ _miosafs() {
     for ((i = 1; i < cword; i++)); do
         [[ ${words[i]} == -* || ${words[i - 1]} == -o ]] || ((++operands))
     done
-    if [[ $prev == -o ]]; then
+    if ((cword > 1)) && [[ ${words[1]} == run ]]; then
+        _miosafs_run
+    elif ((cword > 1)) && [[ ${words[1]} == top && $cur == -* ]]; then
+        _miosafs_offer '' -W '--once --help' -- "$cur"
+    elif [[ $prev == -o ]]; then
         _miosafs_options "$1" "$cur"
     elif [[ $cur == -* ]]; then
-        _miosafs_offer '' -W '-o -f -d --help --version' -- "$cur"
+        _miosafs_offer '' -W "-o --help $([[ ${words[1]} == check ]] && echo --yes || echo -f -d --version)" -- "$cur"
     elif ((operands == 0)); then
-        _miosafs_offer '' -W 'miosa local attach' -- "$cur"
+        _miosafs_offer '' -W 'miosa local attach run top check' -- "$cur"
+    elif [[ ${words[1]} == check ]]; then
+        ((operands > 1)) || _miosafs_offer '' -W 'miosa local' -- "$cur"
     elif ((operands == 1)); then
         _filedir -d
     fi

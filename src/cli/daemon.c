@@ -1,11 +1,16 @@
 #include "miosafs/cli/daemon.h"
 
+#include "miosafs/base/trace.h"
 #include "miosafs/cli/background.h"
 #include "miosafs/cli/local_server.h"
 #include "miosafs/cli/log.h"
 #include "miosafs/cli/mounting.h"
-#include "miosafs/core/account.h"
-#include "miosafs/core/reaper.h"
+#include "miosafs/core/account/account.h"
+#include "miosafs/core/guest/channel/channel.h"
+#include "miosafs/core/kept/kept.h"
+#include "miosafs/core/metrics/feed.h"
+#include "miosafs/core/metrics/usage.h"
+#include "miosafs/core/session/cleanup.h"
 #include "miosafs/fs/fs.h"
 
 #include <errno.h>
@@ -22,8 +27,9 @@ enum phase {
 };
 
 struct daemon {
-    const struct plan *plan;
+    const struct setup *setup;
     int parent;
+    dev_t beneath; /* what the mount point led to at the start */
     enum phase phase;
     int status;
     struct local_server *local;
@@ -90,28 +96,33 @@ static void on_signal(uv_signal_t *handle, int number) {
         end(daemon);
 }
 
-static void log_warnings(const struct plan *plan) {
-    for (guint i = 0; i < plan->warnings->len; i++)
-        log_warning(plan->warnings->pdata[i]);
+static void log_warnings(const struct setup *setup) {
+    for (guint i = 0; i < setup->warnings->len; i++)
+        log_warning(setup->warnings->pdata[i]);
 }
 
 static void mount_and_serve(void *context) {
     struct daemon *daemon = context;
-    const struct plan *plan = daemon->plan;
+    const struct setup *setup = daemon->setup;
     struct fault fault;
-    if (!mounting_mount(plan, &daemon->fs, &fault)) {
+    if (!mounting_mount(setup, daemon->beneath, &daemon->fs, &fault)) {
         fail_to_start(daemon, &fault);
         return;
     }
     daemon->phase = SERVING;
     fs_serve(daemon->fs, daemon->account, end, daemon);
-    reaper_recover(daemon->account->reaper);
-    log_warnings(plan);
+    cleanup_recover(daemon->account);
+    kept_restore(daemon->account);
+    if (setup->options->watch_all) {
+        feeds_watch_all(daemon->account);
+        usage_watch_all(daemon->account);
+    }
+    log_warnings(setup);
     log_begin(daemon->parent >= 0);
     if (daemon->parent < 0)
         return;
-    g_message("mounted %s on %s", plan->options->source, plan->mount_point);
-    log_warnings(plan); /* nobody sees stderr at boot */
+    g_message("mounted %s on %s", setup->options->source, setup->mount_point);
+    log_warnings(setup); /* nobody sees stderr at boot */
     if (!background_detach(daemon->parent))
         end(daemon);
 }
@@ -132,40 +143,50 @@ static void on_key_checked(void *context, struct api_result *result) {
         account_refresh(daemon->account, 0, true, &daemon->listed);
 }
 
-static char *reread_key(void *context) {
-    const struct daemon *daemon = context;
-    return plan_reread_key(daemon->plan);
+static char *reread_key(void *setup) {
+    return setup_reread_key(setup);
+}
+
+struct account *daemon_create_account(const struct setup *setup, const char *url, const char *key) {
+    const struct options *options = setup->options;
+    struct api *api = api_create(&(struct api_config){
+        .base_url = url,
+        .key = key,
+        .key_origin = setup->is_local ? "miosafs-local" : setup->credentials.origin,
+        .tenant = setup->credentials.tenant,
+        .ca_file = setup->ca_file,
+        .proxies = setup->proxies,
+        .timeout_ms = options->timeout_ms,
+        .keepalive_ms = options->keepalive_ms,
+        .reread_key = reread_key,
+        .context = (void *)setup,
+    });
+    struct account_settings settings = {
+        .state_dir = setup->state_dir,
+        .server = setup->is_local ? "local" : url,
+        .timeout_ms = options->timeout_ms,
+        .lifecycle_timeout_ms = options->lifecycle_timeout_ms,
+        .metrics_ttl_ms = options->metrics_ttl_ms,
+        .keepalive_ms = options->keepalive_ms,
+        .reconnect_ms = options->reconnect_ms,
+        .channel = (enum channel_mode)options->channel,
+        .scrollback = (size_t)options->scrollback,
+        .probe_all = options->probe_all,
+        .watch_all = options->watch_all,
+        .write_behind = options->write_behind,
+        .in_place = options->in_place,
+        .guest = &channel_guest,
+        .track_remote = cleanup_track,
+    };
+    return account_create(api, &settings);
 }
 
 static void reach_server(void *context, const char *url, const char *key) {
     struct daemon *daemon = context;
     if (daemon->phase != STARTING)
         return;
-    const struct plan *plan = daemon->plan;
-    const struct options *options = plan->options;
-    daemon->api = api_create(&(struct api_config){
-        .base_url = url,
-        .key = key,
-        .key_origin = plan->is_local ? "miosafs-local" : plan->credentials.origin,
-        .tenant = plan->credentials.tenant,
-        .ca_file = plan->ca_file,
-        .proxies = plan->proxies,
-        .timeout_ms = options->timeout_ms,
-        .keepalive_ms = options->keepalive_ms,
-        .reread_key = reread_key,
-        .context = daemon,
-    });
-    struct account_settings settings = {
-        .state_dir = plan->state_dir,
-        .server = plan->is_local ? "local" : url,
-        .timeout_ms = options->timeout_ms,
-        .lifecycle_timeout_ms = options->lifecycle_timeout_ms,
-        .metrics_ttl_ms = options->metrics_ttl_ms,
-        .keepalive_ms = options->keepalive_ms,
-        .scrollback = (size_t)options->scrollback,
-        .probe_all = options->probe_all,
-    };
-    daemon->account = account_create(daemon->api, &settings);
+    daemon->account = daemon_create_account(daemon->setup, url, key);
+    daemon->api = daemon->account->api;
     api_check_key(daemon->api,
                   &(struct api_terms){.done = on_key_checked, .context = daemon, .reserved = true});
 }
@@ -201,20 +222,24 @@ static void ignore_signals(struct daemon *daemon) {
     }
 }
 
-int daemon_run(const struct plan *plan, int parent) {
+int daemon_run(const struct setup *setup, int parent) {
     struct daemon daemon = {
-        .plan = plan,
+        .setup = setup,
         .parent = parent,
+        .beneath = fs_device_number_at(setup->mount_point),
         .listed.wake = on_listed,
         .closed.wake = on_closed,
     };
+    struct fault fault;
     watch_signals(&daemon);
-    if (plan->is_local)
+    if (setup->trace && !trace_open(setup->trace, &fault))
+        fail_to_start(&daemon, &fault);
+    else if (setup->is_local)
         daemon.local = local_server_start(
-            plan->state_dir,
+            setup->state_dir,
             &(struct local_server_events){reach_server, on_local_server_ended, &daemon});
     else
-        reach_server(&daemon, plan->credentials.base_url, plan->credentials.key);
+        reach_server(&daemon, setup->credentials.base_url, setup->credentials.key);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 
     ignore_signals(&daemon);
@@ -225,6 +250,7 @@ int daemon_run(const struct plan *plan, int parent) {
     api_destroy(daemon.api);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     local_server_destroy(daemon.local);
+    trace_close();
     uv_loop_close(uv_default_loop());
     return daemon.status;
 }

@@ -7,9 +7,15 @@
 
 /* An optional `NAME=`, a value with or without quotes, and an optional comment. */
 static const char line_pattern[] =
-    "^(?:(?:export\\s++)?(?<name>[A-Z][A-Z0-9_]*+|api_key)\\s*+=(?!=))?"
-    "(?|\\s*+\"(?<value>[^\"]*+)\"|\\s*+'(?<value>[^']*+)'|(?<value>(?:(?<!\\s)#|[^#])*+))"
-    "\\s*+(?:#.*)?$";
+    "^(?:(?:export\\s++)?(?<name>[A-Z][A-Z0-9_]*+|api_key|(?!msk_)\\w++(?=\\s*+=.))\\s*+=(?!=))?"
+    "(?|\\s*+\"(?<value>(?:[^\"\\\\]++|\\\\.)*+)\"|\\s*+'(?<value>[^']*+)'|\\s*+`(?<value>[^`]*+)`"
+    "|(?<value>(?:(?<!\\s)#|[^#])*+))\\s*+(?:#.*)?$";
+
+/* A line and its end. A quoted value, such as a certificate, may carry it over further lines. */
+static const char statement_pattern[] =
+    "((?:\\h*+(?:export\\h++)?\\w++\\h*+=\\h*+"
+    "(?:\"(?:[^\"\\\\]++|\\\\.)*+\"|'[^']*+'|`[^`]*+`)(?=\\h*+(?:[#\\r\\n]|\\z)))?"
+    "[^\\r\\n]*+)(?:\\r\\n?|\\n|\\z)";
 
 /* The key on a line; NULL for a comment, an empty value or another variable. */
 static char *key_on_line(const GRegex *pattern, const char *line, const char *path,
@@ -32,13 +38,20 @@ static char *key_on_line(const GRegex *pattern, const char *line, const char *pa
 
 static bool find_key(const char *text, const char *path, char **key, GPtrArray *warnings,
                      struct fault *fault) {
-    g_autoptr(GRegex) pattern = g_regex_new(line_pattern, 0, 0, NULL);
-    g_auto(GStrv) lines = g_regex_split_simple("\\r\\n|[\\r\\n]", text, 0, 0);
-    for (size_t i = 0; lines[i]; i++) {
-        g_autofree char *found = key_on_line(pattern, g_strstrip(lines[i]), path, warnings);
+    g_autoptr(GRegex) pattern = g_regex_new(line_pattern, G_REGEX_DOTALL, 0, NULL);
+    g_autoptr(GRegex) statements = g_regex_new(statement_pattern, G_REGEX_DOTALL, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    size_t next_line = 1;
+    for (g_regex_match(statements, text, 0, &match); g_match_info_matches(match);
+         g_match_info_next(match, NULL)) {
+        g_autofree char *statement = g_match_info_fetch(match, 1);
+        size_t line = next_line++;
+        for (const char *at = statement; *at; at++)
+            next_line += *at == '\n' || (*at == '\r' && at[1] != '\n');
+        g_autofree char *found = key_on_line(pattern, g_strstrip(statement), path, warnings);
         if (!found)
             continue;
-        g_autofree char *origin = g_strdup_printf("%s, line %zu,", path, i + 1);
+        g_autofree char *origin = g_strdup_printf("%s, line %zu,", path, line);
         if (!key_check(found, origin, fault))
             return false;
         if (*key && !g_str_equal(*key, found))

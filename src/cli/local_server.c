@@ -11,6 +11,7 @@
 #define START_TIMEOUT_MS 60000
 #define STOP_TIMEOUT_MS 10000
 #define LINE_LIMIT 1024
+#define LINGERING "lingering "
 
 struct local_server {
     struct local_server_events events;
@@ -22,12 +23,15 @@ struct local_server {
     char **greeting; /* the URL and the key */
     struct fault fault;
     struct timer deadline;
-    bool running, stopping;
+    bool running, stopping, lingers;
 };
 
 static void take_line(struct local_server *server, const char *line) {
     g_auto(GStrv) words = g_strsplit(line, " ", 0);
-    if (server->greeting) {
+    if (server->greeting && g_str_has_prefix(line, LINGERING)) {
+        server->lingers = true;
+        g_message(PROGRAM " runs on for kept work, as process %s", line + strlen(LINGERING));
+    } else if (server->greeting) {
         g_warning("%s", line);
     } else if (g_str_has_prefix(line, "http://") && g_strv_length(words) == 2) {
         server->greeting = g_steal_pointer(&words);
@@ -62,10 +66,6 @@ static void read_output(struct local_server *server) {
         uv_poll_stop(&server->output_ready);
 }
 
-static void on_output(uv_poll_t *handle, int status G_GNUC_UNUSED, int events G_GNUC_UNUSED) {
-    read_output(handle->data);
-}
-
 static void report_end(void *context) {
     struct local_server *server = context;
     if (!server->stopping)
@@ -79,6 +79,13 @@ static void let_go(struct local_server *server) {
     if (!server->stopping)
         uv_close((uv_handle_t *)&server->input, NULL);
     timer_start(&server->deadline, 0, report_end, server);
+}
+
+static void on_output(uv_poll_t *handle, int status G_GNUC_UNUSED, int events G_GNUC_UNUSED) {
+    struct local_server *server = handle->data;
+    read_output(server);
+    if (server->lingers)
+        let_go(server);
 }
 
 static void on_exit_of_server(uv_process_t *process, int64_t status, int signal_number) {
@@ -120,6 +127,7 @@ struct local_server *local_server_start(const char *state_dir,
 
     g_autofree char *program = find_program();
     g_autofree char *directory = g_strconcat("--state-dir=", state_dir, "/local", NULL);
+    g_autofree char *kept = g_strconcat("--kept-dir=", state_dir, "/kept", NULL);
     uv_stdio_container_t streams[] = {
         {UV_CREATE_PIPE | UV_READABLE_PIPE, .data.stream = (uv_stream_t *)&server->input},
         {UV_INHERIT_FD, .data.fd = output[1]},
@@ -129,7 +137,7 @@ struct local_server *local_server_start(const char *state_dir,
     int error = uv_spawn(uv_default_loop(), &server->process,
                          &(uv_process_options_t){
                              .file = program,
-                             .args = (char *[]){program, directory, NULL},
+                             .args = (char *[]){program, directory, kept, NULL},
                              .flags = UV_PROCESS_DETACHED,
                              .stdio = streams,
                              .stdio_count = G_N_ELEMENTS(streams),

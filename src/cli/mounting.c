@@ -7,15 +7,15 @@
 #include <fuse_opt.h>
 #include <stdlib.h>
 
-static void add_arguments(const struct plan *plan, struct fuse_args *arguments) {
-    const struct options *options = plan->options;
+static void add_arguments(const struct setup *setup, struct fuse_args *arguments) {
+    const struct options *options = setup->options;
     g_autofree char *name = g_strconcat("fsname=", options->source, NULL);
     char *list = NULL;
     fuse_opt_add_opt(&list, "subtype=miosafs");
     fuse_opt_add_opt_escaped(&list, name);
     if (options->allow_root && !options->allow_other)
         fuse_opt_add_opt(&list, "allow_root,default_permissions");
-    else if (options->allow_other || plan->owner.from_root)
+    else if (options->allow_other || setup->owner.from_root)
         fuse_opt_add_opt(&list, "allow_other,default_permissions");
     if (options->read_only)
         fuse_opt_add_opt(&list, "ro");
@@ -50,21 +50,26 @@ static const char *cure_for(const char *complaint) {
     return "check the mount point and the options";
 }
 
-bool mounting_mount(const struct plan *plan, struct fs **fs, struct fault *fault) {
+bool mounting_mount(const struct setup *setup, dev_t beneath, struct fs **fs, struct fault *fault) {
+    if (fs_device_number_at(setup->mount_point) != beneath) {
+        owner_settle(&setup->owner);
+        return fault_set(fault, EBUSY, "see what `findmnt` shows there, and try again",
+                         "what is mounted on %s has changed meanwhile", setup->mount_point);
+    }
     struct fuse_args arguments = FUSE_ARGS_INIT(0, NULL);
-    add_arguments(plan, &arguments);
+    add_arguments(setup, &arguments);
     struct captured_stderr captured = log_capture();
-    *fs = fs_create(&(struct fs_settings){.uid = plan->owner.uid,
-                                          .gid = plan->owner.gid,
-                                          .read_only = plan->options->read_only,
-                                          .max_read = (unsigned)plan->options->max_read},
+    *fs = fs_create(&(struct fs_settings){.uid = setup->owner.uid,
+                                          .gid = setup->owner.gid,
+                                          .read_only = setup->options->read_only,
+                                          .max_read = (unsigned)setup->options->max_read},
                     &arguments);
     /* The real user stays the owner: the kernel records it, and fusermount3 -u goes by it. */
-    owner_borrow_root(&plan->owner);
-    bool mounted = *fs && fs_mount(*fs, plan->mount_point);
-    owner_settle(&plan->owner);
+    owner_borrow_root(&setup->owner);
+    bool mounted = *fs && fs_mount(*fs, setup->mount_point);
+    owner_settle(&setup->owner);
     g_autofree char *complaint = log_release(captured);
     fuse_opt_free_args(&arguments);
     return mounted || fault_set(fault, EIO, cure_for(complaint), "cannot mount on %s: %s",
-                                plan->mount_point, complaint);
+                                setup->mount_point, complaint);
 }

@@ -10,6 +10,7 @@
 enum kind {
     SWITCH,
     TEXT,
+    CHOICE,  /* the index of a word in `value_name` */
     SECONDS, /* kept in milliseconds */
     BYTES
 };
@@ -31,12 +32,23 @@ static const struct setting {
      "for create, resume and the like", "180", "0.01", "3600"},
     {"keepalive", "SECONDS", SECONDS, FIELD(keepalive_ms), "between pings of a quiet terminal",
      "20", "0.01", "3600"},
+    {"channel", "auto|require|off", CHOICE, FIELD(channel), "use miosafs-guest in sandboxes",
+     .preset = "auto"},
+    {"reconnect", "SECONDS", SECONDS, FIELD(reconnect_ms),
+     "how long a broken channel is tried again", "120", "0", "86400"},
     {"metrics_ttl", "SECONDS", SECONDS, FIELD(metrics_ttl_ms), "how long a sample is shared", "1",
      "0", "3600"},
     {"scrollback", "BYTES", BYTES, FIELD(scrollback), "output kept for each terminal", "1M", "1K",
      "1G"},
     {"probe_all", NULL, SWITCH, FIELD(probe_all),
      .help = "metrics.prom samples, and so keeps sandboxes awake"},
+    {"watch_all", NULL, SWITCH, FIELD(watch_all),
+     .help = "every sandbox feeds its metrics, and is not kept awake"},
+    {"write_behind", NULL, SWITCH, FIELD(write_behind),
+     .help = "changes to a guest's files return at once"},
+    {"in_place", NULL, SWITCH, FIELD(in_place),
+     .help = "a store keeps the inode of the guest's file"},
+    {"trace", "PATH", TEXT, FIELD(trace), .help = "append a line for each request and socket"},
     {"uid", "USER", TEXT, FIELD(uid), .help = "the owner, if root mounts (SUDO_UID)"},
     {"gid", "GROUP", TEXT, FIELD(gid), .help = "the files' group (the owner's)"},
     {"allow_other", NULL, SWITCH, FIELD(allow_other),
@@ -76,6 +88,18 @@ static int64_t amount_of(enum kind kind, const char *text) {
                                      : 0);
 }
 
+static bool choose(const struct setting *setting, const char *value, int64_t *index,
+                   struct fault *fault) {
+    g_auto(GStrv) words = g_strsplit(setting->value_name, "|", 0);
+    for (*index = 0; words[*index]; ++*index) {
+        if (g_ascii_strcasecmp(words[*index], value) == 0)
+            return true;
+    }
+    g_autofree char *cure = g_strconcat("give one of ", setting->value_name, NULL);
+    return fault_set(fault, EINVAL, cure, "%s=%s is not valid", setting->name,
+                     options_quotable(value));
+}
+
 static bool apply(const struct setting *setting, const char *value, struct options *options,
                   struct fault *fault) {
     void *field = (char *)options + setting->field;
@@ -92,6 +116,8 @@ static bool apply(const struct setting *setting, const char *value, struct optio
         *(char **)field = g_strdup(value);
         return true;
     }
+    if (setting->kind == CHOICE)
+        return choose(setting, value, field, fault);
     int64_t amount = amount_of(setting->kind, value);
     *(int64_t *)field = amount;
     if (amount >= amount_of(setting->kind, setting->min) &&
@@ -157,6 +183,9 @@ static bool parse_flag(int flag, const char *word, struct options *options, stru
     case 'f':
         options->foreground = true;
         return true;
+    case 'y':
+        options->is_agreed = true;
+        return true;
     case 's': /* libfuse's flag for one thread, which is all there is */
         return true;
     case 'h':
@@ -178,6 +207,7 @@ bool options_parse(int argc, char **argv, struct options *options, struct fault 
     static const struct option long_flags[] = {
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'V'},
+        {"yes", no_argument, NULL, 'y'},
         {0},
     };
     *options = (struct options){.for_libfuse = g_ptr_array_new_with_free_func(g_free)};
@@ -198,8 +228,18 @@ bool options_parse(int argc, char **argv, struct options *options, struct fault 
         g_ptr_array_add(operands, argv[optind++]);
     if (options->action != ACTION_MOUNT)
         return true;
+    bool checks = operands->len > 0 && g_str_equal(operands->pdata[0], "check");
+    if (checks && operands->len <= 2) {
+        options->action = ACTION_CHECK;
+        options->source = operands->len == 2 ? operands->pdata[1] : "miosa";
+        return true;
+    }
+    if (options->is_agreed && !checks)
+        return fault_set(fault, EINVAL, SEE_HELP, "--yes is a flag of check");
     if (operands->len != 2)
-        return fault_set(fault, EINVAL, SEE_HELP, "expected SOURCE MOUNTPOINT, or attach PATH");
+        return fault_set(
+            fault, EINVAL, SEE_HELP,
+            "expected SOURCE MOUNTPOINT, attach PATH, run SANDBOX COMMAND, top or check");
     options->source = operands->pdata[0];
     options->path = operands->pdata[1];
     if (g_str_equal(options->source, "attach"))
@@ -219,8 +259,14 @@ char *options_help(void) {
     GString *help = g_string_new(
         "Usage: miosafs SOURCE MOUNTPOINT [-f] [-d] [-o OPTION,...]\n"
         "       miosafs attach PATH\n"
+        "       miosafs run [-c] [-n] [--no-wake] SANDBOX COMMAND [ARGUMENT...]\n"
+        "       miosafs top [--once] [MOUNT]\n"
+        "       miosafs check [SOURCE] [-o OPTION,...] [--yes]\n"
         "\n"
-        "Mounts MIOSA sandboxes as directories, or joins this terminal to one in a sandbox.\n"
+        "Mounts MIOSA sandboxes as directories, joins this terminal to one in a sandbox, or runs\n"
+        "a command there as ssh would. SANDBOX is a path, or a name in one of your mounts.\n"
+        "top shows a mount's sandboxes on one screen, or with --once as text.\n"
+        "check tries all that a mount assumes, in one new sandbox; it asks first, unless --yes.\n"
         "\n"
         "SOURCE:\n"
         "  miosa  the account in key_file=, MIOSA_API_KEY or the miosa CLI's login\n"
@@ -232,6 +278,12 @@ char *options_help(void) {
         "  -d             the same, and log every request of the kernel\n"
         "  -h, --help     show this text\n"
         "  -V, --version  show the version\n"
+        "\n"
+        "Flags of run:\n"
+        "  -c                       join the words into one shell line, as rsync and git need\n"
+        "  -n                       give the command no input\n"
+        "  --no-wake                if the sandbox sleeps, run nothing and exit with 125\n"
+        "  --input-timeout=SECONDS  without the channel, how long input may be silent (30)\n"
         "\n"
         "Options, besides those of mount and fstab:\n");
     for (const struct setting *row = settings; row < settings + G_N_ELEMENTS(settings); row++) {

@@ -5,12 +5,18 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum {
-    DEPTH_LIMIT = 16
+    DEPTH_LIMIT = 128
 };
 
 struct reader {
     const char *at;
     const char *problem;
+};
+
+/* The table that names are looked up in, and how many tables and arrays lie around it. */
+struct toml_place {
+    json_t *table;
+    int depth;
 };
 
 static bool fail(struct reader *reader, const char *problem) {
@@ -37,18 +43,47 @@ static void skip_empty_lines(struct reader *reader) {
     } while (accept_text(reader, "\n") || accept_text(reader, "\r"));
 }
 
-/* Moves from after an opening `quote` to after the closing one. */
-static bool skip_quoted(struct reader *reader, const char *quote) {
-    size_t length = strlen(quote);
-    const char *at = reader->at;
-    for (; strncmp(at, quote, length) != 0; at++) {
-        if (*at == '\\' && *quote == '"')
-            at++;
-        if (!*at || (*at == '\n' && length == 1))
-            return fail(reader, "a string has no closing quote");
+static size_t line_break_length(const char *at) {
+    return *at == '\n' ? 1 : strncmp(at, "\r\n", 2) == 0 ? 2 : 0;
+}
+
+/* Appends what the text after a backslash stands for. Returns its length, or 0 if it is unknown. */
+static size_t read_escape(const char *at, GString *string) {
+    static const char written[] = "btnfr\"\\/", meant[] = "\b\t\n\f\r\"\\/";
+    const char *found = *at ? strchr(written, *at) : NULL;
+    if (found) {
+        g_string_append_c(string, meant[found - written]);
+        return 1;
     }
-    reader->at = at + (length == 1 ? 1 : strspn(at, quote));
-    return true;
+    size_t length = *at == 'u' ? 4 : *at == 'U' ? 8 : 0;
+    g_autofree char *digits = length ? g_strndup(at + 1, length) : NULL;
+    if (!digits || strspn(digits, G_CSET_DIGITS "abcdefABCDEF") != length)
+        return 0;
+    gunichar character = (gunichar)g_ascii_strtoull(digits, NULL, 16);
+    if (!g_unichar_validate(character))
+        return 0;
+    g_string_append_unichar(string, character);
+    return 1 + length;
+}
+
+/* Appends the character or escape at `at`. Returns its length, or 0 for an unknown escape. */
+static size_t read_character(const char *at, char quote, bool is_multiline, GString *string) {
+    if (*at != '\\' || quote != '"') {
+        size_t length = MAX(line_break_length(at), 1);
+        g_string_append_c(string, at[length - 1]);
+        return length;
+    }
+    at++;
+    if (is_multiline && line_break_length(at + strspn(at, " \t")))
+        return 1 + strspn(at, " \t\r\n");
+    size_t length = read_escape(at, string);
+    return length ? 1 + length : 0;
+}
+
+/* Of more than three quotes in a row, the last three close a string of several lines. */
+static bool at_closing_quotes(const char *at, char quote, bool is_multiline) {
+    return at[0] == quote &&
+           (!is_multiline || (at[1] == quote && at[2] == quote && at[3] != quote));
 }
 
 static bool at_string(struct reader *reader) {
@@ -57,17 +92,27 @@ static bool at_string(struct reader *reader) {
 }
 
 static json_t *read_string(struct reader *reader) {
-    const char *start = reader->at++;
-    if (!skip_quoted(reader, *start == '"' ? "\"" : "'"))
-        return NULL;
-    size_t length = (size_t)(reader->at - start);
-    if (*start == '\'')
-        return json_stringn(start + 1, length - 2);
-    /* TOML's escapes are JSON's, but for \U. */
-    json_t *string = json_loadb(start, length, JSON_DECODE_ANY, NULL);
-    if (!string)
-        fail(reader, "a string has a control character or an unknown \\ escape");
-    return string;
+    char quote = *reader->at;
+    bool is_multiline = reader->at[1] == quote && reader->at[2] == quote;
+    size_t quotes = is_multiline ? 3 : 1;
+    const char *at = reader->at + quotes;
+    at += is_multiline ? line_break_length(at) : 0;
+    g_autoptr(GString) string = g_string_new("");
+    while (!at_closing_quotes(at, quote, is_multiline)) {
+        if (!*at || (!is_multiline && strchr("\r\n", *at))) {
+            fail(reader, "a string has no closing quote");
+            return NULL;
+        }
+        size_t length = read_character(at, quote, is_multiline, string);
+        if (!length) {
+            reader->at = at;
+            fail(reader, "a string has an unknown \\ escape; single quotes keep backslashes");
+            return NULL;
+        }
+        at += length;
+    }
+    reader->at = at + quotes;
+    return json_stringn(string->str, string->len);
 }
 
 static json_t *read_name(struct reader *reader) {
@@ -81,57 +126,71 @@ static json_t *read_name(struct reader *reader) {
     return NULL;
 }
 
-/* The table `name` within `parent`, made if it is new. */
-static json_t *enter_table(struct reader *reader, json_t *parent, const char *name) {
-    if (!json_object_get(parent, name))
-        json_object_set_new(parent, name, json_object());
-    json_t *table = json_object_get(parent, name);
-    if (json_is_object(table))
-        return table;
-    fail(reader, "a name is defined twice");
-    return NULL;
+/* Names are JSON strings, as they may hold a NUL. */
+static json_t *member(const json_t *table, const json_t *name) {
+    return json_object_getn(table, json_string_value(name), json_string_length(name));
 }
 
-/* Reads `a.b.c`: moves `table` down to a.b, and returns c. */
-static char *read_dotted_name(struct reader *reader, json_t **table, int *depth) {
-    while (*table && ++*depth <= DEPTH_LIMIT) {
+/* Takes `value`, which may be NULL. */
+static bool set_member(json_t *table, const json_t *name, json_t *value) {
+    return !json_object_setn_new(table, json_string_value(name), json_string_length(name), value);
+}
+
+static json_t *member_or_new(json_t *table, const json_t *name, json_t *(*create)(void)) {
+    if (!member(table, name))
+        set_member(table, name, create());
+    return member(table, name);
+}
+
+static bool descend(struct reader *reader, struct toml_place *place, json_t *table) {
+    place->table = table;
+    if (!json_is_object(table))
+        return fail(reader, "a name is defined twice");
+    return ++place->depth <= DEPTH_LIMIT || fail(reader, "values are nested too deeply");
+}
+
+/* An array of tables stands for its last. */
+static bool descend_to_last(struct reader *reader, struct toml_place *place, json_t *array) {
+    place->depth++;
+    return descend(reader, place, json_array_get(array, json_array_size(array) - 1));
+}
+
+/* Reads `a.b.c`: moves `place` down to a.b, and returns c. */
+static json_t *read_dotted_name(struct reader *reader, struct toml_place *place) {
+    for (;;) {
         json_auto_t *name = read_name(reader);
-        if (!name)
+        if (!name || !accept_text(reader, "."))
+            return json_incref(name);
+        json_t *next = member_or_new(place->table, name, json_object);
+        if (!(json_is_array(next) ? descend_to_last : descend)(reader, place, next))
             return NULL;
-        if (!accept_text(reader, "."))
-            return g_strdup(json_string_value(name));
-        *table = enter_table(reader, *table, json_string_value(name));
     }
-    if (*table)
-        fail(reader, "tables are nested too deeply");
-    return NULL;
 }
 
 static json_t *read_value(struct reader *reader, int depth);
 
-static bool read_assignment(struct reader *reader, json_t *table, int depth) {
-    g_autofree char *name = read_dotted_name(reader, &table, &depth);
+static bool read_assignment(struct reader *reader, struct toml_place place) {
+    json_auto_t *name = read_dotted_name(reader, &place);
     if (!name)
         return false;
     if (!accept_text(reader, "="))
         return fail(reader, "= is missing after the name");
-    if (json_object_get(table, name))
+    if (member(place.table, name))
         return fail(reader, "a name is defined twice");
-    json_t *value = read_value(reader, depth);
-    return value && json_object_set_new(table, name, value) == 0;
+    return set_member(place.table, name, read_value(reader, place.depth));
 }
 
-/* Reads the rest of an inline table into `table`, or skips the rest of an array if that is NULL. */
-static bool read_items(struct reader *reader, json_t *table, int depth) {
-    const char *end = table ? "}" : "]";
+/* Reads the rest of an inline table or of an array into `items`. */
+static bool read_items(struct reader *reader, json_t *items, int depth) {
+    const char *end = json_is_object(items) ? "}" : "]";
     if (depth > DEPTH_LIMIT)
         return fail(reader, "values are nested too deeply");
     do {
         skip_empty_lines(reader);
         if (accept_text(reader, end))
             return true;
-        json_auto_t *element = table ? NULL : read_value(reader, depth);
-        if (table ? !read_assignment(reader, table, depth) : !element)
+        if (json_is_object(items) ? !read_assignment(reader, (struct toml_place){items, depth})
+                                  : json_array_append_new(items, read_value(reader, depth)) != 0)
             return false;
         skip_empty_lines(reader);
     } while (accept_text(reader, ","));
@@ -149,48 +208,38 @@ static bool skip_scalar(struct reader *reader) {
 }
 
 static json_t *read_value(struct reader *reader, int depth) {
-    if (accept_text(reader, "\"\"\""))
-        return skip_quoted(reader, "\"\"\"") ? json_false() : NULL;
-    if (accept_text(reader, "'''"))
-        return skip_quoted(reader, "'''") ? json_false() : NULL;
     if (at_string(reader))
         return read_string(reader);
-    if (accept_text(reader, "["))
-        return read_items(reader, NULL, depth + 1) ? json_false() : NULL;
-    if (!accept_text(reader, "{"))
+    bool is_array = accept_text(reader, "[");
+    if (!is_array && !accept_text(reader, "{"))
         return skip_scalar(reader) ? json_false() : NULL;
-    json_auto_t *table = json_object();
-    return read_items(reader, table, depth) ? json_incref(table) : NULL;
+    json_auto_t *items = is_array ? json_array() : json_object();
+    return read_items(reader, items, depth + 1) ? json_incref(items) : NULL;
 }
 
-/* Reads the rest of a `[header]`, and returns a reference to the table that it opens. */
-static json_t *read_header(struct reader *reader, json_t *root) {
+/* Reads the rest of a `[header]`, and moves `place` from the root to the table that it opens. */
+static bool read_header(struct reader *reader, struct toml_place *place) {
     bool is_array = accept_text(reader, "[");
-    json_t *table = root;
-    int depth = 0;
-    g_autofree char *name = read_dotted_name(reader, &table, &depth);
+    json_auto_t *name = read_dotted_name(reader, place);
     if (!name)
-        return NULL;
-    if (!accept_text(reader, is_array ? "]]" : "]")) {
-        fail(reader, "a table's name has no closing bracket, or needs quotes");
-        return NULL;
-    }
+        return false;
+    if (!accept_text(reader, is_array ? "]]" : "]"))
+        return fail(reader, "a table's name has no closing bracket, or needs quotes");
     if (!is_array)
-        return json_incref(enter_table(reader, table, name));
-    return json_object();
+        return descend(reader, place, member_or_new(place->table, name, json_object));
+    json_t *array = member_or_new(place->table, name, json_array);
+    json_array_append_new(array, json_object());
+    return descend_to_last(reader, place, array);
 }
 
 static bool read_document(struct reader *reader, json_t *root) {
-    json_auto_t *table = json_incref(root);
+    struct toml_place place = {root, 0};
     for (skip_empty_lines(reader); *reader->at; skip_empty_lines(reader)) {
-        if (accept_text(reader, "[")) {
-            json_decref(table);
-            table = read_header(reader, root);
-            if (!table)
-                return false;
-        } else if (!read_assignment(reader, table, 0)) {
+        bool is_header = accept_text(reader, "[");
+        if (is_header)
+            place = (struct toml_place){root, 0};
+        if (!(is_header ? read_header(reader, &place) : read_assignment(reader, place)))
             return false;
-        }
         skip_comment(reader);
         if (*reader->at && *reader->at != '\r' && *reader->at != '\n')
             return fail(reader, "there is more text after the value");

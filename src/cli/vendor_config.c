@@ -12,7 +12,7 @@ typedef json_t *parse_function(const char *text, const char *path, struct fault 
 /* jansson's own message is left out, as it quotes the text. */
 static json_t *json_parse(const char *text, const char *path, struct fault *fault) {
     json_error_t error = {.line = 1};
-    json_auto_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &error);
+    json_auto_t *root = json_loads(text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
     if (json_is_object(root))
         return json_incref(root);
     const char *problem = "look for a comment, a comma too many or too few, or a missing quote";
@@ -30,6 +30,9 @@ static bool load(const char *path, parse_function *parse, json_t **root, GPtrArr
                  struct fault *fault) {
     struct fault unread;
     g_autofree char *text = secret_file_read(path, warnings, &unread);
+    if (text && g_str_has_prefix(text, "```"))
+        return fault_set(fault, EINVAL, "remove the lines of backticks",
+                         "%s begins with a Markdown code fence", path);
     if (text)
         return (*root = parse(text, path, fault)) != NULL;
     if (unread.code == ENOENT || unread.code == ENOTDIR)
@@ -44,7 +47,7 @@ static bool read_setting(const json_t *table, const char *name, const char *path
     const json_t *value = json_object_get(table, name);
     if (!value || json_is_null(value))
         return true;
-    if (!json_is_string(value))
+    if (!json_is_string(value) || strlen(json_string_value(value)) != json_string_length(value))
         return fault_set(fault, EINVAL, "write it between double quotes, on one line",
                          "%s in %s is not a plain string", name, path);
     g_autofree char *text = g_strstrip(g_strdup(json_string_value(value)));

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define ANCESTORS_MAX 64
-#define SIGNAL_BIT(signal) ((uint64_t)1 << ((signal)-1))
+#define SIGNAL_BIT(signal) ((uint64_t)1 << ((signal) - 1))
 
 static char *read_status(pid_t pid) {
     g_autofree char *path = g_strdup_printf("/proc/%d/status", (int)pid);

@@ -1,6 +1,7 @@
 #include "miosafs/fs/ctl.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/core/guest/changes.h"
 #include "miosafs/fs/ctl_syntax.h"
 #include "miosafs/fs/handle.h"
 
@@ -8,6 +9,8 @@
 #include <string.h>
 
 #define QUOTED_VERB_MAX 16
+/* How long a rename waits for the listing, before it believes an older one. */
+#define SECOND_LOOK_MS 1000
 
 /* The lines of one write. They run in turn, until one fails or the writer leaves. */
 struct batch {
@@ -15,7 +18,9 @@ struct batch {
     GPtrArray *lines;
     GArray *orders;
     guint next;
+    bool has_awaited_changes, has_confirmed_name;
     struct waiter step;
+    struct timer second_look;
     struct waitlist done;
 };
 
@@ -32,6 +37,8 @@ static bool refuse_unknown(const struct verb *verbs, const char *word, struct fa
     g_autoptr(GString) cure = g_string_new("the verbs are");
     for (const struct verb *verb = verbs; verb->name; verb++)
         g_string_append_printf(cure, "%s %s", verb == verbs ? "" : ",", verb->name);
+    if (verbs == mount_verbs)
+        g_string_append(cure, "; a sandbox's own ctl has the others");
     /* Anything but a plain word may be a secret that was meant for `env`. */
     size_t letters = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z);
     if (word[letters] || letters > QUOTED_VERB_MAX)
@@ -71,6 +78,7 @@ static bool check(const struct place *place, char **words, struct order *order,
 
 static void destroy(struct batch *batch) {
     waiter_leave(&batch->step);
+    timer_stop(&batch->second_look);
     g_ptr_array_unref(batch->lines);
     g_array_unref(batch->orders);
     place_finish(&batch->place);
@@ -81,6 +89,38 @@ static void on_deserted(struct waitlist *done) {
     destroy(CONTAINER_OF(done, struct batch, done));
 }
 
+bool ctl_always(const struct order *order G_GNUC_UNUSED) {
+    return true;
+}
+
+static void run_order(struct batch *batch) {
+    struct order *order = &g_array_index(batch->orders, struct order, batch->next);
+    const struct verb *verb = order->verb;
+    struct fault fault;
+    /* The verb may end the batch before it returns. */
+    struct place place = place_copy(&batch->place);
+    struct session *session = place_session(&place);
+    if (verb->attaches && session_needs_attaching(session)) {
+        session_attach(session, &batch->step);
+    } else if (verb->awaits_start && verb->awaits_start(order) &&
+               session->state == SESSION_STARTING) {
+        session_await_start(session, &batch->step);
+    } else if (verb->awaits_changes && !batch->has_awaited_changes) {
+        batch->has_awaited_changes = true;
+        changes_await(place.sandbox, true, &batch->step);
+    } else if (verb->confirms_name && place.sandbox->is_linked && !batch->has_confirmed_name) {
+        batch->has_confirmed_name = true;
+        sandbox_refresh(place.sandbox, FACTS_FRESH_MS, true, &batch->step);
+    } else if (verb->confirms_name && batch->has_confirmed_name &&
+               !verb->check(&place, order, &fault)) {
+        batch->step.wake(&batch->step, &fault);
+    } else {
+        batch->next++;
+        verb->run(&place, order, &batch->step);
+    }
+    place_finish(&place);
+}
+
 static void run_next(struct waiter *step, const struct fault *fault) {
     struct batch *batch = CONTAINER_OF(step, struct batch, step);
     bool has_more = !fault && batch->next < batch->orders->len;
@@ -88,47 +128,80 @@ static void run_next(struct waiter *step, const struct fault *fault) {
     if (has_more && !account_is_open(batch->place.fs->account, &closing)) {
         fault = &closing;
     } else if (has_more) {
-        const struct order *order = &g_array_index(batch->orders, struct order, batch->next++);
-        /* The verb may end the batch before it returns. */
-        struct place place = place_copy(&batch->place);
-        order->verb->run(&place, order, step);
-        place_finish(&place);
+        run_order(batch);
         return;
     }
     if (fault && waitlist_is_empty(&batch->done))
-        place_report(&batch->place, NULL, fault);
+        place_report_late(&batch->place, fault);
     waitlist_wake(&batch->done, fault);
     destroy(batch);
 }
 
-static void start(const struct place *place, const char *bytes, size_t size,
-                  struct waiter *waiter) {
+/* NULL if the waiter has been told what is wrong. */
+static struct batch *prepare(const struct place *place, const char *bytes, size_t size,
+                             struct waiter *waiter) {
     struct fault fault;
     GPtrArray *lines = ctl_split(bytes, size, &fault);
     if (!lines) {
         waiter->wake(waiter, &fault);
-        return;
+        return NULL;
     }
     struct batch *batch = g_new(struct batch, 1);
     *batch = (struct batch){
         .place = place_copy(place),
         .lines = lines,
         .orders = g_array_new(FALSE, FALSE, sizeof(struct order)),
-        .step.wake = run_next,
         .done.deserted = on_deserted,
     };
     waitlist_add(&batch->done, waiter);
     g_array_set_size(batch->orders, lines->len);
-    bool is_sound = true;
-    for (guint i = 0; is_sound && i < lines->len; i++)
-        is_sound =
-            check(place, lines->pdata[i], &g_array_index(batch->orders, struct order, i), &fault);
-    run_next(&batch->step, is_sound ? NULL : &fault);
+    for (guint i = 0; i < lines->len; i++) {
+        struct order *order = &g_array_index(batch->orders, struct order, i);
+        if (!check(place, lines->pdata[i], order, &fault)) {
+            run_next(&batch->step, &fault);
+            return NULL;
+        }
+        order->is_first = i == 0;
+    }
+    return batch;
+}
+
+static void run(struct batch *batch) {
+    const struct place *place = &batch->place;
+    if (batch->orders->len > 0 && !place->sandbox)
+        error_log_clear_late(&place->fs->account->errors);
+    else if (batch->orders->len > 0)
+        sandbox_clear_last_error(place->sandbox);
+    batch->step.wake = run_next;
+    run_next(&batch->step, NULL);
 }
 
 static void write_lines(struct handle *handle, const char *bytes, size_t size,
                         struct waiter *waiter) {
-    start(&handle->place, bytes, size, waiter);
+    struct batch *batch = prepare(&handle->place, bytes, size, waiter);
+    if (batch)
+        run(batch);
+}
+
+static bool is_repeated(const struct batch *batch, const struct order *order) {
+    for (const struct order *earlier = (void *)batch->orders->data; earlier < order; earlier++) {
+        if (earlier->verb == order->verb && order->verb->makes_name &&
+            g_str_equal(earlier->arguments[0], order->arguments[0]))
+            return true;
+    }
+    return false;
+}
+
+static bool foresee(const struct batch *batch, struct fault *fault) {
+    for (guint i = 0; i < batch->orders->len; i++) {
+        const struct order *order = &g_array_index(batch->orders, struct order, i);
+        if (order->verb->foresee && !order->verb->foresee(&batch->place, order, fault))
+            return false;
+        if (is_repeated(batch, order))
+            return fault_set(fault, EEXIST, "write each name once", "`%s %s` comes twice",
+                             order->verb->name, order->arguments[0]);
+    }
+    return true;
 }
 
 /* Stands between a rename and its batch, to learn whether the batch has ended at once. */
@@ -142,12 +215,41 @@ static void pass_on(struct waiter *waiter, const struct fault *fault) {
     rename->wake(rename, fault);
 }
 
-static void replace(const struct place *place, GBytes *content, struct waiter *waiter) {
-    struct relay relay = {.waiter.wake = pass_on, .rename = waiter};
-    start(place, g_bytes_get_data(content, NULL), g_bytes_get_size(content), &relay.waiter);
-    /* What needs the service goes on alone, and reports to `errors`. */
+static void run_for_rename(void *context) {
+    struct batch *batch = context;
+    struct fault fault;
+    waiter_leave(&batch->step);
+    timer_stop(&batch->second_look);
+    if (!foresee(batch, &fault)) {
+        run_next(&batch->step, &fault);
+        return;
+    }
+    struct relay relay = {.waiter.wake = pass_on,
+                          .rename = g_queue_peek_head(&batch->done.waiters)};
+    waitlist_add(&batch->done, &relay.waiter);
+    waiter_leave(relay.rename);
+    run(batch);
+    /* What needs the service goes on alone, and reports to `errors` and `status`. */
     if (relay.waiter.list)
         waitlist_wake(relay.waiter.list, NULL);
+}
+
+static void on_listed(struct waiter *step, const struct fault *fault G_GNUC_UNUSED) {
+    run_for_rename(CONTAINER_OF(step, struct batch, step));
+}
+
+static void replace(const struct place *place, GBytes *content, struct waiter *waiter) {
+    struct batch *batch =
+        prepare(place, g_bytes_get_data(content, NULL), g_bytes_get_size(content), waiter);
+    struct fault fault;
+    if (batch && foresee(batch, &fault)) {
+        run_for_rename(batch);
+    } else if (batch) {
+        /* Another client may have just freed the name, or resumed the sandbox. */
+        batch->step.wake = on_listed;
+        timer_start(&batch->second_look, SECOND_LOOK_MS, run_for_rename, batch);
+        account_refresh(place->fs->account, 0, true, &batch->step);
+    }
 }
 
 const struct sink ctl_sink = {.write = write_lines, .replace = replace};

@@ -3,6 +3,7 @@
 #include "miosafs/base/text.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 static char **words_of(const char *line) {
@@ -37,4 +38,28 @@ GPtrArray *ctl_split(const char *bytes, size_t size, struct fault *fault) {
             g_ptr_array_add(split, g_steal_pointer(&words));
     }
     return split;
+}
+
+/* glibc's and bash's, as the guest's shell would name them. */
+static int realtime_signal(const char *name) {
+    int64_t step = 0;
+    bool is_min = g_str_has_prefix(name, "RTMIN");
+    if ((!is_min && !g_str_has_prefix(name, "RTMAX")) ||
+        (name[5] && (name[5] != (is_min ? '+' : '-') ||
+                     !text_to_number(name + 6, 0, SIGRTMAX - SIGRTMIN, &step))))
+        return -1;
+    return is_min ? SIGRTMIN + (int)step : SIGRTMAX - (int)step;
+}
+
+int ctl_signal_number(const char *word) {
+    g_autofree char *upper = g_ascii_strup(word + (*word == '-'), -1);
+    const char *name = upper + (g_str_has_prefix(upper, "SIG") ? 3 : 0);
+    int64_t number;
+    if (g_ascii_isdigit(*upper) && text_to_number(upper, 0, SIGRTMAX, &number))
+        return (int)number;
+    for (int each = 1; each < SIGRTMIN; each++) {
+        if (g_strcmp0(name, sigabbrev_np(each)) == 0)
+            return each;
+    }
+    return g_str_equal(name, "IO") ? SIGIO : realtime_signal(name);
 }

@@ -1,8 +1,11 @@
 #include "miosafs/fs/eviction.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #define SWEEP_INTERVAL_MS 2000
+#define DUE_MAX 1000
+#define QUIET_MS 3000
 
 struct known_name {
     fuse_ino_t parent;
@@ -14,7 +17,8 @@ struct known_name {
 struct eviction {
     struct fs *fs;
     GHashTable *names; /* a set of struct known_name */
-    struct timer timer;
+    struct timer timer, quiet;
+    GPtrArray *due;
     GPtrArray *leaving; /* while the pool tells the kernel */
     uv_work_t work;
 };
@@ -40,15 +44,18 @@ static void free_name(void *key) {
 struct eviction *eviction_create(struct fs *fs) {
     struct eviction *eviction = g_new0(struct eviction, 1);
     eviction->fs = fs;
+    eviction->due = g_ptr_array_new_with_free_func(free_name);
     eviction->names = g_hash_table_new_full(hash_name, equal_names, free_name, NULL);
     return eviction;
 }
 
 void eviction_stop(struct eviction *eviction) {
     timer_stop(&eviction->timer);
+    timer_stop(&eviction->quiet);
 }
 
 void eviction_destroy(struct eviction *eviction) {
+    g_ptr_array_unref(eviction->due);
     g_hash_table_unref(eviction->names);
     g_free(eviction);
 }
@@ -82,6 +89,25 @@ static void on_told(uv_work_t *work, int status G_GNUC_UNUSED) {
     eviction_schedule(eviction);
 }
 
+static bool start_telling(struct eviction *eviction) {
+    if (eviction->due->len == 0 || eviction->leaving ||
+        eviction->fs->account->state != ACCOUNT_OPEN)
+        return false;
+    /* The hold keeps the mount served until the pool is out of the kernel. */
+    account_hold(eviction->fs->account);
+    eviction->leaving = eviction->due;
+    eviction->due = g_ptr_array_new_with_free_func(free_name);
+    uv_queue_work(uv_default_loop(), &eviction->work, tell_kernel, on_told);
+    return true;
+}
+
+void eviction_drop(struct eviction *eviction, fuse_ino_t parent, const char *name) {
+    struct known_name known = {parent, .name = g_strdup(name)};
+    g_ptr_array_add(eviction->due, g_memdup2(&known, sizeof known));
+    if (eviction->due->len >= DUE_MAX)
+        start_telling(eviction);
+}
+
 /* Every stat of pty/new leaves a terminal that was never started. */
 static bool is_gone(const struct place *place) {
     return place_check(place) || (place->terminal && !place->terminal->listed);
@@ -92,10 +118,15 @@ static bool goes_by_itself(const struct place *place) {
            (place->terminal && timer_is_running(&place->terminal->linger_timer));
 }
 
+/* malloc keeps the highest peak otherwise. */
+static void give_memory_back(void *unused G_GNUC_UNUSED) {
+    malloc_trim(0);
+}
+
 static void sweep(void *context) {
     struct eviction *eviction = context;
-    g_autoptr(GPtrArray) leaving = g_ptr_array_new_with_free_func(free_name);
     bool more_will_go = false;
+    timer_start(&eviction->quiet, QUIET_MS, give_memory_back, NULL);
     GHashTableIter all;
     g_hash_table_iter_init(&all, eviction->names);
     for (void *key; g_hash_table_iter_next(&all, &key, NULL);) {
@@ -106,17 +137,11 @@ static void sweep(void *context) {
         if (was_gone && known->was_gone) {
             g_steal_pointer(&known->node)->known_name = NULL;
             g_hash_table_iter_steal(&all);
-            g_ptr_array_add(leaving, known);
+            g_ptr_array_add(eviction->due, known);
         }
     }
-    if (leaving->len > 0 && !eviction->fs->account->closing) {
-        /* The hold keeps the mount served until the pool is out of the kernel. */
-        account_hold(eviction->fs->account);
-        eviction->leaving = g_steal_pointer(&leaving);
-        uv_queue_work(uv_default_loop(), &eviction->work, tell_kernel, on_told);
-    } else if (more_will_go) {
+    if (!start_telling(eviction) && more_will_go)
         eviction_schedule(eviction);
-    }
 }
 
 void eviction_schedule(struct eviction *eviction) {

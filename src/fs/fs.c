@@ -9,11 +9,15 @@
 #include <errno.h>
 #include <linux/fuse.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 /* Enough to keep up with a flooding socket, and few enough to keep the sockets served. */
 #define REQUESTS_PER_WAKE 16
+/* A close waits for no answer, so a thousand can queue before the next call. They count by time. */
+#define CLOSES_PER_WAKE_US 6000
 
 struct fs *fs_create(const struct fs_settings *settings, struct fuse_args *arguments) {
     struct fs *fs = g_new0(struct fs, 1);
@@ -32,7 +36,20 @@ static ssize_t read_device(int fd, void *buffer, size_t size, void *context G_GN
     return read(fd, buffer, size);
 }
 
-/* libfuse 3.14 drops PARALLEL_DIROPS, so one parked lookup would block its siblings unkillably. */
+#if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 17)
+void fs_allow_parallel_lookups(struct fs *fs G_GNUC_UNUSED, struct fuse_conn_info *connection) {
+    fuse_set_feature_flag(connection, FUSE_CAP_PARALLEL_DIROPS);
+}
+
+static ssize_t write_device(int fd, struct iovec *parts, int count, void *context G_GNUC_UNUSED) {
+    return writev(fd, parts, count);
+}
+#else
+void fs_allow_parallel_lookups(struct fs *fs, struct fuse_conn_info *connection G_GNUC_UNUSED) {
+    fs->answering_init = true;
+}
+
+/* This libfuse drops the flag, so it is set in the reply on its way out. */
 static ssize_t write_device(int fd, struct iovec *parts, int count, void *context) {
     struct fs *fs = context;
     if (fs->answering_init && count == 2) {
@@ -41,33 +58,49 @@ static ssize_t write_device(int fd, struct iovec *parts, int count, void *contex
     }
     return writev(fd, parts, count);
 }
+#endif
+
+dev_t fs_device_number_at(const char *path) {
+    struct statx status;
+    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, 0, &status) != 0)
+        return 0;
+    return makedev(status.stx_dev_major, status.stx_dev_minor);
+}
 
 bool fs_mount(struct fs *fs, const char *mount_point) {
     static const struct fuse_custom_io device = {.writev = write_device, .read = read_device};
-    fs->mounted = fuse_session_mount(fs->session, mount_point) == 0;
-    fs->mounted_at = g_get_real_time() / G_USEC_PER_SEC;
-    if (!fs->mounted)
+    if (fuse_session_mount(fs->session, mount_point) != 0)
         return false;
+    fs->mounted_at = g_get_real_time() / G_USEC_PER_SEC;
+    fs->mount_point = g_strdup(mount_point);
+    fs->device_number = fs_device_number_at(mount_point);
     /*
      * A dying process's files are released from the highest down. auto_unmount's helper wakes when
-     * its socket goes, and gives up unless the device has gone before.
+     * its socket goes, and gives up unless the device has gone before. The first copy may
+     * fill a gap below that socket, where its other end was.
      */
     int low_fd = fuse_session_fd(fs->session);
+    int gap = fcntl(low_fd, F_DUPFD_CLOEXEC, low_fd);
     int fd = fcntl(low_fd, F_DUPFD_CLOEXEC, low_fd);
+    close(gap);
     return fuse_session_custom_io(fs->session, &device, fd) == 0 && close(low_fd) == 0;
 }
 
 static void on_device(uv_poll_t *device, int status, int events G_GNUC_UNUSED) {
     struct fs *fs = CONTAINER_OF(device, struct fs, device);
     eviction_schedule(fs->eviction);
-    for (int count = 0; status == 0 && count < REQUESTS_PER_WAKE; count++) {
+    int64_t closes_end_us = g_get_monotonic_time() + CLOSES_PER_WAKE_US;
+    for (int count = 0; status == 0 && count < REQUESTS_PER_WAKE;) {
         int size = fuse_session_receive_buf(fs->session, &fs->request);
         if (size == -EAGAIN || size == -EINTR)
             return;
-        if (size <= 0)
+        if (size <= 0) {
             status = UV_EOF;
-        else
-            fuse_session_process_buf(fs->session, &fs->request);
+            break;
+        }
+        const struct fuse_in_header *header = fs->request.mem;
+        count += header->opcode != FUSE_RELEASE || g_get_monotonic_time() > closes_end_us;
+        fuse_session_process_buf(fs->session, &fs->request);
     }
     if (status != 0) {
         uv_poll_stop(device);
@@ -86,6 +119,24 @@ void fs_serve(struct fs *fs, struct account *account, void (*unmounted)(void *co
     uv_poll_start(&fs->device, UV_READABLE, on_device);
 }
 
+/* Ends the connection, and leaves libfuse a descriptor that polls as an unmounted one does. */
+static bool disconnect(struct fs *fs) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    bool replaced = dup3(ends[1], fuse_session_fd(fs->session), O_CLOEXEC) >= 0;
+    close(ends[0]);
+    close(ends[1]);
+    return replaced;
+}
+
+/* libfuse unmounts by path, and our mount may have been detached from there, or covered. */
+static void unmount(struct fs *fs) {
+    if (fs_device_number_at(fs->mount_point) == fs->device_number || disconnect(fs))
+        fuse_session_unmount(fs->session);
+    g_clear_pointer(&fs->mount_point, g_free);
+}
+
 void fs_stop(struct fs *fs) {
     if (fs->serving) {
         fs->serving = false;
@@ -98,9 +149,8 @@ void fs_stop(struct fs *fs) {
         workspace_tree_stop(fs->workspaces);
     }
     g_clear_pointer(&fs->nodes, node_table_destroy);
-    if (fs->mounted)
-        fuse_session_unmount(fs->session);
-    fs->mounted = false;
+    if (fs->mount_point)
+        unmount(fs);
 }
 
 void fs_destroy(struct fs *fs) {

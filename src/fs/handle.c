@@ -17,6 +17,8 @@ struct handle *handle_create(struct node *node, int flags, pid_t caller) {
     handle->link.data = handle;
     node->lookups++;
     node->looked_up_by = 0;
+    handle->told_size = node->told_size;
+    node->told_size = 0;
     g_queue_push_tail_link(&node->place.fs->handles, &handle->link);
     return handle;
 }
@@ -58,6 +60,11 @@ bool handle_writes(const struct handle *handle) {
     return (handle->flags & O_ACCMODE) != O_RDONLY;
 }
 
+bool handle_is_walking(const struct handle *handle) {
+    const int flags = O_NONBLOCK | O_NOFOLLOW;
+    return !handle_writes(handle) && (handle->flags & flags) == flags;
+}
+
 void handle_set_size(struct handle *handle, int64_t size) {
     handle->size = size;
     if (handle->reader_link.data)
@@ -89,35 +96,6 @@ void handle_reply_open(struct handle *handle, fuse_req_t request, const struct f
         handle_destroy(handle);
 }
 
-static bool begin(struct handle *handle, struct fault *fault) {
-    const struct place *place = &handle->place;
-    if (place->temporary)
-        return !(handle->flags & O_TRUNC) || temporary_resize(place->temporary, 0, fault);
-    if (!place->entry->sink && (handle_writes(handle) || (handle->flags & O_TRUNC)))
-        return fault_set(fault, EACCES, "only read it", "this file cannot be written");
-    return sink_begin(handle, fault);
-}
-
-void tree_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
-    struct node *node = node_of(request, id);
-    const struct entry *entry = node->place.entry;
-    int code = place_check(&node->place);
-    if (code) {
-        fuse_reply_err(request, code);
-        return;
-    }
-    struct handle *handle = handle_create(node, file->flags, fuse_req_ctx(request)->pid);
-    struct fault fault;
-    if (!begin(handle, &fault))
-        handle_reply_open(handle, request, &fault);
-    else if (entry->stream)
-        stream_open(handle, request);
-    else if (handle_reads(handle) && !node->place.temporary)
-        snapshot_open(handle, request);
-    else
-        handle_reply_open(handle, request, NULL);
-}
-
 void tree_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off_t offset,
                struct fuse_file_info *file) {
     struct handle *handle = handle_of(file);
@@ -129,9 +107,7 @@ void tree_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off
         const GByteArray *content = handle->place.temporary->content;
         reply_part(request, content->data, content->len, size, offset);
     } else if (handle->place.entry->stream) {
-        if (handle->size >= 0)
-            handle->reader.position = (uint64_t)offset;
-        stream_read(handle, request, size, may_block);
+        stream_read(handle, request, size, offset, may_block);
     } else {
         snapshot_read(handle, request, size, offset, may_block);
     }

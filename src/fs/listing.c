@@ -75,8 +75,9 @@ void tree_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file
     }
 }
 
-void tree_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-                  struct fuse_file_info *file) {
+/* Both forms hold only names: an entry whose `ino` is 0 gives no attributes. */
+static void reply_rows(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                       const struct fuse_file_info *file, bool is_plus) {
     GArray *rows = ((struct open_directory *)(uintptr_t)file->fh)->rows;
     if (offset == 0)
         fill(rows, node_of(request, id));
@@ -84,15 +85,27 @@ void tree_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
     size_t used = 0;
     for (off_t i = offset; i >= 0 && i < rows->len; i++) {
         const struct row *row = &g_array_index(rows, struct row, i);
-        struct stat attributes = {.st_ino = row->inode, .st_mode = row->mode};
-        size_t needed =
-            fuse_add_direntry(request, reply + used, size - used, row->name, &attributes, i + 1);
+        struct fuse_entry_param entry = {.attr = {.st_ino = row->inode, .st_mode = row->mode}};
+        size_t needed = is_plus ? fuse_add_direntry_plus(request, reply + used, size - used,
+                                                         row->name, &entry, i + 1)
+                                : fuse_add_direntry(request, reply + used, size - used, row->name,
+                                                    &entry.attr, i + 1);
         if (needed > size - used)
             break;
         used += needed;
     }
     fuse_reply_buf(request, reply, used);
     g_free(reply);
+}
+
+void tree_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                  struct fuse_file_info *file) {
+    reply_rows(request, id, size, offset, file, false);
+}
+
+void tree_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                      struct fuse_file_info *file) {
+    reply_rows(request, id, size, offset, file, true);
 }
 
 void tree_releasedir(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *file) {

@@ -24,7 +24,9 @@ static void reply_child(fuse_req_t request, fuse_ino_t id, const char *name) {
     if (code) {
         fuse_reply_err(request, code);
     } else if (parent->entry == &sandbox_entry && g_str_equal(name, ".workspace")) {
-        workspace_reply_root(request, parent->sandbox);
+        workspace_reply_root(request, parent->sandbox, TREE_WORKSPACE);
+    } else if (parent->entry == &sandbox_entry && g_str_equal(name, ".rootfs")) {
+        workspace_reply_root(request, parent->sandbox, TREE_ROOTFS);
     } else if (place_find(parent, name, &child)) {
         node_reply_entry(request, id, name, &child);
         place_finish(&child);
@@ -79,8 +81,35 @@ void tree_readlink(fuse_req_t request, fuse_ino_t id) {
     fuse_reply_readlink(request, target);
 }
 
+struct measurement {
+    struct parked parked;
+    struct node *node;
+    struct bytes_waiter fetch;
+};
+
+/* After a failure the size is unknown, and the open will say why. */
+static void on_measured(struct waiter *waiter, const struct fault *fault G_GNUC_UNUSED) {
+    struct measurement *measurement = CONTAINER_OF(waiter, struct measurement, fetch.waiter);
+    struct node *node = measurement->node;
+    node_reply_attributes(parked_end(&measurement->parked), node);
+}
+
+static void finish_measurement(struct parked *parked) {
+    waiter_leave(&((struct measurement *)parked)->fetch.waiter);
+}
+
 void tree_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file G_GNUC_UNUSED) {
-    node_reply_attributes(request, node_of(request, id));
+    static const struct parked_kind kind = {sizeof(struct measurement),
+                                            .finish = finish_measurement};
+    struct node *node = node_of(request, id);
+    if (!node->place.entry->stat_fetches) {
+        node_reply_attributes(request, node);
+        return;
+    }
+    struct measurement *measurement = parked_begin(request, &kind);
+    measurement->node = node;
+    measurement->fetch.waiter.wake = on_measured;
+    node->place.entry->fetch(&node->place, false, &measurement->fetch);
 }
 
 static bool truncate_file(struct node *node, struct fuse_file_info *file, size_t size,

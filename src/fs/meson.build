@@ -11,6 +11,7 @@ fs_sources = files(
   'lookup.c',
   'names.c',
   'node.c',
+  'open.c',
   'operations.c',
   'parked.c',
   'place.c',
@@ -20,14 +21,19 @@ fs_sources = files(
   'stream.c',
   'temporary.c',
   'tree/command.c',
+  'tree/command_streams.c',
   'tree/data.c',
   'tree/env.c',
   'tree/help.c',
   'tree/lifecycle.c',
+  'tree/ports.c',
   'tree/resize.c',
   'tree/sandbox.c',
+  'tree/snapshots.c',
+  'tree/tcp.c',
   'tree/terminal.c',
   'tree/top.c',
+  'tree/watch.c',
 )
 fs = declare_dependency(
   link_with: static_library(

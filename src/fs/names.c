@@ -94,6 +94,10 @@ void tree_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t
                  struct fuse_file_info *file) {
     const struct place *place = &node_of(request, parent)->place;
     struct fault fault;
+    if (place->entry->directory == &exec_directory) {
+        refuse(request, place, name, "a command is a directory", "make that, and write its cmd");
+        return;
+    }
     if (!has_writable_file(place)) {
         tree_refuse_new_name(request, parent, name);
         return;

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* With 0, `source`, tar and splice would read nothing. */
-#define UNKNOWN_SIZE 4096
+/* What a stream may yet print before a reader that believes fstat stops short. */
+#define STREAM_HEADROOM (16 * 1024 * 1024)
 #define CACHE_SECONDS 1.0
 
 struct node_table {
@@ -52,7 +52,7 @@ void node_forget(struct node *node, uint64_t lookups) {
 }
 
 /* fstat names no handle. Of several opens, the caller most likely means its own, or the latest. */
-static const struct handle *handle_meant(const struct node *node, pid_t caller) {
+static struct handle *handle_meant(const struct node *node, pid_t caller) {
     for (const GList *link = node->readers.tail; link; link = link->prev) {
         if (((const struct handle *)link->data)->place.caller == caller)
             return link->data;
@@ -61,14 +61,33 @@ static const struct handle *handle_meant(const struct node *node, pid_t caller) 
                                                                         : NULL;
 }
 
+/* Node.js reads no further than the size; wc trusts it, and seeks, unless it is whole pages. */
 static size_t stream_size(const struct place *place, bool is_open_as_pipe) {
     const struct stream *stream = place->entry->stream;
-    int64_t size = stream->final_size(place);
-    if (size < 0)
+    const struct session *session = place_session(place);
+    size_t size = session ? (size_t)stream->size(place) : 0;
+    if (!session || !session_has_finished(session))
+        size += is_open_as_pipe ? STREAM_HEADROOM : 1;
+    else if (stream->is_file && stream->is_file(place) && !is_open_as_pipe)
+        return size;
+    size_t page = (size_t)getpagesize();
+    return (size + page - 1) / page * page;
+}
+
+static size_t snapshot_size(const struct place *place) {
+    const struct entry *entry = place->entry;
+    const struct session *session =
+        entry->attaching == NEVER_ATTACHES ? NULL : place_session(place);
+    if (session && session_needs_attaching(session))
         return UNKNOWN_SIZE;
-    /* Node.js reads no further than the size; wc trusts it, and seeks, unless it is whole pages. */
-    size_t unit = stream->seeks_when_final && !is_open_as_pipe ? 1 : (size_t)getpagesize();
-    return ((size_t)size + unit - 1) / unit * unit;
+    if (entry->size) {
+        int64_t size = entry->size(place);
+        return size < 0 ? UNKNOWN_SIZE : (size_t)size;
+    }
+    g_autoptr(GBytes) text = entry->text ? entry->text(place) : NULL;
+    if (entry->awaits_end && session_has_ended(place_session(place)))
+        text = session_wait_text(place_session(place));
+    return text ? g_bytes_get_size(text) : UNKNOWN_SIZE;
 }
 
 static size_t size_of(const struct node *node, pid_t caller) {
@@ -83,10 +102,7 @@ static size_t size_of(const struct node *node, pid_t caller) {
     const struct handle *handle = handle_meant(node, caller);
     if (handle && handle->size >= 0)
         return (size_t)handle->size;
-    if (entry->stream)
-        return stream_size(place, handle != NULL);
-    g_autoptr(GBytes) text = entry->text && !entry->is_costly ? entry->text(place) : NULL;
-    return text ? g_bytes_get_size(text) : UNKNOWN_SIZE;
+    return entry->stream ? stream_size(place, handle != NULL) : snapshot_size(place);
 }
 
 static struct stat attributes_of(const struct node *node, pid_t caller) {
@@ -115,7 +131,8 @@ struct node *node_enter(const struct place *place, struct fuse_entry_param *repl
     struct node_table *table = place->fs->nodes;
     struct node *node = g_hash_table_lookup(table->by_place, place);
     /* A parked write holds its node's lock, and a second writer would wait for it unkillably. */
-    if (!node || place->entry->verbs || (place->entry->stream && node->parked_writes > 0)) {
+    if (!node || place->entry->verbs || *place->port ||
+        (node->parked_writes > 0 && place->entry->sink->congestion)) {
         node = g_new0(struct node, 1);
         node->place = place_copy(place);
         node->inode = place_inode(place);
@@ -138,13 +155,19 @@ void node_reply_entry(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct fuse_entry_param reply;
     struct node *node = node_enter(place, &reply);
     node->looked_up_by = fuse_req_ctx(request)->pid;
-    if (place->sandbox && !place->entry->name)
+    if (place->sandbox && !place->entry->name && !*place->port)
         eviction_track(node, parent, name);
     if (fuse_reply_entry(request, &reply) != 0)
         node_forget(node, 1);
 }
 
-void node_reply_attributes(fuse_req_t request, const struct node *node) {
-    struct stat attributes = attributes_of(node, fuse_req_ctx(request)->pid);
+void node_reply_attributes(fuse_req_t request, struct node *node) {
+    pid_t caller = fuse_req_ctx(request)->pid;
+    struct stat attributes = attributes_of(node, caller);
+    struct handle *handle = handle_meant(node, caller);
+    if (handle)
+        handle->told_size = 0;
+    else
+        node->told_size = attributes.st_size;
     fuse_reply_attr(request, &attributes, attribute_seconds(node));
 }

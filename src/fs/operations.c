@@ -13,7 +13,7 @@ static bool in_workspace(fuse_ino_t id) {
 
 static void on_init(void *context, struct fuse_conn_info *connection) {
     struct fs *fs = context;
-    fs->answering_init = true;
+    fs_allow_parallel_lookups(fs, connection);
     connection->max_read = fs->settings.max_read;
     connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS_MAX;
 }
@@ -138,6 +138,12 @@ static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t off
                                                                      file);
 }
 
+static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                           struct fuse_file_info *file) {
+    (in_workspace(id) ? workspace_operations.readdirplus : tree_readdirplus)(request, id, size,
+                                                                             offset, file);
+}
+
 static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
     (in_workspace(id) ? workspace_operations.releasedir : tree_releasedir)(request, id, file);
 }
@@ -148,6 +154,21 @@ static void on_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only,
         workspace_operations.fsyncdir(request, id, data_only, file);
     else
         fuse_reply_err(request, 0);
+}
+
+static void on_statfs(fuse_req_t request, fuse_ino_t id) {
+    if (in_workspace(id))
+        workspace_operations.statfs(request, id);
+    else
+        fuse_reply_statfs(request, &NO_SPACE_KNOWN);
+}
+
+static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t size,
+                         struct fuse_file_info *file) {
+    if (in_workspace(id))
+        workspace_operations.fallocate(request, id, mode, offset, size, file);
+    else
+        fuse_reply_err(request, EOPNOTSUPP);
 }
 
 /* One ENOSYS would make the kernel take every file of the mount as always ready. */
@@ -195,8 +216,11 @@ const struct fuse_lowlevel_ops fs_operations = {
     .release = on_release,
     .opendir = on_opendir,
     .readdir = on_readdir,
+    .readdirplus = on_readdirplus,
     .releasedir = on_releasedir,
     .fsyncdir = on_fsyncdir,
+    .statfs = on_statfs,
+    .fallocate = on_fallocate,
     .poll = on_poll,
     .ioctl = on_ioctl,
 };

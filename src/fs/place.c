@@ -34,16 +34,26 @@ static const void *innermost_object(const struct place *place) {
 }
 
 gboolean place_equal(const struct place *left, const struct place *right) {
-    return left->entry == right->entry && innermost_object(left) == innermost_object(right);
+    return left->entry == right->entry && innermost_object(left) == innermost_object(right) &&
+           g_str_equal(left->port, right->port);
 }
 
 guint place_hash(const struct place *place) {
-    return g_direct_hash(place->entry) * 31 + g_direct_hash(innermost_object(place));
+    return g_direct_hash(place->entry) * 31 + g_direct_hash(innermost_object(place)) +
+           g_str_hash(place->port);
+}
+
+struct session *place_session(const struct place *place) {
+    if (place->terminal)
+        return &place->terminal->session;
+    return place->command ? &command_run(place->command)->session : NULL;
 }
 
 const char *place_name(const struct place *place) {
     if (place->entry->name)
         return place->entry->name;
+    if (*place->port)
+        return place->port;
     if (place->temporary)
         return place->temporary->name;
     if (place->terminal)
@@ -62,9 +72,17 @@ mode_t place_mode(const struct place *place) {
     return S_IFREG | (entry->is_public ? 0444 : 0400);
 }
 
+int64_t size_unknown(const struct place *place G_GNUC_UNUSED) {
+    return -1;
+}
+
+char *link_to_unlisted(const struct place *place) {
+    return g_strconcat(".", place->entry->name, NULL);
+}
+
 /* Relative to its sandbox's directory, or without a sandbox to the mount. */
 static char *path_of(const struct place *place, const char *child) {
-    const char *own = place->entry->name ? place->entry->name : "";
+    const char *own = place->entry->name ? place->entry->name : place->port;
     if (place->terminal)
         return g_build_filename("pty", place->terminal->name, own, child, NULL);
     if (place->command)
@@ -124,7 +142,8 @@ GArray *place_children(const struct place *parent) {
     GArray *children = g_array_new(FALSE, FALSE, sizeof(struct place));
     for (const struct entry *entry = directory->entries; entry && entry->name; entry++) {
         struct place child = child_at(parent, entry);
-        g_array_append_val(children, child);
+        if (!entry->is_unlisted)
+            g_array_append_val(children, child);
     }
     if (directory->list)
         directory->list(parent, children);
@@ -142,6 +161,16 @@ void place_report(const struct place *place, const char *name, const struct faul
         sandbox_report(place->sandbox, path, fault);
     else
         account_report(place->fs->account, *path ? path : ".", fault);
+}
+
+void place_report_late(const struct place *place, const struct fault *fault) {
+    g_autofree char *path = path_of(place, NULL);
+    if (place->sandbox) {
+        sandbox_report_late(place->sandbox, path, fault);
+    } else {
+        account_report(place->fs->account, path, fault);
+        error_log_mark_late(&place->fs->account->errors);
+    }
 }
 
 void place_refuse(const struct place *place, const char *name, fuse_req_t request,

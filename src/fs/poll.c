@@ -21,12 +21,14 @@ static struct waitlist *congestion_of(const struct handle *handle) {
 void handle_watch(struct handle *handle) {
     const struct entry *entry = handle->place.entry;
     struct session *session = handle_session(handle);
-    if (!handle->poll || (!entry->stream && !entry->awaits_end) || session_has_ended(session))
+    if (!handle->poll || (!entry->stream && !entry->awaits_end && !congestion_of(handle)) ||
+        (session && session_has_ended(session)))
         return;
+    struct waitlist *news = entry->stream ? stream_news(handle) : &session->changed;
     handle->readable.wake = on_readable;
     handle->writable.wake = on_writable;
-    if (!handle->readable.list)
-        waitlist_add(entry->stream ? &session->output : &session->changed, &handle->readable);
+    if (!handle->readable.list && news)
+        waitlist_add(news, &handle->readable);
     if (!handle->writable.list && congestion_of(handle))
         waitlist_add(congestion_of(handle), &handle->writable);
 }
@@ -37,7 +39,7 @@ static unsigned readiness(const struct handle *handle) {
     if (entry->awaits_end)
         return session_has_ended(handle_session(handle)) ? in : 0;
     if (!entry->stream)
-        return in | out;
+        return congestion_of(handle) ? in : in | out;
     unsigned events = handle->is_writing && !congestion_of(handle) ? out : 0;
     if (handle_reads(handle) && stream_is_readable(handle))
         events |= entry->stream->has_output(handle) ? in : in | POLLHUP;

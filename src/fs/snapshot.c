@@ -7,7 +7,7 @@
 struct load {
     struct parked parked;
     struct handle *handle;
-    struct text_waiter fetch;
+    struct bytes_waiter fetch;
     bool is_open;
     size_t size; /* of the read */
     off_t offset;
@@ -16,14 +16,36 @@ struct load {
 static void keep(struct handle *handle, GBytes *text) {
     handle_set_size(handle, (int64_t)g_bytes_get_size(text));
     g_bytes_unref(handle->snapshot);
+    handle->shift = 0;
     handle->snapshot = text;
 }
 
+/*
+ * Some tools take the size from a stat before the open, and read backwards from there. Where the
+ * open has fetched another size, they get the true end, and an error rather than a false start.
+ */
+static void follow_told_size(struct handle *handle, size_t size, off_t offset) {
+    int64_t shift = handle->size - handle->told_size;
+    bool ends_there = handle->place.entry->fetch && offset + (off_t)size == handle->told_size;
+    if (ends_there && (offset > 0 || (shift > 0 && handle->told_size != UNKNOWN_SIZE)))
+        handle->shift = shift;
+}
+
 static void reply_read(struct handle *handle, fuse_req_t request, size_t size, off_t offset) {
-    size_t content_size;
-    const void *content = g_bytes_get_data(handle->snapshot, &content_size);
+    if (!handle->was_read)
+        follow_told_size(handle, size, offset);
     handle->was_read = true;
-    reply_part(request, content, content_size, size, offset);
+    handle->was_read_from_start |= offset == 0;
+    if (offset == 0 && handle->shift > 0) {
+        struct fault fault;
+        fault_set(&fault, EOVERFLOW, "read the whole file", "it is longer than stat could know");
+        place_refuse(&handle->place, NULL, request, &fault);
+        return;
+    }
+    off_t start = MAX(offset + handle->shift, 0);
+    off_t end = MAX(offset + handle->shift + (off_t)size, 0);
+    reply_part(request, g_bytes_get_data(handle->snapshot, NULL), (size_t)handle->size,
+               (size_t)(end - start), start);
 }
 
 static void on_fetched(struct waiter *waiter, const struct fault *fault) {
@@ -31,7 +53,8 @@ static void on_fetched(struct waiter *waiter, const struct fault *fault) {
     struct handle *handle = load.handle;
     fuse_req_t request = parked_end(&CONTAINER_OF(waiter, struct load, fetch.waiter)->parked);
     if (!fault)
-        keep(handle, load.fetch.text ? load.fetch.text : handle->place.entry->text(&handle->place));
+        keep(handle,
+             load.fetch.bytes ? load.fetch.bytes : handle->place.entry->text(&handle->place));
     if (load.is_open)
         handle_reply_open(handle, request, fault);
     else if (fault)
@@ -47,7 +70,7 @@ static void on_session_changed(struct parked *parked, const struct fault *fault 
         waitlist_add(&session->changed, &parked->waiter);
         return;
     }
-    load->fetch.text = session_wait_text(session);
+    load->fetch.bytes = session_wait_text(session);
     on_fetched(&load->fetch.waiter, NULL);
 }
 
@@ -76,9 +99,11 @@ static struct load *park(struct handle *handle, fuse_req_t request) {
 
 static void start(struct load *load, bool may_block) {
     const struct place *place = &load->handle->place;
+    bool is_known = !may_block && !handle_is_walking(load->handle) && place->entry->is_known &&
+                    place->entry->is_known(place);
     if (place->entry->awaits_end)
         on_session_changed(&load->parked, NULL);
-    else if (place->entry->fetch)
+    else if (place->entry->fetch && !is_known)
         place->entry->fetch(place, may_block, &load->fetch);
     else
         on_fetched(&load->fetch.waiter, NULL);
@@ -101,7 +126,7 @@ void snapshot_open(struct handle *handle, fuse_req_t request) {
 
 void snapshot_read(struct handle *handle, fuse_req_t request, size_t size, off_t offset,
                    bool may_block) {
-    if (handle->snapshot && (offset > 0 || !handle->was_read)) {
+    if (handle->snapshot && (offset > 0 || !handle->was_read_from_start)) {
         reply_read(handle, request, size, offset);
     } else if (would_block(handle) && !may_block) {
         handle_watch(handle);

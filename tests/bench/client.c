@@ -147,7 +147,7 @@ int main(int argc, char **argv) {
         errx(EXIT_FAILURE, "usage: %s mount DIRECTORY | floor URL | bare URL", *argv);
     target = argv[2];
     durations = g_array_new(FALSE, FALSE, sizeof(double));
-    setbuf(stdin, NULL); /* or poll would miss a command that was read ahead */
+    setvbuf(stdin, NULL, _IONBF, 0); /* or poll would miss a command that was read ahead */
     for (char line[PATH_MAX]; fgets(line, sizeof line, stdin); g_array_set_size(durations, 0)) {
         run(line);
         for (guint i = 0; i < durations->len; i++)

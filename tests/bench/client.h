@@ -1,6 +1,7 @@
 /* The ways to reach a terminal that the benchmark compares. Each holds one; a failure is fatal. */
 #pragma once
 
+#include <openssl/bio.h>
 #include <stddef.h>
 
 #define WRITE_MAX 65536
@@ -16,3 +17,6 @@ struct way {
 };
 
 extern const struct way through_mount, through_library, through_bare_socket;
+
+/* The last one's connection, after the upgrade. */
+BIO *bare_connect(const char *url);

@@ -8,7 +8,7 @@
 
 static BIO *wire;
 
-static void open_socket(const char *url) {
+BIO *bare_connect(const char *url) {
     g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_NONE, NULL);
     struct sockaddr_in address = {AF_INET, htons(g_uri_get_port(uri)),
                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -23,6 +23,11 @@ static void open_socket(const char *url) {
     char line[LINE_SIZE];
     while (BIO_flush(wire) > 0 && BIO_gets(wire, line, sizeof line) > (int)strlen("\r\n"))
         ;
+    return wire;
+}
+
+static void open_socket(const char *url) {
+    bare_connect(url);
 }
 
 static void send_unmasked(const char *bytes, size_t size) {

@@ -41,8 +41,6 @@ static void open_connection(const char *url) {
         .protocols = protocols,
         .options = LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT,
         .pt_serv_buf_size = WRITE_MAX,
-        .gid = -1,
-        .uid = -1,
     });
     connection = lws_client_connect_via_info(&(struct lws_client_connect_info){
         .context = context,

@@ -6,18 +6,26 @@ import re
 import subprocess
 import sys
 
+import channel
 import files
+import fleet
+import ssh
 import stalls
 import table
 import terminals
+import workspace
 import world
 from rig import BUILD, CORES
 
 MEASURES = {measure.__name__: measure for measure in (
-    terminals.keystroke, terminals.crowd, terminals.flood, terminals.throughput,
-    terminals.first_byte, files.fresh_sample, files.cached_sample, files.shared_sample,
-    files.listing, files.memory, files.idle, stalls.stall_opens, stalls.stall_requests,
-    stalls.stall_dns, stalls.stall_screen)}
+    ssh.warm, ssh.cold, ssh.behind_bulk, ssh.forward, channel.reset, channel.bulk,
+    workspace.tree_in, workspace.tree_out, workspace.large_file, workspace.many_names,
+    workspace.large_tree, fleet.fleet, fleet.accuracy, channel.holder, channel.many_terminals,
+    terminals.keystroke, terminals.channel_keystroke, terminals.crowd, terminals.flood,
+    terminals.throughput, terminals.first_byte, files.fresh_sample, files.cached_sample,
+    files.shared_sample, files.listing, files.memory, files.idle, stalls.stall_first,
+    stalls.stall_closes, stalls.stall_screen, stalls.stall_opens, stalls.stall_requests,
+    stalls.stall_dns)}
 
 
 def require_optimised_build():

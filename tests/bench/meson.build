@@ -1,8 +1,3 @@
-openssl = dependency('openssl', required: false, include_type: 'system')
-if not openssl.found()
-  subdir_done()
-endif
-
 bench_server = executable(
   'bench-server',
   files('server.c', 'server_terminal.c', 'wire.c'),
@@ -17,11 +12,20 @@ bench_client = executable(
   build_by_default: false,
 )
 
+bench_bridge = executable(
+  'bench-bridge',
+  files('bridge.c', 'client_bare.c', 'wire.c'),
+  dependencies: [fuse, glib, openssl],
+  build_by_default: false,
+)
+
+bench_relay = executable('bench-relay', 'relay.c', dependencies: glib, build_by_default: false)
+
 benchmark(
   'miosafs',
   find_program('run'),
   env: {'BUILD': meson.project_build_root()},
-  depends: [miosafs, bench_server, bench_client],
+  depends: [miosafs, bench_server, bench_client, bench_bridge, bench_relay],
   verbose: true,
-  timeout: 900,
+  timeout: 3600,
 )

@@ -22,9 +22,9 @@ YIELDING = 19
 
 
 class Process(contextlib.AbstractContextManager):
-    def __init__(self, *argv):
+    def __init__(self, *argv, stdin=subprocess.PIPE):
         self.process = subprocess.Popen([str(word) for word in argv], text=True, bufsize=1,
-                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                                        stdin=stdin, stdout=subprocess.PIPE)
 
     def __exit__(self, *exception):
         self.process.terminate()
@@ -72,6 +72,8 @@ class Mount(Process):
     def __init__(self, server, *options):
         self.path = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH))
         self.box = self.path / "box-0"
+        if isinstance(server, Server):  # its terminals have no shell
+            options = ("-o", "channel=off", *options)
         super().__init__(BUILD / "src/cli/miosafs", "-f", *options, server.url, self.path)
         while not self.path.is_mount():
             if self.process.poll() is not None:
@@ -100,6 +102,16 @@ class Mount(Process):
         finally:
             for descriptor in descriptors:
                 os.close(descriptor)
+
+
+class Bridge(Process):
+    """The least that FUSE adds: see bridge.c."""
+
+    def __init__(self, url, link=subprocess.PIPE):
+        self.box = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH))
+        super().__init__(BUILD / "tests/bench/bench-bridge", url, self.box, stdin=link)
+        while not self.box.is_mount():
+            time.sleep(0.01)
 
 
 class Client(Process):

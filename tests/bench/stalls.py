@@ -13,20 +13,36 @@ SCROLLBACK = 1 << 20
 
 
 @contextlib.contextmanager
-def watched(measure, server, mount):
+def watched(measure, server, mount, limit_ms=50):
     with Client("mount", server, mount) as client, \
             client.meanwhile("watch", 0, mount.path) as waits:
         start = time.perf_counter()
         yield
         duration = time.perf_counter() - start
     row("Longest stall: " + measure, {"all the work": duration}, "ms",
-        at_most(max(waits) * 1000, 50, " ms"))
+        at_most(max(waits) * 1000, limit_ms, " ms"))
 
 
 def stall_opens():
     with Server("wss", nice=YIELDING) as server, Mount(server) as mount, \
             watched("100 opens at once", server, mount), mount.terminals(100, at_once=100):
         pass
+
+
+def stall_first():
+    with Server("wss") as server, Mount(server) as mount, \
+            watched("the first terminal", server, mount, 10), mount.terminals(1, at_once=1):
+        pass
+
+
+def stall_closes():
+    with Server("wss", nice=YIELDING) as server, Mount(server) as mount, \
+            contextlib.ExitStack() as terminals:
+        terminals.enter_context(mount.terminals(1500, at_once=4))
+        with watched("closing 1,500 terminals", server, mount, 10):
+            terminals.close()
+            while "pending_cleanups 0" not in (mount.path / ".miosa/status").read_text():
+                time.sleep(0.05)
 
 
 def stall_requests():
@@ -58,7 +74,7 @@ def stall_screen():
                 left -= len(os.read(descriptor, left))
         screens = [pathlib.Path(os.readlink(f"/proc/self/fd/{descriptor}")).with_name("screen")
                    for descriptor in descriptors]
-        with watched("8 `screen`s of 1 MiB at once", server, mount):
+        with watched("8 `screen`s of 1 MiB at once", server, mount, 10):
             texts = together(lambda index: screens[index].read_text(), len(screens))
     if not all("compiling" in text for text in texts):
         raise RuntimeError("a screen is empty")

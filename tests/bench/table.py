@@ -1,15 +1,11 @@
 """The results, as rows of a Markdown table."""
 import statistics
 
-UNITS = {"µs": 1e-6, "ms": 1e-3, "MB/s": 1e6, "KiB": 2**10, "MiB": 2**20, "": 1}
+UNITS = {"µs": 1e-6, "ms": 1e-3, "s": 1, "MB/s": 1e6, "KiB": 2**10, "MiB": 2**20, "": 1}
 
 
 def p50(samples):
     return {name: statistics.median(values) for name, values in samples.items()}
-
-
-def p99(samples):
-    return {name: statistics.quantiles(values, n=100)[-1] for name, values in samples.items()}
 
 
 def _number(value):

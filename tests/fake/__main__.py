@@ -16,6 +16,9 @@ import files
 import gate
 import lifecycle
 import listing
+import previews
+import reports
+import snapshots
 import terminals
 import tls
 from service import Service
@@ -38,7 +41,7 @@ async def serve(arguments):
 
     app = web.Application(middlewares=[gate.gate], client_max_size=BODY_LIMIT)
     app["service"] = service
-    for module in (listing, lifecycle, commands, terminals, files):
+    for module in (listing, lifecycle, commands, terminals, files, reports, previews, snapshots):
         app.add_routes(module.routes)
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
@@ -54,7 +57,7 @@ async def serve(arguments):
     print(service.link.origin("same", "http") + "/api/v1", control_port, service.key, flush=True)
     await stop.wait()
     for sandbox in service.sandboxes.values():
-        sandbox.guest.kill_all()
+        sandbox.guest.processes.kill_all()
 
 
 for logger in ("asyncio", "aiohttp"):

@@ -9,7 +9,8 @@ import inspect
 import json
 import os
 
-from faults import Rule, matches
+from dialect import SOMA
+from faults import Rule, check_filters, matches
 
 
 class Verbs:
@@ -19,6 +20,7 @@ class Verbs:
     def set(self, /, **settings):
         for name, value in settings.items():
             self._service.dialect.set(name, value)
+        self._service.idle_clock.follow_dialect()
 
     def key(self, key, /):
         self._service.key = key
@@ -32,14 +34,32 @@ class Verbs:
     async def up(self):
         await self._service.link.up()
 
+    async def up_after_refusal(self):
+        await self._service.link.up_after_refusal()
+
     def fault(self, action, /, **options):
         self._service.faults.rules.append(Rule(action, **options))
 
     def clear(self):
         self._service.faults.clear()
+        self._service.cuts.clear()
+
+    def cut(self, direction, sizes, /, how="reset", count=1, on="next"):
+        self._service.cuts.plan(direction, sizes, how, count, on)
+
+    def cuts(self):
+        return sum(meter.was_cut.is_set() for meter in self._service.cuts.meters)
+
+    def traffic(self):
+        return [f"{meter.passed['in']} {meter.passed['out']}"
+                for meter in self._service.cuts.meters]
 
     def add(self, /, **fields):
         return self._service.add(fields).id
+
+    def each_new(self, verb, *arguments):
+        """Applies a verb, such as soma, to each sandbox that is made from now on."""
+        self._service.on_add.append(lambda sandbox: getattr(self, verb)(sandbox.id, *arguments))
 
     def add_many(self, count, /, **fields):
         first = len(self._service.sandboxes)
@@ -50,11 +70,14 @@ class Verbs:
         sandbox = self._service.find(sandbox)
         if "state" in fields:
             self._service.move(sandbox, fields["state"])
+        if "timeout_sec" in fields:
+            sandbox.restart_clock()
         sandbox.fields.update(fields)
 
     def show(self, sandbox, field, /):
         sandbox = self._service.find(sandbox)
-        value = {**sandbox.fields, "wakes": sandbox.wakes, "activity": sandbox.activity}[field]
+        value = {**sandbox.fields, "wakes": sandbox.wakes, "activity": sandbox.activity,
+                 "previews": sandbox.previews, "snapshots": sandbox.snapshots}[field]
         return value if isinstance(value, str) else json.dumps(value)
 
     def sandboxes(self):
@@ -69,8 +92,32 @@ class Verbs:
     def busybox(self, sandbox, /):
         self._service.find(sandbox).guest.keep_only_busybox()
 
+    def soma(self, sandbox, /):
+        self.set(**SOMA)
+        self.change(sandbox, runtime="soma", persistent=False)
+        self._service.find(sandbox).guest.become_soma()
+
+    def noexec(self, sandbox, *paths):
+        for path in paths:
+            self._service.find(sandbox).guest.forbid_executing(path)
+
+    def machine(self, sandbox, name, /):
+        self._service.find(sandbox).guest.set_machine(name)
+
+    def no_workspace(self, sandbox, /):
+        self._service.find(sandbox).guest.remove_workspace()
+
+    def expire(self, sandbox, /):
+        self._service.expire(self._service.find(sandbox))
+
+    def close_all(self):
+        self._service.link.close_all()
+
+    def reset_all(self):
+        self._service.link.reset_all()
+
     def processes(self, sandbox, /):
-        return list(self._service.find(sandbox).guest.processes().values())
+        return list(self._service.find(sandbox).guest.processes.commands().values())
 
     def terminals(self):
         return [each.id for each in self._service.terminals.values() if each.told]
@@ -81,10 +128,15 @@ class Verbs:
             list(self._service.terminals.values())[-1].steps.put_nowait(step)
 
     def log(self, /, **filters):
+        check_filters(filters)
         return [json.dumps(entry) for entry in self._service.log if matches(entry, filters)]
 
     def count(self, /, **filters):
+        check_filters(filters)
         return sum(matches(entry, filters) for entry in self._service.log)
+
+    def listeners(self):
+        return sum(not transport.is_closing() for _, transport in self._service.listeners)
 
     def injected(self):
         return self._service.faults.injected

@@ -2,6 +2,8 @@
 import asyncio
 import errno
 import os
+import select
+import time
 
 
 async def _ready(add, remove, descriptor, *others):
@@ -34,6 +36,16 @@ async def chunks(descriptor, exited=None):
             return
         yield chunk
         await asyncio.sleep(0)
+
+
+async def until_read(slave_path, seconds):
+    """Waits for a PTY's program to take its input, which a hang-up would drop."""
+    slave = os.open(slave_path, os.O_RDONLY | os.O_NOCTTY)
+    waiting, deadline = select.poll(), time.monotonic() + seconds
+    waiting.register(slave, select.POLLIN)
+    while waiting.poll(0) == [(slave, select.POLLIN)] and time.monotonic() < deadline:
+        await asyncio.sleep(0.001)
+    os.close(slave)
 
 
 async def write_all(descriptor, data):

@@ -9,8 +9,14 @@ CHOICES = {
     "error_codes": ("upper", "lower"),
     "destroyed": ("hidden", "listed"),
     "exec_timeout": ("flag", "504"),
-    # Lines without their newline; exact chunks in "data"; or exact chunks in "line".
-    "stream": ("lines", "chunks", "line_chunks"),
+    # Lines without their newline; or exact chunks in "data", in "line" or in "text".
+    "stream": ("lines", "chunks", "line_chunks", "text"),
+    # How a stream tells of a failure: an exit event; an error event; or, as it sends nothing
+    # before the end, an HTTP status.
+    "stream_errors": ("exit", "event", "status"),
+    "exec_overlap": ("allowed", "busy"),
+    "create_name": ("honoured", "ignored"),
+    "fork_name": ("honoured", "ignored"),  # also a restore's
     # Whether a background child that holds the output open holds the reply too.
     "exec_ends": ("exit", "eof"),
     "ws_query": (True, False),
@@ -26,6 +32,28 @@ CHOICES = {
     # A real shell; every input frame sent back; or nothing but scripted frames.
     "terminal": ("shell", "echo", "script"),
     "pongs": (True, False),
+    # How a terminal's bytes are spoilt; see mangle.py.
+    "mangle": ("none", "input_7bit", "output_7bit", "output_utf8", "crlf", "xon_xoff", "nul"),
+    # Whether timeout_sec without activity expires a sandbox.
+    "idle_clock": (False, True),
+    # What a paused guest's processes do.
+    "pause": ("running", "frozen"),
+    # Whether it has these calls.
+    "usage": (True, False),
+    "top": (True, False),
+    "events": (True, False),
+    "previews": (True, False),
+    "snapshots": (True, False),
+    "preview_list": ("data", "previews", "items"),
+    "preview_visibility": ("honoured", "ignored"),
+    "snapshot_end": ("ready", "failed"),
+    # Whether a restored sandbox names its snapshot.
+    "restore_origin": (False, True),
+    "patch": ("honoured", "ignored"),
+    # What else resets the idle clock, or wakes a sandbox; and whether typing does the first.
+    "also_activity": ("none", "output", "ping", "usage"),
+    "also_wakes": ("none", "usage", "terminal"),
+    "input_activity": (True, False),
 }
 
 VALUES = {
@@ -33,11 +61,22 @@ VALUES = {
     "halt_delay": 0,  # seconds spent in "pausing", "stopping" or "destroying"
     "idle_cut": 0,  # seconds of silence after which a socket is reset; 0 is never
     "greeting": "",  # output sent in the same packet as the upgrade
+    "upgrade_header": "",  # NAME: VALUE, added to the reply of an upgrade
     "ws_origin": "",  # replaces the scheme, host and port of ws_url
-    "terminal_limit": 100000,
+    "terminal_lifetime": 0,  # seconds after which a new socket is closed with 4008; 0 is never
+    "terminal_limit": 100000,  # of the whole service
+    "sandbox_terminal_limit": 100000,
     "sandbox_limit": 100000,
+    "exec_timeout_limit": 86400,
+    "exec_output_limit": 0,  # bytes of both outputs, after which an exec is killed; 0 is none
     "upload_limit": 500 * 1000 * 1000,
+    "credit": 5000,  # cents
+    "snapshot_delay": 0,  # seconds spent in "creating"
 }
+
+SOMA = {"stream": "text", "stream_errors": "event", "exec_overlap": "busy", "exec_timeout": "504",
+        "exec_timeout_limit": 3600, "exec_output_limit": 1 << 20, "terminal_command": "ignored",
+        "terminal_env": "ignored", "sandbox_terminal_limit": 1}
 
 
 class Dialect:

@@ -12,6 +12,24 @@ EXACT = ("route", "method", "at", "credential", "answer")
 PATTERNS = ("path", "body")
 FILTERS = EXACT + PATTERNS + ("sandbox",)
 DETAILS = ("status", "code", "message", "retry_after", "location", "text", "seconds", "after")
+KNOWN = {
+    "route": ("whoami list get create patch pause stop resume fork extend destroy exec stream "
+              "terminal socket terminal_delete download upload usage credit spending top events "
+              "ports previews publish unpublish snapshots snapshot unsnapshot restore "
+              "unknown").split(),
+    "at": ("same", "other_host", "other_port"),
+    "credential": ("key", "token", "other", "none"),
+}
+
+
+def check_filters(filters):
+    """A misspelt filter would match nothing, and so prove anything."""
+    for name, wanted in filters.items():
+        if name not in FILTERS:
+            raise ValueError(f"{name} is not one of the filters {FILTERS}")
+        if name in KNOWN and not set(wanted.split(",")) <= set(KNOWN[name]):
+            raise ValueError(f"{name} is one of {KNOWN[name]}")
+    return filters
 
 
 def matches(entry, filters):
@@ -21,10 +39,8 @@ def matches(entry, filters):
             passed = str(entry[name]) in str(wanted).split(",")
         elif name in PATTERNS:
             passed = re.search(str(wanted), entry[name])
-        elif name == "sandbox":
-            passed = wanted in (entry["sandbox"], entry["name"])
         else:
-            raise ValueError(f"{name} is not one of the filters {FILTERS}")
+            passed = wanted in (entry["sandbox"], entry["name"])
         if not passed:
             return False
     return True
@@ -72,6 +88,11 @@ async def _status(rule, request, work):
                   rule.details.get("message", "injected fault"), headers)
 
 
+async def _slow_error(rule, request, work):
+    await _stall_reply(rule, request, lambda: _work_unseen(request, work))
+    raise Refusal(502, "BAD_GATEWAY", "injected fault")
+
+
 async def _rate_limited(rule, request, work):
     rule.details = {"status": 429, "code": "RATE_LIMITED", "retry_after": 1, **rule.details}
     await _status(rule, request, work)
@@ -117,6 +138,13 @@ async def _endless(rule, request, work):
     return response
 
 
+async def _then_refuse(rule, request, work):
+    server = request.app["service"].link
+    server.refuse_new()
+    rule.task = asyncio.create_task(server.up_after_refusal())
+    return await work()
+
+
 async def _cut(rule, request, work):
     request["cut_after"] = rule.details.get("after", 1)
     return await work()
@@ -131,7 +159,7 @@ ACTIONS = {
     "reset": _reset, "stall": _stall, "stall_reply": _stall_reply, "lost_reply": _lost_reply,
     "status": _status, "429": _rate_limited, "html": _html, "reply": _reply,
     "truncated": _truncated, "wrong_type": _wrong_type, "cut": _cut, "close": _close,
-    "endless": _endless,
+    "endless": _endless, "then_refuse": _then_refuse, "slow_error": _slow_error,
 }
 
 
@@ -142,10 +170,8 @@ class Rule:
         self.action = ACTIONS[action]
         self.nth, self.count, self.seen = nth, count, 0
         self.details = {name: options.pop(name) for name in DETAILS if name in options}
-        self.filters = options
+        self.filters = check_filters(options)
         self.released = asyncio.Event()
-        if unknown := set(options) - set(FILTERS):
-            raise ValueError(f"unknown options {unknown}")
 
     def takes(self, entry):
         if not matches(entry, self.filters):

@@ -28,6 +28,8 @@ async def download(request):
     file = _host_path(woken_sandbox_of(request), request.query.get("path"))
     if not file.is_file():
         raise Refusal(404, "FILE_NOT_FOUND", "file not found")
+    if not file.stat().st_mode & 0o444:
+        raise Refusal(403, "PERMISSION_DENIED", "permission denied")
     if request.get("unseen"):
         return web.Response(body=file.read_bytes())
     response = web.StreamResponse(headers=common_headers(request))

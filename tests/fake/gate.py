@@ -45,14 +45,15 @@ def _parse_body(request):
 async def _once(request, handler):
     """Answers a repeated idempotency key with the first answer."""
     key = request.headers.get("Idempotency-Key")
-    if not key or request["entry"]["route"] not in ("create", "fork"):
+    if not key or request["entry"]["route"] not in ("create", "fork", "publish", "snapshot"):
         return await handler(request)
     known = service_of(request).idempotent
     if key not in known:
+        asked = request["json"]
         response = await handler(request)
-        known[key] = (request["json"], response.status, response.text)
+        known[key] = (asked, response.status, response.text)
     asked, status, text = known[key]
-    if asked != request["json"]:
+    if asked != json.loads(request["entry"]["body"] or "{}"):
         raise Refusal(409, "IDEMPOTENCY_PAYLOAD_MISMATCH", "the key was used for another body")
     return web.json_response(text=text, status=status)
 

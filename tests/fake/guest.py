@@ -1,25 +1,31 @@
-"""A sandbox's inside: real programs under bubblewrap, with their own /workspace, /tmp and home.
+"""A sandbox's inside: real programs under bubblewrap, with directories of their own.
 
 Guests share the server's pid namespace, so one command can signal another's processes.
 """
 import asyncio
-import contextlib
 import os
-import pathlib
+import shlex
 import shutil
-import signal
 import subprocess
 
+from processes import Processes
+
 HOME = "/home/user"
-PRIVATE = ("/workspace", "/tmp", HOME)
+PRIVATE = ("/workspace", "/tmp", "/var/tmp", "/dev/shm", HOME)
 BORROWED = ("/usr", "/etc/alternatives", "/etc/passwd", "/etc/group", "/etc/ld.so.cache")
+LINKED = ("bin", "sbin", "lib", "lib64")
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": HOME, "LANG": "C.UTF-8"}
+UNAME, REAL_UNAME = "/usr/bin/uname", "/opt/real/uname"
 
 
 class Guest:
     def __init__(self, root):
         self.root = root
         self.replaced = set()
+        self.has_own_root = False
+        self.is_soma = False
+        self.private = list(PRIVATE)
+        self.processes = Processes(root / "tmp")
 
     def host_path(self, path):
         """Where a file under one of the private directories is kept."""
@@ -42,43 +48,72 @@ class Guest:
         programs.mkdir()
         busybox = shutil.copy(shutil.which("busybox"), programs)
         for name in subprocess.check_output([busybox, "--list"], text=True).split():
-            if name != "busybox":
+            if name == "uname":  # what is bound over a symbolic link hides its target
+                os.link(busybox, programs / name)
+            elif name != "busybox":
                 (programs / name).symlink_to("busybox")
+
+    def set_machine(self, name):
+        self.replace(UNAME, f'#!/bin/sh\n[ "$*" = -m ] || exec {REAL_UNAME} "$@"\n'
+                            f"printf '%s\\n' {shlex.quote(name)}\n")
+
+    def forbid_executing(self, path):
+        """For programs started from now on. The mount goes with the case's namespace."""
+        if path not in self.private:
+            raise ValueError(f"{path} is not one of {self.private}")
+        directory = self.host_path(path)
+        subprocess.run(["mount", "--bind", directory, directory], check=True)
+        subprocess.run(["mount", "-o", "remount,bind,noexec", directory], check=True)
+
+    def become_soma(self):
+        if not self.is_soma:
+            self.is_soma = True
+            self.host_path("/run").mkdir(0o755)
+            self.private.append("/run")
+
+    def _survivors(self):
+        try:
+            lines = self.host_path("/run/soma/survivors").read_bytes().split(b"\n")
+        except OSError:
+            return set()
+        return {int(line) for line in lines if line.strip().isdigit()} - {0, 1}
+
+    def end_exec(self):
+        if self.is_soma:
+            self.processes.kill_all(self._survivors)
+
+    def remove_workspace(self):
+        """From now on its / lasts, so that it can make one."""
+        self.host_path("/workspace").rmdir()
+        self.has_own_root = True
+        self.private = [path for path in self.private if path != "/workspace"]
+        for name in LINKED:
+            self.host_path(name).symlink_to("usr/" + name)
 
     def has_bash(self):
         return not self.host_path("busybox").exists()
 
     def _confinement(self):
-        words = [shutil.which("bwrap"), "--dev", "/dev", "--bind", "/proc", "/proc"]
+        words = [shutil.which("bwrap")] + ["--bind", self.root, "/"] * self.has_own_root
+        words += ["--dev", "/dev", "--bind", "/proc", "/proc"]
         for path in BORROWED:
             words += ["--ro-bind-try", path, path]
-        for name in ("bin", "sbin", "lib", "lib64"):
+        for name in () if self.has_own_root else LINKED:
             words += ["--symlink", "usr/" + name, "/" + name]
         if not self.has_bash():
             words += ["--ro-bind", self.host_path("busybox"), "/usr/bin"]
-        for path in PRIVATE:
+        for path in self.private:
             words += ["--bind", self.host_path(path), path]
+        if UNAME in self.replaced:
+            real = UNAME if self.has_bash() else self.host_path("busybox/uname")
+            words += ["--ro-bind", real, REAL_UNAME]
         for path in self.replaced:
             words += ["--bind", self.host_path("replaced" + path), path]
         return words
 
     async def spawn(self, argv, env, cwd, stdin, stdout, stderr):
+        if self.is_soma:
+            env = {**env, "SOMA_SANDBOX": "1"}
         return await asyncio.create_subprocess_exec(
             *self._confinement(), "--chdir", cwd or HOME, *argv, env={**ENVIRONMENT, **env},
             stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True)
-
-    def processes(self):
-        """The command line of every process inside, by pid."""
-        found = {}
-        if self.root.exists():
-            for process in pathlib.Path("/proc").glob("[0-9]*"):
-                with contextlib.suppress(OSError):
-                    if (process / "root/workspace").samefile(self.host_path("/workspace")):
-                        words = (process / "cmdline").read_bytes().rstrip(b"\0")
-                        found[int(process.name)] = os.fsdecode(words.replace(b"\0", b" "))
-        return found
-
-    def kill_all(self):
-        for pid in self.processes():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)

@@ -37,6 +37,11 @@ def _check_timeout(seconds):
         raise Refusal(422, "VALIDATION_ERROR", "timeout_sec must be from 1 to 86400")
 
 
+def _check_name(service, name):
+    if name and any(each.fields["name"] == name for each in service.living()):
+        raise Refusal(409, "NAME_TAKEN", "the name has already been taken")
+
+
 def _make(request, inherited):
     service = service_of(request)
     fields = {name: value for name, value in {**inherited, **request["json"]}.items()
@@ -46,9 +51,7 @@ def _make(request, inherited):
         raise Refusal(422, "VALIDATION_ERROR", "unknown size")
     if len(service.living()) >= service.dialect.sandbox_limit:
         raise Refusal(429, "SANDBOX_LIMIT_REACHED", "the plan allows no more sandboxes")
-    if fields.get("name") and any(each.fields["name"] == fields["name"]
-                                  for each in service.living()):
-        raise Refusal(409, "NAME_TAKEN", "the name has already been taken")
+    _check_name(service, fields.get("name"))
     sandbox = service.add(fields)
     _start(service, sandbox)
     return sandbox
@@ -66,16 +69,34 @@ def _state_reply(request, sandbox, status=200):
 
 @routes.post(SANDBOXES, name="create")
 async def create(request):
+    if service_of(request).dialect.create_name == "ignored":
+        request["json"] = {**request["json"], "name": None}
     return object_reply(request, _make(request, {}).fields, 201)
+
+
+def make_copy(request, source, files):
+    if service_of(request).dialect.fork_name == "ignored":
+        request["json"] = {**request["json"], "name": None}
+    sandbox = _make(request, {**source.fields, "name": None})
+    shutil.copytree(files, sandbox.guest.host_path("/workspace"), symlinks=True, dirs_exist_ok=True)
+    return sandbox
 
 
 @routes.post(SANDBOX + "/fork", name="fork")
 async def fork(request):
     source = _needs_full_runtime(running_sandbox_of(request))
-    sandbox = _make(request, {**source.fields, "name": None})
-    shutil.copytree(source.guest.host_path("/workspace"), sandbox.guest.host_path("/workspace"),
-                    symlinks=True, dirs_exist_ok=True)
+    sandbox = make_copy(request, source, source.guest.host_path("/workspace"))
     return object_reply(request, sandbox.fields, 201)
+
+
+@routes.patch(SANDBOX, name="patch")
+async def patch(request):
+    sandbox, name = sandbox_of(request), request["json"].get("name")
+    if name != sandbox.fields["name"]:
+        _check_name(service_of(request), name)
+    heeded = SETTABLE if service_of(request).dialect.patch == "honoured" else ()
+    sandbox.fields.update({key: value for key, value in request["json"].items() if key in heeded})
+    return object_reply(request, sandbox.fields)
 
 
 @routes.post(SANDBOX + "/pause", name="pause")
@@ -106,6 +127,7 @@ async def extend(request):
     sandbox, seconds = sandbox_of(request), request["json"].get("timeout_sec")
     _check_timeout(seconds)
     sandbox.fields.update(timeout_sec=seconds, timeout_remaining_ms=seconds * 1000)
+    sandbox.restart_clock()
     return object_reply(request, {"id": sandbox.id, "timeout_sec": seconds})
 
 

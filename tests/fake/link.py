@@ -1,7 +1,10 @@
 """The listening sockets, and outages that keep their ports."""
 import asyncio
+import fcntl
 import socket
 import struct
+
+SIOCOUTQNSD = 0x894B  # asks how many bytes the kernel has yet to send
 
 
 def reset(transport):
@@ -12,6 +15,21 @@ def reset(transport):
         transport.abort()
 
 
+async def flush(transport):
+    """Waits until all that was written has left, as a reset would drop the rest."""
+    empty = 0
+    while empty < 2 and not transport.is_closing():  # twice: TLS hides a buffer
+        unsent = fcntl.ioctl(transport.get_extra_info("socket"), SIOCOUTQNSD, bytes(4))
+        empty = 0 if any(unsent) or transport.get_write_buffer_size() else empty + 1
+        await asyncio.sleep(0.001)
+
+
+def _refusals():
+    """How many connections this network namespace has seen refused."""
+    names, values = (line.split() for line in open("/proc/net/snmp") if line.startswith("Tcp:"))
+    return int(values[names.index("AttemptFails")])
+
+
 class Link:
     """Listens at the API's address ("same") and at two others that ws_url may name."""
 
@@ -20,6 +38,7 @@ class Link:
         self.addresses = {}
         self.contexts = {}
         self.listeners = []
+        self.earlier_refusals = 0
         self.http = None
 
     async def start(self, http, context, side_context):
@@ -43,24 +62,42 @@ class Link:
         while self.listeners:
             self.listeners.pop().close()
 
-    def _reset_all(self):
+    def close_all(self):
+        """As a server ends idle connections: with TLS's farewell, if it speaks TLS."""
+        for connection in self.http.connections:
+            if connection.transport:
+                connection.transport.close()
+
+    def reset_all(self):
         for connection in self.http.connections:
             reset(connection.transport)
 
-    async def up(self):
-        if self.passing.is_set():
-            return
-        self._stop_listening()
-        self._reset_all()
+    async def _listen(self):
         for place, address in self.addresses.items():
             self.listeners.append(await asyncio.get_running_loop().create_server(
                 self.http, *address, ssl=self.contexts[place], backlog=1024))
         self.passing.set()
 
+    async def up(self):
+        if self.passing.is_set():
+            return
+        self._stop_listening()
+        self.reset_all()
+        await self._listen()
+
+    async def up_after_refusal(self):
+        while _refusals() == self.earlier_refusals:
+            await asyncio.sleep(0.005)
+        await self._listen()
+
+    def refuse_new(self):
+        self.earlier_refusals = _refusals()
+        self._stop_listening()
+
     def refuse(self):
         self.passing.clear()
-        self._stop_listening()
-        self._reset_all()
+        self.refuse_new()
+        self.reset_all()
 
     def black_hole(self):
         """Open connections fall silent, and new ones are never accepted."""

@@ -1,4 +1,5 @@
 """One sandbox: the object that the API shows, its guest, and what it has been billed for."""
+import time
 import uuid
 
 from guest import Guest
@@ -28,8 +29,18 @@ class Sandbox:
             "metadata": {}, **fields,
         }
         self.guest = Guest(directory / self.id)
+        self.execs = 0  # under way
+        self.previews, self.snapshots = [], []
         self.wakes = 0  # times that an exec or a file call woke it
         self.activity = 0  # times that its idle clock was reset
+        self.restart_clock()
+
+    def restart_clock(self):
+        self.quiet_since = time.monotonic()
+
+    def note_activity(self):
+        self.activity += 1
+        self.restart_clock()
 
     @property
     def state(self):

@@ -1,8 +1,10 @@
 """Everything that the service knows, and the look-ups that routes share."""
 import secrets
 
+from cuts import Cuts
 from dialect import Dialect
 from faults import Faults
+from idle import IdleClock
 from link import Link
 from rate import RateLimit
 from replies import Refusal
@@ -10,6 +12,7 @@ from sandbox import Sandbox
 
 SANDBOXES = "/api/v1/sandboxes"
 SANDBOX = SANDBOXES + "/{id}"
+EVENTS = {"running": "ready", "paused": "paused", "error": "error", "destroyed": "destroyed"}
 
 
 class Service:
@@ -19,17 +22,28 @@ class Service:
         self.key = "msk_u_" + secrets.token_hex(16)
         self.dialect = Dialect()
         self.faults = Faults()
+        self.cuts = Cuts()
+        self.idle_clock = IdleClock(self)
         self.link = Link()
         self.rate = RateLimit()
         self.sandboxes = {}
         self.terminals = {}
         self.idempotent = {}
         self.log = []
+        self.listeners = []  # to the stream of events
+        self.on_add = []
 
     def add(self, fields):
         sandbox = Sandbox(self.directory, fields)
         self.sandboxes[sandbox.id] = sandbox
+        for prepare in self.on_add:
+            prepare(sandbox)
+        self.announce(sandbox, "created")
         return sandbox
+
+    def announce(self, sandbox, event):
+        for queue, _ in self.listeners:
+            queue.put_nowait({"type": "sandbox." + event, "id": sandbox.id})
 
     def living(self):
         return [each for each in self.sandboxes.values() if each.state != "destroyed"]
@@ -44,7 +58,11 @@ class Service:
     def move(self, sandbox, state):
         """Changes the state, with what that does to terminals and processes."""
         sandbox.fields.update(state=state, ready=state == "running")
+        if state in EVENTS:
+            self.announce(sandbox, EVENTS[state])
         if state == "running":
+            sandbox.restart_clock()
+            sandbox.guest.processes.thaw()
             return
         for terminal in list(self.terminals.values()):
             if terminal.sandbox is sandbox:
@@ -52,11 +70,22 @@ class Service:
                 if state == "destroyed":
                     del self.terminals[terminal.id]
         if state in ("stopped", "destroyed"):
-            sandbox.guest.kill_all()
+            sandbox.guest.processes.kill_all()
+        elif state == "paused" and self.dialect.pause == "frozen":
+            sandbox.guest.processes.freeze()
+
+    def expire(self, sandbox):
+        sandbox.fields["timeout_remaining_ms"] = 0
+        self.move(sandbox, "stopped" if sandbox.fields["persistent"] else "destroyed")
 
 
 def service_of(request):
     return request.app["service"]
+
+
+def needs(request, feature):
+    if not getattr(service_of(request).dialect, feature):
+        raise Refusal(404, "NOT_FOUND", "no such route")
 
 
 def sandbox_of(request):
@@ -82,5 +111,5 @@ def woken_sandbox_of(request):
     if sandbox.asleep and sandbox.fields["persistent"]:
         sandbox.wakes += 1
         service_of(request).move(sandbox, "running")
-    running_sandbox_of(request).activity += 1
+    running_sandbox_of(request).note_activity()
     return sandbox

@@ -12,10 +12,17 @@ from aiohttp import WSMsgType, web
 import descriptors
 import link
 from commands import exit_code
+from mangle import mangle
 from replies import common_headers
 from service import service_of
 
 SUBPROTOCOL = "miosa-terminal-v1"
+FRAME_MAX = 4096  # the most that the service is known to take
+LAST_INPUT_WAIT = 2  # seconds that a guest has to read what came before a cut
+
+
+async def _forever():
+    await asyncio.Event().wait()
 
 
 class Session:
@@ -24,11 +31,12 @@ class Session:
         self.transport = request.transport
         self.service = service_of(request)
         self.dialect = self.service.dialect
-        self.master = None
+        self.master = self.slave_path = self.meter = None
         self.last_traffic = time.monotonic()
         self.sending = asyncio.Lock()
         self.socket = web.WebSocketResponse(
-            protocols=[SUBPROTOCOL], autoping=False, compress=False, max_msg_size=0)
+            protocols=[SUBPROTOCOL], autoping=False, autoclose=False, compress=False,
+            max_msg_size=FRAME_MAX + 1)
         self.socket.headers.update(common_headers(request))
         # What tests may ask about, in this request's line of the log.
         self.seen = request["entry"]["socket"] = {"input": 0, "pings": 0, "sizes": []}
@@ -42,9 +50,14 @@ class Session:
                 if name.lower() != "sec-websocket-protocol"})
         connection = self.transport.get_extra_info("socket")
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        write = self.transport.write  # aiohttp would drop a 101's headers about a body
+        if self.dialect.upgrade_header:
+            ending = f"\r\n{self.dialect.upgrade_header}\r\n\r\n".encode()
+            self.transport.write = lambda head: write(head.replace(b"\r\n\r\n", ending))
         await self.socket.prepare(self.request)
+        self.transport.write = write
         if greeting:
-            await self.socket.send_bytes(os.fsencode(greeting))
+            await self.send_output(os.fsencode(greeting))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
 
     async def refuse(self, code):
@@ -55,46 +68,90 @@ class Session:
     async def send(self, method, payload):
         await self.service.link.passing.wait()
         async with self.sending:
-            await method(payload)
+            if not self.meter.how:
+                await method(payload)
         self.last_traffic = time.monotonic()
 
+    async def send_output(self, data):
+        if self.dialect.also_activity == "output":
+            self.terminal.sandbox.note_activity()
+
+        async def send_until_cut(data):
+            await self.socket.send_bytes(self.meter.admit("out", data))
+            self.meter.cut_if_due("out")
+
+        await self.send(send_until_cut, mangle(self.dialect.mangle, "out", data))
+
     async def run(self):
+        self.meter = self.service.cuts.new_meter()
+        try:
+            return await self.serve()
+        finally:
+            self.meter.open = False
+
+    async def serve(self):
         await self.upgrade(self.dialect.greeting)
-        jobs = [self.receive(), self.play()]
+        jobs = [self.receive(), self.play(), self.end_at_reset()]
         if self.dialect.terminal == "shell":
             jobs.append(self.relay(await self.start_shell()))
         if self.dialect.idle_cut:
             jobs.append(self.cut_when_idle())
+        if self.dialect.terminal_lifetime:
+            jobs.append(asyncio.sleep(self.dialect.terminal_lifetime, result=4008))
         tasks = [asyncio.create_task(job) for job in jobs]
         done, pending = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         for task in pending:
             task.cancel()
         await asyncio.wait(tasks)
+        self.meter.open = False
+        if self.meter.how == "reset":
+            await link.flush(self.transport)
+            link.reset(self.transport)
         if self.master is not None:
+            if self.meter.how == "reset":
+                await descriptors.until_read(self.slave_path, LAST_INPUT_WAIT)
             os.close(self.master)
         if not self.dialect.pty_survives_close:
             self.service.terminals.pop(self.terminal.id, None)
         for task in done:
             # Each job returns the close code to send, if any.
             with contextlib.suppress(ConnectionError):
-                if code := task.result():
+                if (code := task.result()) and not self.meter.how:
                     await self.service.link.passing.wait()
                     await self.socket.close(code=code)
+        if self.meter.how == "silent":
+            await self.stay_silent()
         return self.socket
+
+    async def end_at_reset(self):
+        await self.meter.was_cut.wait()
+        if self.meter.how == "silent":
+            await _forever()
+
+    async def stay_silent(self):
+        """Until the client leaves: to return would send a close frame."""
+        async for _ in self.socket:
+            pass
+        while not self.transport.is_closing():
+            await asyncio.sleep(0.1)
 
     async def start_shell(self):
         asked, guest = self.terminal.asked, self.terminal.sandbox.guest
         argv = [asked.get("shell", "bash" if guest.has_bash() else "sh"), "-l"]
+        cwd = asked.get("cwd")
+        if guest.is_soma:
+            argv, cwd = ["/bin/sh", "-i"], "/"
         if "command" in asked and self.dialect.terminal_command == "honoured":
             argv = [asked["command"], *asked.get("args", [])]
         env = {"TERM": "xterm-256color"}
         if self.dialect.terminal_env == "honoured":
             env.update(asked.get("env", {}))
         self.master, slave = os.openpty()
+        self.slave_path = os.ttyname(slave)
         os.set_blocking(self.master, False)
         self.resize(asked.get("cols", 80), asked.get("rows", 24))
         try:
-            return await guest.spawn(["/usr/bin/setsid", "-c", *argv], env, asked.get("cwd"),
+            return await guest.spawn(["/usr/bin/setsid", "-c", *argv], env, cwd,
                                      slave, slave, slave)
         finally:
             os.close(slave)
@@ -106,7 +163,9 @@ class Session:
     async def relay(self, process):
         exited = asyncio.create_task(process.wait())
         async for chunk in descriptors.chunks(self.master, exited):
-            await self.send(self.socket.send_bytes, chunk)
+            await self.send_output(chunk)
+            if self.meter.how:
+                await _forever()
         await exited
         if self.dialect.exit_frame:
             await self.send(self.socket.send_json,
@@ -116,9 +175,13 @@ class Session:
     async def receive(self):
         async for message in self.socket:
             await self.service.link.passing.wait()
+            if self.meter.how:
+                continue
             self.last_traffic = time.monotonic()
             if message.type == WSMsgType.PING:
                 self.seen["pings"] += 1
+                if self.dialect.also_activity == "ping":
+                    self.terminal.sandbox.note_activity()
                 if self.dialect.pongs:
                     await self.send(self.socket.pong, message.data)
             elif message.type == WSMsgType.TEXT:
@@ -126,15 +189,21 @@ class Session:
                 self.seen["sizes"].append(f"{frame['cols']} {frame['rows']}")
                 self.resize(frame["cols"], frame["rows"])
             elif message.type == WSMsgType.BINARY:
-                await self.take_input(message.data)
+                await self.take_input(self.meter.admit("in", message.data))
+                self.meter.cut_if_due("in")
+        if self.meter.how:
+            await _forever()
+        await self.socket.close()
 
     async def take_input(self, data):
         self.seen["input"] += len(data)
-        self.terminal.sandbox.activity += 1
+        if self.dialect.input_activity:
+            self.terminal.sandbox.note_activity()
+        data = mangle(self.dialect.mangle, "in", data)
         if self.master is not None:
             await descriptors.write_all(self.master, data)
         elif self.dialect.terminal == "echo":
-            await self.send(self.socket.send_bytes, data)
+            await self.send_output(data)
 
     async def play(self):
         """Runs the steps of `fake frames`."""
@@ -142,6 +211,8 @@ class Session:
             kind, _, argument = (await self.terminal.steps.get()).partition(":")
             if kind == "close":
                 return int(argument)
+            if self.meter.how:
+                continue
             if kind == "reset":
                 return link.reset(self.transport)
             if kind == "leave":  # closes TCP, waiting for no answer, not even TLS's
@@ -157,12 +228,14 @@ class Session:
             await self.send(self.socket.ping, b"")
         elif kind == "file":
             with open(argument, "rb") as file:
-                await self.send(self.socket.send_bytes, file.read())
+                await self.send_output(file.read())
         else:
             decode = {"output": os.fsencode, "hex": bytes.fromhex}[kind]
-            await self.send(self.socket.send_bytes, decode(argument))
+            await self.send_output(decode(argument))
 
     async def cut_when_idle(self):
         while (left := self.last_traffic + self.dialect.idle_cut - time.monotonic()) > 0:
             await asyncio.sleep(left)
+        if self.meter.how:
+            await _forever()
         link.reset(self.transport)

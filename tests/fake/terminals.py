@@ -6,7 +6,7 @@ import time
 from aiohttp import web
 
 from replies import Refusal
-from service import SANDBOX, SANDBOXES, running_sandbox_of, service_of
+from service import SANDBOX, SANDBOXES, running_sandbox_of, service_of, woken_sandbox_of
 from session import SUBPROTOCOL, Session
 
 routes = web.RouteTableDef()
@@ -25,6 +25,8 @@ class Terminal:
 
 @routes.post(SANDBOX + "/terminal", name="terminal")
 async def create(request):
+    if service_of(request).dialect.also_wakes == "terminal":
+        woken_sandbox_of(request)
     service, sandbox = service_of(request), running_sandbox_of(request)
     dialect = service.dialect
     if "shell" in request["json"] and "command" in request["json"]:
@@ -53,7 +55,9 @@ def _admit(request):
     if request.headers.get("Authorization", "").removeprefix("Bearer ") not in accepted:
         raise Refusal(401, "UNAUTHORIZED", "the credential is not valid")
     running_sandbox_of(request)
-    if len(service.terminals) > service.dialect.terminal_limit:
+    in_sandbox = sum(each.sandbox is terminal.sandbox for each in service.terminals.values())
+    if len(service.terminals) > service.dialect.terminal_limit \
+            or in_sandbox > service.dialect.sandbox_terminal_limit:
         raise Refusal(429, "TERMINAL_LIMIT_REACHED", "too many terminals")
     return terminal
 

@@ -1,8 +1,10 @@
 /* What a guest prints: the probe's figures, a command's records and a terminal's output. */
 #include "fuzz.h"
-#include "miosafs/core/report.h"
-#include "miosafs/core/screen.h"
-#include "miosafs/core/wrapper.h"
+#include "miosafs/core/guest/plain/wrapper.h"
+#include "miosafs/core/guest/reports.h"
+#include "miosafs/core/metrics/report.h"
+#include "miosafs/core/vt/screen.h"
+#include "miosafs/core/vt/tail.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -34,17 +36,30 @@ static void assert_both_files_agree(const struct report *report) {
     }
 }
 
+static void assert_reports_are_in_range(const char *bytes, size_t size) {
+    g_autoptr(GBytes) text = g_bytes_new_static(bytes, size);
+    g_autoptr(GArray) processes = reports_parse_processes(text);
+    g_autoptr(GArray) listeners = reports_parse_listeners(text);
+    for (guint i = 0; i < processes->len; i++) {
+        const struct api_process *row = &g_array_index(processes, struct api_process, i);
+        g_assert_true(row->pid > 0 && row->cpu_pct >= 0 && !strchr(row->command, '\n'));
+    }
+    for (guint i = 0; i < listeners->len; i++)
+        g_assert_cmpint(g_array_index(listeners, struct api_listener, i).port, <=, UINT16_MAX);
+}
+
 /* The input is two samples, divided by a form feed. */
 void fuzz_probe(const char *bytes, size_t size) {
+    assert_reports_are_in_range(bytes, size);
     const char *divide = memchr(bytes, '\f', size);
     size_t first = divide ? (size_t)(divide - bytes) + 1 : 0;
     struct cpu_reading reading = {0};
     struct report report = {.state = "running"};
-    probe_parse(bytes, first, &reading, &report.figures);
+    sample_parse(bytes, first, &reading, &report.figures);
     assert_in_range(&report.figures);
 
     struct cpu_reading earlier = reading;
-    probe_parse(bytes + first, size - first, &reading, &report.figures);
+    sample_parse(bytes + first, size - first, &reading, &report.figures);
     assert_in_range(&report.figures);
     report_judge(&report);
     assert_both_files_agree(&report);
@@ -53,7 +68,7 @@ void fuzz_probe(const char *bytes, size_t size) {
     while (size > first && bytes[size - 1] != '\n')
         size--;
     struct figures without_rest;
-    probe_parse(bytes + first, size - first, &earlier, &without_rest);
+    sample_parse(bytes + first, size - first, &earlier, &without_rest);
     g_assert_cmpmem(&without_rest, sizeof without_rest, &report.figures, sizeof report.figures);
 }
 
@@ -104,6 +119,17 @@ void fuzz_wrapper(const char *bytes, size_t size) {
     g_assert_cmpstr(arrived->str + size, ==, "|1 1 0 -1");
 }
 
+void fuzz_tail(const char *bytes, size_t size) {
+    size_t max = pick(size + 1);
+    g_autoptr(GString) tail = g_string_new(NULL);
+    size_t omitted = tail_append(tail, bytes, size, max);
+    g_assert_true(omitted <= size && size - omitted <= max && tail->len <= 3 * max);
+    g_autoptr(GString) again = g_string_new(NULL);
+    g_assert_cmpuint(tail_append(again, tail->str, tail->len, tail->len), ==, 0);
+    g_assert_true(g_string_equal(again, tail));
+    assert_plain(g_strdelimit(tail->str, "\t", ' '), tail->len);
+}
+
 /* Mostly tiny, as the faults are at the edges. */
 static int pick_side(void) {
     return TERMINAL_SIZE_MIN + (int)pick(pick(1) ? 4 : 100);
@@ -149,7 +175,38 @@ static void assert_reading_changes_nothing(const char *bytes, size_t size) {
         g_assert_cmpstr(read_often, ==, read_once);
 }
 
+static char *answers_to(const char *bytes, size_t size, bool broken_up) {
+    struct question_finder finder = {0};
+    g_autoptr(GArray) questions = g_array_new(FALSE, FALSE, sizeof(struct question));
+    for (size_t at = 0, piece; at < size; at += piece) {
+        piece = broken_up ? pick_piece(size - at) : size;
+        questions_find(&finder, bytes + at, piece, questions);
+    }
+    g_autoptr(GBytes) output = g_bytes_new_static(bytes, size);
+    g_autoptr(GString) answers = g_string_new(NULL);
+    struct screen screen = {0};
+    struct fault fault;
+    g_autoptr(GBytes) text = screen_answer(&screen, output, &(struct size_change){0, {9, 4}}, 1,
+                                           questions, answers, &fault);
+    screen_reset(&screen, 0);
+    g_assert_true(answers->len <= 32 * QUESTIONS_MAX && !strpbrk(answers->str, "\r\n"));
+    return text ? g_strdup(answers->str) : NULL;
+}
+
+static void assert_questions_are_known(const char *bytes, size_t size) {
+    g_autofree char *whole = answers_to(bytes, size, false);
+    g_autofree char *in_pieces = answers_to(bytes, size, true);
+    if (whole && in_pieces)
+        g_assert_cmpstr(in_pieces, ==, whole);
+
+    /* attach removes whatever the mount answers. */
+    g_autoptr(GString) replayed = g_string_new_len(bytes, (gssize)size);
+    questions_remove(replayed);
+    g_assert_true(!whole || !*whole || replayed->len < size);
+}
+
 void fuzz_screen(const char *bytes, size_t size) {
+    assert_questions_are_known(bytes, size);
     assert_reading_changes_nothing(bytes, size);
     struct size_change sizes[3] = {0};
     size_t count = 1 + pick(G_N_ELEMENTS(sizes) - 1);
@@ -187,7 +244,11 @@ static char *transcript_of(const char *bytes, size_t size) {
 }
 
 void fuzz_transcript(const char *bytes, size_t size) {
-    g_free(transcript_of(bytes, size));
+    g_autoptr(GBytes) all = g_bytes_new_static(bytes, size);
+    struct terminal_size real = {.cols = pick_side()};
+    real.rows = pick_side();
+    struct fault fault;
+    g_free(plain_text_of(transcript_render_after(all, pick(size), real, &fault), &fault));
 
     /* Lines of visible characters come back whole, however they wrap and scroll. */
     g_autoptr(GString) lines = g_string_new(NULL);

@@ -1,25 +1,38 @@
 /* What a guest says about the files of its workspace. */
+#include "../../src/core/guest/channel/file_messages.h"
 #include "fuzz.h"
-#include "miosafs/core/inventory.h"
+#include "miosafs/core/guest/plain/inventory.h"
+#include "miosafs/core/workspace/links.h"
 
 #include <limits.h>
 
 #define TIMES "1 2 3 2026-10-01 10:00:00.000000004 +0000 2026-10-01 10:00:00.000000005 +0000"
 
-/* Followed on the host, the link leads where it does in the guest, and never out of the mount. */
+/* Followed on the host, the link leads where it does in the guest, and never out of its trees. */
 static void assert_confined(const char *target) {
     static const char *const directories[] = {"", "/a", "/a/b"};
     size_t depth = pick(G_N_ELEMENTS(directories) - 1);
-    g_autofree char *confined = inventory_confine_target(target, depth);
+    enum link_place place = (enum link_place)pick(LINK_IN_ROOTFS);
+    g_autofree char *confined = link_confine_target(target, depth, place);
     if (!confined)
         return;
-    g_autofree char *on_host = g_strdup_printf("/mount%s/%s", directories[depth], confined);
-    g_autofree char *guest_directory = g_strconcat("/workspace", directories[depth], NULL);
-    g_autofree char *host_path = g_canonicalize_filename(on_host, NULL);
-    g_autofree char *guest_path = g_canonicalize_filename(target, guest_directory);
-    g_assert_true(*confined != '/' && g_str_has_prefix(host_path, "/mount") &&
-                  g_str_has_prefix(guest_path, "/workspace"));
-    g_assert_cmpstr(host_path + strlen("/mount"), ==, guest_path + strlen("/workspace"));
+    bool is_rootfs = place == LINK_IN_ROOTFS;
+    g_autofree char *on_host = g_strdup_printf("%s%s/%s", is_rootfs ? "/.rootfs" : "/workspace",
+                                               directories[depth], confined);
+    g_autofree char *guest_directory =
+        g_strconcat(is_rootfs ? "/" : "/workspace", directories[depth], NULL);
+    g_autofree char *rooted = g_strconcat("/m/m/m/m", on_host, NULL);
+    g_autofree char *host_path = g_canonicalize_filename(rooted, NULL);
+    g_autofree char *single =
+        g_strconcat("/.", *target == '/' ? "" : guest_directory, "/", target, NULL);
+    g_autofree char *guest_path = g_canonicalize_filename(single, NULL);
+    g_autofree char *in_rootfs =
+        g_strconcat("/m/m/m/m/.rootfs", guest_path[1] ? guest_path : "", NULL);
+    g_autofree char *in_workspace = g_strconcat("/m/m/m/m", guest_path, NULL);
+    g_assert_true(*confined != '/');
+    g_assert_true(
+        (place != LINK_WITHOUT_ROOTFS && g_str_equal(host_path, in_rootfs)) ||
+        (g_str_has_prefix(guest_path, "/workspace") && g_str_equal(host_path, in_workspace)));
 
     /* Any name may be a link itself, so no `..` may follow one. */
     bool named = false;
@@ -34,7 +47,7 @@ static bool is_file_name(const char *name) {
            !g_str_equal(name, "..");
 }
 
-static void assert_sound(const struct inventory *inventory) {
+static void assert_sound(const struct inventory *inventory, bool may_hide_targets) {
     g_assert_true(S_ISDIR(inventory->self.mode));
     GHashTableIter entries;
     g_hash_table_iter_init(&entries, inventory->entries);
@@ -43,7 +56,8 @@ static void assert_sound(const struct inventory *inventory) {
         g_assert_true(is_file_name(name) && entry->stat.size >= 0);
         g_assert_cmpuint(entry->stat.mtime.tv_nsec, <, 1000000000);
         g_assert_true(S_ISLNK(entry->stat.mode) == (entry->target != NULL));
-        g_assert_true(!entry->target || (*entry->target && strlen(entry->target) < PATH_MAX));
+        g_assert_true(!entry->target ||
+                      ((*entry->target || may_hide_targets) && strlen(entry->target) < PATH_MAX));
     }
 }
 
@@ -62,7 +76,7 @@ static void assert_link_arrives(const char *name, const char *target) {
 void fuzz_listing(const char *bytes, size_t size) {
     g_autoptr(GPtrArray) all = inventory_parse(bytes, size);
     for (guint i = 0; all && i < all->len; i++)
-        assert_sound(all->pdata[i]);
+        assert_sound(all->pdata[i], false);
     if (all) {
         /* A listing that was cut must not pass for a smaller directory. */
         g_autoptr(GPtrArray) cut = inventory_parse(bytes, size - pick_piece(size));
@@ -78,4 +92,37 @@ void fuzz_listing(const char *bytes, size_t size) {
     assert_confined(target);
     if (is_file_name(name))
         assert_link_arrives(name, target);
+}
+
+static void assert_entry_reads_back(const uint8_t *bytes, size_t size) {
+    struct files_entry entry, again;
+    uint8_t out[FILES_ENTRY_MAX];
+    size_t used = files_entry_decode(bytes, size, &entry);
+    if (used == 0)
+        return;
+    g_assert_true(used <= size && files_entry_decode(bytes, used - 1, &again) == 0);
+    size_t length = files_entry_encode(&entry, out);
+    g_assert_true(files_entry_decode(out, length, &again) == length);
+    g_assert_true(g_str_equal(entry.name, again.name) && g_str_equal(entry.target, again.target) &&
+                  entry.size == again.size && entry.mode == again.mode);
+    g_assert_cmpmem(entry.times, sizeof entry.times, again.times, sizeof again.times);
+}
+
+/* The same from the channel's file server. */
+void fuzz_files(const char *bytes, size_t size) {
+    assert_entry_reads_back((const uint8_t *)bytes, size);
+    struct file_answer answer = {.content_max = pick(64)};
+    struct wire_frame frame = {pick(7) ? FILES_ENTRIES : FILES_CONTENT, .bytes = bytes,
+                               .size = size};
+    struct wire_frame done = {FILES_DONE, .fields = {pick(3) ? 0 : pick(200)}};
+    struct fault fault;
+    if (file_answer_take(&answer, &frame)) {
+        g_assert_true(!answer.content || answer.content->len <= answer.content_max);
+        bool is_good = file_answer_conclude(&answer, OP_LIST, &done, &fault);
+        for (guint i = 0; is_good && i < answer.inventories->len; i++)
+            assert_sound(answer.inventories->pdata[i], true);
+        if (!is_good)
+            assert_explained(&fault, MAX(fault.code, 1));
+    }
+    file_answer_finish(&answer);
 }

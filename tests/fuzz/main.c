@@ -1,6 +1,6 @@
 /* One libFuzzer program for all targets. FUZZ_TARGET names the one to run. */
 #include "fuzz.h"
-#include "miosafs/core/errors.h"
+#include "miosafs/core/account/errors.h"
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -12,6 +12,9 @@ static const struct target {
 } targets[] = {
     {"ctl", fuzz_ctl, false},
     {"env", fuzz_env, false},
+    {"files", fuzz_files, false},
+    {"frames", fuzz_frames, false},
+    {"holder", fuzz_holder, false},
     {"listing", fuzz_listing, false},
     {"probe", fuzz_probe, false},
     {"reply", fuzz_reply, true},
@@ -19,8 +22,11 @@ static const struct target {
     {"resize_keys", fuzz_resize_keys, false},
     {"screen", fuzz_screen, false},
     {"sse", fuzz_sse, false},
+    {"tail", fuzz_tail, false},
     {"toml", fuzz_toml, false},
+    {"top", fuzz_top, false},
     {"transcript", fuzz_transcript, false},
+    {"websocket", fuzz_websocket, false},
     {"wrapper", fuzz_wrapper, false},
 };
 

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "miosafs/api/decode.h"
 #include "miosafs/api/sse.h"
+#include "miosafs/api/websocket.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -68,16 +69,17 @@ static void check_reply(const char *bytes, size_t size) {
 }
 
 static void check_refusal(const char *bytes, size_t size) {
-    static const long statuses[] = {302, 400, 401, 402, 403, 404, 409, 413, 422, 429, 500, 503};
+    static const long statuses[] = {302, 400, 401, 402, 403, 404, 409,
+                                    413, 422, 429, 500, 503, 504};
     long status = statuses[pick(G_N_ELEMENTS(statuses) - 1)];
     char *secrets[] = {"msk_u_key", "u_key_2", "zqzq", NULL};
-    struct refusal refusal = decode_refusal(status, bytes, size, secrets);
+    struct refusal refusal = decode_refusal(status, size % 2, bytes, size, secrets);
     int code = refusal.fault.code;
     assert_explained(&refusal.fault, status >= 500 ? EIO : code);
     g_assert_true(code > 0 && (code == EACCES) == (status == 401 || status == 403));
-    g_assert_true(!refusal.rate_limited || status == 429);
-    g_assert_true(!refusal.nothing_ran || status == 409);
-    g_assert_true(code != EDQUOT || !(refusal.retryable || refusal.rate_limited));
+    g_assert_true(refusal.kind != REFUSAL_RATE_LIMITED || status == 429);
+    g_assert_true(refusal.kind != REFUSAL_NOT_NOW || status == 409 || status < 300);
+    g_assert_true(code != EDQUOT || !(refusal.retryable || refusal.kind != REFUSAL_PLAIN));
     g_assert_cmpint(refusal.retry_after_ms, <, G_MAXINT64 / 2);
     for (char **secret = secrets; *secret; secret++)
         g_assert_null(strstr(refusal.fault.cause, *secret));
@@ -95,22 +97,62 @@ static void check_frame(const char *bytes, size_t size) {
 
     struct stream_event event = decode_stream_event("exit", bytes, size);
     g_assert_cmpint(event.kind, ==,
-                    event.exit.known || event.exit.timed_out ? EVENT_EXIT : EVENT_BROKEN);
+                    event.exit.known || event.exit.timed_out ? EVENT_EXIT
+                    : json_object_get(frame, "error")        ? EVENT_ERROR
+                                                             : EVENT_BROKEN);
     assert_status_was_sent(event.exit, frame);
 
     event = decode_stream_event("stderr", bytes, size);
     g_autoptr(GBytes) text = event.text;
     const json_t *chunk = json_object_get(frame, "data");
+    chunk = json_is_string(chunk) ? chunk : json_object_get(frame, "text");
     const json_t *sent = json_is_string(chunk) ? chunk : json_object_get(frame, "line");
     g_assert_cmpint(event.kind, ==, json_is_string(sent) ? EVENT_STDERR : EVENT_BROKEN);
     if (text)
         assert_text_was_sent(text, sent);
 }
 
+static void check_figures(const char *bytes, size_t size) {
+    decode_fn *const decoders[] = {decode_usage, decode_credit, decode_spending};
+    for (size_t i = 0; i < G_N_ELEMENTS(decoders); i++) {
+        struct api_result result = {0};
+        decoders[i](bytes, size, &result);
+        g_assert_false(result.usage.cost_cents < 0 || result.usage.rate_cents_per_hour < 0);
+        g_assert_false(isinf(result.usage.cost_cents) || isinf(result.usage.credit_cents));
+    }
+    g_autofree char *id = decode_account_event(bytes, size);
+    g_assert_true(!id || is_plain_id(id));
+}
+
+static GArray *rows_by(decode_fn *decode, const char *bytes, size_t size) {
+    struct api_result result = {0};
+    if (!decode(bytes, size, &result))
+        g_array_set_size(result.rows, 0);
+    g_assert_cmpuint(result.rows->len, <=, API_ROWS_MAX);
+    return result.rows;
+}
+
+static void check_rows(const char *bytes, size_t size) {
+    g_autoptr(GArray) processes = rows_by(decode_processes, bytes, size);
+    g_autoptr(GArray) listeners = rows_by(decode_listeners, bytes, size);
+    g_autoptr(GArray) previews = rows_by(decode_previews, bytes, size);
+    g_autoptr(GArray) snapshots = rows_by(decode_snapshots, bytes, size);
+    for (guint i = 0; i < processes->len; i++)
+        g_assert_cmpint(g_array_index(processes, struct api_process, i).pid, >, 0);
+    for (guint i = 0; i < listeners->len; i++)
+        g_assert_cmpint(g_array_index(listeners, struct api_listener, i).port, >, 0);
+    for (guint i = 0; i < previews->len; i++)
+        g_assert_true(is_plain_id(g_array_index(previews, struct api_preview, i).id));
+    for (guint i = 0; i < snapshots->len; i++)
+        g_assert_true(is_plain_id(g_array_index(snapshots, struct api_snapshot, i).id));
+}
+
 void fuzz_reply(const char *bytes, size_t size) {
     check_reply(bytes, size);
     check_refusal(bytes, size);
     check_frame(bytes, size);
+    check_figures(bytes, size);
+    check_rows(bytes, size);
 }
 
 static void write_event(void *stream, const char *name, const char *data, size_t size) {
@@ -141,4 +183,33 @@ void fuzz_sse(const char *bytes, size_t size) {
     g_autoptr(GString) in_pieces = respell(bytes, size, true);
     g_autoptr(GString) read_back = respell(whole->str, whole->len, true);
     g_assert_true(g_string_equal(in_pieces, whole) && g_string_equal(read_back, whole));
+}
+
+/* Each binary byte, and each other message, in order. */
+static GString *read_messages(const char *bytes, size_t size, bool broken_up) {
+    GString *told = g_string_new(NULL);
+    struct websocket_reader reader = {0};
+    struct websocket_piece piece = {.kind = WEBSOCKET_NOTHING};
+    for (size_t at = 0, count; at < size && piece.kind != WEBSOCKET_MALFORMED; at += count) {
+        size_t left = count = broken_up ? pick_piece(size - at) : size;
+        g_autofree uint8_t *copy = g_memdup2(bytes + at, count);
+        uint8_t *input = copy;
+        while ((piece = websocket_read(&reader, &input, &left)).kind < WEBSOCKET_NOTHING) {
+            g_assert_true(piece.kind == WEBSOCKET_BINARY ? piece.size > 0
+                                                         : piece.size <= WEBSOCKET_TEXT_MAX);
+            if (piece.kind != WEBSOCKET_BINARY)
+                g_string_append_printf(told, "<%d:%zu>", piece.kind, piece.size);
+            if (piece.size > 0)
+                g_string_append_len(told, (const char *)piece.bytes, (gssize)piece.size);
+        }
+        g_assert_true(left == 0 || piece.kind == WEBSOCKET_MALFORMED);
+    }
+    websocket_reader_finish(&reader);
+    return g_string_append_c(told, (char)piece.kind);
+}
+
+void fuzz_websocket(const char *bytes, size_t size) {
+    g_autoptr(GString) whole = read_messages(bytes, size, false);
+    g_autoptr(GString) in_pieces = read_messages(bytes, size, true);
+    g_assert_true(g_string_equal(whole, in_pieces));
 }

@@ -1,9 +1,9 @@
 /* What users write: env, ctl, resize, key names and config.toml. */
 #include "fuzz.h"
 #include "miosafs/cli/toml.h"
-#include "miosafs/core/env_syntax.h"
-#include "miosafs/core/keys.h"
-#include "miosafs/core/size.h"
+#include "miosafs/core/env/syntax.h"
+#include "miosafs/core/vt/keys.h"
+#include "miosafs/core/vt/size.h"
 #include "miosafs/fs/ctl_syntax.h"
 
 #include <errno.h>
@@ -161,27 +161,52 @@ void fuzz_resize_keys(const char *bytes, size_t size) {
     check_keys(bytes, size);
 }
 
-static void append_quoted(GString *text, const char *string) {
-    json_auto_t *value = json_string(string);
-    g_autofree char *quoted = json_dumps(value, JSON_ENCODE_ANY);
+/* Takes the string. JSON's escapes are also TOML's. */
+static void append_quoted(GString *text, json_t *string) {
+    g_autofree char *quoted = json_dumps(string, JSON_ENCODE_ANY);
     g_string_append(text, quoted);
+    json_decref(string);
 }
 
-static void append_table(GString *text, json_t *table, const char *separator) {
+static void append_value(GString *text, json_t *value);
+
+static void append_table(GString *text, json_t *table, char separator) {
     const char *name;
+    size_t length;
     json_t *value;
-    json_object_foreach(table, name, value) {
-        append_quoted(text, name);
-        g_string_append(text, json_is_object(value) ? "={" : json_is_false(value) ? "=0" : "=");
-        if (json_is_object(value)) {
-            append_table(text, value, ",");
-            g_string_append_c(text, '}');
-        } else if (!json_is_false(value)) {
-            g_assert_true(json_is_string(value));
-            append_quoted(text, json_string_value(value));
-        }
-        g_string_append(text, separator);
+    json_object_keylen_foreach(table, name, length, value) {
+        append_quoted(text, json_stringn(name, length));
+        g_string_append_c(text, '=');
+        append_value(text, value);
+        g_string_append_c(text, separator);
     }
+}
+
+static void append_value(GString *text, json_t *value) {
+    if (json_is_object(value)) {
+        g_string_append_c(text, '{');
+        append_table(text, value, ',');
+        g_string_append_c(text, '}');
+    } else if (json_is_array(value)) {
+        g_string_append_c(text, '[');
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            append_value(text, json_array_get(value, i));
+            g_string_append_c(text, ',');
+        }
+        g_string_append_c(text, ']');
+    } else if (json_is_string(value)) {
+        append_quoted(text, json_incref(value));
+    } else {
+        g_assert_true(json_is_false(value));
+        g_string_append_c(text, '0');
+    }
+}
+
+/* jansson 2.14's json_equal cuts names at a NUL. */
+static void assert_same(const json_t *one, const json_t *other) {
+    g_autofree char *one_text = json_dumps(one, 0), *other_text = json_dumps(other, 0);
+    g_assert_nonnull(one_text);
+    g_assert_cmpstr(one_text, ==, other_text);
 }
 
 void fuzz_toml(const char *bytes, size_t size) {
@@ -196,8 +221,8 @@ void fuzz_toml(const char *bytes, size_t size) {
         g_assert_null(root_again);
         return;
     }
-    g_assert_true(json_equal(root, root_again));
-    append_table(g_string_truncate(saved, 0), root, "\n");
+    assert_same(root, root_again);
+    append_table(g_string_truncate(saved, 0), root, '\n');
     json_auto_t *read_back = toml_parse(saved->str, "config.toml", &fault);
-    g_assert_true(json_equal(root, read_back));
+    assert_same(root, read_back);
 }

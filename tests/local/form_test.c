@@ -1,4 +1,4 @@
-#include "miosafs/local/form.h"
+#include "miosafs/local/http/form.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>
@@ -23,7 +23,7 @@ Test(form, split_anywhere_it_gives_the_same_fields) {
     size_t length = sizeof body - 1;
     for (size_t cut = 0; cut < length; cut++) {
         g_autoptr(GString) seen = g_string_new(NULL);
-        struct form *form = form_create(TYPE, transcribe, seen);
+        struct http_form *form = form_create(TYPE, transcribe, seen);
         cr_assert(form_feed(form, body, cut));
         cr_assert_not(form_is_whole(form));
         cr_assert(form_feed(form, body + cut, length - cut));
@@ -39,7 +39,7 @@ Test(form, malformed_ones_are_refused) {
     g_autofree char *endless = g_strdup_printf("--an edge\r\n%9000s", "");
     const char *const bodies[] = {"--an edge\r\n\r\nno name", endless};
     for (size_t i = 0; i < G_N_ELEMENTS(bodies); i++) {
-        struct form *form = form_create(TYPE, transcribe, NULL);
+        struct http_form *form = form_create(TYPE, transcribe, NULL);
         cr_assert_not(form_feed(form, bodies[i], strlen(bodies[i])));
         form_destroy(form);
     }

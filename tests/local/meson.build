@@ -17,7 +17,18 @@ test(
 
 # Debian's aiohttp is seen only by Debian's own Python.
 system_python = find_program('/usr/bin/python3', 'python3')
-foreach topic : ['patience', 'exec', 'files', 'http', 'isolation', 'lifecycle', 'process', 'terminals']
+topics = [
+  'patience',
+  'exec',
+  'files',
+  'http',
+  'isolation',
+  'lifecycle',
+  'lingering',
+  'process',
+  'terminals',
+]
+foreach topic : topics
   foreach user : topic in ['http', 'patience'] ? ['self'] : ['self', 'ordinary']
     test(
       'local-@0@-@1@'.format(topic, user),

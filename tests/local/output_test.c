@@ -1,4 +1,4 @@
-#include "miosafs/local/output.h"
+#include "miosafs/local/jail/output.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "miosafs/local/record.h"
+#include "miosafs/local/service/record.h"
 
 #include <criterion/criterion.h>
 
@@ -8,7 +8,7 @@ static const char format_1[] = "{\"name\":null,\"size\":\"xs\",\"state\":\"pause
 
 Test(record, format_1_is_read_and_written) {
     json_auto_t *stored = json_loads(format_1, 0, NULL);
-    struct record record;
+    struct local_record record;
     cr_assert(record_from_stored("id", stored, &record));
     cr_assert(!record.name && record.state == SANDBOX_PAUSED && record.timeout_seconds == 60);
     json_auto_t *again = record_to_stored(&record);
@@ -19,6 +19,6 @@ Test(record, format_1_is_read_and_written) {
 Test(record, passing_state_is_damage) {
     json_auto_t *stored = json_loads(format_1, 0, NULL);
     json_object_set_new(stored, "state", json_string("creating"));
-    struct record record;
+    struct local_record record;
     cr_assert_not(record_from_stored("id", stored, &record));
 }

@@ -1,4 +1,4 @@
-#include "miosafs/local/request.h"
+#include "miosafs/local/service/request.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -6,12 +6,12 @@
 #define ID "7c1e90ab-52d4-4f0b-9a33-0d6be41c77f2"
 #define BYTES(literal) literal, sizeof(literal) - 1
 
-static struct refusal refusal;
+static struct local_error error;
 
 Test(request, route_carries_its_ids) {
-    struct route route;
+    struct local_route route;
     cr_assert(
-        request_parse_route("DELETE", "/api/v1/sandboxes/" ID "/terminal/ab", &route, &refusal));
+        request_parse_route("DELETE", "/api/v1/sandboxes/" ID "/terminal/ab", &route, &error));
     cr_assert_eq(route.name, ROUTE_TERMINAL_DELETE);
     cr_assert_str_eq(route.sandbox_id, ID);
     cr_assert_str_eq(route.session_id, "ab");
@@ -26,19 +26,19 @@ Test(request, near_misses_are_no_route) {
                                         "/api/v1/sandboxes/",
                                         "/api/v1/sandboxes/7c1e90ab-52d4-4f0b-9a33-0d6be41c77f2f"};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
-        struct route route;
-        cr_assert_not(request_parse_route("GET", paths[i], &route, &refusal), "%s", paths[i]);
-        cr_assert_eq(refusal.status, 404);
+        struct local_route route;
+        cr_assert_not(request_parse_route("GET", paths[i], &route, &error), "%s", paths[i]);
+        cr_assert_eq(error.status, 404);
     }
 }
 
 Test(request, sandbox_fields_and_defaults) {
-    struct sandbox_spec spec;
-    cr_assert(request_parse_sandbox(BYTES("{\"name\":null,\"new\":1}"), &spec, &refusal));
+    struct local_sandbox_spec spec;
+    cr_assert(request_parse_sandbox(BYTES("{\"name\":null,\"new\":1}"), &spec, &error));
     cr_assert(!spec.name && !spec.size && spec.persistent && spec.timeout_seconds == 0);
     cr_assert(request_parse_sandbox(
         BYTES("{\"name\":\"a\",\"size\":\"xl\",\"timeout_sec\":9,\"persistent\":false}"), &spec,
-        &refusal));
+        &error));
     cr_assert_str_eq(spec.name, "a");
     cr_assert_str_eq(spec.size, "xl");
     cr_assert(!spec.persistent && spec.timeout_seconds == 9);
@@ -56,9 +56,9 @@ Test(request, bad_sandbox_bodies) {
         {"{\"persistent\":\"no\"}", "VALIDATION_ERROR"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        struct sandbox_spec spec;
-        cr_assert_not(request_parse_sandbox(cases[i][0], strlen(cases[i][0]), &spec, &refusal));
-        cr_assert_str_eq(refusal.code, cases[i][1], "%s", cases[i][0]);
+        struct local_sandbox_spec spec;
+        cr_assert_not(request_parse_sandbox(cases[i][0], strlen(cases[i][0]), &spec, &error));
+        cr_assert_str_eq(error.code, cases[i][1], "%s", cases[i][0]);
         sandbox_spec_clear(&spec);
     }
 }
@@ -70,17 +70,17 @@ Test(request, bad_terminal_bodies) {
         "{\"args\":[\"a\"]}", "{\"command\":\"\"}",  "{\"command\":\"sh\",\"args\":[1]}",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(bodies); i++) {
-        struct order order;
-        cr_assert_not(request_parse_terminal(bodies[i], strlen(bodies[i]), &order, &refusal), "%s",
+        struct jail_request request;
+        cr_assert_not(request_parse_terminal(bodies[i], strlen(bodies[i]), &request, &error), "%s",
                       bodies[i]);
-        order_clear(&order);
+        jail_request_clear(&request);
     }
 }
 
 Test(request, exec_needs_a_command) {
-    struct order order;
-    cr_assert_not(request_parse_exec(BYTES("{\"timeout\":5}"), &order, &refusal));
-    cr_assert_str_eq(refusal.code, "MISSING_PARAM");
+    struct jail_request request;
+    cr_assert_not(request_parse_exec(BYTES("{\"timeout\":5}"), &request, &error));
+    cr_assert_str_eq(error.code, "MISSING_PARAM");
 }
 
 Test(request, resize_needs_both_sides) {
@@ -93,12 +93,12 @@ Test(request, resize_needs_both_sides) {
 }
 
 Test(request, paths_stay_in_workspace_or_tmp) {
-    cr_assert(request_check_path(BYTES("/workspace/..a/b.."), &refusal));
-    cr_assert(request_check_path(BYTES("/tmp/\n"), &refusal));
-    cr_assert_not(request_check_path(BYTES("/workspaces/a"), &refusal));
-    cr_assert_not(request_check_path(BYTES("/workspace/.."), &refusal));
-    cr_assert_not(request_check_path(BYTES("/workspace/a/"), &refusal));
-    cr_assert_not(request_check_path(BYTES("/workspace"), &refusal));
-    cr_assert_not(request_check_path(BYTES("/tmp/."), &refusal));
-    cr_assert_not(request_check_path(BYTES("/tmp/a\0b"), &refusal));
+    cr_assert(request_check_path(BYTES("/workspace/..a/b.."), &error));
+    cr_assert(request_check_path(BYTES("/tmp/\n"), &error));
+    cr_assert_not(request_check_path(BYTES("/workspaces/a"), &error));
+    cr_assert_not(request_check_path(BYTES("/workspace/.."), &error));
+    cr_assert_not(request_check_path(BYTES("/workspace/a/"), &error));
+    cr_assert_not(request_check_path(BYTES("/workspace"), &error));
+    cr_assert_not(request_check_path(BYTES("/tmp/."), &error));
+    cr_assert_not(request_check_path(BYTES("/tmp/a\0b"), &error));
 }

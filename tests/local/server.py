@@ -53,6 +53,11 @@ def host_processes(word):
 
 
 class ServerTest(unittest.IsolatedAsyncioTestCase):
+    state_name = "state dir"
+
+    def options(self):
+        return []
+
     async def asyncSetUp(self):
         asyncio.get_running_loop().set_debug(False)
         self.home = Path(tempfile.mkdtemp(prefix="miosafs-local-"))
@@ -61,7 +66,7 @@ class ServerTest(unittest.IsolatedAsyncioTestCase):
             os.chown(self.home, ORDINARY_ID, ORDINARY_ID)
         # A copy, as the build directory may be closed to the ordinary user.
         self.program = shutil.copy(os.environ["MIOSAFS_LOCAL"], self.home)
-        self.state = self.home / "state dir"
+        self.state = self.home / self.state_name
         self.http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
         self.addAsyncCleanup(self.http.close)
         await self.start()
@@ -70,7 +75,7 @@ class ServerTest(unittest.IsolatedAsyncioTestCase):
 
     async def launch(self, state=None, **variables):
         return await asyncio.create_subprocess_exec(
-            self.program, "--state-dir", state or self.state,
+            self.program, "--state-dir", state or self.state, *self.options(),
             stdin=PIPE, stdout=PIPE, stderr=PIPE, env=variables, **AS_USER)
 
     async def start(self, **variables):
@@ -121,10 +126,10 @@ class ServerTest(unittest.IsolatedAsyncioTestCase):
             return (await self.execute(command))["exit_code"] == 0
         await until(succeeds)
 
-    async def start_sleeper(self):
-        """Leaves a background process in demo, and returns the argument that marks it."""
+    async def start_sleeper(self, sandbox=None):
+        """Leaves a background process, and returns the argument that marks it."""
         mark = f"9999.{int.from_bytes(os.urandom(6))}"
-        await self.shell(f"setsid sleep {mark} &")
+        await self.shell(f"setsid sleep {mark} &", sandbox)
         await self.until_states(mark, ["S"])
         return mark
 

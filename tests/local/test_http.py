@@ -61,9 +61,19 @@ class Http(ServerTest):
                 (self.head("GET", "/whoami?a=" + "x" * 70_000), 414),
                 (self.head("POST", "/sandboxes", "Content-Length: -1"), 400),
                 (self.head("POST", "/sandboxes", "Content-Length: " + "9" * 30), 400),
+                (self.head("POST", "/sandboxes", "Content-Length: 2", "content-length: 3"), 400),
+                (self.head("POST", "/sandboxes", "Content-Length : 2") + b"{}", 400),
                 (self.head("POST", "/sandboxes", "Content-Length: 2", CHUNKED), 400),
                 (self.head("POST", "/sandboxes", CHUNKED) + b"zz\r\n" + bytes(1 << 20), 400)):
             await self.assert_last_reply(request, status)
+
+    async def test_headers_past_their_limit_get_no_reply(self):
+        headers = [f"X-{number}: " + "x" * 1000 for number in range(70)]
+        await self.assert_last_reply(self.head("GET", "/whoami", "Connection: close",
+                                               *headers[:60]), 200)
+        reader, writer = await self.dial()
+        writer.write(self.head("GET", "/whoami", *headers))
+        self.assertEqual(await asyncio.wait_for(reader.read(), PATIENCE), b"")
 
     async def test_file_that_shrinks_ends_its_download(self):
         await self.shell("truncate -s 400M f")

@@ -1,5 +1,4 @@
 import asyncio
-import contextlib
 import hashlib
 import os
 import random
@@ -86,8 +85,8 @@ class Terminals(ServerTest):
     async def test_oversized_message_closes_the_terminal(self):
         socket = await self.terminal("sleep 777")
         await self.until_true("pgrep -x sleep")
-        with contextlib.suppress(ConnectionError):
-            await socket.send_bytes(bytes((2 << 20) + 1))
+        await socket.send_bytes(bytes((2 << 20) + 1))
+        self.assertEqual(await self.finish(socket), (b"", None, 1009))
         await self.until_true("! pgrep -x sleep")
 
     async def test_ping_is_answered(self):
@@ -95,6 +94,16 @@ class Terminals(ServerTest):
         await socket.ping(b"there?")
         message = await socket.receive(PATIENCE)
         self.assertEqual((message.type, message.data), (aiohttp.WSMsgType.PONG, b"there?"))
+
+    async def test_unread_pongs_hold_the_client_back(self):
+        _, writer = await self.dial()
+        writer.write(self.handshake(await self.new_session("sleep 777")))
+        with self.assertRaises(TimeoutError):
+            for _ in range(1000):
+                writer.write((b"\x89\xfd" + bytes(4 + 125)) * 1000)
+                await asyncio.wait_for(writer.drain(), 2)
+        writer.transport.abort()
+        await self.until_true("! pgrep -x sleep")
 
     async def test_ping_sent_with_the_handshake_is_answered(self):
         session = await self.new_session("sleep 777")

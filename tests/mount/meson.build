@@ -1,3 +1,12 @@
+# The guest's program with the build's own compiler and sanitizers, for the cases and the linter.
+checked_guest = executable(
+  'miosafs-guest-checked',
+  guest_sources,
+  'guest_reports.c',
+  c_args: strict_warnings,
+  dependencies: wire,
+)
+
 subdir('bin')
 
 case_init = executable('case-init', 'init.c', override_options: ['b_sanitize=none'])
@@ -18,13 +27,14 @@ mount_tests = executable(
     '-DBUILD_DIR="@0@"'.format(meson.current_build_dir()),
   ],
   dependencies: [criterion, glib],
+  override_options: ['b_sanitize=none'], # it starts anew for each case, and holds no product code
 )
 
 # More jobs than cores, as cases spend much of their time waiting.
 test(
   'mount',
   mount_tests,
-  args: ['--jobs=6', '--verbose'],
+  args: ['--jobs=8', '--verbose'],
   depends: [installed_programs, case_init],
   is_parallel: false,
   timeout: 1800,

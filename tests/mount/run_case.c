@@ -1,8 +1,12 @@
 #include "run_case.h"
 
 #include <criterion/criterion.h>
+#include <criterion/hooks.h>
 #include <glib.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static const int status_skipped = 77;
 
@@ -21,11 +25,25 @@ static int run_isolated(const char *suite, const char *name) {
     return status;
 }
 
+/* Root can run every case, so there a skip means that the machine is not fit for the tests. */
+static bool may_skip(void) {
+    return geteuid() != 0 || g_strcmp0(g_getenv("CI"), "true") != 0;
+}
+
 void run_case(const char *suite, const char *name) {
     int status = run_isolated(suite, name);
     if (WIFEXITED(status) && WEXITSTATUS(status) == status_skipped) {
-        cr_log_warn("SKIPPED %s/%s: %s", suite, name, report);
+        cr_assert(may_skip(), "%s/%s: root may skip nothing under CI=true: %s", suite, name,
+                  report);
         cr_skip_test("%s", report);
     }
     cr_assert_eq(status, 0, "%s/%s\n%s", suite, name, report);
+}
+
+/* Criterion would count that as a success. */
+ReportHook(POST_ALL)(struct criterion_global_stats *stats) {
+    if (stats->tests_passed + stats->tests_failed == 0) {
+        fputs("FAILED: no mount case ran\n", stderr);
+        _exit(EXIT_FAILURE);
+    }
 }

@@ -149,13 +149,21 @@ Test(credentials, a_broken_config_names_the_line) {
         {"api_key: 'msk_a'", "= is missing"},
         {"api_key = 'msk_a' x", "more text"},
         {"[profiles.a b]", "closing bracket"},
-        {"a = [[[[[[[[[[[[[[[[[[[[", "too deeply"},
+        {"[[a]]\n[a]", "line 2: a name is defined twice"},
+        {"a = 1\n[[a]]", "line 2: a name is defined twice"},
+        {"a = \"\"\"\nC:\\Users\"\"\"", "line 2: a string has an unknown \\ escape"},
+        {"a = \"\\uD800\"", "unknown \\ escape"},
+        {"api_key = \"msk_a\\u0000b\"", "not a plain string"},
         {"api_key = 12", "not a plain string"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         save(toml, cases[i][0]);
         expect(PLAIN, "", cases[i][1]);
     }
+    g_autofree char *brackets = g_strnfill(129, '[');
+    g_autofree char *deep = g_strconcat("a = ", brackets, NULL);
+    save(toml, deep);
+    expect(PLAIN, "", "too deeply");
     expect(PLAIN, "MIOSA_API_KEY=msk_env", "msk_env ");
     save(toml, "");
     save(json, "{\n\"api_key\": msk_a}");
@@ -170,6 +178,12 @@ Test(credentials, a_key_file_is_read_as_people_save_it) {
         {"MSK==", "MSK== h"},
         {"api_key = \"msk_a\"", "msk_a h"},
         {"A=x y\nexport MIOSA_API_KEY = msk_a#1\n", "msk_a#1 h"},
+        {"MIOSA_API_KEY=`msk_a` # note", "msk_a h"},
+        {"http_proxy=http://a\nMIOSA_API_KEY=msk_a", "msk_a h"},
+        {"PEM=\"-----BEGIN\nAb\\\"c\nde\n-----END\"\nB=`1\n2`\nMIOSA_API_KEY=msk_a", "msk_a h"},
+        {"A='1\nMIOSA_API_KEY=msk_b\n'\nmsk_a\nmsk_c", "line 5, has a second key"},
+        {"A=\"open\nmsk_a=b", "msk_a=b h"},
+        {"miosa_api_key=msk_a", "holds no key"},
         {"", "holds no key"},
         {"MIOSA_API_KEY=\n", "holds no key"},
         {"msk_a\nmsk_b", "line 2, has a second key"},
@@ -181,6 +195,10 @@ Test(credentials, a_key_file_is_read_as_people_save_it) {
         save(key_file, cases[i][0]);
         expect(REQUEST(.key_file = key_file), "", cases[i][1]);
     }
+    g_autofree char *escapes = g_strnfill(60000, '\\');
+    g_autofree char *long_text = g_strconcat("A=\"\n", escapes, "\"\nMIOSA_API_KEY=msk_a", NULL);
+    save(key_file, long_text);
+    expect(REQUEST(.key_file = key_file), "", "msk_a h");
     expect(REQUEST(.key_file = "msk_a"), "", "looks like the key");
 }
 
@@ -202,6 +220,10 @@ Test(credentials, a_key_file_is_small_regular_and_private) {
 Test(credentials, a_broken_config_is_refused_with_its_cause) {
     save(json, "{\"api_key\": \"msk_old\",\n}");
     expect(PLAIN, "", "line 2: not a valid JSON object (look for a comment, a comma");
+    save(json, "{\"api_key\": \"msk_old\", \"name\": \"a\\u0000b\"}");
+    expect(PLAIN, "", "msk_old ");
+    save(json, "```json\n{}\n```\n");
+    expect(PLAIN, "", "Markdown");
     save(json, "");
     expect(PLAIN, "", "it is empty");
     save(toml, "\napi_key =\xc2\xa0'msk_top'\n");

@@ -159,7 +159,9 @@ Test(decode, stream_events_in_both_dialects) {
         {"stdout", "plain text", EVENT_BROKEN, NULL},
         {"exit", "{'exit_code':0}", EVENT_EXIT, NULL},
         {"exit", "{'exit_code':-1,'timed_out':true}", EVENT_EXIT, NULL},
-        {"exit", "{'exit_code':-2,'error':{'code':'X','retryable':true}}", EVENT_BROKEN, NULL},
+        {"exit", "{'exit_code':-2,'error':{'code':'X','retryable':true}}", EVENT_ERROR, NULL},
+        {"error", "{}", EVENT_ERROR, NULL},
+        {"stdout", "{'text':'a'}", EVENT_STDOUT, "a"},
         {"exit", "{}", EVENT_BROKEN, NULL},
         {"heartbeat", "{'line':'a'}", EVENT_OTHER, NULL},
     };

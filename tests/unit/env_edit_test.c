@@ -1,5 +1,5 @@
 #include "env_rig.h"
-#include "miosafs/core/env_syntax.h"
+#include "miosafs/core/env/syntax.h"
 
 #include <string.h>
 
@@ -160,11 +160,24 @@ Test(env_edit, each_change_is_noted_once_and_without_its_value) {
         {"KERNEL_API_KEY=hunter2\n", "agent-browser close"},
         {"unset AGENT_BROWSER_HEADED\n", "may not notice"},
         {"AGENT_BROWSER_CONFIG=~/hunter2\n", "not expanded"},
+        {IDLE "=60000\n", "ignores the change to " IDLE},
+        {"AGENT_BROWSER_DEFAULT_TIMEOUT=1\n", "agent-browser close"},
+        {"AGENT_BROWSER_SESSION=hunter2\n", "another browser"},
+        {"AGENT_BROWSER_CA_CERT=hunter2\n", "blank its page"},
+        {"AGENT_BROWSER_USER_AGENT=hunter2\nAGENT_BROWSER_ARGS=x\n",
+         "AGENT_BROWSER_ARGS, AGENT_BROWSER_USER_AGENT"},
+        {"A=1#hunter2\n", "A keeps its #"},
+        {"A=#hunter2", "A keeps its #"},
+        {"A=\"C:\\temp\\hunter2\"\n", "read as an escape"},
+        {"A=\"hunter2\\\n\"\n", "read as an escape"},
+        {"A='hunter2''s'\n", "joined"},
+        {"A=\"${hunter2}\"\n", "not expanded"},
+        {"A=\"1\rhunter2\"\r", "carriage return"},
+        {"A=hunter2\351\n", "not UTF-8"},
         {"UID=hunter2\n", "bash keeps"},
         {"unset " IDLE "\n", "idle browser"},
     };
-    rig_append("AGENT_BROWSER_HEADED=1\nAGENT_NAME_OF_MINE=1\n" IDLE "=60000\n");
-    cr_assert_str_eq(rig.notes->str, "");
+    rig_append("AGENT_BROWSER_HEADED=1\n");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_string_truncate(rig.notes, 0);
         cr_assert_eq(rig_append(cases[i][0]), 0);
@@ -173,6 +186,23 @@ Test(env_edit, each_change_is_noted_once_and_without_its_value) {
         cr_assert_str_eq(strchr(rig.notes->str, '\n'), "\n");
         cr_assert_null(strstr(rig.notes->str, "hunter2"));
     }
+}
+
+Test(env_edit, what_is_plain_gets_no_note) {
+    cr_assert_eq(rig_append("AGENT_NAME_OF_MINE=1\nAGENT_BROWSER_PIN_TAB=1\nA='1#${b}\\t'\n"
+                            "B='it'\\''s'\nC=\"1\\n#\\d\" # c\nD=1#2\nD=3\n" AT_START),
+                 0);
+    cr_assert_str_eq(rig.notes->str, "");
+}
+
+Test(env_edit, settings_that_exclude_each_other_are_noted_when_they_meet) {
+    rig_append("AGENT_BROWSER_CDP=9222\nAGENT_BROWSER_WEBGPU=0\n");
+    cr_assert_null(strstr(rig.notes->str, "refuses"));
+    rig_append("AGENT_BROWSER_WEBGPU=1\n");
+    assert_contains(rig.notes->str, "refuses AGENT_BROWSER_CDP together with AGENT_BROWSER_WEBGPU");
+    g_string_truncate(rig.notes, 0);
+    rig_append("A=1\n");
+    cr_assert_str_eq(rig.notes->str, "");
 }
 
 Test(env_edit, half_a_file_gives_no_note) {

@@ -120,6 +120,7 @@ Test(env_property, splits_and_flushes_do_not_change_the_outcome) {
         "B='x\r\ny'\\''z'",
         "",
         "# it's",
+        "E=`it's\n\"x\" # y`",
         "C=\"q\\\"\\\n\\n\"",
         "\357\273\277D=é\302\240",
         "AGENT_BROWSER_HEADED=false",

@@ -1,7 +1,7 @@
 /* An env in a scratch state_dir, driven one call at a time. Calls return an errno, or 0. */
 #pragma once
 
-#include "miosafs/core/env.h"
+#include "miosafs/core/env/env.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 #include "env_rig.h"
-#include "miosafs/core/env_syntax.h"
+#include "miosafs/core/env/syntax.h"
 
 #include <string.h>
 
@@ -46,11 +46,13 @@ Test(env_syntax, takes_files_as_people_save_them) {
         {"\357\273\277A=1\r\n\357\273\277B=\"x\r\ny\"\r\n", "A=1|B=x\ny|"},
         {"A=1\rB=2\r", "A=1|B=2|"},
         {"export\302\240A\302\240=\302\2401\302\240\n", "A=1|"},
-        {"P=pa$word\nQ=`id`\nR=\"$(date)\"\nS=~", "P=pa$word|Q=`id`|R=$(date)|S=~|"},
+        {"P=pa$word\nQ=x`id`\nR=\"$(date)\"\nS=~", "P=pa$word|Q=x`id`|R=$(date)|S=~|"},
         {"A='it'\\''s'\nB='it'\"'\"'s'\nC=it's", "A=it's|B=it's|C=it's|"},
         {"A=\"1\\n2\\t\\\"\\\\\\$\\d\"\nB='1\\n'\nC=C:\\new", "A=1\n2\t\"\\$\\d|B=1\\n|C=C:\\new|"},
         {"A=\"one \\\ntwo\"", "A=one two|"},
         {"DSN=host=a user=b\nJ={\"a\": 1}", "DSN=host=a user=b|J={\"a\": 1}|"},
+        {"A=`it's \"x\" # y` # c\nB=`1\r\n\\n`\nC=``", "A=it's \"x\" # y|B=1\n\\n|C=|"},
+        {"A=\u3000'x'\u202f\nB=\u2003x\u3000y\uFEFF\f\v", "A=x|B=x\u3000y|"},
         {"unset A\nunset -v B C # gone", "-A|-B|-C|"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
@@ -66,6 +68,9 @@ Test(env_syntax, names_the_line_and_the_cause_but_not_the_secret) {
         {"=hunter2", "not a name"},
         {"A=1\nB=\"hunter2\n\n", "line 2: a quote is never closed"},
         {"A=\"{\"hunter2\":1}\"", "follows a closing quote"},
+        {"A=`hunter2\n", "never closed"},
+        {"A=`hunter2`/bin", "follows a closing quote"},
+        {"A=`hunter2`'x'", "follows a closing quote"},
         {"A=hunter2 B=2", "two assignments"},
         {"export a=hunter2 b=2", "two assignments"},
         {"A=“hunter2”", "typographic"},
@@ -103,8 +108,17 @@ Test(env_syntax, checks_agent_browser_values) {
         {AB "SCREENSHOT_FORMAT", "png|jpeg", "jpg|PNG|png, jpeg"},
         {AB "ENABLE", "react|react, react-devtools", "react,vue"},
         {AB "CDP", "9222|wss://host/x", "0|host:9222"},
-        {AB "RESTORE", "my-login_2", "a/b|"},
-        {AB "PLUGINS", "[]", "{}"},
+        {AB "RESTORE", "my-login_2|größe", "a/b|"},
+        {AB "SESSION", "Work-2_b|größe", "a/b|a.b|a b|..|\"a\\n\"|\377|"},
+        {AB "NAMESPACE", "team|", "a/b|.."},
+        {AB "EXECUTABLE_PATH", "/usr/bin/chromium", "''"},
+        {AB "ACTION_POLICY", "policy.json", "''"},
+        {AB "CA_CERT", "/etc/ca.pem", "''"},
+        {AB "PIN_TAB", "1|0", "off"},
+        {AB "ENGINE", "obscura", "firefox"},
+        {AB "ALLOWED_DOMAINS", "a.example, *.b.example|[::1]|", "https://a|a:80|a/|a b"},
+        {AB "CDP_HEADERS", "{\"A\": \"b\"}", "A: b|{\"A\": 1}|[]|"},
+        {AB "PLUGINS", "[]|[{}]", "{}|[1]"},
         {AB "ENCRYPTION_KEY", "0123456789abcdef0123456789ABCDEF0123456789abcdef0123456789abcdef",
          "ab"},
         {AB "DAEMON", "", "1|0|"},
@@ -123,4 +137,9 @@ Test(env_syntax, checks_agent_browser_values) {
             assert_refused(line, strlen(line), cases[i].name);
         }
     }
+}
+
+Test(env_syntax, a_session_fits_a_socket_path) {
+    g_autofree char *line = g_strdup_printf(AB "SESSION=%098d", 0);
+    assert_refused(line, strlen(line), "at most 97 bytes");
 }

@@ -2,7 +2,7 @@
  * Another mount, for the tests: `env_writer STATE_DIR TEXT…` appends each TEXT to sandbox "box" in
  * an open of its own, prints each call that fails, and then prints env.
  */
-#include "miosafs/core/env.h"
+#include "miosafs/core/env/env.h"
 
 #include <stdio.h>
 #include <string.h>

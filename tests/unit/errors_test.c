@@ -1,4 +1,4 @@
-#include "miosafs/core/errors.h"
+#include "miosafs/core/account/errors.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,4 +1,5 @@
-#include "miosafs/core/inventory.h"
+#include "miosafs/core/guest/plain/inventory.h"
+#include "miosafs/core/workspace/links.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -121,7 +122,34 @@ Test(inventory, confines_targets) {
         {"/workspace/a/../b", 3, NULL},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-        g_autofree char *confined = inventory_confine_target(rows[i].target, rows[i].depth);
+        g_autofree char *confined =
+            link_confine_target(rows[i].target, rows[i].depth, LINK_WITHOUT_ROOTFS);
         cr_expect_eq(g_strcmp0(confined, rows[i].confined), 0, "%s", rows[i].target);
+    }
+}
+
+Test(inventory, a_link_that_leaves_the_workspace_leads_into_rootfs) {
+    const struct {
+        const char *target;
+        size_t depth;
+        const char *in_workspace, *in_rootfs, *copied;
+    } rows[] = {
+        {"a/b", 0, "a/b", "a/b", "a/b"},
+        {"/usr/bin/python3", 2, "../../../.rootfs/usr/bin/python3", "../../usr/bin/python3",
+         "/usr/bin/python3"},
+        {"../../../etc", 0, "../.rootfs/etc", "etc", "/etc"},
+        {"/", 0, "../.rootfs/", ".", "/"},
+        {"/workspace/a", 1, "../a", "../workspace/a", "../a"},
+        {"/proc/self/../..", 1, NULL, NULL, NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        g_autofree char *inside =
+            link_confine_target(rows[i].target, rows[i].depth, LINK_IN_WORKSPACE);
+        g_autofree char *outside =
+            link_confine_target(rows[i].target, rows[i].depth, LINK_IN_ROOTFS);
+        g_autofree char *copied = inside ? link_guest_target(inside) : NULL;
+        cr_expect_eq(g_strcmp0(inside, rows[i].in_workspace), 0, "%s", rows[i].target);
+        cr_expect_eq(g_strcmp0(outside, rows[i].in_rootfs), 0, "%s", rows[i].target);
+        cr_expect_eq(g_strcmp0(copied, rows[i].copied), 0, "%s", rows[i].target);
     }
 }

@@ -1,4 +1,4 @@
-#include "miosafs/core/keys.h"
+#include "miosafs/core/vt/keys.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -3,26 +3,32 @@ unit_sources = files(
   'credentials_test.c',
   'ctl_syntax_test.c',
   'decode_test.c',
-  'dialer_test.c',
   'env_edit_test.c',
   'env_property_test.c',
   'env_rig.c',
   'env_store_test.c',
   'env_syntax_test.c',
   'errors_test.c',
+  'lines_test.c',
   'inventory_test.c',
   'keys_test.c',
-  'ledger_test.c',
   'names_test.c',
-  'probe_test.c',
+  'questions_test.c',
+  'records_test.c',
   'refusal_test.c',
   'report_test.c',
+  'retry_test.c',
+  'sample_test.c',
   'scratch.c',
   'screen_test.c',
   'scrollback_test.c',
   'size_test.c',
+  'socket_context_test.c',
   'sse_test.c',
+  'tail_test.c',
   'url_test.c',
+  'window_test.c',
+  'wire_test.c',
   'wrapper_test.c',
 )
 env_writer = executable('env_writer', 'env_writer.c', dependencies: core)
@@ -39,6 +45,48 @@ test(
     dependencies: [core, criterion],
   ),
   depends: env_writer,
+  suite: 'unit',
+  timeout: 300,
+)
+
+toml_dump = executable('toml_dump', 'toml_dump.c', credential_sources, dependencies: core)
+test(
+  'toml',
+  find_program('/usr/bin/python3'),
+  args: [files('toml_compare.py'), toml_dump],
+  suite: 'unit',
+  timeout: 300,
+)
+
+test(
+  'check-layers',
+  find_program('/usr/bin/python3'),
+  args: files('check_layers_test.py', '../../scripts/check-layers'),
+  suite: 'unit',
+)
+
+# Core's rules, on a service and a guest that the tests play. The linker takes the stand-ins, and so
+# none of the API's calls.
+test(
+  'rules',
+  executable(
+    'rules',
+    files('gate_test.c', 'lifecycle_test.c', 'scratch.c', 'stand_in.c'),
+    dependencies: [core, criterion],
+  ),
+  suite: 'unit',
+)
+
+holder_rig_sources = files('holder_rig.c') + guest_job_sources
+holder_rig_arguments = ['-Wl,--wrap=spawn_run,--wrap=spawn_drain,--wrap=spawn_connect']
+test(
+  'resume',
+  executable(
+    'resume',
+    files('resume_test.c') + holder_rig_sources,
+    link_args: holder_rig_arguments,
+    dependencies: [core, criterion],
+  ),
   suite: 'unit',
   timeout: 300,
 )

@@ -1,4 +1,4 @@
-#include "miosafs/core/sandbox.h"
+#include "miosafs/core/account/sandbox.h"
 
 #include <criterion/criterion.h>
 #include <uv.h>

@@ -6,7 +6,7 @@
 /* Here ' stands for ". */
 static struct refusal refuse_hiding(long status, const char *text, char *const *secrets) {
     g_autofree char *body = g_strdelimit(g_strdup(text), "'", '"');
-    return decode_refusal(status, body, strlen(body), secrets);
+    return decode_refusal(status, false, body, strlen(body), secrets);
 }
 
 static struct refusal refuse(long status, const char *text) {
@@ -18,27 +18,33 @@ Test(refusal, every_code_has_its_errno_in_every_shape_and_case) {
         long status;
         const char *code;
         int error;
+        enum refusal_kind kind;
     } rows[] = {
-        {400, "INVALID_ID", ENOENT},
-        {400, "INVALID_TEMPLATE", EINVAL},
-        {401, "invalid_token", EACCES},
-        {402, "INSUFFICIENT_CREDITS", EDQUOT},
-        {403, "insufficient_scope", EACCES},
-        {404, "NOT_FOUND", ENOENT},
-        {404, "FILE_NOT_FOUND", ENOENT},
-        {406, "NOT_ACCEPTABLE", EIO},
-        {409, "SANDBOX_NOT_RUNNING", EHOSTDOWN},
-        {409, "SANDBOX_STARTING", EHOSTDOWN},
-        {409, "SANDBOX_NOT_RESTORABLE", EHOSTDOWN},
-        {409, "NAME_TAKEN", EEXIST},
-        {409, "SANDBOX_PLACEMENT_UNCERTAIN", EIO},
-        {413, "FILE_TOO_LARGE", EFBIG},
-        {422, "TIMEOUT_TOO_LONG", EINVAL},
-        {429, "RATE_LIMITED", EBUSY},
-        {429, "SANDBOX_LIMIT_REACHED", EDQUOT},
-        {500, "SANDBOX_NOT_RUNNING", EIO},
-        {502, "AGENT_UNAVAILABLE", EIO},
-        {504, "SANDBOX_READY_TIMEOUT", EIO},
+        {400, "INVALID_ID", ENOENT, REFUSAL_PLAIN},
+        {400, "INVALID_TEMPLATE", EINVAL, REFUSAL_PLAIN},
+        {401, "invalid_token", EACCES, REFUSAL_PLAIN},
+        {402, "INSUFFICIENT_CREDITS", EDQUOT, REFUSAL_PLAIN},
+        {403, "insufficient_scope", EACCES, REFUSAL_PLAIN},
+        {404, "NOT_FOUND", ENOENT, REFUSAL_PLAIN},
+        {404, "FILE_NOT_FOUND", ENOENT, REFUSAL_PLAIN},
+        {406, "NOT_ACCEPTABLE", EIO, REFUSAL_PLAIN},
+        {409, "SANDBOX_NOT_RUNNING", EHOSTDOWN, REFUSAL_PLAIN},
+        {409, "SANDBOX_STARTING", EHOSTDOWN, REFUSAL_NOT_NOW},
+        {409, "SANDBOX_BUSY", EBUSY, REFUSAL_NOT_NOW},
+        {409, "SANDBOX_PAUSED", EHOSTDOWN, REFUSAL_PLAIN},
+        {403, "PERMISSION_DENIED", EACCES, REFUSAL_PLAIN},
+        {413, "EXEC_OUTPUT_LIMIT", EFBIG, REFUSAL_CUT_SHORT},
+        {504, "EXEC_TIMEOUT", EIO, REFUSAL_TIMED_OUT},
+        {409, "SANDBOX_NOT_RESTORABLE", EHOSTDOWN, REFUSAL_PLAIN},
+        {409, "NAME_TAKEN", EEXIST, REFUSAL_PLAIN},
+        {409, "SANDBOX_PLACEMENT_UNCERTAIN", EIO, REFUSAL_PLAIN},
+        {413, "FILE_TOO_LARGE", EFBIG, REFUSAL_PLAIN},
+        {422, "TIMEOUT_TOO_LONG", EINVAL, REFUSAL_PLAIN},
+        {429, "RATE_LIMITED", EBUSY, REFUSAL_RATE_LIMITED},
+        {429, "SANDBOX_LIMIT_REACHED", EDQUOT, REFUSAL_PLAIN},
+        {500, "SANDBOX_NOT_RUNNING", EIO, REFUSAL_PLAIN},
+        {502, "AGENT_UNAVAILABLE", EIO, REFUSAL_PLAIN},
+        {504, "SANDBOX_READY_TIMEOUT", EIO, REFUSAL_PLAIN},
     };
     static const char *const shapes[] = {
         "{'error':{'code':'@','message':'why','request_id':'r','details':null}}",
@@ -63,8 +69,7 @@ Test(refusal, every_code_has_its_errno_in_every_shape_and_case) {
             cr_assert_eq(refusal.fault.code, rows[i].error, "%s", body->str);
             cr_assert(g_str_has_suffix(refusal.fault.cause, ending), "%s", refusal.fault.cause);
             cr_assert_str_not_empty(refusal.fault.cure);
-            cr_assert_eq(refusal.rate_limited, rows[i].error == EBUSY);
-            cr_assert_eq(refusal.nothing_ran, g_str_equal(rows[i].code, "SANDBOX_STARTING"));
+            cr_assert_eq(refusal.kind, rows[i].kind, "%s", body->str);
         }
     }
 }
@@ -75,8 +80,35 @@ Test(refusal, a_body_that_says_nothing_leaves_the_status) {
         struct refusal refusal = refuse(502, bodies[i]);
         cr_assert_str_eq(refusal.fault.cause, "the service failed (HTTP 502)");
         cr_assert(!refusal.retryable && refusal.retry_after_ms < 0);
-        cr_assert(refuse(429, bodies[i]).rate_limited);
+        cr_assert_eq(refuse(429, bodies[i]).kind, REFUSAL_RATE_LIMITED);
     }
+}
+
+Test(refusal, only_the_service_can_say_that_something_is_gone) {
+    static const struct {
+        const char *body;
+        int with_request_id, without;
+    } rows[] = {
+        {"404 page not found\n", EIO, EIO},
+        {"", EIO, EIO},
+        {"<h1>Not Found</h1>", EIO, EIO},
+        {"404", EIO, EIO},
+        {"{\"message\":\"no Route matched\"}", ENOENT, EIO},
+        {"{\"error\":\"not_found\"}", ENOENT, ENOENT},
+    };
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(rows); i++) {
+        const char *body = rows[i / 2].body;
+        struct refusal refusal = decode_refusal(404, i % 2, body, strlen(body), (char *[]){NULL});
+        cr_assert_eq(refusal.fault.code, i % 2 ? rows[i / 2].with_request_id : rows[i / 2].without,
+                     "%s", body);
+    }
+}
+
+Test(refusal, an_error_event_is_read_by_its_code_alone) {
+    cr_assert_eq(refuse(200, "{'error':{'code':'SANDBOX_BUSY'}}").kind, REFUSAL_NOT_NOW);
+    cr_assert_eq(refuse(200, "{'error':{'code':'EXEC_OUTPUT_LIMIT'}}").fault.code, EFBIG);
+    cr_assert_eq(refuse(200, "{'error':{'code':'NOT_FOUND'}}").fault.code, EIO);
+    cr_assert_eq(refuse(200, "nonsense").fault.code, EIO);
 }
 
 Test(refusal, the_field_at_fault_is_named) {

@@ -1,4 +1,4 @@
-#include "miosafs/core/prometheus.h"
+#include "miosafs/core/metrics/prometheus.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -70,14 +70,15 @@ Test(report, a_warning_starts_above_each_threshold) {
 }
 
 static const struct prometheus_row rows[] = {
-    {"web", "1", "running", "small", 2, 4294967296, 10737418240, 1500, &strained, &strained, 250},
-    {"a\"b\\c\nd\xff", "2", NULL, NULL, -1, -1, -1, -1, NULL, NULL, 0},
-    {NULL, "3", "paused", NULL, 1, -1, -1, -1, NULL, NULL, 0},
+    {"web", "1", "running", "small", 2, 4294967296, 10737418240, 1500, &strained, &strained, 250,
+     NULL, NULL},
+    {"a\"b\\c\nd\xff", "2", NULL, NULL, -1, -1, -1, -1, NULL, NULL, 0, NULL, NULL},
+    {NULL, "3", "paused", NULL, 1, -1, -1, -1, NULL, NULL, 0, NULL, NULL},
 };
 
 Test(prometheus, has_base_units_escaped_labels_and_no_unknown_series) {
     g_auto(GStrv) lines =
-        g_strsplit(text_of(prometheus_text(rows, G_N_ELEMENTS(rows), true)), "\n", -1);
+        g_strsplit(text_of(prometheus_text(rows, G_N_ELEMENTS(rows), true, NULL)), "\n", -1);
     g_autoptr(GString) series = g_string_new("");
     for (char **line = lines; *line; line++) {
         if (**line && **line != '#')
@@ -96,5 +97,6 @@ Test(prometheus, has_base_units_escaped_labels_and_no_unknown_series) {
                      "memory_ratio{WEB} 0.93\ndisk_ratio{WEB} 0.412\nload1{WEB} 0.42\n"
                      "memory_used_bytes{WEB} 3995074560\nmemory_total_bytes{WEB} 4294967296\n"
                      "disk_used_bytes{WEB} 4423680000\ndisk_total_bytes{WEB} 10737418240\n");
-    cr_assert(g_str_has_suffix(text_of(prometheus_text(NULL, 0, false)), "\nmiosa_service_up 0\n"));
+    cr_assert(
+        g_str_has_suffix(text_of(prometheus_text(NULL, 0, false, NULL)), "\nmiosa_service_up 0\n"));
 }

@@ -1,4 +1,4 @@
-#include "miosafs/core/screen.h"
+#include "miosafs/core/vt/screen.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>
@@ -83,6 +83,33 @@ Test(screen, keeps_text_that_libtsm_would_lose) {
     expect_screen("日本\rx\033[Cy", "x y\n\n\n");
 }
 
+/* tests/mount/cases/sequences.sh has those on which tmux 3.3 agrees with xterm. */
+Test(screen, moves_and_repeats_as_xterm_does) {
+    expect_screen("a\033[3ab", "a   b\n\n\n");
+    expect_screen("a\033[2eb", "a\n\n b\n");
+    expect_screen("a\033[Ib", "a       b\n\n\n");
+    expect_screen("ab\033[11bc", "abbbbbbbbb\nbbbc\n\n");
+    expect_screen("日\033[2b e\u0301\033[b", "日日日 e\u0301e\u0301\n\n\n");
+    expect_screen("\033(0q\033[2b", "───\n\n\n");
+    expect_screen("a\033[C\u0301\033[3bb", "a b\n\n\n");
+}
+
+Test(screen, a_question_changes_nothing) {
+    expect_screen("a\033[?1049h\r\nb\033[?1;1S\033[?2026$p\033[>1p\033[?u\033[>1u\033[!pc",
+                  "\nbc\n\n");
+}
+
+Test(screen, new_characters_have_their_width) {
+    static const char *const wide[] = {"\U0001F600", "\U0001FAE0", "\U0001FAE9",
+                                       "\u231A",     "\U00031350", "\U0001FAE0\uFE0F"};
+    for (size_t i = 0; i < G_N_ELEMENTS(wide); i++) {
+        g_autofree char *output = g_strdup_printf("%sx\033[4Gy\033[10G%s", wide[i], wide[i]);
+        g_autofree char *expected = g_strdup_printf("%sxy\n%s\n\n", wide[i], wide[i]);
+        expect_screen(output, expected);
+    }
+    expect_screen("a\u1AB0\033[2Gb", "a\u1AB0b\n\n\n");
+}
+
 Test(screen, skips_titles_and_broken_characters) {
     expect_screen("\x97\xa5\033ktitle\033\\a\033]0;é日\007b\xff\xe6\x97", "ab\n\n\n");
 }
@@ -108,6 +135,21 @@ Test(screen, knows_the_mode_of_the_arrow_keys) {
             for (size_t at = 0; at < size; at += piece)
                 cursor_mode_follow(&mode, output + at, MIN(piece, size - at));
             cr_assert_eq(mode.is_application, expected, "%zu in pieces of %zu", size, piece);
+        }
+    }
+}
+
+Test(screen, finds_the_mode_anywhere_in_coloured_output) {
+    static const char *const changes[] = {"\033[?1h", "\033[?1l", "\033c"};
+    for (size_t kind = 0; kind < G_N_ELEMENTS(changes); kind++) {
+        for (size_t at = 0; at < 500; at++) {
+            g_autoptr(GString) output = g_string_new(NULL);
+            while (output->len < 500)
+                g_string_append(output, "\033[32m.\033[0m.");
+            g_string_insert(output, (gssize)at, changes[kind]);
+            struct cursor_mode mode = {.is_application = kind != 0};
+            cursor_mode_follow(&mode, output->str, output->len);
+            cr_assert_eq(mode.is_application, kind == 0, "change %zu at %zu", kind, at);
         }
     }
 }
@@ -159,15 +201,54 @@ Test(transcript, loses_no_line_and_breaks_none) {
     expect_transcript(output->str, expected->str);
 }
 
-/* As bash 5.2 echoes them after the prompt "prompt$ ", in the C and in a UTF-8 locale. */
+static void expect_after(const char *lead, const char *output, const char *expected) {
+    g_autofree char *all = g_strconcat(lead, output, NULL);
+    g_autoptr(GBytes) bytes = g_bytes_new(all, strlen(all));
+    g_autofree char *text = text_of(
+        transcript_render_after(bytes, strlen(lead), (struct terminal_size){20, 4}, &fault));
+    cr_assert_str_eq(text, expected, "got:\n%s\nexpected:\n%s", text, expected);
+}
+
+/* As bash 5.2 echoes them, in the C and in a UTF-8 locale. */
 Test(transcript, reads_the_echo_of_a_wrapped_command) {
-    expect_transcript(": abcdefghijk\rklmnopqrstuvwxyz01234\r456789\r\n",
-                      ": abcdefghijklmnopqrstuvwxyz0123456789\n");
-    expect_transcript(": abcdefghij \rklmnopqrstuvwxyz0123 \r456789\r\n",
-                      ": abcdefghijklmnopqrstuvwxyz0123456789\n");
-    expect_transcript(": abcdefghij \r\033Mprompt$ : abcdefghi\033[Kj\r\nx", ": abcdefghij\nx");
+    static const char prompt[] = "earlier\r\n\033[1mprompt\033[m$ ";
+    expect_after(prompt, ": abcdefghijk\rklmnopqrstuvwxyz01234\r456789\r\n",
+                 ": abcdefghijklmnopqrstuvwxyz0123456789\n");
+    expect_after(prompt, ": abcdefghij \rklmnopqrstuvwxyz0123 \r456789\r\n",
+                 ": abcdefghijklmnopqrstuvwxyz0123456789\n");
+    expect_after(prompt, ": abcdefghij \r\033Mprompt$ : abcdefghi\033[Kj\r\nx", ": abcdefghij\nx");
+    expect_after(prompt, ": abcdefghi \033[K日本\r\n", ": abcdefghi日本\n");
+    expect_after(prompt, ": abcdefghijk\rklm\033M\rprompt$ #\r\n\r\r\nx", "# abcdefghijklm\nx");
     expect_transcript("\r\nprompt$ : abcdefghij \r\033Mprompt$ : abcdefghi\033[Kj\r\nx",
                       "\nprompt$ : abcdefghij\nx");
+}
+
+Test(transcript, shows_what_came_before_only_if_it_is_drawn_over) {
+    expect_after("$ ", "", "");
+    expect_after("$ ", "\r\n$ ", "\n$ ");
+    expect_after("$ ", " ls", " ls");
+    expect_after("got 10%", "\rgot 20%", "got 20%");
+    expect_after("\033[Hone\033[2Htwo", "three", "three");
+    expect_after("\033[3", "1mred", "red");
+}
+
+Test(transcript, a_redrawn_row_may_stop_wrapping) {
+    expect_transcript("01234567890123456789ab\r\n\033[2Aone\033[K\r\ntwo\r\n", "one\ntwo\n");
+}
+
+Test(transcript, numbers_rows_as_the_real_screen_does) {
+    expect_after("", "1\r\n2\r\n3\r\n4\r\n5\r\n6\033[3;3Hx\033[4dy", "1\n2\n3\n4\n5 x\n6  y");
+    expect_after("", "1\r\n2\033[2S\r3\033[?1049l\033[?6l!", "1\n2\n\n3!");
+}
+
+Test(transcript, follows_moves_and_repeats_however_long_it_gets) {
+    g_autoptr(GString) output = g_string_new(NULL);
+    g_autoptr(GString) expected = g_string_new(NULL);
+    for (int i = 0; i < 1000; i++) {
+        g_string_append_printf(output, "%d=\033[29b\033[3E", i);
+        g_string_append_printf(expected, "%d==============================\n\n\n", i);
+    }
+    expect_transcript(output->str, expected->str);
 }
 
 Test(transcript, keeps_what_was_cleared_or_left_a_region) {

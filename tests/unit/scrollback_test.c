@@ -1,4 +1,4 @@
-#include "miosafs/core/scrollback.h"
+#include "miosafs/core/session/scrollback.h"
 
 #include <criterion/criterion.h>
 
@@ -35,11 +35,12 @@ static void take_step(struct trial *trial) {
         (trial->attached[who] ? scrollback_detach : scrollback_attach)(scrollback, reader);
         trial->attached[who] = !trial->attached[who];
         trial->positions[who] = trial->start;
-    } else if (trial->attached[who]) {
-        const char *bytes = "";
-        size_t size = scrollback_peek(scrollback, reader, &bytes);
-        size_t unread = trial->end - trial->positions[who];
-        cr_assert(size <= unread && (size > 0 || unread == 0) &&
+    } else if (trial->attached[who] && trial->positions[who] < trial->end) {
+        size_t unread = trial->end - trial->positions[who], wanted = 1 + pick(trial, 2 * unread),
+               size;
+        g_autoptr(GBytes) piece = scrollback_peek(scrollback, reader, wanted);
+        const char *bytes = g_bytes_get_data(piece, &size);
+        cr_assert(size == MIN(wanted, unread) &&
                   memcmp(bytes, trial->stream + trial->positions[who], size) == 0);
         size = action % 2 ? size : pick(trial, size);
         scrollback_advance(scrollback, reader, size);

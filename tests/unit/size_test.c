@@ -1,4 +1,4 @@
-#include "miosafs/core/size.h"
+#include "miosafs/core/vt/size.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 #include "miosafs/base/text.h"
-#include "miosafs/core/wrapper.h"
+#include "miosafs/core/guest/plain/wrapper.h"
 #include "scratch.h"
 
 #include <criterion/criterion.h>
@@ -18,8 +18,9 @@ static void keep_output(void *context, bool is_stderr, const void *bytes, size_t
 }
 
 static void start_reader(const char *token) {
-    wrapper_reader_finish(&reader);
-    reader.output = keep_output;
+    if (reader.end_mark)
+        wrapper_reader_finish(&reader);
+    reader = (struct wrapper_reader){.output = keep_output};
     wrapper_reader_init(&reader, token);
     for (int i = 0; i < 2; i++)
         outputs[i] = outputs[i] ? g_string_truncate(outputs[i], 0) : g_string_new(NULL);
@@ -120,7 +121,7 @@ static void prepare_job(const char *shell) {
 
 static void start_job(const char *script, char *const *assignments) {
     g_autoptr(GBytes) bytes = g_bytes_new(script, strlen(script));
-    g_autofree char *text = wrapper_script(job.token, bytes, assignments, 1);
+    g_autofree char *text = wrapper_script(job.token, bytes, assignments, 1, NULL);
     job.pid = spawn(text, &job.pipes[0].fd, &job.pipes[1].fd);
     job.pipes[0].events = job.pipes[1].events = POLLIN;
 }
@@ -147,7 +148,7 @@ static void finish_job(void) {
 }
 
 static void kill_job(void) {
-    g_autofree char *text = wrapper_kill_script(job.token);
+    g_autofree char *text = wrapper_kill_script(job.token, 10, true);
     int status = -1;
     waitpid(spawn(text, NULL, NULL), &status, 0);
     cr_assert_eq(status, 0, "%s", job.shell);

@@ -9,7 +9,7 @@ struct budget {
     int64_t limit; /* 0: none known */
     int64_t remaining;
     int64_t window; /* the service's name for the current window: its reset time */
-    int64_t refill_at, blocked_until, next_scout_at;
+    int64_t refill_at, blocked_until, next_scout_at, granted_at;
     int64_t in_flight;
     struct waitlist reserved, ordinary;
     struct timer timer;
@@ -20,6 +20,9 @@ struct rate_headers {
 };
 
 bool budget_has_room(const struct budget *budget, bool reserved);
+
+/* Whether over half is left, as work needs that nobody waits for. */
+bool budget_has_spare(const struct budget *budget);
 
 /* Wakes `waiter` when it may send one request, which it must then settle or refund. */
 void budget_request(struct budget *budget, bool reserved, struct waiter *waiter);

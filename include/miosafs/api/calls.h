@@ -9,6 +9,7 @@
 #include "miosafs/api/types.h"
 
 struct api_call;
+struct spool;
 
 struct api_terms {
     void (*done)(void *context, struct api_result *result);
@@ -16,7 +17,10 @@ struct api_terms {
     int64_t timeout_ms; /* 0: the mount's timeout */
     bool reserved;      /* may spend the quarter kept for terminals, commands, ctl and clean-up */
     bool patient;       /* time spent waiting for the budget does not count */
-    /* Optional last word before each send, as a call may have queued for a minute. */
+    /*
+     * Optional last word before each send, as a call may have queued for a minute. `fault` comes
+     * with the failure of the attempt before, if there was one.
+     */
     bool (*may_send)(void *context, struct fault *fault);
 };
 
@@ -28,6 +32,12 @@ void api_call_withdraw(struct api_call *call);
 
 /* Lets a shared call use the reserve, now that interactive work waits for it. Accepts NULL. */
 void api_call_promote(struct api_call *call);
+
+/* Holds a stream's output back, or lets it go on. Accepts NULL. */
+void api_call_hold(struct api_call *call, bool held);
+
+/* False while it only waits for its turn, or to repeat a request that the service did not run. */
+bool api_call_may_have_acted(const struct api_call *call);
 
 /* Why the call has not finished, for a caller whose own, shorter deadline has passed. */
 void api_call_explain_delay(const struct api_call *call, struct fault *fault);
@@ -43,14 +53,24 @@ struct api_call *api_get_sandbox(struct api *api, const char *id, const struct a
 struct api_blueprint {
     const char *name;
     const char *fork_of;            /* a sandbox's id, or NULL */
+    const char *snapshot_id;        /* of that one, to restore; or NULL */
     const char *size, *template_id; /* or NULL */
     int64_t timeout_sec;            /* negative: the default */
     int persistent;                 /* negative: the default */
     const char *idempotency_key;
 };
 
-/* Creates or forks. Result: `sandbox`, perhaps not ready yet. */
+/* Creates, forks or restores. Result: `sandbox`, perhaps not ready yet. */
 struct api_call *api_create_sandbox(struct api *api, const struct api_blueprint *blueprint,
+                                    const struct api_terms *terms);
+
+/* One of these is set: the name, or a number that is not negative. */
+struct api_setting {
+    const char *name;
+    int64_t always_on, idle_timeout_sec;
+};
+struct api_call *api_update_sandbox(struct api *api, const char *id,
+                                    const struct api_setting *setting,
                                     const struct api_terms *terms);
 
 enum api_change {
@@ -61,9 +81,42 @@ enum api_change {
     API_DESTROY
 };
 
-/* `seconds` is for API_EXTEND. */
+/* `seconds` is for API_EXTEND. Result: `sandbox`, if the reply names one; it may be partial. */
 struct api_call *api_change_sandbox(struct api *api, const char *id, enum api_change change,
                                     int64_t seconds, const struct api_terms *terms);
+
+/* Result: `usage`: of a sandbox; the account's `credit_cents`; its `cost_cents` this month. */
+struct api_call *api_get_usage(struct api *api, const char *id, const struct api_terms *terms);
+struct api_call *api_get_credit(struct api *api, const struct api_terms *terms);
+struct api_call *api_get_spending(struct api *api, const struct api_terms *terms);
+
+/* Result: `rows` of struct api_process, and `is_old`. */
+struct api_call *api_list_processes(struct api *api, const char *id, const struct api_terms *terms);
+
+/* Result: `rows` of struct api_listener. It may wake the sandbox. */
+struct api_call *api_list_listeners(struct api *api, const char *id, const struct api_terms *terms);
+
+/* Result of the first two: `rows` of struct api_preview. */
+struct api_call *api_list_previews(struct api *api, const char *id, const struct api_terms *terms);
+struct api_call *api_create_preview(struct api *api, const char *id, int port, bool is_public,
+                                    const char *idempotency_key, const struct api_terms *terms);
+struct api_call *api_delete_preview(struct api *api, const char *id, const char *preview_id,
+                                    const struct api_terms *terms);
+
+/* Result of the first two: `rows` of struct api_snapshot. */
+struct api_call *api_list_snapshots(struct api *api, const char *id, const struct api_terms *terms);
+struct api_call *api_create_snapshot(struct api *api, const char *id, const char *name,
+                                     const char *idempotency_key, const struct api_terms *terms);
+struct api_call *api_delete_snapshot(struct api *api, const char *id, const char *snapshot_id,
+                                     const struct api_terms *terms);
+
+/*
+ * Follows the account's events until the stream ends or is silent for the timeout. `id` is the
+ * sandbox that has changed, or NULL if that is not known. It is never repeated.
+ */
+typedef void api_change_fn(void *context, const char *id);
+struct api_call *api_follow_events(struct api *api, api_change_fn *changed,
+                                   const struct api_terms *terms);
 
 struct api_exec {
     const char *command; /* valid UTF-8 */
@@ -92,13 +145,18 @@ struct api_call *api_create_terminal(struct api *api, const char *id,
 struct api_call *api_delete_terminal(struct api *api, const char *id, const char *session_id,
                                      const struct api_terms *terms);
 
+/* For `check`: one attempt. Result: `http_status`, and the body of any reply as `output`. */
+struct api_call *api_ask_raw(struct api *api, const char *method, const char *path,
+                             const char *json, const struct api_terms *terms);
+
 #define API_FILE_MAX 500000000
 
 /*
- * Whole files, between the guest's `path` and the regular file `fd`, which stays the caller's and
- * must stay open until `done`. The timeout counts only time without progress.
+ * Whole files: from the guest's `path` into an empty spool, and from the regular file `fd` to it.
+ * Both stay the caller's, and must last until `done`. The timeout counts only time without
+ * progress.
  */
-struct api_call *api_download(struct api *api, const char *id, const char *path, int fd,
-                              const struct api_terms *terms);
+struct api_call *api_download(struct api *api, const char *id, const char *path,
+                              struct spool *spool, const struct api_terms *terms);
 struct api_call *api_upload(struct api *api, const char *id, const char *path, int fd,
                             int64_t offset, int64_t size, const struct api_terms *terms);

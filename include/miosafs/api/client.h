@@ -31,9 +31,11 @@ enum link_state {
 struct api_status {
     enum link_state link;
     const struct fault *outage; /* while the link is down */
+    bool is_abandoned;          /* it will not come back */
     int64_t rate_limit;         /* 0 until the service has named one */
     int64_t rate_remaining;
     bool only_reserve_left;
+    bool has_spare; /* work that nobody waits for may send a request */
     uint64_t requests;
 };
 

@@ -7,6 +7,8 @@
 #include "miosafs/api/client.h"
 #include "miosafs/api/types.h"
 
+#include <errno.h>
+
 /* A paused socket may still deliver this much, to keep input and pings from costing output. */
 #define SOCKET_OVERDRAFT_MAX (8 * 1024 * 1024)
 
@@ -21,7 +23,7 @@ struct api_socket_end {
 struct api_socket_events {
     void (*opened)(void *context);
     void (*received)(void *context, const void *bytes, size_t size);
-    void (*sent)(void *context); /* the backlog shrank */
+    void (*sent)(void *context); /* a backlog of over 4 KiB shrank */
     void (*ended)(void *context, const struct api_socket_end *end);
 };
 
@@ -43,5 +45,19 @@ size_t api_socket_backlog(const struct api_socket *socket);
 
 void api_socket_set_paused(struct api_socket *socket, bool paused);
 
+/* For `check`: what the peer has shown of itself so far; and a ping, now. */
+struct api_socket_traits {
+    bool echoed_protocol;
+    unsigned pongs;
+    int close_code;
+};
+struct api_socket_traits api_socket_traits(const struct api_socket *socket);
+void api_socket_ping(struct api_socket *socket);
+
 /* Why it has not opened yet. */
 void api_socket_explain_delay(const struct api_socket *socket, struct fault *fault);
+
+/* Whether a socket's end may be the limit on terminals. The code of an upgrade's 429 is unseen. */
+static inline bool api_socket_met_limit(const struct fault *fault) {
+    return fault->code == EDQUOT || fault->code == EBUSY;
+}

@@ -1,15 +1,31 @@
-/* Spool files: data too large for memory, kept under state_dir while it is in use. */
+/*
+ * Files with no name under state_dir, and the room that they share. But for disk_close and the
+ * lending, these block: call them off the loop.
+ */
 #pragma once
 
 #include "miosafs/base/fault.h"
 
 #include <stdint.h>
 
-/* A file with no name, so that a crash leaves nothing behind. -1 on failure. */
-int disk_open_spool(const char *state_dir, struct fault *fault);
+/* Having no name, it leaves nothing behind after a crash. -1 on failure. */
+int disk_open(const char *state_dir, struct fault *fault);
 
 /* Closes it off the loop, as freeing a large file takes long. Accepts -1. */
-void disk_close_spool(int fd);
+void disk_close(int fd);
 
-/* Writes all of it, or sets errno. */
+/* Writes all of it, making room if it must, or sets errno. */
 bool disk_write(int fd, const void *bytes, size_t size, int64_t offset);
+
+/* Gives it a name, which takes no more room. Not every filesystem can; then it sets errno. */
+bool disk_give_name(int fd, const char *path);
+
+/* Fails with ENOSPC if `size` more bytes cannot fit, even after making room. */
+bool disk_check_room(const char *state_dir, int64_t size, struct fault *fault);
+
+/* Lends a cache's room to whoever needs it. Taking it back tells whether the content is intact. */
+void disk_lend(int fd);
+bool disk_take_back(int fd);
+
+/* If the errno `code` is for lack of room, empties the lent files and returns true: try again. */
+bool disk_make_room(int code);

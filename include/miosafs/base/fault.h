@@ -19,5 +19,8 @@ bool fault_set(struct fault *fault, int code, const char *cure, const char *caus
 /* The same for a failed call on this machine's disk: the cause is "`action`: strerror(code)". */
 bool fault_set_disk(struct fault *fault, int code, const char *action);
 
+/* For work that failed, yet may have been done: repeating it blindly could do it twice. */
+void fault_doubt_outcome(struct fault *fault);
+
 /* The errno that a GLib file function reported; EIO for any other error. */
 int fault_errno_of(const GError *error);

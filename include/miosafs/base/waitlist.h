@@ -1,6 +1,6 @@
 /*
- * The one way to wait for a result. Work runs to its own end, under its own deadline; whoever
- * wants the result joins the work's waitlist, and may leave at any time without stopping it.
+ * The one way to wait for a result. Work runs under its own deadline; whoever wants the result
+ * joins the work's waitlist, and may leave at any time. Only `deserted` stops the work.
  *
  * A function that takes a waiter wakes it exactly once unless it leaves, and may do so before
  * returning.
@@ -12,7 +12,7 @@
 #include <stddef.h>
 
 #define CONTAINER_OF(pointer, type, member)                                                        \
-    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+    ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
 struct waitlist;
 
@@ -34,6 +34,15 @@ bool waitlist_is_empty(const struct waitlist *list);
 
 /* Wakes those waiting now, oldest first. They may rejoin, or free the list. */
 void waitlist_wake(struct waitlist *list, const struct fault *fault);
+
+/* For work that yields bytes. On success they are set before the wake, and are the waiter's. */
+struct bytes_waiter {
+    struct waiter waiter;
+    GBytes *bytes;
+};
+
+/* Wakes a list of such waiters with success. */
+void waitlist_give(struct waitlist *list, GBytes *bytes);
 
 /* Does nothing if the waiter is on no list. */
 void waiter_leave(struct waiter *waiter);

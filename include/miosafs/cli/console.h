@@ -1,7 +1,7 @@
 /* The user's own terminal on stdin and stdout, lent to a remote one. Either may be no terminal. */
 #pragma once
 
-#include "miosafs/core/size.h"
+#include "miosafs/core/vt/size.h"
 
 #include <poll.h>
 

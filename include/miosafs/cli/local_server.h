@@ -13,10 +13,16 @@ struct local_server_events {
     void *context;
 };
 
-/* Starts the program that is beside this one, with its sandboxes in `state_dir`/local. */
+/*
+ * Starts the program that is beside this one, with its sandboxes in `state_dir`/local. If a server
+ * still runs there for kept work, the child joins it and speaks for it.
+ */
 struct local_server *local_server_start(const char *state_dir,
                                         const struct local_server_events *events);
 
-/* The loop runs dry once it has ended; it is killed if that takes too long. Both accept NULL. */
+/*
+ * The loop runs dry once it has ended, or has said that it runs on for kept work. It is killed if
+ * that takes too long. Both accept NULL.
+ */
 void local_server_stop(struct local_server *server);
 void local_server_destroy(struct local_server *server);

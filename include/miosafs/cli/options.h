@@ -8,6 +8,7 @@
 enum action {
     ACTION_MOUNT,
     ACTION_ATTACH,
+    ACTION_CHECK,
     ACTION_HELP,
     ACTION_VERSION
 };
@@ -16,13 +17,14 @@ enum action {
 struct options {
     enum action action;
     const char *source;
-    const char *path; /* the mount point, or what to attach to */
-    bool foreground, debug;
+    const char *path; /* the mount point, or what to attach to; NULL for a check */
+    bool foreground, debug, is_agreed;
 
-    char *key_file, *profile, *ca_file, *state_dir, *uid, *gid;
+    char *key_file, *profile, *ca_file, *state_dir, *trace, *uid, *gid;
     int64_t timeout_ms, lifecycle_timeout_ms, metrics_ttl_ms, keepalive_ms, scrollback;
-    int64_t max_read; /* 0: not given */
-    bool probe_all, read_only, allow_other, allow_root;
+    int64_t reconnect_ms, channel; /* the second is an enum channel_mode */
+    int64_t max_read;              /* 0: not given */
+    bool probe_all, watch_all, write_behind, in_place, read_only, allow_other, allow_root;
     GPtrArray *for_libfuse; /* strings, passed on as they are */
 };
 

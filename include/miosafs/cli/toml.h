@@ -6,8 +6,8 @@
 #include <jansson.h>
 
 /*
- * Tables become objects, single-line strings become strings, and any other value becomes `false`.
- * An array of tables is left out. Nesting is limited to 16 levels. A fault names
- * `path` and the line, but quotes nothing from the UTF-8 `text`.
+ * Reads all of TOML 1.0, nested up to 128 levels, and lets harmless mistakes pass. Tables, arrays
+ * and strings become their like in JSON, and any other value `false`; a string may hold a NUL.
+ * A fault names `path` and the line, but quotes nothing from the UTF-8 `text`.
  */
 json_t *toml_parse(const char *text, const char *path, struct fault *fault);

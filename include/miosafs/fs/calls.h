@@ -14,6 +14,8 @@ void tree_access(fuse_req_t request, fuse_ino_t id, int mask);
 void tree_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 void tree_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                   struct fuse_file_info *file);
+void tree_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                      struct fuse_file_info *file);
 void tree_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 void listings_destroy_all(struct fs *fs);
 

@@ -14,3 +14,6 @@
  * anything that is not text or is too long. The caller unrefs the array.
  */
 GPtrArray *ctl_split(const char *bytes, size_t size, struct fault *fault);
+
+/* A signal's name or number, as `kill -s` takes it, also after a dash. Negative if it is none. */
+int ctl_signal_number(const char *word);

@@ -18,3 +18,6 @@ void eviction_untrack(struct node *node);
 
 /* Something may have gone. An idle mount sets no timer. */
 void eviction_schedule(struct eviction *eviction);
+
+/* Has it forget this name soon, whatever that is. */
+void eviction_drop(struct eviction *eviction, fuse_ino_t parent, const char *name);

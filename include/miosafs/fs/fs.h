@@ -27,6 +27,9 @@ struct fs_settings {
  */
 struct fs *fs_create(const struct fs_settings *settings, struct fuse_args *arguments);
 
+/* Of the filesystem that is uppermost at `path`, without asking it. 0 if there is none. */
+dev_t fs_device_number_at(const char *path);
+
 /* Uses neither the loop nor a thread. A failure is explained through fuse_log. */
 bool fs_mount(struct fs *fs, const char *mount_point);
 
@@ -34,6 +37,9 @@ bool fs_mount(struct fs *fs, const char *mount_point);
 void fs_serve(struct fs *fs, struct account *account, void (*unmounted)(void *context),
               void *context);
 
-/* Fails every blocked call, closes every open file, and unmounts. Valid at any stage. */
+/*
+ * Fails every blocked call, closes every open file, and unmounts, unless the mount point now leads
+ * to another filesystem. Valid at any stage.
+ */
 void fs_stop(struct fs *fs);
 void fs_destroy(struct fs *fs);

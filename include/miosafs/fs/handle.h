@@ -11,13 +11,16 @@ struct handle {
     GList link;
 
     GBytes *snapshot;
-    bool was_read;
+    bool was_read, was_read_from_start;
+    int64_t told_size; /* by a stat before the open, and not corrected by fstat; else 0 */
+    int64_t shift;     /* of its offsets, so that this size is the content's end */
 
     int64_t size; /* for fstat, once it is among its node's readers; -1 if it is like a pipe */
     GList reader_link;
 
-    bool is_attached;
+    bool is_attached, is_reading; /* among those of a terminal; of a command's output */
     struct scrollback_reader reader;
+    void *source; /* of a stream that has no session */
 
     bool is_writing, was_written, was_refused;
     struct env_edit *edit;
@@ -33,6 +36,9 @@ void handles_destroy_all(struct fs *fs);
 struct handle *handle_of(const struct fuse_file_info *file);
 bool handle_reads(const struct handle *handle);
 bool handle_writes(const struct handle *handle);
+
+/* Whether it was opened as grep -r and tar do, which must cost nothing and take nothing. */
+bool handle_is_walking(const struct handle *handle);
 
 /* Has fstat give this size. */
 void handle_set_size(struct handle *handle, int64_t size);
@@ -51,13 +57,17 @@ void snapshot_open(struct handle *handle, fuse_req_t request);
 void snapshot_read(struct handle *handle, fuse_req_t request, size_t size, off_t offset,
                    bool may_block);
 void stream_open(struct handle *handle, fuse_req_t request);
-void stream_read(struct handle *handle, fuse_req_t request, size_t size, bool may_block);
+void stream_read(struct handle *handle, fuse_req_t request, size_t size, off_t offset,
+                 bool may_block);
 void sink_write(struct handle *handle, fuse_req_t request, const char *bytes, size_t size,
                 bool may_block);
 void sink_flush(struct handle *handle, fuse_req_t request);
 
 /* Whether a read would answer at once. */
 bool stream_is_readable(const struct handle *handle);
+
+/* Where to wait for its next output or its end; NULL once it has ended. */
+struct waitlist *stream_news(const struct handle *handle);
 
 /* Begins a handle's writing, if it is open for that. */
 bool sink_begin(struct handle *handle, struct fault *fault);

@@ -1,7 +1,7 @@
 /* What the modules of this layer share about the one mount. */
 #pragma once
 
-#include "miosafs/core/account.h"
+#include "miosafs/core/account/account.h"
 #include "miosafs/fs/fs.h"
 
 #include <fuse_lowlevel.h>
@@ -11,8 +11,10 @@ struct fs {
     struct fs_settings settings;
     struct account *account;
     struct fuse_session *session;
+    char *mount_point; /* NULL unless it is mounted */
+    dev_t device_number;
     int64_t mounted_at; /* Unix seconds */
-    bool mounted, serving;
+    bool serving;
     bool answering_init;
 
     uv_poll_t device;
@@ -30,6 +32,9 @@ struct fs {
 static inline struct fs *fs_of(fuse_req_t request) {
     return fuse_req_userdata(request);
 }
+
+/* Call it while INIT is answered. Else one parked lookup blocks its siblings unkillably. */
+void fs_allow_parallel_lookups(struct fs *fs, struct fuse_conn_info *connection);
 
 /* Hands each operation to the tree or to a workspace, by the node that it names. */
 extern const struct fuse_lowlevel_ops fs_operations;

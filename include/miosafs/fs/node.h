@@ -3,12 +3,16 @@
 
 #include "miosafs/fs/tree.h"
 
+/* With 0, `source`, tar and splice would read nothing. */
+#define UNKNOWN_SIZE 4096
+
 struct node {
     struct place place;
     uint64_t inode;
     uint64_t lookups;
     GQueue readers;     /* its open handles that have a size, for fstat */
     pid_t looked_up_by; /* since the latest open: then it asks about the path, not a descriptor */
+    int64_t told_size;  /* to a stat of its path, since the latest open; else 0 */
     int parked_writes;
     struct known_name *known_name;
     GList link;
@@ -28,4 +32,4 @@ void node_reply_entry(fuse_req_t request, fuse_ino_t parent, const char *name,
                       const struct place *place);
 
 /* Never waits, and asks the service nothing. */
-void node_reply_attributes(fuse_req_t request, const struct node *node);
+void node_reply_attributes(fuse_req_t request, struct node *node);

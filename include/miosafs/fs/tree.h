@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "miosafs/core/command.h"
-#include "miosafs/core/views.h"
+#include "miosafs/core/exec/command.h"
+#include "miosafs/core/terminal/rendering.h"
 #include "miosafs/fs/mount.h"
 
 struct handle;
@@ -18,6 +18,7 @@ struct place {
     struct terminal *terminal;
     struct command *command;
     struct temporary *temporary;
+    char port[6]; /* the name of a file in tcp/; else empty */
     pid_t caller; /* who opened it or renames onto it; 0 otherwise */
 };
 
@@ -27,20 +28,30 @@ struct entry {
     const char *parent; /* for `errors`, where its objects do not imply it */
     bool is_public;     /* other users may read it */
     bool is_cached;     /* the kernel may remember the name for a second */
+    bool is_unlisted;   /* a link leads to it, so that a walk does not */
 
     const struct directory *directory;
     char *(*link)(const struct place *place);
     bool link_changes; /* reading the link has an effect, so stat must not */
 
     /* A snapshot: `fetch` brings it up to date and may give the text; else `text` gives it. */
-    void (*fetch)(const struct place *place, bool may_block, struct text_waiter *waiter);
-    GBytes *(*text)(const struct place *place); /* NULL while it is not known */
-    bool is_costly;                             /* stat does not render it */
+    void (*fetch)(const struct place *place, bool may_block, struct bytes_waiter *waiter);
+    GBytes *(*text)(const struct place *place);  /* NULL while it is not known */
+    int64_t (*size)(const struct place *place);  /* optional, for stat; negative if unknown */
+    bool stat_fetches;                           /* as `fetch` asks only this machine */
+    bool (*is_known)(const struct place *place); /* optional: O_NONBLOCK then needs no `fetch` */
 
     /* `wait`: it is read once its session has ended. */
     bool awaits_end;
 
     const struct stream *stream;
+
+    /* An open attaches kept work first, and fails if that does; but for these. */
+    enum {
+        NEEDS_ATTACHING,
+        TRIES_ATTACHING,
+        NEVER_ATTACHES
+    } attaching;
 
     const struct sink *sink; /* makes it writable */
     const struct verb *verbs;
@@ -60,17 +71,28 @@ struct directory {
 
 /* Output that blocks like a pipe's, with a position in each handle. */
 struct stream {
-    /* Optional. With `open`, an open waits for the session to start. `close` always follows. */
+    /* Optional. `close` always follows. */
     bool (*open)(struct handle *handle, struct fault *fault);
     void (*close)(struct handle *handle);
 
     bool (*has_output)(const struct handle *handle);
-    GBytes *(*peek)(const struct handle *handle, size_t size, struct fault *fault);
+
+    /*
+     * Only if it has output. It gives all that it has, as Node.js takes a short read for the end.
+     * Bytes that are given at once need last only until `advance`.
+     */
+    void (*peek)(const struct handle *handle, size_t size, struct bytes_waiter *waiter);
     void (*advance)(struct handle *handle, size_t size);
 
-    /* What a new open would read, once that is settled; else -1. */
-    int64_t (*final_size)(const struct place *place);
-    bool seeks_when_final; /* opened then, it is an ordinary file */
+    /* What a new open could read by now. */
+    int64_t (*size)(const struct place *place);
+    bool (*is_file)(const struct place *place); /* optional: an open now finds an ordinary file */
+    bool awaits_start;                          /* an open does, of the session */
+
+    /* For one that has no session, and needs no `size`. `begin` follows `open`, and may wait. */
+    void (*begin)(struct handle *handle, struct waiter *waiter);
+    struct waitlist *(*news)(const struct handle *handle);      /* NULL once it has ended */
+    const struct fault *(*ending)(const struct handle *handle); /* NULL for an end of file */
 };
 
 /* What writing does. Only `write` and `replace` are required. */
@@ -90,12 +112,19 @@ struct sink {
 
 extern const struct entry root_entry, sandbox_entry;
 extern const struct directory mount_directory, pty_directory, terminal_directory, exec_directory,
-    command_directory;
-extern const struct sink env_sink, data_sink, resize_sink;
-extern const struct stream data_stream;
+    command_directory, watch_directory, mount_watch_directory, tcp_directory;
+extern const struct sink env_sink, data_sink, resize_sink, stdin_sink;
+extern const struct stream data_stream, output_stream;
+
+/* For a row's `size`, where making its text costs too much for a stat. */
+int64_t size_unknown(const struct place *place);
+
+/* For a link to the unlisted row of the same name, with a dot. */
+char *link_to_unlisted(const struct place *place);
 
 GBytes *help_text(const struct place *place);
 GBytes *resize_text(const struct place *place);
+int64_t scrollback_size(const struct place *place);
 
 /* A copy that holds references, and its end. */
 struct place place_copy(const struct place *place);
@@ -104,6 +133,9 @@ void place_finish(struct place *place);
 /* For GLib's hash tables. */
 gboolean place_equal(const struct place *left, const struct place *right);
 guint place_hash(const struct place *place);
+
+/* Its terminal's, or that of the run that an open would see; else NULL. */
+struct session *place_session(const struct place *place);
 
 const char *place_name(const struct place *place);
 mode_t place_mode(const struct place *place);
@@ -122,6 +154,9 @@ GArray *place_children(const struct place *parent);
 
 /* Adds a line to `errors` for it or, given a `name`, for that child. */
 void place_report(const struct place *place, const char *name, const struct fault *fault);
+
+/* The same for a failure that no caller hears of, which `status` shows too. */
+void place_report_late(const struct place *place, const struct fault *fault);
 
 /* Reports `fault` and answers with it. */
 void place_refuse(const struct place *place, const char *name, fuse_req_t request,

@@ -1,11 +1,14 @@
-/* The nodes in and under every SANDBOX/.workspace. */
+/* The nodes in and under every SANDBOX/.workspace and SANDBOX/.rootfs. */
 #pragma once
 
-#include "miosafs/core/sandbox.h"
+#include "miosafs/core/account/sandbox.h"
+#include "miosafs/core/guest/files.h"
 #include "miosafs/fs/mount.h"
 
 /* Set in each of their node ids, and in no other. */
 #define WORKSPACE_NODE_BIT ((fuse_ino_t)1 << 63)
+
+#define NO_SPACE_KNOWN ((struct statvfs){.f_bsize = 512, .f_namemax = 255})
 
 struct workspace_tree *workspace_tree_create(struct fs *fs);
 
@@ -13,8 +16,8 @@ struct workspace_tree *workspace_tree_create(struct fs *fs);
 void workspace_tree_stop(struct workspace_tree *tree);
 void workspace_tree_destroy(struct workspace_tree *tree);
 
-/* Answers the lookup of SANDBOX/.workspace, at once and with no request to the service. */
-void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox);
+/* Answers the lookup of either, at once and with no request to the service. */
+void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox, enum file_tree which);
 
 /* For calls that name only such nodes. */
 extern const struct fuse_lowlevel_ops workspace_operations;

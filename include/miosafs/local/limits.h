@@ -3,7 +3,7 @@
 
 enum {
     MAX_CONNECTIONS = 8192,
-    MAX_DESCRIPTORS = 128 * 1024, /* libwebsockets takes memory for each that may be opened */
+    MAX_DESCRIPTORS = 128 * 1024,
     MAX_HEADER_BYTES = 64 * 1024,
     MAX_FIELD_HEADER_BYTES = 8 * 1024,
     MAX_BODY_BYTES = 2 * 1024 * 1024,
@@ -11,6 +11,8 @@ enum {
     MAX_PAGE_ROWS = 100,
     MAX_NAME_BYTES = 255,
     MAX_TIMEOUT_SECONDS = 86400,
+    USUAL_TIMEOUT_SECONDS = 3600,
+    MAX_SNAPSHOTS = 1000, /* of one sandbox */
     MAX_PATH_BYTES = 4095,
     MAX_WORD_BYTES = 128 * 1024 - 1, /* the kernel's, for one argument or variable */
     MAX_WORDS = 32768,
@@ -18,9 +20,9 @@ enum {
     MAX_FILE_BYTES = 500 * 1024 * 1024,
     MAX_TERMINALS = 6000,
     MAX_TERMINAL_SIDE = 65535,
-    MAX_FRAME_BYTES = 2 * 1024 * 1024,
-    MAX_JOBS_PER_GUEST = 8192,
-    STRANGER_IDLE_SECONDS = 30,
+    MAX_MESSAGE_BYTES = 2 * 1024 * 1024,
+    MAX_PROCESSES_PER_JAIL = 8192,
+    UNTRUSTED_REQUEST_SECONDS = 30,
     TERMINAL_CONNECT_SECONDS = 60,
     GUEST_ANSWER_SECONDS = 30,
     LOCK_WAIT_SECONDS = 10,

@@ -1,8 +1,7 @@
-#include "miosafs/core/account.h"
+#include "miosafs/core/account/account.h"
 
 #include "miosafs/base/text.h"
-#include "miosafs/core/lifecycle.h"
-#include "miosafs/core/reaper.h"
+#include "miosafs/core/account/sandbox.h"
 
 #include <errno.h>
 
@@ -15,8 +14,6 @@ struct account *account_create(struct api *api, const struct account_settings *s
     account->settings = *settings;
     account->by_id =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)sandbox_unref);
-    account->unsettled_creates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    account->reaper = reaper_create(account);
     return account;
 }
 
@@ -35,7 +32,8 @@ static void finish_closing_if_idle(void *context) {
 }
 
 bool account_is_open(const struct account *account, struct fault *fault) {
-    return !account->closing || fault_set(fault, ESHUTDOWN, "mount again", "the mount is ending");
+    return account->state == ACCOUNT_OPEN ||
+           fault_set(fault, ESHUTDOWN, "mount again", "the mount is ending");
 }
 
 void account_hold(struct account *account) {
@@ -49,19 +47,19 @@ void account_release(struct account *account) {
 }
 
 void account_close(struct account *account, struct waiter *waiter) {
-    account->closing = true;
+    account->state = ACCOUNT_CLOSING;
     waitlist_add(&account->settled, waiter);
     g_autoptr(GList) sandboxes = g_hash_table_get_values(account->by_id);
     for (GList *link = sandboxes; link; link = link->next)
-        sandbox_end_sessions(link->data);
-    lifecycle_abort_all(account);
-    reaper_hurry(account->reaper);
+        waitlist_wake(&((struct sandbox *)link->data)->sessions, NULL);
+    waitlist_wake(&account->state_changed, NULL);
     timer_start(&account->close_timer, 0, finish_closing_if_idle, account);
 }
 
 void account_stop(struct account *account) {
     timer_stop(&account->close_timer);
-    reaper_stop(account->reaper);
+    account->state = ACCOUNT_STOPPED;
+    waitlist_wake(&account->state_changed, NULL);
     g_autoptr(GList) sandboxes = g_hash_table_get_values(account->by_id);
     for (GList *link = sandboxes; link; link = link->next)
         timer_stop(&((struct sandbox *)link->data)->forget_timer);
@@ -70,10 +68,9 @@ void account_stop(struct account *account) {
 void account_destroy(struct account *account) {
     if (!account)
         return;
-    reaper_destroy(account->reaper);
+    g_datalist_clear(&account->parts);
     g_clear_pointer(&account->by_name, g_hash_table_unref);
     g_hash_table_unref(account->by_id);
-    g_hash_table_unref(account->unsettled_creates);
     error_log_finish(&account->errors);
     g_free(account);
 }
@@ -87,15 +84,27 @@ struct sandbox *account_find_id(const struct account *account, const char *id) {
     return g_hash_table_lookup(account->by_id, id);
 }
 
-struct sandbox *account_learn(struct account *account, struct api_sandbox *facts, uint64_t asked) {
-    struct sandbox *sandbox = account_find_id(account, facts->id);
-    if (sandbox) {
-        sandbox_learn(sandbox, facts, asked);
-        return sandbox;
+/* Names are worked out once for all that are new. */
+void account_learn_all(struct account *account, struct api_sandbox **rows, size_t count,
+                       uint64_t asked) {
+    g_autoptr(GPtrArray) new = g_ptr_array_new();
+    for (size_t i = 0; i < count; i++) {
+        struct sandbox *sandbox = account_find_id(account, rows[i]->id);
+        if (sandbox) {
+            sandbox_learn(sandbox, rows[i], asked);
+            continue;
+        }
+        g_ptr_array_add(new, sandbox = sandbox_create(account, rows[i], asked));
+        g_hash_table_insert(account->by_id, g_strdup(rows[i]->id), sandbox);
     }
-    sandbox = sandbox_create(account, facts, asked);
-    g_hash_table_insert(account->by_id, g_strdup(facts->id), sandbox);
-    return sandbox;
+    for (guint i = 0; i < new->len; i++)
+        sandbox_announce_created(new->pdata[i]);
+}
+
+struct sandbox *account_learn(struct account *account, struct api_sandbox *facts, uint64_t asked) {
+    g_autofree char *id = g_strdup(facts->id);
+    account_learn_all(account, &facts, 1, asked);
+    return account_find_id(account, id);
 }
 
 GBytes *account_status_text(struct account *account) {
@@ -120,6 +129,9 @@ GBytes *account_status_text(struct account *account) {
     text_append_field(out, "sandboxes", "%u", sandboxes->len);
     text_append_field(out, "terminals", "%zu", account->terminal_count);
     text_append_field(out, "commands", "%zu", account->command_count);
-    text_append_field(out, "pending_cleanups", "%zu", reaper_backlog(account->reaper));
+    text_append_field(out, "watch_all", "%d", account->settings.watch_all);
+    text_append_field(out, "feeds", "%zu", account->feed_count);
+    text_append_field(out, "pending_cleanups", "%zu", account->pending_cleanups);
+    error_log_append_late(&account->errors, out);
     return g_string_free_to_bytes(out);
 }

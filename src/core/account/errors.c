@@ -1,4 +1,4 @@
-#include "miosafs/core/errors.h"
+#include "miosafs/core/account/errors.h"
 
 #include "miosafs/base/text.h"
 
@@ -31,4 +31,20 @@ GBytes *error_log_text(const struct error_log *log) {
 
 void error_log_finish(struct error_log *log) {
     g_queue_clear_full(&log->lines, (GDestroyNotify)g_bytes_unref);
+    error_log_clear_late(log);
+}
+
+void error_log_mark_late(struct error_log *log) {
+    error_log_clear_late(log);
+    log->late = g_bytes_ref(g_queue_peek_tail(&log->lines));
+}
+
+void error_log_clear_late(struct error_log *log) {
+    g_clear_pointer(&log->late, g_bytes_unref);
+}
+
+void error_log_append_late(const struct error_log *log, GString *status) {
+    if (log->late)
+        g_string_append_len(g_string_append(status, "last_error "),
+                            g_bytes_get_data(log->late, NULL), (gssize)g_bytes_get_size(log->late));
 }

@@ -1,5 +1,5 @@
 /* Keeps the list of sandboxes fresh, only when someone looks. */
-#include "miosafs/core/sandbox.h"
+#include "miosafs/core/account/sandbox.h"
 
 #include <errno.h>
 
@@ -14,8 +14,9 @@
 #define SPOT_CHECK_INTERVAL_MS 500
 
 struct doubt {
-    struct waiter waiter;
     struct listing *listing;
+    struct sandbox *sandbox;
+    uint64_t asked;
 };
 
 struct listing {
@@ -54,9 +55,15 @@ static void resolve_one(struct listing *listing) {
         finish(listing, NULL);
 }
 
-static void on_doubt_resolved(struct waiter *waiter, const struct fault *fault) {
-    (void)fault; /* then it stays listed until the next time */
-    resolve_one(CONTAINER_OF(waiter, struct doubt, waiter)->listing);
+/* The listing has missed it too, so any 404 will do. After a failure it stays until next time. */
+static void on_doubt_resolved(void *context, struct api_result *result) {
+    struct doubt *doubt = context;
+    if (!result->fault)
+        sandbox_learn(doubt->sandbox, g_steal_pointer(&result->sandbox), doubt->asked);
+    else if (result->fault->code == ENOENT || result->http_status == 404)
+        sandbox_learn_gone(doubt->sandbox, doubt->asked);
+    sandbox_unref(doubt->sandbox);
+    resolve_one(doubt->listing);
 }
 
 static void drop_missing(struct listing *listing) {
@@ -76,8 +83,12 @@ static void drop_missing(struct listing *listing) {
             continue;
         }
         listing->unresolved++;
-        listing->doubts[i] = (struct doubt){.waiter.wake = on_doubt_resolved, .listing = listing};
-        sandbox_refresh(missing->pdata[i], 0, listing->reserved, &listing->doubts[i].waiter);
+        struct doubt *doubt = &listing->doubts[i];
+        *doubt = (struct doubt){listing, sandbox_ref(missing->pdata[i]), ++listing->account->ticks};
+        api_get_sandbox(listing->account->api, doubt->sandbox->facts->id,
+                        &(struct api_terms){.done = on_doubt_resolved,
+                                            .context = doubt,
+                                            .reserved = listing->reserved});
     }
     resolve_one(listing);
 }
@@ -95,7 +106,7 @@ static void on_page(void *context, struct api_result *result) {
         return;
     }
     bool brought_news = false;
-    gsize count;
+    gsize count, kept = 0;
     g_autofree struct api_sandbox **rows =
         (void *)g_ptr_array_steal(result->page.sandboxes, &count);
     for (gsize i = 0; i < count; i++) {
@@ -104,8 +115,9 @@ static void on_page(void *context, struct api_result *result) {
             !account_find_id(listing->account, rows[i]->id))
             api_sandbox_destroy(rows[i]);
         else
-            account_learn(listing->account, rows[i], listing->page_tick);
+            rows[kept++] = rows[i];
     }
+    account_learn_all(listing->account, rows, kept, listing->page_tick);
 
     bool has_more = result->page.has_next || result->page.total > g_hash_table_size(listing->seen);
     if (!has_more || !brought_news) {
@@ -200,7 +212,7 @@ void account_confirm_name(struct account *account, const char *name, struct wait
     if (sandbox && account->listing)
         wait_ms -= now - account->listing->started_at;
     if (is_listed_within(account, FACTS_FRESH_MS) || wait_ms <= 0 ||
-        (exists && now - sandbox->facts_at < FACTS_FRESH_MS) ||
+        (exists && (now - sandbox->facts_at < FACTS_FRESH_MS || account->whole_watches > 0)) ||
         (spot_check &&
          (sandbox->refresh || now - account->spot_checked_at < SPOT_CHECK_INTERVAL_MS))) {
         waiter->wake(waiter, NULL);
@@ -216,10 +228,14 @@ void account_confirm_name(struct account *account, const char *name, struct wait
     };
     waitlist_add(&confirmation->done, waiter);
     timer_start(&confirmation->patience, wait_ms, on_patience_spent, confirmation);
+    bool is_vouched_for = exists && sandbox_is_vouched_for(sandbox);
     if (spot_check) {
         account->spot_checked_at = now;
         sandbox_refresh(sandbox, 0, false, &confirmation->refresh);
     } else {
         account_refresh(account, FACTS_FRESH_MS, false, &confirmation->refresh);
     }
+    /* The answer is then only for later lookups, which must learn of a rename. */
+    if (is_vouched_for)
+        on_confirmed(&confirmation->refresh, NULL);
 }

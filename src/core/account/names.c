@@ -1,6 +1,6 @@
 /* Which directory name each sandbox gets. */
 #include "miosafs/base/text.h"
-#include "miosafs/core/sandbox.h"
+#include "miosafs/core/account/sandbox.h"
 
 #include <string.h>
 

@@ -1,13 +1,12 @@
-#include "miosafs/core/sandbox.h"
+#include "miosafs/core/account/sandbox.h"
 
 #include "miosafs/base/text.h"
-#include "miosafs/core/command.h"
-#include "miosafs/core/env.h"
-#include "miosafs/core/metrics.h"
-#include "miosafs/core/terminal.h"
+#include "miosafs/core/account/events.h"
+#include "miosafs/core/env/env.h"
 
 #include <errno.h>
 
+#define VOUCHED_FOR_MS 30000
 #define GONE_LINGER_MS 60000
 
 static enum sandbox_phase phase_of(const struct api_sandbox *facts) {
@@ -26,32 +25,30 @@ static void forget_names(struct account *account) {
     g_clear_pointer(&account->by_name, g_hash_table_unref);
 }
 
-void sandbox_end_sessions(struct sandbox *sandbox) {
-    terminals_remove_all(sandbox);
-    commands_remove_all(sandbox);
-}
-
 static void forget(void *context) {
     struct sandbox *sandbox = context;
     sandbox->forgotten = true;
-    sandbox_end_sessions(sandbox);
+    waitlist_wake(&sandbox->sessions, NULL);
     forget_names(sandbox->account);
     g_hash_table_remove(sandbox->account->by_id, sandbox->facts->id);
 }
 
 static void enter_phase(struct sandbox *sandbox, enum sandbox_phase phase, uint64_t asked) {
+    bool is_listed = sandbox->facts_tick > 0;
     sandbox->facts_tick = asked;
     sandbox->facts_at = clock_ms();
     if (phase == sandbox->phase)
         return;
+    if (phase == SANDBOX_GONE && is_listed)
+        events_announce_destroyed(sandbox);
     if (phase == SANDBOX_GONE || sandbox->phase == SANDBOX_GONE)
         forget_names(sandbox->account);
-    if (phase == SANDBOX_GONE && !sandbox->account->closing)
+    if (phase == SANDBOX_GONE && sandbox->account->state == ACCOUNT_OPEN)
         timer_start(&sandbox->forget_timer, GONE_LINGER_MS, forget, sandbox);
     else
         timer_stop(&sandbox->forget_timer);
     sandbox->phase = phase;
-    metrics_expire(sandbox->metrics);
+    sandbox->changes++;
     waitlist_wake(&sandbox->phase_changed, NULL);
 }
 
@@ -59,6 +56,7 @@ struct sandbox *sandbox_create(struct account *account, struct api_sandbox *fact
     struct sandbox *sandbox = g_rc_box_new0(struct sandbox);
     sandbox->account = account;
     sandbox->facts = facts;
+    sandbox->found_tick = account->ticks;
     forget_names(account);
     enter_phase(sandbox, phase_of(facts), asked);
     return sandbox;
@@ -72,10 +70,7 @@ static void clear(void *memory) {
     struct sandbox *sandbox = memory;
     if (sandbox->env)
         env_destroy(sandbox->env);
-    if (sandbox->commands)
-        g_hash_table_unref(sandbox->commands);
-    metrics_destroy(sandbox->metrics);
-    terminals_destroy(sandbox->terminals);
+    g_datalist_clear(&sandbox->parts);
     error_log_finish(&sandbox->errors);
     api_sandbox_destroy(sandbox->facts);
     g_free(sandbox->directory);
@@ -86,6 +81,25 @@ void sandbox_unref(struct sandbox *sandbox) {
         g_rc_box_release_full(sandbox, clear);
 }
 
+void sandbox_announce_created(struct sandbox *sandbox) {
+    const struct api_sandbox *facts = sandbox->facts;
+    if (sandbox->phase != SANDBOX_GONE)
+        events_announce(sandbox, "created",
+                        (struct event_key[]){TEXT_KEY("name", facts->name),
+                                             TEXT_KEY("state", facts->state),
+                                             TEXT_KEY("size", facts->size),
+                                             {0}});
+}
+
+static void announce_change(struct sandbox *sandbox, const char *event, const char *key,
+                            const char *old, const char *new) {
+    char previous[32];
+    g_snprintf(previous, sizeof previous, "previous_%s", key);
+    if (g_strcmp0(old, new) != 0)
+        events_announce(sandbox, event,
+                        (struct event_key[]){TEXT_KEY(key, new), TEXT_KEY(previous, old), {0}});
+}
+
 void sandbox_learn(struct sandbox *sandbox, struct api_sandbox *facts, uint64_t asked) {
     if (asked < sandbox->facts_tick || sandbox->forgotten || sandbox->was_destroyed ||
         !g_str_equal(facts->id, sandbox->facts->id)) {
@@ -94,9 +108,17 @@ void sandbox_learn(struct sandbox *sandbox, struct api_sandbox *facts, uint64_t 
     }
     if (g_strcmp0(facts->name, sandbox->facts->name) != 0)
         forget_names(sandbox->account);
-    api_sandbox_destroy(sandbox->facts);
+    struct api_sandbox *old = sandbox->facts;
+    bool was_gone = sandbox->phase == SANDBOX_GONE;
     sandbox->facts = facts;
+    if (!was_gone && phase_of(facts) != SANDBOX_GONE) {
+        announce_change(sandbox, "renamed", "name", old->name, facts->name);
+        announce_change(sandbox, "state", "state", old->state, facts->state);
+    }
+    api_sandbox_destroy(old);
     enter_phase(sandbox, phase_of(facts), asked);
+    if (was_gone)
+        sandbox_announce_created(sandbox);
 }
 
 void sandbox_learn_gone(struct sandbox *sandbox, uint64_t asked) {
@@ -104,17 +126,35 @@ void sandbox_learn_gone(struct sandbox *sandbox, uint64_t asked) {
         enter_phase(sandbox, SANDBOX_GONE, asked);
 }
 
-void sandbox_stir(struct sandbox *sandbox) {
-    sandbox->stirred_tick = ++sandbox->account->ticks;
+void sandbox_expire_files(struct sandbox *sandbox) {
+    sandbox->files_expired_ticks[0] = sandbox->files_expired_ticks[1] = ++sandbox->account->ticks;
 }
 
 void sandbox_distrust_facts(struct sandbox *sandbox) {
     sandbox->facts_tick = ++sandbox->account->ticks;
     sandbox->facts_at = clock_ms() - FACTS_FRESH_MS;
-    metrics_expire(sandbox->metrics);
+    sandbox->changes++;
 }
 
-static void ask(struct sandbox *sandbox, bool reserved);
+static void ask(struct sandbox *sandbox);
+
+static void end_refresh(struct sandbox *sandbox, const struct fault *fault) {
+    bool was_overtaken = sandbox->refresh_tick < sandbox->facts_tick &&
+                         clock_ms() - sandbox->facts_at >= FACTS_FRESH_MS;
+    if (!fault && was_overtaken) {
+        ask(sandbox);
+    } else {
+        sandbox->refresh_is_reserved = false;
+        waitlist_wake(&sandbox->refreshed, fault);
+    }
+    sandbox_unref(sandbox);
+}
+
+static void on_relisted(struct waiter *relisted, const struct fault *fault) {
+    struct sandbox *sandbox = CONTAINER_OF(relisted, struct sandbox, relisted);
+    g_autofree struct fault *doubtful_404 = g_steal_pointer(&sandbox->doubtful_404);
+    end_refresh(sandbox, fault ? doubtful_404 : NULL);
+}
 
 static void on_refreshed(void *context, struct api_result *result) {
     struct sandbox *sandbox = context;
@@ -125,24 +165,28 @@ static void on_refreshed(void *context, struct api_result *result) {
     } else if (fault->code == ENOENT) {
         sandbox_learn_gone(sandbox, sandbox->refresh_tick);
         fault = NULL;
+    } else if (result->http_status == 404) {
+        sandbox->doubtful_404 = g_memdup2(fault, sizeof *fault);
+        sandbox->relisted.wake = on_relisted;
+        account_refresh(sandbox->account, 0, sandbox->refresh_is_reserved, &sandbox->relisted);
+        return;
     }
-    bool was_overtaken = sandbox->refresh_tick < sandbox->facts_tick &&
-                         clock_ms() - sandbox->facts_at >= FACTS_FRESH_MS;
-    if (!fault && was_overtaken && !sandbox->refresh)
-        ask(sandbox, false);
-    else
-        waitlist_wake(&sandbox->refreshed, fault);
-    sandbox_unref(sandbox);
+    end_refresh(sandbox, fault);
 }
 
-static void ask(struct sandbox *sandbox, bool reserved) {
+static void ask(struct sandbox *sandbox) {
     struct api_terms terms = {
         .done = on_refreshed,
         .context = sandbox_ref(sandbox),
-        .reserved = reserved,
+        .reserved = sandbox->refresh_is_reserved,
     };
     sandbox->refresh_tick = ++sandbox->account->ticks;
     sandbox->refresh = api_get_sandbox(sandbox->account->api, sandbox->facts->id, &terms);
+}
+
+void sandbox_promote_refresh(struct sandbox *sandbox) {
+    sandbox->refresh_is_reserved = true;
+    api_call_promote(sandbox->refresh);
 }
 
 void sandbox_refresh(struct sandbox *sandbox, int64_t max_age_ms, bool reserved,
@@ -152,10 +196,34 @@ void sandbox_refresh(struct sandbox *sandbox, int64_t max_age_ms, bool reserved,
         return;
     }
     waitlist_add(&sandbox->refreshed, waiter);
-    if (!sandbox->refresh)
-        ask(sandbox, reserved);
-    else if (reserved)
-        api_call_promote(sandbox->refresh);
+    if (reserved)
+        sandbox_promote_refresh(sandbox);
+    if (!sandbox->refresh && !sandbox->doubtful_404)
+        ask(sandbox);
+}
+
+void sandbox_explain_delay(const struct sandbox *sandbox, struct fault *fault) {
+    if (sandbox->refresh)
+        api_call_explain_delay(sandbox->refresh, fault);
+    else
+        *fault = *sandbox->doubtful_404;
+}
+
+bool sandbox_is_vouched_for(const struct sandbox *sandbox) {
+    return sandbox->is_linked && clock_ms() - sandbox->facts_at < VOUCHED_FOR_MS;
+}
+
+bool sandbox_runs_soma(const struct sandbox *sandbox) {
+    return g_strcmp0(sandbox->facts->runtime, "soma") == 0;
+}
+
+bool sandbox_is_local(const struct sandbox *sandbox) {
+    return g_strcmp0(sandbox->facts->runtime, "local") == 0;
+}
+
+bool sandbox_is_persistent(const struct sandbox *sandbox) {
+    int persistent = sandbox->facts->persistent;
+    return persistent < 0 ? !sandbox_runs_soma(sandbox) : persistent;
 }
 
 const char *sandbox_state(const struct sandbox *sandbox) {
@@ -183,6 +251,36 @@ bool sandbox_is_running(const struct sandbox *sandbox, struct fault *fault) {
     }
 }
 
+int64_t sandbox_idle_limit_sec(const struct sandbox *sandbox) {
+    const struct api_sandbox *facts = sandbox->facts;
+    if (facts->always_on == 1)
+        return -1;
+    if (facts->idle_timeout_sec > 0 &&
+        (facts->idle_timeout_sec < facts->timeout_sec || facts->timeout_sec <= 0))
+        return facts->idle_timeout_sec;
+    return facts->timeout_sec > 0 ? facts->timeout_sec : -1;
+}
+
+void sandbox_explain_end(const struct sandbox *sandbox, int64_t age_ms, struct fault *fault) {
+    static const char cure[] = "before long work, write `extend SECONDS` to the sandbox's ctl";
+    const struct api_sandbox *facts = sandbox->facts;
+    const char *state = sandbox->phase == SANDBOX_RUNNING ? "stopping" : sandbox_state(sandbox);
+    int64_t limit_sec = sandbox_idle_limit_sec(sandbox);
+    bool is_idle_limit = limit_sec != facts->timeout_sec;
+    bool has_passed = facts->timeout_remaining_ms == 0 || age_ms / 1000 + 1 >= limit_sec;
+    if (sandbox->was_destroyed || sandbox->falling_asleep || sandbox->phase == SANDBOX_BROKEN)
+        fault_set(fault, EHOSTDOWN, "look at its status", "the sandbox is %s", state);
+    else if (limit_sec > 0 && has_passed)
+        fault_set(fault, EHOSTDOWN, cure,
+                  "the sandbox is %s, as its %stimeout of %" G_GINT64_FORMAT
+                  " s passed; output is no activity, so long work needs `extend`",
+                  state, is_idle_limit ? "idle " : "", limit_sec);
+    else
+        fault_set(fault, EHOSTDOWN, cure,
+                  "the sandbox is %s: it was told to, or its timeout passed with no `extend`",
+                  state);
+}
+
 static void on_env_note(void *context, const struct fault *note) {
     sandbox_report(context, "env", note);
 }
@@ -199,6 +297,18 @@ void sandbox_report(struct sandbox *sandbox, const char *path, const struct faul
     g_autoptr(GBytes) line = error_line(full_path, fault);
     error_log_add(&sandbox->errors, line);
     error_log_add(&sandbox->account->errors, line);
+}
+
+void sandbox_report_late(struct sandbox *sandbox, const char *path, const struct fault *fault) {
+    sandbox_report(sandbox, path, fault);
+    error_log_mark_late(&sandbox->errors);
+    error_log_mark_late(&sandbox->account->errors);
+}
+
+void sandbox_clear_last_error(struct sandbox *sandbox) {
+    if (sandbox->account->errors.late == sandbox->errors.late)
+        error_log_clear_late(&sandbox->account->errors);
+    error_log_clear_late(&sandbox->errors);
 }
 
 int64_t sandbox_time_left_ms(const struct sandbox *sandbox) {
@@ -219,10 +329,9 @@ static void append_count(GString *out, const char *key, int64_t count, int64_t u
         text_append_field(out, key, "%" G_GINT64_FORMAT, count * unit);
 }
 
-GBytes *sandbox_status_text(struct sandbox *sandbox) {
+void sandbox_append_status(const struct sandbox *sandbox, GString *out) {
     const struct api_sandbox *facts = sandbox->facts;
     int64_t left_ms = sandbox_time_left_ms(sandbox);
-    GString *out = g_string_new(NULL);
     append_text(out, "id", facts->id);
     append_text(out, "name", facts->name);
     append_text(out, "state", sandbox_state(sandbox));
@@ -242,7 +351,6 @@ GBytes *sandbox_status_text(struct sandbox *sandbox) {
         facts->created_at ? g_date_time_new_from_iso8601(facts->created_at, NULL) : NULL;
     if (created)
         append_text(out, "created_at", text_of_time(g_date_time_to_unix(created)).text);
-    return g_string_free_to_bytes(out);
 }
 
 GBytes *sandbox_status_json(const struct sandbox *sandbox) {

@@ -76,34 +76,127 @@ static bool advise_on(const char *name, const char *value, struct fault *note) {
                   "%s is stored, but bash keeps its own value for that name", name);
     else if (rule->uptake == UPTAKE_AFTER_CLOSE)
         fault_set(note, 0, close_it, "a running agent-browser ignores the change to %s", name);
-    else if (!value && rule->uptake == UPTAKE_UNLESS_UNSET)
-        fault_set(note, 0, close_it, "a running agent-browser may not notice that %s is unset",
+    else if (rule->uptake == UPTAKE_BY_ANOTHER)
+        fault_set(note, 0, "to end it, run `agent-browser close` with the old value",
+                  "the change to %s selects another browser, and a running one stays up", name);
+    else if (!value && rule->uptake == UPTAKE_BY_RELAUNCH)
+        fault_set(note, 0, close_it,
+                  "a running agent-browser may not notice that %s is unset, or may relaunch and "
+                  "blank its page",
                   name);
+    else if (strcmp(name, STATE_NAME) == 0)
+        fault_set(note, 0, "give --state to the first command instead",
+                  "while %s is set, every agent-browser command starts from a blank page", name);
     else
         return false;
     return true;
 }
 
-static void add_note(GArray *notes, const char *name, const char *value) {
-    struct fault note;
-    if (notes->len > ENV_NOTE_LIMIT || !advise_on(name, value, &note))
-        return;
-    if (notes->len == ENV_NOTE_LIMIT)
-        fault_set(&note, 0, "write fewer variables at a time to see them",
-                  "more notes on this change are left out");
-    g_array_append_val(notes, note);
+struct advice {
+    const struct env_vars *before, *after;
+    GArray *notes;
+};
+
+static bool is_full(const struct advice *advice) {
+    return advice->notes->len > ENV_NOTE_LIMIT;
 }
 
-GArray *env_advise(const struct env_vars *before, const struct env_vars *after) {
-    GArray *notes = g_array_new(false, false, sizeof(struct fault));
+static void add_note(struct advice *advice, struct fault note) {
+    if (advice->notes->len == ENV_NOTE_LIMIT)
+        fault_set(&note, 0, "write fewer variables at a time to see them",
+                  "more notes on this change are left out");
+    if (!is_full(advice))
+        g_array_append_val(advice->notes, note);
+}
+
+/* The variable's value if this change gave it; otherwise NULL. */
+static const char *new_value(const struct advice *advice, const char *name) {
+    const char *value = env_vars_get(advice->after, name);
+    return g_strcmp0(value, env_vars_get(advice->before, name)) != 0 ? value : NULL;
+}
+
+static void note_doubt(struct advice *advice, const struct env_statement *statement) {
+    static const struct {
+        const char *cause, *cure;
+    } texts[] = {
+        [ENV_DOUBT_HASH] = {"keeps its # and what follows, where dotenv would see a comment",
+                            "put a space before a comment, or quotes around the value"},
+        [ENV_DOUBT_ESCAPE] = {"has a \\ that is read as an escape, where dotenv would keep it",
+                              "in single quotes, every \\ is kept"},
+        [ENV_DOUBT_JOINED] = {"is joined from quoted parts, where dotenv would keep inner quotes",
+                              "put the whole value in one pair of quotes: ', \" or `"},
+        [ENV_DOUBT_REFERENCE] = {"holds a ${…}, which is not expanded",
+                                 "write the value in full; in single quotes it gets no note"},
+        [ENV_DOUBT_RETURN] = {"keeps a carriage return, where dotenv would see a line end",
+                              "save the file with LF or CRLF line ends"},
+        [ENV_DOUBT_NOT_UTF8] = {"is not UTF-8, and its bytes are kept as they are",
+                                "if it is text, save the file as UTF-8"},
+    };
+    if (!statement->doubt || g_strcmp0(statement->value, new_value(advice, statement->name)) != 0)
+        return;
+    struct fault note;
+    fault_set(&note, 0, texts[statement->doubt].cure, "%.80s %s", statement->name,
+              texts[statement->doubt].cause);
+    add_note(advice, note);
+}
+
+static bool both_in_use(const struct env_vars *vars, const struct env_rule *one,
+                        const struct env_rule *other) {
+    return env_rule_is_in_use(one, env_vars_get(vars, one->name)) &&
+           env_rule_is_in_use(other, env_vars_get(vars, other->name));
+}
+
+/* Not a refusal, as the next write may unset the other. */
+static void note_conflicts(struct advice *advice, const struct env_rule *rule) {
+    g_auto(GStrv) names = g_strsplit(rule->excludes, ", ", -1);
+    for (char **name = names; *name; name++) {
+        g_autofree char *full_name = g_strconcat(AGENT_BROWSER_PREFIX, *name, NULL);
+        const struct env_rule *other = env_rule_find(full_name);
+        if (!both_in_use(advice->after, rule, other) || both_in_use(advice->before, rule, other))
+            continue;
+        struct fault note;
+        fault_set(&note, 0, "unset one of them", "agent-browser refuses %s together with %s",
+                  rule->name, other->name);
+        add_note(advice, note);
+    }
+}
+
+/* One note for all, as there is one relaunch. */
+static void note_relaunch(struct advice *advice) {
+    g_autoptr(GString) names = g_string_new("");
+    for (const struct env_rule *rule = env_rules; rule->name; rule++) {
+        if (rule->uptake == UPTAKE_BY_RELAUNCH && new_value(advice, rule->name))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", rule->name);
+    }
+    struct fault note;
+    fault_set(&note, 0, "if one is running, open its page again",
+              "a running agent-browser can relaunch at its next command, and blank its page, for "
+              "the change to %s",
+              names->str);
+    if (names->len)
+        add_note(advice, note);
+}
+
+GArray *env_advise(const struct env_vars *before, const struct env_vars *after,
+                   const GPtrArray *statements) {
+    struct advice advice = {before, after, g_array_new(false, false, sizeof(struct fault))};
+    struct fault note;
+    for (unsigned i = 0; i < statements->len; i++)
+        note_doubt(&advice, statements->pdata[i]);
+    for (const struct env_rule *rule = env_rules; rule->name; rule++) {
+        if (rule->excludes)
+            note_conflicts(&advice, rule);
+    }
+    note_relaunch(&advice);
     ENV_VARS_FOR_EACH(node, before) {
-        if (!env_vars_get(after, g_tree_node_key(node)))
-            add_note(notes, g_tree_node_key(node), NULL);
+        const char *name = g_tree_node_key(node);
+        if (!is_full(&advice) && !env_vars_get(after, name) && advise_on(name, NULL, &note))
+            add_note(&advice, note);
     }
     ENV_VARS_FOR_EACH(node, after) {
-        const char *name = g_tree_node_key(node), *value = env_vars_get(after, name);
-        if (g_strcmp0(value, env_vars_get(before, name)) != 0)
-            add_note(notes, name, value);
+        const char *name = g_tree_node_key(node), *value = new_value(&advice, name);
+        if (!is_full(&advice) && value && advise_on(name, value, &note))
+            add_note(&advice, note);
     }
-    return notes;
+    return advice.notes;
 }

@@ -50,9 +50,39 @@ static bool is_made_of(const char *value, const char *characters) {
     return *value && !value[strspn(value, characters)];
 }
 
-static bool is_json_array(const char *value) {
+/* Letters and digits of any script. */
+static bool is_label(const char *value) {
+    return g_utf8_validate(value, -1, NULL) &&
+           g_regex_match_simple("\\A[\\p{L}\\p{M}\\p{N}_-]+\\z", value, 0, 0);
+}
+
+/* An entry with a scheme, a port, a path or a space matches no host. IPv6 has several colons. */
+static bool is_host_list(const char *value) {
+    g_auto(GStrv) hosts = g_strsplit(value, ",", -1);
+    for (char **host = hosts; *host; host++) {
+        const char *colon = strchr(g_strstrip(*host), ':');
+        if (strpbrk(*host, "/; \t\r\n") || (colon && !strchr(colon + 1, ':')))
+            return false;
+    }
+    return true;
+}
+
+static bool is_json_objects(const char *value) {
     json_auto_t *json = json_loads(value, 0, NULL);
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        if (!json_is_object(json_array_get(json, i)))
+            return false;
+    }
     return json_is_array(json);
+}
+
+static bool is_json_headers(const char *value) {
+    json_auto_t *json = json_loads(value, 0, NULL);
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
+        if (!json_is_string(json_object_iter_value(at)))
+            return false;
+    }
+    return json_is_object(json);
 }
 
 static bool must_be(const struct env_rule *rule, const char *wanted, struct fault *fault) {
@@ -66,6 +96,19 @@ static bool check_number(const struct env_rule *rule, const char *value, struct 
         g_snprintf(range, sizeof range, "a whole number from %" PRIu64 " to %" PRIu64, rule->min,
                    rule->max);
     return is_number(value, rule->min, rule->max) || must_be(rule, range, fault);
+}
+
+static bool check_length(const struct env_rule *rule, const char *value, struct fault *fault) {
+    if (strlen(value) < rule->min)
+        return must_be(rule, "filled in or unset: agent-browser fails on an empty one", fault);
+    g_autofree char *wanted = g_strdup_printf("at most %" PRIu64 " bytes long", rule->max);
+    return !rule->max || strlen(value) <= rule->max || must_be(rule, wanted, fault);
+}
+
+static bool check_label(const struct env_rule *rule, const char *value, struct fault *fault) {
+    if (*value ? !is_label(value) : rule->kind == VALUE_LABEL)
+        return must_be(rule, "made of letters, digits, - and _", fault);
+    return check_length(rule, value, fault);
 }
 
 static bool check_choice(const struct env_rule *rule, const char *value, struct fault *fault) {
@@ -82,7 +125,7 @@ bool env_check_value(const char *name, const char *value, struct fault *fault) {
     switch (rule->kind) {
     case VALUE_TEXT:
     case VALUE_PATH:
-        break;
+        return check_length(rule, value, fault);
     case VALUE_SWITCH:
     case VALUE_SWITCH_NOT_EMPTY:
         return (*value ? is_switch(value, ON_WORDS ", " OFF_WORDS) : rule->kind == VALUE_SWITCH) ||
@@ -99,16 +142,21 @@ bool env_check_value(const char *name, const char *value, struct fault *fault) {
     case VALUE_CHOICE_LIST:
         return check_choice(rule, value, fault);
     case VALUE_LABEL:
-        return is_made_of(value, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-_") ||
-               must_be(rule, "made of letters, digits, - and _", fault);
+    case VALUE_LABEL_OR_EMPTY:
+        return check_label(rule, value, fault);
+    case VALUE_HOST_LIST:
+        return is_host_list(value) ||
+               must_be(rule, "host names with commas between, and no scheme, port or path", fault);
     case VALUE_PORT_OR_URL:
         return is_port_or_url(value) ||
                must_be(rule, "a port from 1 to 65535, or a ws, wss, http or https URL", fault);
     case VALUE_HEX_KEY:
         return (strlen(value) == 64 && is_made_of(value, G_CSET_DIGITS "abcdefABCDEF")) ||
                must_be(rule, "64 hex digits", fault);
-    case VALUE_JSON_ARRAY:
-        return is_json_array(value) || must_be(rule, "a JSON array", fault);
+    case VALUE_JSON_OBJECTS:
+        return is_json_objects(value) || must_be(rule, "a JSON array of objects", fault);
+    case VALUE_JSON_HEADERS:
+        return is_json_headers(value) || must_be(rule, "a JSON object of strings", fault);
     case VALUE_SHELL_NUMBER:
         return (is_number(value, 1, INT32_MAX) && *value != '0') || strcmp(value, "0") == 0 ||
                must_be(rule, "a whole number: shells evaluate it as arithmetic", fault);
@@ -118,4 +166,8 @@ bool env_check_value(const char *name, const char *value, struct fault *fault) {
                          name);
     }
     return true;
+}
+
+bool env_rule_is_in_use(const struct env_rule *rule, const char *value) {
+    return value && *value && !(rule->kind == VALUE_SWITCH && is_switch(value, OFF_WORDS));
 }

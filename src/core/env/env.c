@@ -55,64 +55,64 @@ char **env_assignments(const struct env *env) {
     return (char **)g_ptr_array_free(assignments, false);
 }
 
-static void publish_and_finish(struct env_job *job) {
-    if (!job->failed && job->vars)
-        env_publish(job->env, g_steal_pointer(&job->vars));
-    env_job_finish(job, job->failed ? &job->fault : NULL);
+static void publish_and_finish(struct env_operation *operation) {
+    if (!operation->failed && operation->vars)
+        env_publish(operation->env, g_steal_pointer(&operation->vars));
+    env_operation_finish(operation, operation->failed ? &operation->fault : NULL);
 }
 
-static bool read_store(struct env_job *job) {
-    job->vars = env_store_read(&job->env->store, false, &job->fault);
-    return job->vars != NULL;
+static bool read_store(struct env_operation *operation) {
+    operation->vars = env_store_read(&operation->env->store, false, &operation->fault);
+    return operation->vars != NULL;
 }
 
-static void start_load(struct env_job *job) {
-    env_job_use_disk(job, read_store, false, publish_and_finish);
+static void start_load(struct env_operation *operation) {
+    env_operation_use_disk(operation, read_store, false, publish_and_finish);
 }
 
 void env_load(struct env *env, struct waiter *waiter) {
-    env_job_queue(env_job_create(env, waiter), start_load);
+    env_operation_queue(env_operation_create(env, waiter), start_load);
 }
 
-static bool overwrite_store(struct env_job *job) {
+static bool overwrite_store(struct env_operation *operation) {
     /* Read first, for its refusal of a newer format. */
-    g_autoptr(EnvVars) old = env_store_read(&job->env->store, true, &job->fault);
-    return old && env_store_write(&job->env->store, job->vars, &job->fault);
+    g_autoptr(EnvVars) old = env_store_read(&operation->env->store, true, &operation->fault);
+    return old && env_store_write(&operation->env->store, operation->vars, &operation->fault);
 }
 
-static void start_overwrite(struct env_job *job) {
-    env_job_use_disk(job, overwrite_store, true, publish_and_finish);
+static void start_overwrite(struct env_operation *operation) {
+    env_operation_use_disk(operation, overwrite_store, true, publish_and_finish);
 }
 
-static void hand_over_copy(struct env_job *job) {
-    if (job->failed) {
-        env_job_finish(job->sequel, &job->fault);
+static void hand_over_copy(struct env_operation *operation) {
+    if (operation->failed) {
+        env_operation_finish(operation->sequel, &operation->fault);
     } else {
-        job->sequel->vars = g_steal_pointer(&job->vars);
-        env_job_queue(job->sequel, start_overwrite);
+        operation->sequel->vars = g_steal_pointer(&operation->vars);
+        env_operation_queue(operation->sequel, start_overwrite);
     }
-    env_job_finish(job, NULL);
+    env_operation_finish(operation, NULL);
 }
 
-static void start_copy(struct env_job *job) {
-    env_job_use_disk(job, read_store, false, hand_over_copy);
+static void start_copy(struct env_operation *operation) {
+    env_operation_use_disk(operation, read_store, false, hand_over_copy);
 }
 
 void env_copy(struct env *from, struct env *to, struct waiter *waiter) {
-    struct env_job *job = env_job_create(from, NULL);
-    job->sequel = env_job_create(to, waiter);
-    env_job_queue(job, start_copy);
+    struct env_operation *operation = env_operation_create(from, NULL);
+    operation->sequel = env_operation_create(to, waiter);
+    env_operation_queue(operation, start_copy);
 }
 
-static bool delete_store(struct env_job *job) {
-    return env_store_delete(&job->env->store, &job->fault);
+static bool delete_store(struct env_operation *operation) {
+    return env_store_delete(&operation->env->store, &operation->fault);
 }
 
-static void start_forget(struct env_job *job) {
-    job->env->is_forgotten = true;
-    env_job_use_disk(job, delete_store, false, publish_and_finish);
+static void start_forget(struct env_operation *operation) {
+    operation->env->is_forgotten = true;
+    env_operation_use_disk(operation, delete_store, false, publish_and_finish);
 }
 
 void env_forget(struct env *env) {
-    env_job_queue(env_job_create(env, NULL), start_forget);
+    env_operation_queue(env_operation_create(env, NULL), start_forget);
 }

@@ -1,20 +1,20 @@
-/* An env's jobs run one at a time, in order, each in steps on the loop and work on the pool. */
+/* An env's operations run one at a time, in order, in steps on the loop and work on the pool. */
 #pragma once
 
 #include "miosafs/base/timer.h"
-#include "miosafs/core/env.h"
+#include "miosafs/core/env/env.h"
 #include "store.h"
 
 #include <uv.h>
 
-struct env_job;
+struct env_operation;
 
-/* On the loop. It must end in env_job_use_disk or env_job_finish. */
-typedef void env_step(struct env_job *job);
-/* On the pool, where it has the job and its edit to itself. It returns false with job->fault. */
-typedef bool env_work(struct env_job *job);
+/* On the loop. It must end in env_operation_use_disk or env_operation_finish. */
+typedef void env_step(struct env_operation *operation);
+/* On the pool, with the operation and its edit to itself. On false, operation->fault is set. */
+typedef bool env_work(struct env_operation *operation);
 
-/* A reference-counted box: the owner, each edit and each job hold one reference. */
+/* A reference-counted box: the owner, each edit and each operation hold one reference. */
 struct env {
     struct env_store store;
     void (*note)(void *context, const struct fault *note);
@@ -23,19 +23,19 @@ struct env {
     GBytes *text;
     bool is_forgotten;
 
-    GQueue jobs;
-    bool is_busy, is_starting_jobs;
+    GQueue operations;
+    bool is_busy, is_starting_operations;
     int64_t last_locked_ms;
 };
 
-struct env_job {
+struct env_operation {
     struct env *env;
     struct waitlist waiters;
     bool is_quiet; /* a failure that nobody waits for is not worth a note */
 
-    /* For the steps. The job frees `bytes` and `vars`. */
+    /* For the steps. The operation frees `bytes` and `vars`. */
     struct env_edit *edit;
-    struct env_job *sequel;
+    struct env_operation *sequel;
     GBytes *bytes;
     size_t size;
     struct env_vars *vars;
@@ -59,11 +59,12 @@ void env_send_note(struct env *env, const struct fault *note);
 /* Makes `vars`, which it takes, what readers see. */
 void env_publish(struct env *env, struct env_vars *vars);
 
-struct env_job *env_job_create(struct env *env, struct waiter *waiter);
-void env_job_queue(struct env_job *job, env_step *first_step);
+struct env_operation *env_operation_create(struct env *env, struct waiter *waiter);
+void env_operation_queue(struct env_operation *operation, env_step *first_step);
 
 /* Runs `work`, under the store's lock if it needs that, and then the next step. */
-void env_job_use_disk(struct env_job *job, env_work *work, bool needs_lock, env_step *next_step);
+void env_operation_use_disk(struct env_operation *operation, env_work *work, bool needs_lock,
+                            env_step *next_step);
 
-/* Wakes the waiter and frees the job, which is either running or was never queued. */
-void env_job_finish(struct env_job *job, const struct fault *fault);
+/* Wakes the waiter and frees the operation, which is either running or was never queued. */
+void env_operation_finish(struct env_operation *operation, const struct fault *fault);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define AGENT_BROWSER_PREFIX "AGENT_BROWSER_"
+#define STATE_NAME AGENT_BROWSER_PREFIX "STATE"
 #define IDLE_TIMEOUT_NAME AGENT_BROWSER_PREFIX "IDLE_TIMEOUT_MS"
 #define IDLE_TIMEOUT_AT_START "900000"
 
@@ -20,9 +21,12 @@ enum value_kind {
     VALUE_CHOICE,
     VALUE_CHOICE_LIST,
     VALUE_LABEL,
+    VALUE_LABEL_OR_EMPTY,
+    VALUE_HOST_LIST,
     VALUE_PORT_OR_URL,
     VALUE_HEX_KEY,
-    VALUE_JSON_ARRAY,
+    VALUE_JSON_OBJECTS, /* an array of them */
+    VALUE_JSON_HEADERS,
     VALUE_SHELL_NUMBER,
     VALUE_REFUSED,
 };
@@ -30,17 +34,19 @@ enum value_kind {
 /* Who sees a change. */
 enum uptake {
     UPTAKE_AT_ONCE,
-    UPTAKE_UNLESS_UNSET, /* a running browser may miss that the variable is gone */
-    UPTAKE_AFTER_CLOSE,  /* a running browser misses every change */
-    UPTAKE_NOT_IN_BASH,  /* bash keeps its own value */
+    UPTAKE_BY_ANOTHER,  /* commands go to another browser, and the running one stays */
+    UPTAKE_BY_RELAUNCH, /* but a running browser may miss that the variable is gone */
+    UPTAKE_AFTER_CLOSE, /* a running browser misses every change */
+    UPTAKE_NOT_IN_BASH, /* bash keeps its own value */
 };
 
 struct env_rule {
     const char *name;
     enum value_kind kind;
     enum uptake uptake;
-    const char *choices; /* separated by ", " */
-    uint64_t min, max;   /* a max of 0 is none */
+    const char *choices;  /* separated by ", " */
+    uint64_t min, max;    /* of a number, or of the bytes of other values; a max of 0 is none */
+    const char *excludes; /* what agent-browser refuses beside it: no prefix, separated by ", " */
 };
 
 /* Ends with a row whose name is NULL. */
@@ -50,3 +56,6 @@ const struct env_rule *env_rule_find(const char *name);
 
 /* The fault names the variable and what it takes, but never the value, which may be secret. */
 bool env_check_value(const char *name, const char *value, struct fault *fault);
+
+/* Whether `value`, which may be NULL, turns the setting on. */
+bool env_rule_is_in_use(const struct env_rule *rule, const char *value);

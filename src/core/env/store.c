@@ -1,5 +1,6 @@
 #include "store.h"
 
+#include "miosafs/base/disk.h"
 #include "rules.h"
 
 #include <errno.h>
@@ -109,14 +110,21 @@ struct env_vars *env_store_read(const struct env_store *store, bool replacing,
     return vars;
 }
 
+static int write_text(const char *path, const char *text) {
+    const GFileSetContentsFlags flags =
+        G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE;
+    g_autoptr(GError) error = NULL;
+    return g_file_set_contents_full(path, text, -1, flags, 0600, &error) ? 0
+                                                                         : fault_errno_of(error);
+}
+
 bool env_store_write(const struct env_store *store, const struct env_vars *vars,
                      struct fault *fault) {
     g_autofree char *text = encode(vars);
-    g_autoptr(GError) error = NULL;
-    return g_file_set_contents_full(store->path, text, -1,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                    0600, &error) ||
-           fail(fault, fault_errno_of(error), "write", store->path);
+    int code = write_text(store->path, text);
+    if (disk_make_room(code))
+        code = write_text(store->path, text);
+    return code == 0 || fail(fault, code, "write", store->path);
 }
 
 bool env_store_rehearse(const struct env_store *store, const struct env_vars *vars, size_t *spare,
@@ -129,6 +137,8 @@ bool env_store_rehearse(const struct env_store *store, const struct env_vars *va
         return fail(fault, errno, "write", store->path);
     unlink(trial_path);
     int code = posix_fallocate(trial, 0, (off_t)(2 * *spare));
+    if (disk_make_room(code))
+        code = posix_fallocate(trial, 0, (off_t)(2 * *spare));
     close(trial);
     return code == 0 || fail(fault, code, "write", store->path);
 }

@@ -1,4 +1,4 @@
-#include "miosafs/core/env_syntax.h"
+#include "miosafs/core/env/syntax.h"
 
 #include "miosafs/base/text.h"
 #include "rules.h"
@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define NO_BREAK_SPACE "\xc2\xa0"
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
 
 /* Reads one statement. The text ends in a NUL, which is at `end` unless the user wrote one. */
@@ -14,6 +13,7 @@ struct scanner {
     const char *at, *end;
     unsigned line; /* where the statement starts */
     bool quote_is_open;
+    enum env_doubt doubt; /* about the value */
     struct fault *fault;
 };
 
@@ -33,19 +33,27 @@ static bool take(struct scanner *scanner, const char *word) {
     return true;
 }
 
+static bool at_line_end(const struct scanner *scanner) {
+    return strchr("\r\n", *scanner->at) != NULL;
+}
+
+/* All that dotenv trims: any space of Unicode, and the BOM that `cat a.env b.env` leaves inside. */
+static bool take_blank(struct scanner *scanner) {
+    if (at_line_end(scanner) || !g_unichar_isspace(g_utf8_get_char_validated(scanner->at, -1)))
+        return take(scanner, "\v") || take(scanner, BYTE_ORDER_MARK);
+    scanner->at = g_utf8_next_char(scanner->at);
+    return true;
+}
+
 static bool take_blanks(struct scanner *scanner) {
     const char *start = scanner->at;
-    while (take(scanner, " ") || take(scanner, "\t") || take(scanner, NO_BREAK_SPACE))
+    while (take_blank(scanner))
         continue;
     return scanner->at != start;
 }
 
 static bool take_line_break(struct scanner *scanner) {
     return take(scanner, "\r\n") || take(scanner, "\n") || take(scanner, "\r");
-}
-
-static bool at_line_end(const struct scanner *scanner) {
-    return strchr("\r\n", *scanner->at) != NULL;
 }
 
 static bool at_statement_end(const struct scanner *scanner) {
@@ -74,15 +82,31 @@ static char *take_name(struct scanner *scanner) {
 /* The shell's escapes, and the three that `.env` readers add. Any other backslash is text. */
 static bool take_escape(struct scanner *scanner, GString *value) {
     static const char written[] = "\"\\$`nrt", meant[] = "\"\\$`\n\r\t";
-    if (take(scanner, "\\\n") || take(scanner, "\\\r\n"))
+    if (take(scanner, "\\\n") || take(scanner, "\\\r\n")) {
+        scanner->doubt = ENV_DOUBT_ESCAPE;
         return true;
+    }
     const char *found =
         scanner->at[0] == '\\' && scanner->at[1] ? strchr(written, scanner->at[1]) : NULL;
     if (!found)
         return false;
+    if (*found != 'n' && *found != 'r')
+        scanner->doubt = ENV_DOUBT_ESCAPE;
     g_string_append_c(value, meant[found - written]);
     scanner->at += 2;
     return true;
+}
+
+/* Moves past one byte of a value. `quote` is the one around it, or NUL. */
+static char take_byte(struct scanner *scanner, char quote) {
+    const char *at = scanner->at++;
+    if (*at == '\r')
+        scanner->doubt = ENV_DOUBT_RETURN;
+    else if (*at == '#' && !quote)
+        scanner->doubt = ENV_DOUBT_HASH;
+    else if (at[0] == '$' && at[1] == '{' && quote != '\'')
+        scanner->doubt = ENV_DOUBT_REFERENCE;
+    return *at;
 }
 
 static bool take_quoted_part(struct scanner *scanner, GString *value) {
@@ -90,28 +114,33 @@ static bool take_quoted_part(struct scanner *scanner, GString *value) {
     while (*scanner->at != quote) {
         if (scanner->at == scanner->end) {
             scanner->quote_is_open = true;
-            return reject(scanner, "a quote is never closed", "add the closing quote");
+            return reject(scanner, "a quote is never closed",
+                          "add the closing ', \" or `, or put the value in quotes of another kind");
         }
         if (!*scanner->at)
             return reject_nul(scanner);
         if (take(scanner, "\r\n"))
             g_string_append_c(value, '\n');
         else if (quote != '"' || !take_escape(scanner, value))
-            g_string_append_c(value, *scanner->at++);
+            g_string_append_c(value, take_byte(scanner, quote));
     }
     scanner->at++;
     return true;
 }
 
-/* Parts join as in a shell, so both 'it'\''s' and 'it'"'"'s' work. */
+/* Parts join as in a shell, so both 'it'\''s' and 'it'"'"'s' work. Backticks are dotenv's. */
 static bool take_quoted(struct scanner *scanner, GString *value) {
-    for (;;) {
+    bool joins = *scanner->at != '`';
+    if (!take_quoted_part(scanner, value))
+        return false;
+    while (joins) {
         if (take(scanner, "\\'"))
             g_string_append_c(value, '\'');
         else if (*scanner->at != '\'' && *scanner->at != '"')
             break;
         else if (!take_quoted_part(scanner, value))
             return false;
+        scanner->doubt = ENV_DOUBT_JOINED;
     }
     take_blanks(scanner);
     return at_statement_end(scanner) ||
@@ -134,21 +163,24 @@ static bool is_in_typographic_quotes(const char *value) {
 static bool take_bare(struct scanner *scanner, bool exported, GString *value) {
     const char *start = scanner->at, *last = start;
     while (!at_line_end(scanner)) {
-        if (!take_blanks(scanner))
-            last = ++scanner->at;
-        else if (*scanner->at == '#')
+        if (!take_blanks(scanner)) {
+            take_byte(scanner, '\0');
+            last = scanner->at;
+        } else if (*scanner->at == '#') {
             break;
-        else if (looks_like_assignment(scanner->at, exported))
+        } else if (looks_like_assignment(scanner->at, exported)) {
             return reject(scanner, "there seem to be two assignments",
                           "give each its own line, or quote the value if it is one");
+        }
     }
     g_string_append_len(value, start, last - start);
     return !is_in_typographic_quotes(value->str) ||
            reject(scanner, "the value is in typographic quotes", "use straight quotes, ' or \"");
 }
 
-static void add_statement(GPtrArray *statements, const char *name, const char *value) {
-    struct env_statement statement = {g_strdup(name), g_strdup(value)};
+static void add_statement(GPtrArray *statements, const char *name, const char *value,
+                          enum env_doubt doubt) {
+    struct env_statement statement = {g_strdup(name), g_strdup(value), doubt};
     g_ptr_array_add(statements, g_memdup2(&statement, sizeof statement));
 }
 
@@ -158,12 +190,24 @@ static bool take_unset(struct scanner *scanner, GPtrArray *statements) {
         g_autofree char *name = take_name(scanner);
         if (!name || !(take_blanks(scanner) || at_line_end(scanner)))
             return reject(scanner, "unset takes only names", "write: unset NAME");
-        add_statement(statements, name, NULL);
+        add_statement(statements, name, NULL, ENV_DOUBT_NONE);
     } while (!at_statement_end(scanner));
     return true;
 }
 
+/* There is none about a line that was copied from `env` itself. */
+static enum env_doubt doubt_about(const struct scanner *scanner, const char *start,
+                                  const char *name, const char *value) {
+    if (!g_utf8_validate(value, -1, NULL))
+        return ENV_DOUBT_NOT_UTF8;
+    g_autoptr(GString) own = g_string_new("");
+    env_append_assignment(own, name, value);
+    return strncmp(start, own->str, own->len - 1) == 0 ? ENV_DOUBT_NONE : scanner->doubt;
+}
+
 static bool take_assignment(struct scanner *scanner, GPtrArray *statements) {
+    const char *start = scanner->at;
+    scanner->doubt = ENV_DOUBT_NONE;
     bool exported = take_keyword(scanner, "export");
     bool has_equals = scanner->at[strcspn(scanner->at, "=\r\n")] == '=';
     g_autofree char *name = take_name(scanner);
@@ -176,13 +220,13 @@ static bool take_assignment(struct scanner *scanner, GPtrArray *statements) {
 
     g_autoptr(GString) value = g_string_new("");
     bool is_empty = take_blanks(scanner) && at_statement_end(scanner);
-    bool is_quoted = *scanner->at == '\'' || *scanner->at == '"';
+    bool is_quoted = *scanner->at && strchr("'\"`", *scanner->at);
     if (!is_empty &&
         !(is_quoted ? take_quoted(scanner, value) : take_bare(scanner, exported, value)))
         return false;
     if (!env_check_value(name, value->str, scanner->fault))
         return reject(scanner, scanner->fault->cause, scanner->fault->cure);
-    add_statement(statements, name, value->str);
+    add_statement(statements, name, value->str, doubt_about(scanner, start, name, value->str));
     return true;
 }
 
@@ -194,9 +238,7 @@ static bool line_has_nul(const struct scanner *scanner) {
 static bool take_statement(struct scanner *scanner, GPtrArray *statements) {
     if (line_has_nul(scanner))
         return reject_nul(scanner);
-    /* On any line, as `cat a.env b.env` leaves one in the middle. */
-    while (take(scanner, BYTE_ORDER_MARK) || take_blanks(scanner))
-        continue;
+    take_blanks(scanner);
     if (!at_statement_end(scanner) &&
         !(take_keyword(scanner, "unset") ? take_unset : take_assignment)(scanner, statements))
         return false;

@@ -8,8 +8,7 @@ struct env_journal {
     GHashTable *touched;     /* name → whether this writer left it set */
 };
 
-static int compare_names(const void *a, const void *b, void *unused) {
-    (void)unused;
+static int compare_names(const void *a, const void *b, void *unused G_GNUC_UNUSED) {
     return strcmp(a, b);
 }
 

@@ -1,7 +1,7 @@
 /* A set of variables, and the journal that lets one writer take its changes back. */
 #pragma once
 
-#include "miosafs/core/env_syntax.h"
+#include "miosafs/core/env/syntax.h"
 
 #include <stdint.h>
 

@@ -1,23 +1,43 @@
-#include "miosafs/core/command.h"
+#include "miosafs/core/exec/command.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define DEFAULT_TIMEOUT_S 3600
+#define DEFAULT_DEADLINE_MS 10000
+
+static void *create_table(void *sandbox G_GNUC_UNUSED) {
+    return g_hash_table_new(g_str_hash, g_str_equal);
+}
+
+static const struct part_kind by_name = {"commands", create_table,
+                                         (GDestroyNotify)g_hash_table_unref};
 
 struct command *commands_find(const struct sandbox *sandbox, const char *name) {
-    return sandbox->commands ? g_hash_table_lookup(sandbox->commands, name) : NULL;
+    GHashTable *commands = part_find(&sandbox->parts, &by_name);
+    return commands ? g_hash_table_lookup(commands, name) : NULL;
 }
 
 GPtrArray *commands_list(const struct sandbox *sandbox) {
+    GHashTable *commands = part_find(&sandbox->parts, &by_name);
     GPtrArray *listed = g_ptr_array_new();
-    if (!sandbox->commands)
+    if (!commands)
         return listed;
     GHashTableIter all;
-    g_hash_table_iter_init(&all, sandbox->commands);
+    g_hash_table_iter_init(&all, commands);
     for (void *command; g_hash_table_iter_next(&all, NULL, &command);)
         g_ptr_array_add(listed, command);
     return listed;
+}
+
+static void on_let_go(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    command_remove(CONTAINER_OF(waiter, struct command, must_end));
+}
+
+static void on_must_end(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct command *command = CONTAINER_OF(waiter, struct command, must_end);
+    waiter->wake = on_let_go;
+    session_let_go(&(command->latest ? command->latest : command->next)->session, waiter);
 }
 
 bool commands_add(struct sandbox *sandbox, const char *name, struct fault *fault) {
@@ -35,18 +55,32 @@ bool commands_add(struct sandbox *sandbox, const char *name, struct fault *fault
     command->name = g_strdup(name);
     command->listed = true;
     command->timeout_sec = DEFAULT_TIMEOUT_S;
+    command->deadline_ms = DEFAULT_DEADLINE_MS;
     command->next = run_create(sandbox, name);
-    if (!sandbox->commands)
-        sandbox->commands = g_hash_table_new(g_str_hash, g_str_equal);
-    g_hash_table_insert(sandbox->commands, command->name, command);
+    command->must_end.wake = on_must_end;
+    waitlist_add(&sandbox->sessions, &command->must_end);
+    g_hash_table_insert(part_get(&sandbox->parts, &by_name, sandbox), command->name, command);
     sandbox->account->command_count++;
     return true;
 }
 
-void commands_remove_all(struct sandbox *sandbox) {
-    g_autoptr(GPtrArray) listed = commands_list(sandbox);
-    for (guint i = 0; i < listed->len; i++)
-        command_remove(listed->pdata[i]);
+static void make_next_latest(struct command *command) {
+    if (command->latest)
+        run_abandon(command->latest);
+    run_unref(command->latest);
+    command->latest = command->next;
+    command->next = run_create(command->sandbox, command->name);
+    command->next->session.keeping.is_kept = command->latest->session.keeping.is_kept;
+    command->next->output.is_pipe = command->latest->output.is_pipe;
+}
+
+bool commands_restore(struct sandbox *sandbox, const struct kept_work *work, struct fault *fault) {
+    if (!commands_add(sandbox, work->name, fault))
+        return false;
+    struct command *command = commands_find(sandbox, work->name);
+    session_restore(&command->next->session, work);
+    make_next_latest(command);
+    return true;
 }
 
 struct command *command_ref(struct command *command) {
@@ -70,7 +104,8 @@ void command_remove(struct command *command) {
     if (!command->listed)
         return;
     command->listed = false;
-    g_hash_table_remove(command->sandbox->commands, command->name);
+    waiter_leave(&command->must_end);
+    g_hash_table_remove(part_find(&command->sandbox->parts, &by_name), command->name);
     command->sandbox->account->command_count--;
     if (command->latest)
         run_abandon(command->latest);
@@ -78,13 +113,105 @@ void command_remove(struct command *command) {
     command_unref(command);
 }
 
-static bool draft_will_run(const struct command *command) {
+bool command_draft_will_run(const struct command *command) {
     return command->draft && command->draft->len > 0 && !command->draft_refused;
 }
 
 struct run *command_run(const struct command *command) {
     /* The kernel reports a close only after it has returned, so a draft already counts. */
-    return command->latest && !draft_will_run(command) ? command->latest : command->next;
+    return command->latest && !command_draft_will_run(command) ? command->latest : command->next;
+}
+
+static bool is_busy(const struct command *command) {
+    return command->latest && session_is_under_way(&command->latest->session);
+}
+
+static void note(const struct command *command, const struct fault *note) {
+    sandbox_report(command->sandbox, command->next->session.path, note);
+}
+
+static void note_short_timeout(const struct command *command) {
+    int64_t own_sec = is_busy(command) ? command->latest->timeout_sec : command->timeout_sec;
+    int64_t limit_sec = sandbox_idle_limit_sec(command->sandbox);
+    struct fault fault;
+    fault_set(&fault, 0, "write `extend SECONDS` to the sandbox's ctl",
+              "with no mount attached, the sandbox's timeout of %" G_GINT64_FORMAT
+              " s comes before the command's of %" G_GINT64_FORMAT " s",
+              limit_sec, own_sec);
+    if (command->next->session.keeping.is_kept && limit_sec > 0 && limit_sec < own_sec)
+        note(command, &fault);
+}
+
+void command_keep(struct command *command, bool is_kept, struct waiter *waiter) {
+    struct session *latest = command->latest ? &command->latest->session : NULL;
+    struct fault fault;
+    bool is_for_latest = latest && (is_busy(command) || latest->keeping.is_kept);
+    if (is_kept && command->next->output.is_pipe) {
+        fault_set(&fault, EINVAL, "use another command",
+                  "a command with `pipe` has no output to keep");
+        waiter->wake(waiter, &fault);
+        return;
+    }
+    if (is_kept && !session_can_keep(is_for_latest ? latest : &command->next->session, &fault)) {
+        waiter->wake(waiter, &fault);
+        return;
+    }
+    command->next->session.keeping.is_kept = is_kept;
+    note_short_timeout(command);
+    fault_set(&fault, 0, "write keep before cmd", "only later runs are kept: this one has ended");
+    if (is_kept && latest && !is_for_latest)
+        note(command, &fault);
+    if (is_for_latest)
+        session_keep(latest, is_kept, waiter);
+    else
+        waiter->wake(waiter, NULL);
+}
+
+bool command_set_timeout(struct command *command, int64_t timeout_sec, struct fault *fault) {
+    if (command->latest && !run_limit_time(command->latest, timeout_sec))
+        return fault_set(fault, EBUSY, "set the timeout before writing cmd",
+                         "a running command's timeout can only be shortened");
+    command->timeout_sec = timeout_sec;
+    note_short_timeout(command);
+    return true;
+}
+
+bool command_use_pipes(struct command *command, struct fault *fault) {
+    if (command->next->session.keeping.is_kept)
+        return fault_set(fault, EINVAL, "write `unkeep` first",
+                         "a kept command's output cannot be a pipe");
+    if (is_busy(command) && !command->latest->output.is_pipe)
+        return fault_set(fault, EBUSY, "write pipe before cmd", "the command is already running");
+    command->next->output.is_pipe = true;
+    return true;
+}
+
+static bool is_attached(const struct command *command, struct fault *fault) {
+    return !command->latest || !session_is_detached(&command->latest->session) ||
+           fault_set(fault, EBUSY, "read its status first, which attaches it",
+                     "the command is kept, and may still be running");
+}
+
+struct run *command_input_run(const struct command *command, struct fault *fault) {
+    if (!is_attached(command, fault))
+        return NULL;
+    if (!is_busy(command))
+        return command->next;
+    if (command->latest->input.is_open)
+        return command->latest;
+    const struct guest_job *job = command->latest->session.job;
+    if (job && !job->ops->write) {
+        if (guest_of(command->sandbox)->has_channel(command->sandbox, fault))
+            fault_set(fault, ENOTSUP, "",
+                      "this needs the channel, but the run is on the plain path");
+        g_strlcpy(fault->cure, "write stdin, and close it, before cmd", sizeof fault->cure);
+        return NULL;
+    }
+    struct fault late;
+    fault_set(&late, 0, "open stdin before you write cmd",
+              "this input is for the next run: the present one takes no more");
+    note(command, &late);
+    return command->next;
 }
 
 bool command_begin_draft(struct command *command, struct fault *fault) {
@@ -92,8 +219,10 @@ bool command_begin_draft(struct command *command, struct fault *fault) {
         return fault_set(fault, ENOENT, "make it again", "the command was removed");
     if (command->draft)
         return fault_set(fault, EBUSY, "close it first", "cmd is already open for writing");
-    if (command->latest && !session_has_ended(&command->latest->session))
-        return fault_set(fault, EBUSY, "read wait, or write `kill` to ctl",
+    if (!is_attached(command, fault))
+        return false;
+    if (is_busy(command))
+        return fault_set(fault, EBUSY, "read result, or write `kill` to ctl",
                          "the command is still running");
     command->draft = g_byte_array_new();
     command->draft_refused = false;
@@ -126,12 +255,11 @@ void command_truncate_draft(struct command *command, size_t size) {
 }
 
 void command_end_draft(struct command *command) {
-    bool runs = draft_will_run(command) && command->listed;
+    bool runs = command_draft_will_run(command) && command->listed;
     g_autoptr(GBytes) script = g_byte_array_free_to_bytes(g_steal_pointer(&command->draft));
     if (!runs)
         return;
-    run_unref(command->latest);
-    command->latest = command->next;
-    command->next = run_create(command->sandbox, command->name);
-    run_start(command->latest, script, command->timeout_sec);
+    make_next_latest(command);
+    run_start(command->latest, script, command->timeout_sec,
+              command->must_not_wake ? MUST_NOT_WAKE : MAY_WAKE);
 }

@@ -1,30 +1,19 @@
-#include "miosafs/core/run.h"
+#include "miosafs/core/exec/run.h"
 
-#include "miosafs/base/disk.h"
 #include "miosafs/base/text.h"
-#include "miosafs/core/env.h"
-#include "miosafs/core/guest.h"
-#include "miosafs/core/lifecycle.h"
 
 #include <errno.h>
 
 #define STATUS_TIMED_OUT 124
 #define STATUS_NOT_STARTED 125
 #define STATUS_KILLED 137
+#define STATUS_UNKNOWN (-1)
 
-/* The service's own limit is later than ours, and matters only if this mount dies. */
-#define BACKSTOP_S 30
-#define SERVICE_TIMEOUT_MAX_S 86400
-/* For the last output after a kill, and for the stream's own end after the last output. */
-#define LAST_WORDS_MS 2000
+/* For the sandbox's state after a loss. */
+#define EXPLANATION_MS 1000
 
-struct run *run_create(struct sandbox *sandbox, const char *name) {
-    struct run *run = g_rc_box_new0(struct run);
-    run->sandbox = sandbox_ref(sandbox);
-    run->path = g_build_filename("exec", name, NULL);
-    run->spools[0].fd = run->spools[1].fd = -1;
-    run->log.limit = RUN_LOG_MAX;
-    return run;
+static struct run *run_of(void *session) {
+    return CONTAINER_OF(session, struct run, session);
 }
 
 struct run *run_ref(struct run *run) {
@@ -33,15 +22,11 @@ struct run *run_ref(struct run *run) {
 
 static void clear(void *memory) {
     struct run *run = memory;
-    disk_close_spool(run->spools[0].fd);
-    disk_close_spool(run->spools[1].fd);
-    scrollback_finish(&run->log);
+    run_input_finish(&run->input);
+    run_output_finish(&run->output);
     session_finish(&run->session);
-    wrapper_reader_finish(&run->reader);
     g_bytes_unref(run->script);
-    g_free(run->verdict_reason);
-    g_free(run->path);
-    sandbox_unref(run->sandbox);
+    sandbox_unref(run->session.sandbox);
 }
 
 void run_unref(struct run *run) {
@@ -49,269 +34,207 @@ void run_unref(struct run *run) {
         g_rc_box_release_full(run, clear);
 }
 
-/* A negative `status` is unknown. Whatever may still run in the guest is killed. */
+/* Its job has ended, or has been discarded. */
 static void end(struct run *run, enum session_state state, int status, const struct fault *reason) {
-    waiter_leave(&run->step);
-    timer_stop(&run->time_limit);
-    timer_stop(&run->silence);
-    if (run->sent_at)
-        remote_reap(g_steal_pointer(&run->remote), NULL);
-    remote_forget(g_steal_pointer(&run->remote));
-    if (!wrapper_reader_is_complete(&run->reader))
-        guest_call_cancel(run->call);
+    struct session *session = &run_ref(run)->session;
+    g_autofree struct fault *verdict_reason G_GNUC_UNUSED = g_steal_pointer(&run->verdict_reason);
+    run->verdict = 0;
+    run_output_stop(&run->output);
+    timer_stop(&run->timer);
+    waiter_leave(&run->state_known);
     if (reason && reason->code)
-        sandbox_report(run->sandbox, run->path, reason);
-    run->session.exit = (struct api_exit){.known = status >= 0, .code = status};
-    sandbox_stir(run->sandbox);
-    session_enter(&run->session, state, reason);
+        sandbox_report(session->sandbox, session->path, reason);
+    session->exit = (struct api_exit){.known = status != STATUS_UNKNOWN, .code = status};
+    sandbox_expire_files(session->sandbox);
+    session_enter(session, state, reason);
+    run_input_stop(&run->input);
     waitlist_wake(&run->killed, state == SESSION_LOST ? reason : NULL);
     run_unref(run);
 }
 
 static void end_with_verdict(void *context) {
     struct run *run = context;
-    end(run, SESSION_EXITED, run->verdict, run->verdict_reason);
+    end(run, run->verdict == STATUS_UNKNOWN ? SESSION_LOST : SESSION_EXITED, run->verdict,
+        run->verdict_reason);
 }
 
-static void on_killed(struct waiter *step, const struct fault *fault) {
-    struct run *run = CONTAINER_OF(step, struct run, step);
-    if (fault && run->verdict == STATUS_KILLED)
-        end(run, SESSION_LOST, -1, fault);
-    else
-        timer_start(&run->silence, run->call && !fault ? LAST_WORDS_MS : 0, end_with_verdict, run);
+static void pass_verdict(struct run *run, int verdict, const struct fault *reason) {
+    run->verdict = verdict;
+    run->verdict_reason = g_memdup2(reason, sizeof *reason);
+    timer_stop(&run->timer);
 }
 
 static void stop(struct run *run, int verdict, const struct fault *reason) {
     if (run->verdict)
         return;
-    run->verdict = verdict;
-    run->verdict_reason = g_memdup2(reason, sizeof *reason);
-    timer_stop(&run->time_limit);
-    timer_stop(&run->silence);
-    if (!run->sent_at) {
-        end_with_verdict(run);
+    pass_verdict(run, verdict, reason);
+    if (run->session.job) {
+        run->session.job->ops->kill(run->session.job);
         return;
     }
-    run->step.wake = on_killed;
-    remote_reap(g_steal_pointer(&run->remote), &run->step);
+    session_discard(&run->session);
+    end_with_verdict(run);
 }
 
-static void on_time_limit(void *context) {
-    struct run *run = context;
+static struct fault time_is_up(const struct run *run) {
     struct fault reason;
     fault_set(&reason, ETIMEDOUT, "write a longer `timeout SECONDS` to ctl",
               "the command timed out after %" G_GINT64_FORMAT " s", run->timeout_sec);
-    stop(run, STATUS_TIMED_OUT, &reason);
+    return reason;
+}
+
+static void on_time_limit(void *context) {
+    struct fault reason = time_is_up(context);
+    stop(context, STATUS_TIMED_OUT, &reason);
 }
 
 static void start_time_limit(struct run *run) {
-    timer_start(&run->time_limit, run->sent_at + run->timeout_sec * 1000 - clock_ms(),
-                on_time_limit, run);
+    if (!run->verdict)
+        timer_start(&run->timer, run->sent_at + run->timeout_sec * 1000 - clock_ms(), on_time_limit,
+                    run);
 }
 
-static int64_t heartbeat_sec(const struct run *run) {
-    return (run->sandbox->account->settings.keepalive_ms + 999) / 1000;
+/* The same limit bounds the wait for a busy sandbox. It begins anew with the script. */
+static void on_sent(void *context) {
+    struct run *run = run_of(context);
+    session_note_sent(&run->session);
+    run_input_feed(&run->input);
+    if (run->session.state != SESSION_STARTING)
+        return;
+    run->sent_at = clock_ms();
+    if (!timer_is_running(&run->timer))
+        start_time_limit(run);
 }
 
-static void on_silence(void *context);
-
-static void expect_more(struct run *run) {
-    int64_t heartbeats_ms = run->session.state == SESSION_RUNNING ? heartbeat_sec(run) * 2000 : 0;
-    timer_start(&run->silence, run->sandbox->account->settings.timeout_ms + heartbeats_ms,
-                on_silence, run);
+static void on_started(void *context) {
+    struct run *run = run_of(context);
+    start_time_limit(run);
+    if (run->session.state == SESSION_STARTING)
+        session_enter(&run->session, SESSION_RUNNING, NULL);
+    run_input_feed(&run->input);
+    session_end_attaching(&run->session, NULL);
 }
 
-static void on_silence(void *context) {
-    struct run *run = context;
-    struct fault reason;
-    guest_call_explain_delay(run->call, &reason);
-    /* A paused guest or a wait for the budget is no dead connection. An upload times out itself. */
-    if (run->sandbox->phase == SANDBOX_PAUSED || reason.code == EBUSY ||
-        guest_call_is_uploading(run->call))
-        expect_more(run);
-    else
-        end(run, SESSION_LOST, -1, &reason);
+static void on_output_refused(struct session *session, const struct fault *reason) {
+    stop(run_of(session), STATUS_KILLED, reason);
 }
 
 static void on_output(void *context, bool is_stderr, const void *bytes, size_t size) {
-    struct run *run = context;
-    struct spool *spool = &run->spools[is_stderr];
-    struct fault reason = {0};
-    if (run->spool_failed)
-        return;
-    size_t kept = MIN(size, (size_t)(RUN_OUTPUT_MAX - spool->size));
-    if (spool->fd < 0)
-        spool->fd = disk_open_spool(run->sandbox->account->settings.state_dir, &reason);
-    if (spool->fd >= 0 && !disk_write(spool->fd, bytes, kept, spool->size))
-        fault_set_disk(&reason, errno, "spooling the command's output");
-    if (!reason.code) {
-        spool->size += (int64_t)kept;
-        scrollback_append(&run->log, bytes, kept);
-        waitlist_wake(&run->session.output, NULL);
-        if (kept < size)
-            fault_set(&reason, EFBIG, "send the output to a file in the guest",
-                      "%s passed its limit of 1 GiB", is_stderr ? "stderr" : "stdout");
-    }
-    if (reason.code) {
-        run->spool_failed = true;
-        stop(run, STATUS_KILLED, &reason);
-    }
+    run_output_append(&run_of(context)->output, is_stderr, bytes, size);
 }
 
-static void cancel_call(void *context) {
-    guest_call_cancel(((struct run *)context)->call);
+static void on_described(void *context, const struct guest_description *description) {
+    struct run *run = run_of(context);
+    if (!run->script)
+        run->script = g_bytes_new(description->script, description->script_size);
+    run->timeout_sec = CLAMP(description->timeout_sec, 1, RUN_TIMEOUT_MAX_S);
+    run->sent_at = clock_ms() - description->age_ms;
+    run_input_resume(&run->input, description->takes_input);
+    session_revive(&run->session, description);
 }
 
-static void on_text(void *context, bool is_stderr, const char *text, size_t size) {
-    struct run *run = context;
-    if (session_has_ended(&run->session))
-        return;
-    bool is_intact = wrapper_reader_feed(&run->reader, is_stderr, text, size);
-    if (session_has_ended(&run->session))
-        return;
-    if (run->reader.started && run->session.state == SESSION_STARTING)
-        session_enter(&run->session, SESSION_RUNNING, NULL);
-
-    if (!is_intact) {
-        struct fault reason;
-        fault_set(&reason, EIO, "run it again", "the command's output arrived damaged");
-        end(run, SESSION_LOST, -1, &reason);
-    } else if (wrapper_reader_is_complete(&run->reader)) {
-        remote_forget(g_steal_pointer(&run->remote));
-        /* It may have exited by itself just before our kill. */
-        if (run->verdict && (run->reader.exit_code == STATUS_KILLED || run->spool_failed))
-            end_with_verdict(run);
-        else
-            end(run, SESSION_EXITED, run->reader.exit_code, NULL);
-        timer_start(&run->silence, LAST_WORDS_MS, cancel_call, run);
-    } else if (!run->verdict) {
-        expect_more(run);
-    }
+static void on_state_known(struct waiter *waiter, const struct fault *fault) {
+    struct run *run = CONTAINER_OF(waiter, struct run, state_known);
+    if (!fault && !sandbox_is_running(run->session.sandbox, &(struct fault){0}))
+        sandbox_explain_end(run->session.sandbox, clock_ms() - run->sent_at, run->verdict_reason);
+    end_with_verdict(run);
 }
 
-static void resume_first(struct run *run);
-
-/* A gateway passes a stream's 200 on at once, so even its 502 means that none began. */
-static bool surely_did_not_start(const struct api_result *result) {
-    return !result->may_have_acted || (result->http_status >= 400 && result->http_status != 504);
+/* When a sandbox's time is up, the service only breaks the connection. */
+static void lose(struct run *run, const struct fault *reason) {
+    run_output_stop(&run->output);
+    pass_verdict(run, STATUS_UNKNOWN, reason);
+    timer_start(&run->timer, EXPLANATION_MS, end_with_verdict, run);
+    run->state_known.wake = on_state_known;
+    sandbox_refresh(run->session.sandbox, 0, true, &run->state_known);
 }
 
-static void on_stream_ended_early(struct run *run, const struct api_result *result) {
-    const struct fault *fault = result->fault;
-    struct fault reason;
-    if (fault && surely_did_not_start(result)) {
-        if (!result->may_have_acted)
-            run->sent_at = 0;
-        if (fault->code == EHOSTDOWN && !run->resumed)
-            resume_first(run);
-        else
-            end(run, SESSION_FAILED, STATUS_NOT_STARTED, fault);
-    } else if (fault) {
-        end(run, SESSION_LOST, -1, fault);
-    } else if (result->exit.timed_out) {
-        on_time_limit(run);
-    } else if (!run->reader.started) {
-        run->sent_at = 0;
-        fault_set(&reason, EIO, "the guest needs /workspace, /tmp and the usual POSIX tools",
-                  "the command could not start: %s", run->reader.noise->str);
-        end(run, SESSION_FAILED, STATUS_NOT_STARTED, &reason);
-    } else {
-        fault_set(&reason, EIO, "run it again", "the command ended without reporting its status");
-        end(run, SESSION_LOST, -1, &reason);
-    }
-}
-
-static void on_stream_ended(void *context, struct api_result *result) {
-    struct run *run = context;
-    run->call = NULL;
-    if (!run->verdict || session_has_ended(&run->session))
-        timer_stop(&run->silence);
-    if (!run->verdict && !session_has_ended(&run->session))
-        on_stream_ended_early(run, result);
-    run_unref(run);
-}
-
-static bool note_sent(void *context, struct fault *fault) {
-    (void)fault;
-    struct run *run = context;
-    if (run->verdict)
-        return true;
-    run->sent_at = clock_ms();
-    start_time_limit(run);
-    expect_more(run);
-    return true;
-}
-
-static void on_env_loaded(struct waiter *step, const struct fault *fault) {
-    struct run *run = CONTAINER_OF(step, struct run, step);
-    if (fault) {
-        end(run, SESSION_FAILED, STATUS_NOT_STARTED, fault);
-        return;
-    }
-    g_autofree char *token = text_random_token();
-    g_auto(GStrv) assignments = env_assignments(sandbox_env(run->sandbox));
-    g_autofree char *text = wrapper_script(token, run->script, assignments, heartbeat_sec(run));
-    int64_t limit_sec = MIN(run->timeout_sec + BACKSTOP_S, SERVICE_TIMEOUT_MAX_S);
-    wrapper_reader_finish(&run->reader);
-    run->reader = (struct wrapper_reader){.output = on_output, .context = run};
-    wrapper_reader_init(&run->reader, token);
-    run->remote = remote_track(run->sandbox, REMOTE_COMMAND, token);
-    run->call = guest_run(run->sandbox, &(struct guest_script){text, limit_sec, on_text},
-                          &(struct api_terms){
-                              .done = on_stream_ended,
-                              .context = run_ref(run),
-                              .timeout_ms = (limit_sec + BACKSTOP_S) * 1000,
-                              .reserved = true,
-                              .patient = true,
-                              .may_send = note_sent,
-                          });
-}
-
-static void on_running(struct waiter *step, const struct fault *fault) {
-    struct run *run = CONTAINER_OF(step, struct run, step);
-    step->wake = on_env_loaded;
-    if (fault)
-        end(run, SESSION_FAILED, STATUS_NOT_STARTED, fault);
+/* Behind a broken channel it may have ended by itself, and in time. */
+static void on_ended_by_us(struct run *run, const struct guest_end *how, bool was_on_channel) {
+    if (how->never_started && run->verdict == STATUS_TIMED_OUT)
+        end(run, SESSION_FAILED, STATUS_NOT_STARTED, how->fault);
+    else if (how->fault && !how->never_started && !how->exit.timed_out && !how->exit.known &&
+             (run->verdict == STATUS_KILLED || was_on_channel))
+        end(run, SESSION_LOST, STATUS_UNKNOWN, how->fault);
+    else if (how->exit.known && how->exit.code != STATUS_KILLED && !run->output.is_refused)
+        end(run, SESSION_EXITED, how->exit.code, NULL); /* by itself, just before the kill */
     else
-        env_load(sandbox_env(run->sandbox), step);
+        end_with_verdict(run);
 }
 
-static void resume_first(struct run *run) {
-    timer_stop(&run->time_limit);
-    remote_forget(g_steal_pointer(&run->remote));
-    run->resumed = true;
-    run->step.wake = on_running;
-    lifecycle_change(run->sandbox, API_RESUME, 0, &run->step);
+static void fail(struct session *session, const struct fault *fault) {
+    end(run_of(session), SESSION_FAILED, STATUS_NOT_STARTED, fault);
 }
 
-void run_start(struct run *run, GBytes *script, int64_t timeout_sec) {
-    run_ref(run);
+static void on_ended(void *context, const struct guest_end *how) {
+    struct run *run = run_of(context);
+    struct fault timeout = time_is_up(run);
+    bool was_on_channel = run->session.job && run->session.job->ops->keeping;
+    if (how->never_started)
+        timer_stop(&run->timer);
+    else if (how->fault) /* before the clean-up, which would wake a sandbox that has just stopped */
+        sandbox_distrust_facts(run->session.sandbox);
+    if (!session_take_end(&run->session, how, !run->verdict))
+        return;
+    if (how->fate == FATE_DETACHED || how->fate == FATE_TAKEN)
+        end(run, SESSION_LOST, STATUS_UNKNOWN, how->fault);
+    else if (run->verdict)
+        on_ended_by_us(run, how, was_on_channel);
+    else if (how->never_started)
+        fail(&run->session, how->fault);
+    else if (how->exit.timed_out)
+        end(run, SESSION_EXITED, STATUS_TIMED_OUT, how->fault ? how->fault : &timeout);
+    else if (how->fault && !how->exit.known)
+        lose(run, how->fault);
+    else
+        end(run, SESSION_EXITED, how->exit.code, how->fault);
+}
+
+static void launch(struct session *session, const struct guest_start *start) {
+    struct run *run = run_of(session);
+    struct guest_script script = {run->script, run->timeout_sec, .is_pipe = run->output.is_pipe};
+    struct fault fault;
+    if (!run_input_prepare(&run->input, &script, &fault)) {
+        session_discard(session);
+        fail(session, &fault);
+        return;
+    }
+    session->job = guest_of(session->sandbox)->start_command(start, &script);
+    run_input_feed(&run->input);
+}
+
+struct run *run_create(struct sandbox *sandbox, const char *name) {
+    static const struct session_kind kind = {
+        false, {on_started, on_output, on_sent, on_ended, on_described, NULL}, launch, fail};
+    struct run *run = g_rc_box_new0(struct run);
+    session_init(&run->session, &kind, sandbox_ref(sandbox), name);
+    run->input.session = &run->session;
+    run_output_init(&run->output, &run->session, on_output_refused);
+    return run;
+}
+
+void run_start(struct run *run, GBytes *script, int64_t timeout_sec, enum intent intent) {
     run->script = g_bytes_ref(script);
     run->timeout_sec = timeout_sec;
-    session_enter(&run->session, SESSION_STARTING, NULL);
-    if (run->sandbox->phase == SANDBOX_RUNNING)
-        on_running(&run->step, NULL);
-    else
-        resume_first(run);
-}
-
-static bool is_under_way(const struct run *run) {
-    return run->session.state == SESSION_STARTING || run->session.state == SESSION_RUNNING;
+    session_start(&run->session, intent);
 }
 
 bool run_limit_time(struct run *run, int64_t timeout_sec) {
-    if (!is_under_way(run) || run->verdict)
+    if (!session_is_under_way(&run->session) || run->verdict)
         return true;
-    if (run->call && timeout_sec > run->timeout_sec)
+    struct guest_job *job = run->session.job;
+    if (job && timeout_sec > run->timeout_sec)
         return false;
     run->timeout_sec = timeout_sec;
-    if (run->sent_at)
+    if (job && job->ops->keeping)
+        job->ops->keeping->limit_time(job, timeout_sec);
+    if (timer_is_running(&run->timer))
         start_time_limit(run);
     return true;
 }
 
 void run_kill(struct run *run, struct waiter *waiter) {
-    if (!is_under_way(run)) {
+    if (!session_is_under_way(&run->session)) {
         waiter->wake(waiter, NULL);
         return;
     }
@@ -321,21 +244,33 @@ void run_kill(struct run *run, struct waiter *waiter) {
     stop(run, STATUS_KILLED, &reason);
 }
 
+void run_signal(struct run *run, int number, struct waiter *waiter) {
+    struct guest_job *job = run->session.job;
+    if (job && run->session.state == SESSION_RUNNING)
+        job->ops->signal(job, number, waiter);
+    else
+        waiter->wake(waiter, run->session.state == SESSION_LOST ? run->session.reason : NULL);
+}
+
 void run_abandon(struct run *run) {
     struct fault reason;
     fault_set(&reason, 0, "", "the command was removed");
-    if (is_under_way(run))
+    session_discard(&run->session);
+    if (session_is_under_way(&run->session))
         end(run, SESSION_CLOSED, STATUS_KILLED, &reason);
     else if (!session_has_ended(&run->session))
-        end(run_ref(run), SESSION_CLOSED, STATUS_NOT_STARTED, &reason);
+        end(run, SESSION_CLOSED, STATUS_NOT_STARTED, &reason);
 }
 
 GBytes *run_status_text(const struct run *run) {
     GString *out = g_string_new(NULL);
     session_append_status(&run->session, out);
-    text_append_field(out, "bytes_out", "%" G_GINT64_FORMAT,
-                      run->spools[0].size + run->spools[1].size);
-    text_append_field(out, "stdout_bytes", "%" G_GINT64_FORMAT, run->spools[0].size);
-    text_append_field(out, "stderr_bytes", "%" G_GINT64_FORMAT, run->spools[1].size);
+    if (!run->script && session_is_detached(&run->session))
+        return g_string_free_to_bytes(out);
+    text_append_field(out, "bytes_out", "%" G_GUINT64_FORMAT, run->output.log.end);
+    text_append_field(out, "stdout_bytes", "%" G_GINT64_FORMAT,
+                      run_output_total(&run->output, false));
+    text_append_field(out, "stderr_bytes", "%" G_GINT64_FORMAT,
+                      run_output_total(&run->output, true));
     return g_string_free_to_bytes(out);
 }

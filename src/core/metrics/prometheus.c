@@ -1,4 +1,4 @@
-#include "miosafs/core/prometheus.h"
+#include "miosafs/core/metrics/prometheus.h"
 
 #include "miosafs/base/text.h"
 
@@ -20,6 +20,9 @@ enum family {
     MEMORY_TOTAL,
     DISK_USED,
     DISK_TOTAL,
+    HEALTH,
+    COST,
+    RATE,
     FAMILY_COUNT,
 };
 
@@ -43,9 +46,12 @@ static const struct {
     [MEMORY_TOTAL] = {"memory_total_bytes", "Memory that the guest sees, in the last sample."},
     [DISK_USED] = {"disk_used_bytes", "Disk space in use, in the last sample."},
     [DISK_TOTAL] = {"disk_total_bytes", "Size of the guest's filesystem, in the last sample."},
+    [HEALTH] = {"health", "1, with the sandbox's present health as a label."},
+    [COST] = {"cost_cents", "What the sandbox has cost, as the service estimates it."},
+    [RATE] = {"rate_cents_per_hour", "What the sandbox costs in its present state."},
 };
 
-/* A negative value is unknown. */
+/* A negative value is unknown, as is NAN. */
 struct series {
     char *labels;
     double values[FAMILY_COUNT];
@@ -95,6 +101,9 @@ static struct series series_of(const struct prometheus_row *row) {
                 [MEMORY_TOTAL] = (double)figures.mem_total_bytes,
                 [DISK_USED] = (double)figures.disk_used_bytes,
                 [DISK_TOTAL] = (double)figures.disk_total_bytes,
+                [HEALTH] = row->health ? 1 : -1,
+                [COST] = row->usage ? row->usage->cost_cents : -1,
+                [RATE] = row->usage ? row->usage->rate_cents_per_hour : -1,
             },
     };
 }
@@ -108,7 +117,7 @@ static void append_family(GString *out, enum family family, const struct prometh
     g_autofree char *name = g_strconcat("miosa_sandbox_", families[family].name, NULL);
     size_t start = out->len;
     for (size_t i = 0; i < count; i++) {
-        if (series[i].values[family] < 0)
+        if (!(series[i].values[family] >= 0))
             continue;
         if (out->len == start)
             append_heading(out, name, families[family].help);
@@ -116,6 +125,7 @@ static void append_family(GString *out, enum family family, const struct prometh
         g_string_append(out, series[i].labels);
         append_label(out, "size", family == INFO ? rows[i].size : NULL);
         append_label(out, "state", family == STATE ? rows[i].state : NULL);
+        append_label(out, "health", family == HEALTH ? rows[i].health : NULL);
         char digits[G_ASCII_DTOSTR_BUF_SIZE];
         g_string_append_printf(
             out, "} %s\n",
@@ -123,11 +133,26 @@ static void append_family(GString *out, enum family family, const struct prometh
     }
 }
 
-GBytes *prometheus_text(const struct prometheus_row *rows, size_t count, bool service_up) {
+static void append_figure(GString *out, const char *name, const char *help, double figure) {
+    if (isnan(figure))
+        return;
+    append_heading(out, name, help);
+    g_string_append_printf(out, "%s %s\n", name, text_of_figure(figure, ANY_DECIMALS).text);
+}
+
+GBytes *prometheus_text(const struct prometheus_row *rows, size_t count, bool service_up,
+                        const struct api_usage *usage) {
     GString *out = g_string_new("");
     append_heading(out, "miosa_service_up",
                    "1 if the service answers; 0 if the rest is the last known.");
     g_string_append_printf(out, "miosa_service_up %d\n", service_up);
+    if (usage) {
+        append_figure(out, "miosa_rate_cents_per_hour", "What the running sandboxes cost together.",
+                      usage->rate_cents_per_hour);
+        append_figure(out, "miosa_cost_cents", "What the account has spent this month.",
+                      usage->cost_cents);
+        append_figure(out, "miosa_credit_cents", "The account's balance.", usage->credit_cents);
+    }
 
     g_autofree struct series *series = g_new(struct series, count);
     for (size_t i = 0; i < count; i++)

@@ -1,4 +1,4 @@
-#include "miosafs/core/report.h"
+#include "miosafs/core/metrics/report.h"
 
 #include "miosafs/base/text.h"
 
@@ -51,6 +51,11 @@ void report_judge(struct report *report) {
     g_strlcpy(report->reason, reason->str, sizeof report->reason);
 }
 
+bool report_tells_the_same(const struct report *left, const struct report *right) {
+    return left->health == right->health && g_str_equal(left->state, right->state) &&
+           g_str_equal(left->reason, right->reason);
+}
+
 /* `value` is ready for the file, or NULL if unknown. */
 static void put(struct writer *writer, const char *key, const char *value) {
     if (writer->is_json)
@@ -72,9 +77,8 @@ static void put_text(struct writer *writer, const char *key, const char *text) {
     put(writer, key, quoted);
 }
 
-static void put_decimal(struct writer *writer, const char *key, const char *format, double value) {
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    put(writer, key, value >= 0 ? g_ascii_formatd(digits, sizeof digits, format, value) : NULL);
+static void put_decimal(struct writer *writer, const char *key, int decimals, double value) {
+    put(writer, key, value >= 0 ? text_of_figure(value, decimals).text : NULL);
 }
 
 static void put_count(struct writer *writer, const char *key, int64_t value) {
@@ -89,11 +93,11 @@ static GBytes *render(const struct report *report, bool is_json) {
     put_text(&writer, "state", report->state);
     put_text(&writer, "health", health_name(report->health));
     put_text(&writer, "reason", report->reason);
-    put_decimal(&writer, "cpu_pct", "%.1f", figures->cpu_pct);
-    put_decimal(&writer, "mem_pct", "%.1f", figures->mem_pct);
-    put_decimal(&writer, "disk_pct", "%.1f", figures->disk_pct);
+    put_decimal(&writer, "cpu_pct", 1, figures->cpu_pct);
+    put_decimal(&writer, "mem_pct", 1, figures->mem_pct);
+    put_decimal(&writer, "disk_pct", 1, figures->disk_pct);
     put_count(&writer, "cpu_count", figures->cpu_count);
-    put_decimal(&writer, "load1", "%.2f", figures->load1);
+    put_decimal(&writer, "load1", 2, figures->load1);
     put_count(&writer, "mem_used_bytes", figures->mem_used_bytes);
     put_count(&writer, "mem_total_bytes", figures->mem_total_bytes);
     put_count(&writer, "disk_used_bytes", figures->disk_used_bytes);

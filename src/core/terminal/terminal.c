@@ -1,5 +1,6 @@
 #include "miosafs/base/text.h"
-#include "miosafs/core/views.h"
+#include "miosafs/core/guest/changes.h"
+#include "miosafs/core/terminal/rendering.h"
 #include "terminal_private.h"
 
 #include <errno.h>
@@ -15,10 +16,13 @@
 #define GATHER_BYTES (96 * 1024)
 #define GATHER_MS 1
 
+static const struct session_kind kind;
+
 struct terminal *terminal_create(struct sandbox *sandbox, const char *name) {
     struct terminal *terminal = g_rc_box_new0(struct terminal);
     terminal->sandbox = sandbox_ref(sandbox);
     terminal->name = g_strdup(name);
+    session_init(&terminal->session, &kind, sandbox, name);
     terminal->numbered = g_ascii_isdigit(*name);
     terminal->size = START_SIZE;
     terminal->size_history = g_array_new(FALSE, FALSE, sizeof(struct size_change));
@@ -38,6 +42,7 @@ static void clear(void *memory) {
     session_finish(&terminal->session);
     scrollback_finish(&terminal->scrollback);
     dialogue_finish(&terminal->dialogue);
+    answers_finish(&terminal->answers);
     screen_reset(&terminal->screen, 0);
     g_array_unref(terminal->size_history);
     g_free(terminal->name);
@@ -60,13 +65,11 @@ static void end(struct terminal *terminal, enum session_state state, const struc
     if (session_has_ended(&terminal->session))
         return;
     terminal_ref(terminal);
-    launch_end(g_steal_pointer(&terminal->launch));
-    api_socket_close(g_steal_pointer(&terminal->socket));
-    remote_reap(g_steal_pointer(&terminal->remote), NULL);
     g_clear_pointer(&terminal->early_input, g_byte_array_unref);
+    waiter_leave(&terminal->changes_made);
     terminal->held_back = false;
     timer_stop(&terminal->gather_timer);
-    sandbox_stir(terminal->sandbox);
+    sandbox_expire_files(terminal->sandbox);
     session_enter(&terminal->session, state, reason);
     struct fault refusal;
     takes_input(terminal, &refusal);
@@ -74,17 +77,22 @@ static void end(struct terminal *terminal, enum session_state state, const struc
     terminal_unref(terminal);
 }
 
-void terminal_fail(struct terminal *terminal, const struct fault *fault) {
+static struct terminal *terminal_of(void *session) {
+    return CONTAINER_OF(session, struct terminal, session);
+}
+
+static void fail(struct session *session, const struct fault *fault) {
+    struct terminal *terminal = terminal_of(session);
     /* A numbered one has an open waiting, which reports the failure itself. */
     if (!terminal->numbered)
         terminal_report(terminal, "", fault);
-    struct fault reason = *fault;
-    end(terminal, SESSION_FAILED, &reason);
+    end(terminal, SESSION_FAILED, fault);
 }
 
 void terminal_hang_up(struct terminal *terminal) {
     struct fault reason;
     fault_set(&reason, EPIPE, "start a new terminal", "the terminal was hung up");
+    session_discard(&terminal->session);
     end(terminal, SESSION_CLOSED, &reason);
 }
 
@@ -99,31 +107,50 @@ void terminal_remove(struct terminal *terminal) {
     remove_directory(terminal, false);
 }
 
-bool terminal_start(struct terminal *terminal, bool may_wake, struct fault *fault) {
-    if (!terminals_enlist(terminal, fault))
-        return false;
-    terminal->early_input = g_byte_array_new();
-    session_enter(&terminal->session, SESSION_STARTING, NULL);
-    launch_start(terminal, may_wake);
-    return true;
-}
-
 static void update_flow(struct terminal *terminal) {
-    if (!terminal->socket)
+    if (terminal->session.state != SESSION_RUNNING)
         return;
     size_t lag = scrollback_lag(&terminal->scrollback);
     size_t limit = terminal->scrollback.limit;
     terminal->held_back = terminal->held_back ? lag > limit / 2 : lag >= limit;
-    api_socket_set_paused(terminal->socket, terminal->held_back);
+    terminal->session.job->ops->hold(terminal->session.job, terminal->held_back);
+    if (terminal->held_back) /* an earlier reader must not hold up an open */
+        session_end_attaching(&terminal->session, NULL);
 }
 
-static void on_opened(void *context) {
-    struct terminal *terminal = context;
-    g_autoptr(GByteArray) early_input = g_steal_pointer(&terminal->early_input);
-    launch_end(g_steal_pointer(&terminal->launch));
+static void await_changes(struct terminal *terminal);
+
+static void on_changes_made(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct terminal *terminal = CONTAINER_OF(waiter, struct terminal, changes_made);
+    session_write(&terminal->session, terminal->early_input->data, terminal->early_size);
+    if (terminal->early_size > 0)
+        sandbox_expire_files(terminal->sandbox);
+    if (g_byte_array_remove_range(terminal->early_input, 0, (guint)terminal->early_size)->len > 0)
+        await_changes(terminal);
+    else
+        g_clear_pointer(&terminal->early_input, g_byte_array_unref);
+}
+
+static void await_changes(struct terminal *terminal) {
+    terminal->early_size = terminal->early_input->len;
+    terminal->changes_made.wake = on_changes_made;
+    changes_await(terminal->sandbox, true, &terminal->changes_made);
+}
+
+static void on_started(void *context) {
+    struct terminal *terminal = terminal_of(context);
+    answers_renew(&terminal->answers, false, clock_ms());
+    if (terminal->session.state !=
+        SESSION_STARTING) { /* it has been attached, and what it printed before is no reply */
+        if (terminal->dialogue.inputs == 0)
+            terminal->dialogue.start = terminal->dialogue.shown = terminal->scrollback.end;
+        session_end_attaching(&terminal->session, NULL);
+        return;
+    }
     if (terminal->size_history->len > 1)
-        api_socket_resize(terminal->socket, terminal->size.cols, terminal->size.rows);
-    api_socket_write(terminal->socket, early_input->data, early_input->len);
+        terminal->session.job->ops->resize(terminal->session.job, terminal->size.cols,
+                                           terminal->size.rows);
+    await_changes(terminal);
     terminal->dialogue.active_at = clock_ms();
     session_enter(&terminal->session, SESSION_RUNNING, NULL);
 }
@@ -134,11 +161,27 @@ static void wake_readers(void *context) {
     waitlist_wake(&terminal->session.output, NULL);
 }
 
-static void on_received(void *context, const void *bytes, size_t size) {
-    struct terminal *terminal = context;
+static void follow_questions(struct terminal *terminal, const char *bytes, size_t size) {
+    bool has_reader = terminal->scrollback.readers.length > 0;
+    if (!answers_follow(&terminal->answers, bytes, size, has_reader,
+                        terminal->dialogue.active_at)) {
+        struct fault note;
+        fault_set(&note, 0, "type, or read screen or reply",
+                  "a program's questions to the terminal go unanswered after %d answers or %d "
+                  "minutes, so that the sandbox can sleep",
+                  ANSWERS_MAX, ANSWERS_MINUTES);
+        terminal_report(terminal, "", &note);
+    }
+    terminal_answer_questions(terminal);
+}
+
+static void on_output(void *context, bool is_stderr G_GNUC_UNUSED, const void *bytes, size_t size) {
+    struct terminal *terminal = terminal_of(context);
     scrollback_append(&terminal->scrollback, bytes, size);
     cursor_mode_follow(&terminal->cursor_mode, bytes, size);
     terminal->dialogue.active_at = clock_ms();
+    if (!session_needs_attaching(&terminal->session)) /* nobody waits for those answers now */
+        follow_questions(terminal, bytes, size);
     update_flow(terminal);
     if (size < LARGE_FRAME || terminal->held_back ||
         scrollback_lag(&terminal->scrollback) >= GATHER_BYTES)
@@ -148,16 +191,45 @@ static void on_received(void *context, const void *bytes, size_t size) {
 }
 
 static void on_sent(void *context) {
-    struct terminal *terminal = context;
+    struct terminal *terminal = terminal_of(context);
+    session_note_sent(&terminal->session);
     if (terminal_has_room(terminal))
         waitlist_wake(&terminal->drained, NULL);
 }
 
-static void on_ended(void *context, const struct api_socket_end *how) {
-    struct terminal *terminal = context;
+static void note_size(struct terminal *terminal, struct terminal_size size) {
+    GArray *history = terminal->size_history;
+    struct size_change change = {terminal->scrollback.end, size};
+    if (history->len >= SIZE_HISTORY_MAX)
+        g_array_remove_index(history, 0);
+    g_array_append_val(history, change);
+    terminal->size = size;
+}
+
+static void on_described(void *context, const struct guest_description *description) {
+    struct fault gap;
+    fault_set(&gap, ECONNRESET, "look at its screen before you type more",
+              "a part of its input may have been lost while it was detached");
+    if (session_drop_input(context))
+        terminal_report(terminal_of(context), "", &gap);
+    note_size(terminal_of(context), (struct terminal_size){description->cols, description->rows});
+    session_revive(context, description);
+}
+
+static void on_skipped(void *context, uint64_t size) {
+    struct terminal *terminal = terminal_of(context);
+    scrollback_skip(&terminal->scrollback, size);
+    update_flow(terminal);
+    wake_readers(terminal);
+}
+
+static void on_ended(void *context, const struct guest_end *how) {
+    struct terminal *terminal = terminal_of(context);
     struct fault reason;
-    if (terminal->launch) {
-        launch_refused(terminal->launch, how);
+    if (!session_take_end(&terminal->session, how, true))
+        return;
+    if (how->never_started) {
+        fail(&terminal->session, how->fault);
     } else if (how->fault) {
         terminal_report(terminal, "", how->fault);
         end(terminal, SESSION_LOST, how->fault);
@@ -171,7 +243,21 @@ static void on_ended(void *context, const struct api_socket_end *how) {
     }
 }
 
-const struct api_socket_events terminal_socket_events = {on_opened, on_received, on_sent, on_ended};
+static void launch(struct session *session, const struct guest_start *start) {
+    struct terminal_size size = terminal_of(session)->size;
+    session->job = guest_of(session->sandbox)->open_terminal(start, size.cols, size.rows);
+}
+
+static const struct session_kind kind = {
+    true, {on_started, on_output, on_sent, on_ended, on_described, on_skipped}, launch, fail};
+
+bool terminal_start(struct terminal *terminal, enum intent intent, struct fault *fault) {
+    if (!terminals_enlist(terminal, fault))
+        return false;
+    terminal->early_input = g_byte_array_new();
+    session_start(&terminal->session, intent);
+    return true;
+}
 
 void terminal_attach(struct terminal *terminal, struct scrollback_reader *reader) {
     terminal->opens++;
@@ -207,9 +293,10 @@ void terminal_advance(struct terminal *terminal, struct scrollback_reader *reade
 }
 
 static size_t backlog(const struct terminal *terminal) {
-    if (terminal->early_input)
-        return terminal->early_input->len;
-    return terminal->socket ? api_socket_backlog(terminal->socket) : 0;
+    const struct guest_job *job =
+        terminal->session.state == SESSION_RUNNING ? terminal->session.job : NULL;
+    return (terminal->early_input ? terminal->early_input->len : 0) +
+           (job ? job->ops->backlog(job) : 0);
 }
 
 bool terminal_has_room(const struct terminal *terminal) {
@@ -218,6 +305,9 @@ bool terminal_has_room(const struct terminal *terminal) {
 
 static bool takes_input(const struct terminal *terminal, struct fault *fault) {
     const struct session *session = &terminal->session;
+    if (session->state == SESSION_UNSTARTED && session_is_detached(session))
+        return fault_set(fault, EAGAIN, "read its status first, which attaches it",
+                         "the terminal is kept, and not attached");
     if (session->state == SESSION_UNSTARTED)
         return fault_set(fault, ENXIO, "open pty/new for reading and writing",
                          "the terminal has not been started");
@@ -233,34 +323,45 @@ bool terminal_write(struct terminal *terminal, const void *bytes, size_t size,
                     struct fault *fault) {
     if (!takes_input(terminal, fault))
         return false;
-    if (terminal->early_input)
+    bool ends_line = memchr(bytes, '\n', size) || memchr(bytes, '\r', size);
+    if (terminal->early_input) {
         g_byte_array_append(terminal->early_input, bytes, (guint)size);
-    else
-        api_socket_write(terminal->socket, bytes, size);
+    } else if (changes_are_pending(terminal->sandbox, ends_line)) {
+        terminal->early_input = g_byte_array_append(g_byte_array_new(), bytes, (guint)size);
+        await_changes(terminal);
+    } else {
+        session_write(&terminal->session, bytes, size);
+    }
     terminal->bytes_in += size;
-    if (memchr(bytes, '\n', size) || memchr(bytes, '\r', size))
-        sandbox_stir(terminal->sandbox);
+    if (ends_line)
+        sandbox_expire_files(terminal->sandbox);
     dialogue_note_input(&terminal->dialogue, bytes, size);
+    answers_renew(&terminal->answers, true, terminal->dialogue.active_at);
     return true;
+}
+
+void terminal_answer(struct terminal *terminal, const GString *answers) {
+    if (answers->len == 0 || !takes_input(terminal, &(struct fault){0}))
+        return;
+    terminal->session.job->ops->write(terminal->session.job, answers->str, answers->len);
+    terminal->bytes_in += answers->len;
+    terminal->dialogue.active_at = clock_ms();
 }
 
 bool terminal_resize(struct terminal *terminal, struct terminal_size size, struct fault *fault) {
     if (!takes_input(terminal, fault))
         return false;
-    GArray *history = terminal->size_history;
-    struct size_change change = {terminal->scrollback.end, size};
-    if (history->len >= SIZE_HISTORY_MAX)
-        g_array_remove_index(history, 0);
-    g_array_append_val(history, change);
-    terminal->size = size;
-    if (!terminal->early_input)
-        api_socket_resize(terminal->socket, size.cols, size.rows);
+    note_size(terminal, size);
+    if (terminal->session.state == SESSION_RUNNING)
+        terminal->session.job->ops->resize(terminal->session.job, size.cols, size.rows);
     return true;
 }
 
 GBytes *terminal_status_text(const struct terminal *terminal) {
     GString *out = g_string_new(NULL);
     session_append_status(&terminal->session, out);
+    if (terminal->session.state == SESSION_UNSTARTED && session_is_detached(&terminal->session))
+        return g_string_free_to_bytes(out);
     text_append_field(out, "cols", "%d", terminal->size.cols);
     text_append_field(out, "rows", "%d", terminal->size.rows);
     text_append_field(out, "bytes_in", "%" G_GUINT64_FORMAT, terminal->bytes_in);

@@ -1,22 +1,15 @@
-/* Between terminal.c (a live one), launch.c (its start) and terminals.c (the directory). */
+/* Between terminal.c (a live one), terminals.c (the directory) and rendering.c. */
 #pragma once
 
-#include "miosafs/api/socket.h"
-#include "miosafs/core/terminal.h"
-
-extern const struct api_socket_events terminal_socket_events;
+#include "miosafs/core/terminal/terminal.h"
 
 struct terminal *terminal_create(struct sandbox *sandbox, const char *name);
-void terminal_fail(struct terminal *terminal, const struct fault *fault);
 
-/* Sets `terminal->launch`, and then `socket` and `remote`; or calls terminal_fail. */
-void launch_start(struct terminal *terminal, bool may_wake);
+/* Sends input that is not the user's. */
+void terminal_answer(struct terminal *terminal, const GString *answers);
 
-/* The socket ended before it opened: tries another way, or calls terminal_fail. */
-void launch_refused(struct launch *launch, const struct api_socket_end *end);
-
-/* Lets go of it. A create that was already sent is seen through, and its terminal deleted. */
-void launch_end(struct launch *launch);
+/* Has the questions that are due answered, which takes a rendering of the screen. */
+void terminal_answer_questions(struct terminal *terminal);
 
 bool terminals_enlist(struct terminal *terminal, struct fault *fault);
 

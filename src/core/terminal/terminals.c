@@ -13,21 +13,22 @@ struct terminals {
     uint32_t last_offer;
 };
 
-static struct terminals *terminals_of(struct sandbox *sandbox) {
-    if (!sandbox->terminals) {
-        sandbox->terminals = g_new0(struct terminals, 1);
-        sandbox->terminals->by_name = g_hash_table_new(g_str_hash, g_str_equal);
-        sandbox->terminals->offers = g_hash_table_new(NULL, NULL);
-    }
-    return sandbox->terminals;
+static void *create_terminals(void *sandbox G_GNUC_UNUSED) {
+    struct terminals terminals = {g_hash_table_new(g_str_hash, g_str_equal),
+                                  g_hash_table_new(NULL, NULL), 0};
+    return g_memdup2(&terminals, sizeof terminals);
 }
 
-void terminals_destroy(struct terminals *terminals) {
-    if (!terminals)
-        return;
+static void destroy_terminals(void *part) {
+    g_autofree struct terminals *terminals = part;
     g_hash_table_unref(terminals->by_name);
     g_hash_table_unref(terminals->offers);
-    g_free(terminals);
+}
+
+static const struct part_kind kind = {"terminals", create_terminals, destroy_terminals};
+
+static struct terminals *terminals_of(struct sandbox *sandbox) {
+    return part_get(&sandbox->parts, &kind, sandbox);
 }
 
 uint32_t terminals_offer(struct sandbox *sandbox) {
@@ -46,7 +47,7 @@ static void *offer_key(const char *name) {
 }
 
 struct terminal *terminals_find(struct sandbox *sandbox, const char *name) {
-    struct terminals *terminals = sandbox->terminals;
+    struct terminals *terminals = part_find(&sandbox->parts, &kind);
     if (!terminals)
         return NULL;
     struct terminal *terminal = g_hash_table_lookup(terminals->by_name, name);
@@ -61,15 +62,25 @@ struct terminal *terminals_find(struct sandbox *sandbox, const char *name) {
 
 GPtrArray *terminals_list(const struct sandbox *sandbox) {
     GPtrArray *listed = g_ptr_array_new();
-    if (!sandbox->terminals)
+    const struct terminals *terminals = part_find(&sandbox->parts, &kind);
+    if (!terminals)
         return listed;
     GHashTableIter all;
-    g_hash_table_iter_init(&all, sandbox->terminals->by_name);
+    g_hash_table_iter_init(&all, terminals->by_name);
     for (void *terminal; g_hash_table_iter_next(&all, NULL, &terminal);) {
         if (((struct terminal *)terminal)->listed)
             g_ptr_array_add(listed, terminal);
     }
     return listed;
+}
+
+static void on_let_go(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    terminal_remove(CONTAINER_OF(waiter, struct terminal, must_end));
+}
+
+static void on_must_end(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    waiter->wake = on_let_go;
+    session_let_go(&CONTAINER_OF(waiter, struct terminal, must_end)->session, waiter);
 }
 
 bool terminals_enlist(struct terminal *terminal, struct fault *fault) {
@@ -83,6 +94,8 @@ bool terminals_enlist(struct terminal *terminal, struct fault *fault) {
         return fault_set(fault, EDQUOT, "remove some", "the mount has %d terminals", TERMINALS_MAX);
     sandbox->account->terminal_count++;
     terminal->listed = true;
+    terminal->must_end.wake = on_must_end;
+    waitlist_add(&sandbox->sessions, &terminal->must_end);
     g_hash_table_remove(terminals->offers, offer_key(terminal->name));
     g_hash_table_replace(terminals->by_name, terminal->name, terminal_ref(terminal));
     return true;
@@ -98,11 +111,12 @@ void terminals_unlist(struct terminal *terminal, bool offer_again) {
     if (!terminal->listed)
         return;
     terminal->listed = false;
+    waiter_leave(&terminal->must_end);
     terminal->sandbox->account->terminal_count--;
     timer_stop(&terminal->linger_timer);
     terminals_forget(terminal);
     if (offer_again)
-        g_hash_table_add(terminal->sandbox->terminals->offers, offer_key(terminal->name));
+        g_hash_table_add(terminals_of(terminal->sandbox)->offers, offer_key(terminal->name));
     terminal_unref(terminal);
 }
 
@@ -113,20 +127,30 @@ bool terminal_name_is_valid(const char *name, struct fault *fault) {
     return session_name_is_valid(name, fault);
 }
 
-bool terminals_add(struct sandbox *sandbox, const char *name, struct fault *fault) {
+static struct terminal *create_named(struct sandbox *sandbox, const char *name,
+                                     struct fault *fault) {
     if (!terminal_name_is_valid(name, fault))
-        return false;
+        return NULL;
     if (g_hash_table_contains(terminals_of(sandbox)->by_name, name) || g_str_equal(name, "new") ||
-        g_str_equal(name, "resize"))
-        return fault_set(fault, EEXIST, "choose another name, or remove it", "pty/%s exists", name);
-    struct terminal *terminal = terminal_create(sandbox, name);
-    bool started = terminal_start(terminal, true, fault);
+        g_str_equal(name, "resize")) {
+        fault_set(fault, EEXIST, "choose another name, or remove it", "pty/%s exists", name);
+        return NULL;
+    }
+    return terminal_create(sandbox, name);
+}
+
+bool terminals_add(struct sandbox *sandbox, const char *name, struct fault *fault) {
+    struct terminal *terminal = create_named(sandbox, name, fault);
+    bool started = terminal && terminal_start(terminal, MAY_WAKE, fault);
     terminal_unref(terminal);
     return started;
 }
 
-void terminals_remove_all(struct sandbox *sandbox) {
-    g_autoptr(GPtrArray) listed = terminals_list(sandbox);
-    for (guint i = 0; i < listed->len; i++)
-        terminal_remove(listed->pdata[i]);
+bool terminals_restore(struct sandbox *sandbox, const struct kept_work *work, struct fault *fault) {
+    struct terminal *terminal = create_named(sandbox, work->name, fault);
+    bool is_listed = terminal && terminals_enlist(terminal, fault);
+    if (is_listed)
+        session_restore(&terminal->session, work);
+    terminal_unref(terminal);
+    return is_listed;
 }

@@ -1,16 +1,17 @@
-/* Changes to directories: making, removing and renaming. Each is one script. */
-#include "errand.h"
+/* Changes to directories: making, removing and renaming. Each is one request. */
 #include "file.h"
-#include "script.h"
+#include "miosafs/core/workspace/links.h"
+#include "request.h"
 
 #include <errno.h>
+#include <string.h>
 
 struct change {
     struct ws_node *node;
     struct ws_node *place; /* of a rename: what it replaces, or a detached stand-in */
     bool may_replace;
     struct waiter stored;
-    struct errand *errand;
+    struct ws_request *request;
     struct waitlist waiters;
 };
 
@@ -22,8 +23,8 @@ static void destroy(struct change *change) {
 
 static void on_deserted(struct waitlist *waiters) {
     struct change *change = CONTAINER_OF(waiters, struct change, waiters);
-    if (change->errand) {
-        errand_cancel(change->errand);
+    if (change->request) {
+        request_cancel(change->request);
     } else {
         waiter_leave(&change->stored);
         destroy(change);
@@ -50,35 +51,39 @@ static void end(struct change *change, const struct fault *fault) {
 }
 
 static void start(struct change *change, enum claim_kind kind,
-                  void (*send)(void *, struct errand *),
-                  void (*done)(void *, const struct errand_result *)) {
-    struct errand_plan plan = {
+                  void (*send)(void *, struct ws_request *),
+                  void (*done)(void *, const struct request_result *)) {
+    struct request_spec spec = {
         .claims = {{change->node, kind}, {change->place, kind}},
         .reserved = change->place != NULL,
         .send = send,
         .done = done,
         .context = change,
     };
-    change->errand = errand_start(change->node->workspace, &plan);
+    change->request = request_start(change->node->workspace, &spec);
 }
 
-static void send_make(void *context, struct errand *errand) {
-    const struct change *change = context;
-    struct fault fault;
-    if (node_is_reachable(change->node->parent, &fault))
-        errand_run(errand, script_make(change->node), 0);
-    else
-        errand_skip(errand, &fault);
+static void send_make(void *context, struct ws_request *request) {
+    struct ws_node *node = ((struct change *)context)->node;
+    request_send(request, node, (struct file_op){OP_MAKE, .target = node->target});
 }
 
-static void on_made(void *context, const struct errand_result *result) {
+static void on_made(void *context, const struct request_result *result) {
     struct change *change = context;
     struct ws_node *node = change->node;
     if (!result->fault) {
         node_attach(node);
-        if (node->directory)
-            node->directory->listed = (struct moment){result->sent.tick, clock_ms()};
         node_learn_change(node, result->inventory);
+        const struct inventory_entry *entry =
+            result->inventory ? g_hash_table_lookup(result->inventory->entries, node->name) : NULL;
+        if (node->target && entry && entry->target) { /* the guest has resolved any inner `..` */
+            g_free(node->target);
+            node->target = g_strdup(entry->target);
+        }
+        if (node->directory) {
+            node->directory->listed = (struct moment){result->sent.tick, clock_ms()};
+            node_watch(node, node->stat.watch);
+        }
     }
     end(change, result->fault);
 }
@@ -92,7 +97,8 @@ void ws_make_directory(struct ws_node *parent, const char *name, mode_t mode,
 void ws_make_link(struct ws_node *parent, const char *name, const char *target,
                   struct waiter *waiter) {
     struct ws_node *node = node_create(parent, name, S_IFLNK | ACCESSPERMS);
-    node->target = g_strdup(target);
+    node->target = link_guest_target(target);
+    node->stat.size = (int64_t)strlen(node->target);
     start(begin(node, waiter), CLAIM_CHANGE, send_make, on_made);
 }
 
@@ -114,21 +120,23 @@ static void note_removed(struct ws_node *node) {
     node_detach(node);
 }
 
-static void send_remove(void *context, struct errand *errand) {
+static void send_remove(void *context, struct ws_request *request) {
     const struct change *change = context;
     struct fault fault;
     if (!node_is_reachable(change->node, &fault) || !may_go(change->node, &fault))
-        errand_skip(errand, &fault);
+        request_skip(request, &fault);
     else if (change->node->unborn)
-        errand_skip(errand, NULL);
+        request_skip(request, NULL);
     else
-        errand_run(errand, script_remove(change->node), 0);
+        request_send(request, change->node, (struct file_op){.kind = OP_REMOVE});
 }
 
-static void on_removed(void *context, const struct errand_result *result) {
+static void on_removed(void *context, const struct request_result *result) {
     struct change *change = context;
     if (result->inventory)
         node_learn(change->node->parent, &result->inventory->self);
+    else if (result->is_behind)
+        node_learn_change(change->node, NULL);
     if (!result->fault)
         note_removed(change->node);
     end(change, result->fault);
@@ -138,17 +146,19 @@ void ws_remove(struct ws_node *node, struct waiter *waiter) {
     start(begin(ws_hold(node), waiter), CLAIM_MOVE, send_remove, on_removed);
 }
 
-static void send_rename(void *context, struct errand *errand) {
+static void send_rename(void *context, struct ws_request *request) {
     const struct change *change = context;
     struct fault fault;
-    if (node_is_reachable(change->node, &fault) &&
-        node_is_reachable(change->place->parent, &fault) && may_go(change->place, &fault))
-        errand_run(errand, script_rename(change->node, change->place, change->may_replace), 0);
+    g_autofree char *target = node_path(change->place);
+    if (node_is_reachable(change->place->parent, &fault) && may_go(change->place, &fault))
+        request_send(
+            request, change->node,
+            (struct file_op){OP_RENAME, .target = target, .may_replace = change->may_replace});
     else
-        errand_skip(errand, &fault);
+        request_skip(request, &fault);
 }
 
-static void on_renamed(void *context, const struct errand_result *result) {
+static void on_renamed(void *context, const struct request_result *result) {
     struct change *change = context;
     struct ws_node *node = change->node, *place = change->place;
     /*
@@ -159,9 +169,13 @@ static void on_renamed(void *context, const struct errand_result *result) {
         node_doubt(node);
         node_doubt(place);
     } else if (!result->fault) {
-        if (result->inventories->len > 1) {
+        if (result->is_behind) {
+            node_learn_change(node, NULL);
+        } else if (result->inventories->len > 1) {
             const struct inventory *origin = result->inventories->pdata[1];
             node_learn(node->parent, &origin->self);
+            if (g_hash_table_contains(origin->entries, node->name))
+                node_expire_listing(node->parent);
         }
         note_removed(place);
         node_move(node, place->parent, place->name);

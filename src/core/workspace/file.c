@@ -1,8 +1,8 @@
 /* Opening and closing, and what an open file shows of its own changes. */
 #include "file.h"
 
+#include "extents.h"
 #include "miosafs/base/disk.h"
-#include "script.h"
 
 #include <fcntl.h>
 
@@ -40,6 +40,8 @@ void file_amend_stat(const struct ws_node *node, struct guest_stat *stat) {
     const struct file *file = node->file;
     if (file_is_dirty(node) || file_is_current(node))
         stat->size = file->size;
+    else if (file->content && (file->source_version == node->version || stat->is_generated))
+        stat->size = (int64_t)g_bytes_get_size(file->content);
     if (!file_is_dirty(node))
         return;
     stat->mtime = stat->ctime = file->changed_at;
@@ -50,13 +52,15 @@ void file_amend_stat(const struct ws_node *node, struct guest_stat *stat) {
 }
 
 void file_drop_copy(struct file *file) {
-    disk_close_spool(file->spool);
+    disk_close(file->spool);
     file->spool = -1;
     file->size = 0;
-    file->loaded = file->kept = false;
+    file->loaded = file->is_saved = file->spool_is_spent = file->allocates = file->was_resized =
+        false;
+    g_array_set_size(file->extents, 0);
     file->change = FILE_UNCHANGED;
-    file->attributes = WS_NO_ATTRIBUTES;
-    g_clear_pointer(&file->kept_path, g_free);
+    file->attributes = NO_ATTRIBUTES;
+    g_clear_pointer(&file->unsaved_path, g_free);
     g_clear_pointer(&file->failed_write, g_free);
 }
 
@@ -65,21 +69,28 @@ void file_set_copy(struct ws_node *node, int spool, int64_t size) {
     file_drop_copy(file);
     file->spool = spool;
     file->size = size;
+    extents_add(file->extents, 0, size);
     file->loaded = true;
     file->version = node->version;
 }
 
 static void stop_idling(struct ws_node *node) {
-    if (node->file->idle_link.data)
-        g_queue_unlink(&node->workspace->idle_files, &node->file->idle_link);
-    node->file->idle_link.data = NULL;
-    timer_stop(&node->file->idle_timer);
+    struct file *file = node->file;
+    if (!file->idle_link.data)
+        return;
+    g_queue_unlink(&node->workspace->idle_files, &file->idle_link);
+    file->idle_link.data = NULL;
+    timer_stop(&file->idle_timer);
+    if (!disk_take_back(file->spool) || !file_is_current(node))
+        file_drop_copy(file);
 }
 
 static void destroy_file(void *context) {
     struct ws_node *node = context;
     stop_idling(node);
     file_drop_copy(node->file);
+    file_drop_source(node);
+    g_array_unref(node->file->extents);
     g_free(node->file->loss);
     g_clear_pointer(&node->file, g_free);
     ws_release(node);
@@ -97,10 +108,12 @@ bool ws_access_writes(int access) {
 void ws_open(struct ws_node *node, int access) {
     if (!node->file) {
         ws_hold(node)->file = g_new(struct file, 1);
-        *node->file = (struct file){.spool = -1, .attributes = WS_NO_ATTRIBUTES};
+        *node->file =
+            (struct file){.spool = -1, .extents = extents_create(), .attributes = NO_ATTRIBUTES};
     }
     stop_idling(node);
     node->file->opens++;
+    node->file->readers += (access & O_ACCMODE) != O_WRONLY;
     node->file->writers += ws_access_writes(access);
 }
 
@@ -122,16 +135,19 @@ static void rest(struct ws_node *node) {
         destroy_file(node);
         return;
     }
+    file_drop_source(node);
+    disk_lend(file->spool);
     file->idle_link.data = node;
     g_queue_push_tail_link(&workspace->idle_files, &file->idle_link);
     timer_start(&file->idle_timer, IDLE_MS, destroy_file, node);
     files_drop_idle(workspace, IDLE_FILES_MAX);
 }
 
-static void finish_closing(struct task *task, const struct fault *fault G_GNUC_UNUSED) {
-    struct ws_node *node = task->node;
+static void finish_closing(struct ws_call *call, const struct fault *fault G_GNUC_UNUSED) {
+    struct ws_node *node = call->node;
     struct file *file = node->file;
-    file->writers -= ws_access_writes(task->access);
+    file->readers -= (call->access & O_ACCMODE) != O_WRONLY;
+    file->writers -= ws_access_writes(call->access);
     if (file->writers == 0 && !node->removed) {
         /* Its store failed, so from now on the guest's file is the true one again. */
         if (file_is_dirty(node))
@@ -143,76 +159,80 @@ static void finish_closing(struct task *task, const struct fault *fault G_GNUC_U
     }
     if (--file->opens == 0)
         rest(node);
-    task_end(task, NULL);
+    call_end(call, NULL);
 }
 
-static void run_close(struct task *task) {
-    const struct file *file = task->node->file;
-    if (ws_access_writes(task->access) && file->writers == 1 && !file->kept)
-        file_store(task, finish_closing);
+static void run_close(struct ws_call *call) {
+    const struct file *file = call->node->file;
+    if (ws_access_writes(call->access) && file->writers == 1 && !file->is_saved)
+        file_store(call, finish_closing);
     else
-        finish_closing(task, NULL);
+        finish_closing(call, NULL);
 }
 
 void ws_close(struct ws_node *node, int access) {
-    task_start(&(struct task){.node = node, .run = run_close, .access = access}, NULL);
+    call_start(&(struct ws_call){.node = node, .run = run_close, .access = access}, NULL);
 }
 
-static void send_attributes(void *context, struct errand *errand) {
-    const struct task *task = context;
-    struct fault fault;
-    if (node_is_reachable(task->node, &fault))
-        errand_run(
-            errand,
-            script_set_attributes(task->node, &task->attributes, file_is_current(task->node)), 0);
-    else
-        errand_skip(errand, &fault);
+static void send_attributes(void *context, struct ws_request *request) {
+    const struct ws_call *call = context;
+    request_send(
+        request, call->node,
+        (struct file_op){OP_SET_ATTRIBUTES, .attributes = call->attributes,
+                         .shows_before = file_is_current(call->node) || call->node->content});
 }
 
-static void on_attributes_set(void *context, const struct errand_result *result) {
-    struct task *task = context;
-    struct ws_node *node = task->node;
+static void assume_attributes(struct ws_node *node, const struct file_attributes *wanted) {
+    if (wanted->mode >= 0)
+        node->stat.mode = (node->stat.mode & S_IFMT) | (mode_t)wanted->mode;
+    amend_time(&node->stat.atime, wanted->atime, wall_clock());
+    amend_time(&node->stat.mtime, wanted->mtime, wall_clock());
+}
+
+static void on_attributes_set(void *context, const struct request_result *result) {
+    struct ws_call *call = context;
+    struct ws_node *node = call->node;
     if (result->fault)
         node_doubt(node);
+    else if (result->is_behind)
+        assume_attributes(node, &call->attributes);
     else
         node_learn_change(node, result->inventory);
     /* A copy that was current just before still is, whatever the times now say. */
-    if (!result->fault && result->inventories->len > 1) {
+    if (result->inventories && result->inventories->len > 1) {
         uint64_t version = node->version;
         node_learn_change(node, result->inventories->pdata[1]);
         node->version = version;
     }
-    task_end(task, result->fault);
+    call_end(call, result->fault);
 }
 
-static void run_set_attributes(struct task *task) {
-    struct ws_node *node = task->node;
-    const struct ws_attributes *wanted = &task->attributes;
+static void run_set_attributes(struct ws_call *call) {
+    struct ws_node *node = call->node;
+    const struct file_attributes *wanted = &call->attributes;
     if (file_is_dirty(node)) {
-        struct ws_attributes *pending = &node->file->attributes;
+        struct file_attributes *pending = &node->file->attributes;
         pending->mode = wanted->mode >= 0 ? wanted->mode : pending->mode;
         pending->atime = wanted->atime.tv_nsec != UTIME_OMIT ? wanted->atime : pending->atime;
         pending->mtime = wanted->mtime.tv_nsec != UTIME_OMIT ? wanted->mtime : pending->mtime;
-        task_end(task, NULL);
+        call_end(call, NULL);
     } else if (node->removed) {
-        if (wanted->mode >= 0)
-            node->stat.mode = (node->stat.mode & S_IFMT) | (mode_t)wanted->mode;
-        amend_time(&node->stat.atime, wanted->atime, wall_clock());
-        amend_time(&node->stat.mtime, wanted->mtime, wall_clock());
-        task_end(task, NULL);
+        assume_attributes(node, wanted);
+        call_end(call, NULL);
     } else {
-        struct errand_plan plan = {
+        struct request_spec spec = {
             .claims = {{node, CLAIM_CHANGE}},
             .send = send_attributes,
             .done = on_attributes_set,
-            .context = task,
+            .context = call,
         };
-        task->errand = errand_start(node->workspace, &plan);
+        call->request = request_start(node->workspace, &spec);
     }
 }
 
-void ws_set_attributes(struct ws_node *node, const struct ws_attributes *attributes,
+void ws_set_attributes(struct ws_node *node, const struct file_attributes *attributes,
                        struct waiter *waiter) {
-    task_start(&(struct task){.node = node, .run = run_set_attributes, .attributes = *attributes},
-               waiter);
+    call_start(
+        &(struct ws_call){.node = node, .run = run_set_attributes, .attributes = *attributes},
+        waiter);
 }

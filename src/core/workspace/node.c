@@ -1,7 +1,10 @@
 #include "node.h"
 
-#include "errand.h"
+#include "cache.h"
 #include "file.h"
+#include "miosafs/core/workspace/links.h"
+#include "request.h"
+#include "walk.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -26,19 +29,23 @@ struct moment workspace_now(const struct workspace *workspace) {
 
 static void destroy_node(struct ws_node *node);
 
-static void forget_children(struct directory *directory) {
+void node_forget_listing(struct ws_node *node) {
     GHashTableIter children;
-    g_hash_table_iter_init(&children, directory->children);
+    g_hash_table_iter_init(&children, ws_children(node));
     for (void *child; g_hash_table_iter_next(&children, NULL, &child);) {
+        if (((struct ws_node *)child)->holds > 0)
+            continue;
         g_hash_table_iter_remove(&children);
         destroy_node(child);
     }
-    directory->listed.tick = 0;
+    node->directory->listed.tick = 0;
+    node_watch(node, 0);
 }
 
 static void destroy_node(struct ws_node *node) {
+    cache_forget(node);
     if (node->directory) {
-        forget_children(node->directory);
+        node_forget_listing(node);
         g_hash_table_unref(node->directory->children);
         g_free(node->directory->wanted);
         g_free(node->directory);
@@ -58,8 +65,9 @@ static struct ws_node *allocate(struct workspace *workspace, const char *name, m
         .number = next_number++,
         .stat = {.mode = mode, .atime = now, .mtime = now, .ctime = now},
     };
+    cache_count();
     if (S_ISDIR(mode)) {
-        node->directory = g_new0(struct directory, 1);
+        node->directory = g_new0(struct ws_directory, 1);
         node->directory->children = g_hash_table_new(g_str_hash, g_str_equal);
     }
     return node;
@@ -78,12 +86,15 @@ struct ws_node *node_add_child(struct ws_node *parent, const char *name, mode_t 
     return node;
 }
 
-struct ws_node *ws_create(struct sandbox *sandbox, void (*released)(void *, struct sandbox *),
-                          void *context) {
+struct ws_node *ws_create(struct sandbox *sandbox, enum file_tree tree,
+                          void (*released)(void *context, struct ws_node *root), void *context) {
     struct workspace *workspace = g_new(struct workspace, 1);
     *workspace = (struct workspace){
         .sandbox = sandbox_ref(sandbox),
         .root = allocate(workspace, ".", S_IFDIR | 0755),
+        .tree = tree,
+        .watched = g_hash_table_new(NULL, NULL),
+        .fetches_ahead = g_hash_table_new(NULL, NULL),
         .released = released,
         .context = context,
         .staged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -95,17 +106,41 @@ struct ws_node *ws_create(struct sandbox *sandbox, void (*released)(void *, stru
 void ws_stop(struct ws_node *root) {
     struct workspace *workspace = ws_hold(root)->workspace;
     workspace->stopping = true;
-    errands_cancel_all(workspace);
+    walk_end(workspace);
+    requests_cancel_all(workspace);
     files_drop_idle(workspace, 0);
     ws_release(root);
 }
 
 static void destroy_workspace(struct workspace *workspace) {
-    workspace->released(workspace->context, workspace->sandbox);
+    workspace->released(workspace->context, workspace->root);
+    if (workspace->link)
+        workspace->link->listen(workspace->sandbox, workspace->tree, NULL, NULL);
     destroy_node(workspace->root);
+    g_hash_table_unref(workspace->watched);
+    g_hash_table_unref(workspace->fetches_ahead);
     g_hash_table_unref(workspace->staged);
     sandbox_unref(workspace->sandbox);
     g_free(workspace);
+}
+
+const struct file_ops *workspace_files(struct workspace *workspace) {
+    const struct file_ops *files =
+        guest_of(workspace->sandbox)->files(workspace->sandbox, workspace->tree);
+    if (files->link && !workspace->link) {
+        workspace->link = files->link;
+        files->link->listen(workspace->sandbox, workspace->tree, workspace_on_changed, workspace);
+    }
+    return files;
+}
+
+enum link_health workspace_use(const struct workspace *workspace) {
+    return workspace->link ? workspace->link->use(workspace->sandbox, workspace->tree)
+                           : FILES_UNLINKED;
+}
+
+void workspace_note_change(const struct workspace *workspace) {
+    workspace->sandbox->files_expired_ticks[!workspace->tree] = workspace_now(workspace).tick;
 }
 
 struct ws_node *ws_hold(struct ws_node *node) {
@@ -121,8 +156,8 @@ void ws_release(struct ws_node *node) {
             destroy_workspace(node->workspace);
         else if (!node->attached)
             destroy_node(node);
-        else if (node->directory)
-            forget_children(node->directory);
+        else
+            cache_note_released(parent);
         node = parent;
     }
 }
@@ -160,18 +195,36 @@ static bool same_time(struct timespec first, struct timespec second) {
     return first.tv_sec == second.tv_sec && first.tv_nsec == second.tv_nsec;
 }
 
+static void expire_all_below(void *name G_GNUC_UNUSED, void *child, void *unused G_GNUC_UNUSED) {
+    struct ws_node *node = child;
+    if (!node->directory)
+        return;
+    node_expire_listing(node);
+    g_hash_table_foreach(ws_children(node), expire_all_below, NULL);
+}
+
 void node_learn(struct ws_node *node, const struct guest_stat *stat) {
     const struct guest_stat *old = &node->stat;
+    if (old->inode && old->inode != stat->inode &&
+        node->workspace->link) /* the watches are on others */
+        expire_all_below(NULL, node, NULL);
     if (node->in_flux || stat->size != old->size || stat->inode != old->inode ||
         !same_time(stat->mtime, old->mtime) || !same_time(stat->ctime, old->ctime))
         node->version++;
     /* With whole seconds, a second change may look like none. */
-    node->in_flux = stat->ctime.tv_nsec == 0;
+    node->in_flux = stat->ctime.tv_nsec == 0 || stat->is_racy;
+    bool is_generated = stat->is_generated || (node->directory && old->is_generated);
     node->stat = *stat;
+    node->stat.is_generated = is_generated;
     node->unborn = false;
 }
 
 void node_learn_change(struct ws_node *node, const struct inventory *inventory) {
+    if (!inventory) {
+        node->parent->stat.mtime = node->parent->stat.ctime = node->stat.ctime = wall_clock();
+        node->unborn = false;
+        return;
+    }
     node_learn(node->parent ? node->parent : node, &inventory->self);
     const struct inventory_entry *entry = g_hash_table_lookup(inventory->entries, node->name);
     node->unborn = false;
@@ -214,6 +267,11 @@ char *node_path(const struct ws_node *node) {
     return g_string_free(path, FALSE);
 }
 
+char *node_guest_path(const struct ws_node *node) {
+    g_autofree char *path = node_path(node);
+    return g_strconcat(ws_tree(node) == TREE_ROOTFS ? "" : GUEST_ROOT, path, NULL);
+}
+
 struct stat ws_stat(const struct ws_node *node) {
     struct guest_stat known = node->stat;
     if (node->file)
@@ -238,6 +296,22 @@ struct sandbox *ws_sandbox(const struct ws_node *node) {
     return node->workspace->sandbox;
 }
 
+enum file_tree ws_tree(const struct ws_node *node) {
+    return node->workspace->tree;
+}
+
+const char *ws_name(const struct ws_node *node) {
+    return node->name;
+}
+
+bool ws_is_on_channel(const struct ws_node *node) {
+    return workspace_files(node->workspace)->link != NULL;
+}
+
+bool ws_is_generated(const struct ws_node *node) {
+    return node->stat.is_generated;
+}
+
 struct ws_node *ws_parent(const struct ws_node *node) {
     return node->parent;
 }
@@ -257,13 +331,20 @@ bool ws_name_fits(const struct ws_node *directory, const char *name) {
     return strlen(name) <= NAME_MAX && length <= PATH_BYTES_MAX;
 }
 
+void ws_admit_root(struct ws_node *directory) {
+    directory->directory->admits_root = true;
+}
+
 char *ws_read_link(struct ws_node *link, struct fault *fault) {
     if (!node_is_reachable(link, fault))
         return NULL;
     size_t depth = 0;
     for (const struct ws_node *above = link->parent; above->parent; above = above->parent)
         depth++;
-    char *target = inventory_confine_target(link->target, depth);
+    char *target = link_confine_target(link->target, depth,
+                                       ws_tree(link) == TREE_ROOTFS ? LINK_IN_ROOTFS
+                                       : ws_is_on_channel(link)     ? LINK_IN_WORKSPACE
+                                                                    : LINK_WITHOUT_ROOTFS);
     if (!target) {
         fault_set(fault, EPERM, "follow it with a command in exec/",
                   "the link could lead out of the workspace: %s", link->target);
@@ -276,7 +357,8 @@ void ws_report(struct ws_node *node, const char *name, const struct fault *fault
     if (fault->code == ECANCELED)
         return;
     g_autofree char *below = node_path(node);
-    g_autofree char *path = g_strconcat("workspace", below, name ? "/" : NULL, name, NULL);
+    g_autofree char *path = g_strconcat(ws_tree(node) == TREE_ROOTFS ? "rootfs" : "workspace",
+                                        below, name ? "/" : NULL, name, NULL);
     sandbox_report(ws_sandbox(node), path, fault);
 }
 

@@ -9,5 +9,6 @@ const char *staging_begin(struct workspace *workspace);
 /* No file has the name. */
 void staging_end(struct workspace *workspace, const char *name);
 
-/* A file may have it. That is deleted now, or else by the next script that runs. */
+/* A file may have it. That is deleted now, or else with the next request. */
 void staging_abandon(struct workspace *workspace, const char *name);
+GPtrArray *staging_list_abandoned(const struct workspace *workspace);

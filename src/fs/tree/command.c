@@ -1,27 +1,67 @@
 /* exec/, and each command's directory. */
+#include "miosafs/core/exec/result.h"
 #include "miosafs/fs/ctl.h"
+#include "miosafs/fs/ctl_syntax.h"
 #include "miosafs/fs/handle.h"
 
 #include <errno.h>
-#include <unistd.h>
+#include <signal.h>
 
 static void set_timeout(const struct place *place, const struct order *order,
                         struct waiter *waiter) {
-    struct command *command = place->command;
     struct fault fault;
-    if (command->latest && !run_limit_time(command->latest, order->number)) {
-        fault_set(&fault, EBUSY, "set the timeout before writing cmd",
-                  "a running command's timeout can only be shortened");
-        waiter->wake(waiter, &fault);
-        return;
-    }
-    command->timeout_sec = order->number;
+    waiter->wake(waiter,
+                 command_set_timeout(place->command, order->number, &fault) ? NULL : &fault);
+}
+
+static void set_deadline(const struct place *place, const struct order *order,
+                         struct waiter *waiter) {
+    place->command->deadline_ms = order->number;
     waiter->wake(waiter, NULL);
 }
 
-static void kill_run(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                     struct waiter *waiter) {
-    run_kill(command_run(place->command), waiter);
+static bool check_signal(const struct place *place G_GNUC_UNUSED, struct order *order,
+                         struct fault *fault) {
+    const char *word = order->arguments[0];
+    order->number = word ? ctl_signal_number(word) : SIGKILL;
+    if (word && order->arguments[1])
+        return fault_set(fault, EINVAL, "write: kill [SIGNAL]", "`kill` has too many words");
+    return order->number >= 0 ||
+           fault_set(fault, EINVAL, "write a name or a number, as in: kill TERM",
+                     "that is no signal");
+}
+
+static bool is_signal(const struct order *order) {
+    return order->number != SIGKILL;
+}
+
+static void kill_run(const struct place *place, const struct order *order, struct waiter *waiter) {
+    if (is_signal(order))
+        run_signal(command_run(place->command), (int)order->number, waiter);
+    else
+        run_kill(command_run(place->command), waiter);
+}
+
+static void keep(const struct place *place, const struct order *order, struct waiter *waiter) {
+    command_keep(place->command, g_str_equal(order->verb->name, "keep"), waiter);
+}
+
+static void use_pipes(const struct place *place, const struct order *order G_GNUC_UNUSED,
+                      struct waiter *waiter) {
+    struct fault fault;
+    waiter->wake(waiter, command_use_pipes(place->command, &fault) ? NULL : &fault);
+}
+
+static void tie(const struct place *place, const struct order *order G_GNUC_UNUSED,
+                struct waiter *waiter) {
+    place->command->goes_with_reader = true;
+    waiter->wake(waiter, NULL);
+}
+
+static void never_wake(const struct place *place, const struct order *order G_GNUC_UNUSED,
+                       struct waiter *waiter) {
+    place->command->must_not_wake = true;
+    waiter->wake(waiter, NULL);
 }
 
 static void remove_command(const struct place *place) {
@@ -36,15 +76,26 @@ static void run_remove(const struct place *place, const struct order *order G_GN
 
 const struct verb command_verbs[] = {
     {"timeout", "SECONDS", "the longest that it may run (at first 3600)", 1, .min = 1,
-     .max = COMMAND_TIMEOUT_MAX_S, .run = set_timeout},
-    {"kill", NULL, "end it and its children, and keep its files", .run = kill_run},
+     .max = RUN_TIMEOUT_MAX_S, .attaches = true, .run = set_timeout},
+    {"deadline", "MS", "the longest that result waits (at first 10000)", 1, .max = DEADLINE_MAX_MS,
+     .run = set_deadline},
+    {"kill", "[SIGNAL]", "end it and its children, and keep its files; or send that signal",
+     .takes_more = true, .check = check_signal, .attaches = true, .awaits_start = is_signal,
+     .run = kill_run},
+    {"keep", NULL, "let it outlive the mount", .attaches = true, .awaits_start = ctl_always,
+     .run = keep},
+    {"unkeep", NULL, "undo that", .attaches = true, .awaits_start = ctl_always, .run = keep},
+    {"pipe", NULL, "make stdout and stderr pipes, for one reader and with no limit",
+     .run = use_pipes},
+    {"tie", NULL, "remove it when the last reader of stdout closes that", .run = tie},
+    {"nowake", NULL, "do not start it if the sandbox sleeps", .run = never_wake},
     {"remove", NULL, "as rmdir", .run = run_remove},
     {0},
 };
 
 static GBytes *script_text(const struct place *place) {
     const struct run *run = place->command->latest;
-    return run ? g_bytes_ref(run->script) : g_bytes_new(NULL, 0);
+    return run && run->script ? g_bytes_ref(run->script) : g_bytes_new(NULL, 0);
 }
 
 static bool begin_script(struct handle *handle, struct fault *fault) {
@@ -85,60 +136,41 @@ static const struct sink script_sink = {
     .replace = replace_script,
 };
 
-static const struct spool *spool_of(const struct run *run, const struct place *place) {
-    return &run->spools[g_str_equal(place->entry->name, "stderr")];
+static GBytes *no_text(const struct place *place G_GNUC_UNUSED) {
+    return g_bytes_new(NULL, 0);
 }
-
-static bool has_output(const struct handle *handle) {
-    return (int64_t)handle->reader.position < spool_of(handle->run, &handle->place)->size;
-}
-
-static GBytes *peek(const struct handle *handle, size_t size, struct fault *fault) {
-    const struct spool *spool = spool_of(handle->run, &handle->place);
-    size = MIN(size, (uint64_t)spool->size - handle->reader.position);
-    g_autofree char *bytes = g_malloc(size);
-    ssize_t count = pread(spool->fd, bytes, size, (off_t)handle->reader.position);
-    if (count > 0)
-        return g_bytes_new_take(g_steal_pointer(&bytes), (size_t)count);
-    fault_set_disk(fault, count < 0 ? errno : EIO, "reading the command's output");
-    return NULL;
-}
-
-static void advance(struct handle *handle, size_t size) {
-    handle->reader.position += size;
-}
-
-static int64_t final_size(const struct place *place) {
-    const struct run *run = command_run(place->command);
-    return session_has_finished(&run->session) ? spool_of(run, place)->size : -1;
-}
-
-static const struct stream output_stream = {
-    .has_output = has_output,
-    .peek = peek,
-    .advance = advance,
-    .final_size = final_size,
-    .seeks_when_final = true,
-};
 
 static GBytes *status_text(const struct place *place) {
     return run_status_text(command_run(place->command));
 }
 
 static GBytes *log_text(const struct place *place) {
-    return scrollback_copy(&command_run(place->command)->log, 0);
+    return scrollback_copy(&command_run(place->command)->output.log, 0);
+}
+
+static void fetch_result(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
+    result_read(place->command, may_block, waiter);
+}
+
+static int64_t result_size(const struct place *place) {
+    if (result_is_pending(place->command))
+        return RESULT_SIZE_MAX;
+    g_autoptr(GBytes) text = result_text(command_run(place->command));
+    return (int64_t)g_bytes_get_size(text);
 }
 
 const struct directory command_directory = {
     .entries =
         (const struct entry[]){
             {.name = "cmd", .text = script_text, .sink = &script_sink},
+            {.name = "result", .fetch = fetch_result, .size = result_size},
             {.name = "stdout", .stream = &output_stream},
             {.name = "stderr", .stream = &output_stream},
-            {.name = "status", .text = status_text},
+            {.name = "status", .text = status_text, .attaching = TRIES_ATTACHING},
             {.name = "wait", .awaits_end = true},
             {CTL_ENTRY(command_verbs)},
-            {.name = "log", .text = log_text, .is_costly = true},
+            {.name = "log", .text = log_text, .size = scrollback_size},
+            {.name = "stdin", .text = no_text, .sink = &stdin_sink},
             {0},
         },
     .remove = remove_command,

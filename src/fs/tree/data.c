@@ -2,6 +2,10 @@
 #include "miosafs/fs/handle.h"
 
 #include <errno.h>
+#include <string.h>
+
+#define SAME_TEXT_MIN 256
+#define SAME_PROMPT_MIN 8
 
 static struct scrollback_reader *reader_of(struct handle *handle) {
     return handle_reads(handle) ? &handle->reader : NULL;
@@ -17,7 +21,7 @@ static bool open_data(struct handle *handle, struct fault *fault) {
         if (handle->place.fs->settings.read_only)
             return fault_set(fault, EROFS, "mount without ro",
                              "a read-only mount starts no terminal");
-        if (!terminal_start(terminal, handle_writes(handle), fault))
+        if (!terminal_start(terminal, handle_writes(handle) ? MAY_WAKE : MUST_NOT_WAKE, fault))
             return false;
     }
     terminal_attach(terminal, reader_of(handle));
@@ -34,21 +38,24 @@ static bool has_output(const struct handle *handle) {
     return handle->reader.position < handle->place.terminal->scrollback.end;
 }
 
-static GBytes *peek(const struct handle *handle, size_t size, struct fault *fault G_GNUC_UNUSED) {
-    const char *bytes;
-    size_t there = scrollback_peek(&handle->place.terminal->scrollback, &handle->reader, &bytes);
-    return g_bytes_new_static(bytes, MIN(size, there));
+static void peek(const struct handle *handle, size_t size, struct bytes_waiter *waiter) {
+    struct fault fault;
+    if (handle->reader.has_missed)
+        fault_set(&fault, ECONNRESET, "open it again for the rest",
+                  "output was lost, as the guest could not hold all of it during a break");
+    else
+        waiter->bytes = scrollback_peek(&handle->place.terminal->scrollback, &handle->reader, size);
+    waiter->waiter.wake(&waiter->waiter, handle->reader.has_missed ? &fault : NULL);
 }
 
 static void advance(struct handle *handle, size_t size) {
     terminal_advance(handle->place.terminal, &handle->reader, size);
 }
 
-static int64_t final_size(const struct place *place) {
-    const struct terminal *terminal = place->terminal;
-    if (!session_has_finished(&terminal->session))
-        return -1;
-    return (int64_t)(terminal->scrollback.end - terminal->scrollback.start);
+int64_t scrollback_size(const struct place *place) {
+    const struct scrollback *scrollback =
+        place->terminal ? &place->terminal->scrollback : &command_run(place->command)->output.log;
+    return (int64_t)(scrollback->end - scrollback->start);
 }
 
 const struct stream data_stream = {
@@ -57,7 +64,8 @@ const struct stream data_stream = {
     .has_output = has_output,
     .peek = peek,
     .advance = advance,
-    .final_size = final_size,
+    .size = scrollback_size,
+    .awaits_start = true,
 };
 
 static void type(struct terminal *terminal, const void *bytes, size_t size, struct waiter *waiter) {
@@ -70,11 +78,48 @@ static void write_input(struct handle *handle, const char *bytes, size_t size,
     type(handle->place.terminal, bytes, size, waiter);
 }
 
+static GString *without_returns(GBytes *bytes) {
+    size_t size;
+    const char *data = g_bytes_get_data(bytes, &size);
+    GString *text = g_string_sized_new(size);
+    for (size_t i = 0; i < size; i++) {
+        if (data[i] != '\r')
+            g_string_append_c(text, data[i]);
+    }
+    return text;
+}
+
+/*
+ * An edit tool drops returns, may have read only a part, and changes one place. A line that is
+ * only typed again can match too, as early input is echoed first; but nobody types so much, or the
+ * shell's escapes, or an earlier line's end and then the prompt.
+ */
+static bool is_edit_of_scrollback(const struct terminal *terminal, GBytes *content) {
+    g_autoptr(GBytes) scrollback = scrollback_copy(&terminal->scrollback, 0);
+    g_autoptr(GString) old = without_returns(scrollback);
+    g_autoptr(GString) new = without_returns(content);
+    size_t head = 0, tail = 0, most = MIN(old->len, new->len);
+    while (head < most && old->str[head] == new->str[head])
+        head++;
+    while (tail < most && old->str[old->len - 1 - tail] == new->str[new->len - 1 - tail])
+        tail++;
+    return (head > 0 && head == old->len) || head >= SAME_TEXT_MIN ||
+           (head >= SAME_PROMPT_MIN && memchr(old->str, '\033', head)) ||
+           (tail > 0 && new->str[new->len - 1] != '\n' &&
+            memchr(new->str + new->len - tail, '\n', tail));
+}
+
 static void replace(const struct place *place, GBytes *content, struct waiter *waiter) {
-    if (g_bytes_get_size(content) == 0)
+    struct fault fault;
+    if (g_bytes_get_size(content) == 0) {
         waiter->wake(waiter, NULL);
-    else
+    } else if (is_edit_of_scrollback(place->terminal, content)) {
+        fault_set(&fault, EINVAL, "write only the new input to data; do not edit it",
+                  "this holds the terminal's own output, and would type it all again");
+        waiter->wake(waiter, &fault);
+    } else {
         type(place->terminal, g_bytes_get_data(content, NULL), g_bytes_get_size(content), waiter);
+    }
 }
 
 static struct waitlist *congestion(const struct handle *handle) {

@@ -1,5 +1,5 @@
 /* Writing `env`: checked in write, committed at each close, finished after the last. */
-#include "miosafs/core/env.h"
+#include "miosafs/core/env/env.h"
 
 #include "miosafs/fs/handle.h"
 

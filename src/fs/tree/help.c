@@ -1,33 +1,75 @@
-/* .miosa/help. The files and verbs in it come from the tables. */
+/* .miosa/help: all that a tool needs which can only read and write whole files. */
 #include "miosafs/fs/ctl.h"
 
-static const char idioms[] =
-    "\nIn a sandbox's directory:\n"
-    "  cat metrics                  live CPU, memory and disk; this resets its idle timer\n"
-    "  echo A=1 >> env              for new terminals and commands; > drops the other variables\n"
-    "  cp in.txt workspace/         the guest's /workspace\n"
-    "  mkdir exec/j; echo make > exec/j/cmd       run a script, once for each write of cmd\n"
-    "  cat exec/j/wait exec/j/stdout exec/j/stderr; rmdir exec/j       wait: the exit status\n"
-    "  mkdir pty/t; echo python3 > pty/t/data     a terminal, until rmdir; end lines with \\n\n"
-    "  cat pty/t/reply              its answer, as plain text; screen: what a person would see\n"
-    "  exec 3<>pty/new; echo 132 43 > pty/resize  a terminal as a pipe, until it is closed\n"
-    "  echo pause > ctl             cat any ctl for its verbs; a write returns when it is done\n"
-    "  tail -n 1 errors             why a call failed, and the cure\n"
-    "Write whole files, directly or by a temporary and a rename. ls and find cost nothing.\n"
-    "Starting a terminal or command resumes a sleeping sandbox, and running time is billed.\n"
-    "\nSurprises:\n"
-    "  data, stdout, stderr and wait block; log and status never do. cp -a blocks on them too.\n"
+static const char introduction[] =
+    "miosafs: each directory at the top is a sandbox. Running time is billed.\n"
+    "Read and write whole files. Listing costs nothing. Your own files belong in workspace/:\n"
+    "anywhere else a new file is only a temporary, and does nothing until it is renamed.\n"
+    "\nRun a command, in SANDBOX/:\n"
+    "  mkdir exec/j                 or write `exec j` to ctl\n"
+    "  echo make test > exec/j/cmd  a shell script, run in /workspace once for each write\n"
+    "  cat exec/j/result            state, exit_code, an empty line, the last 16 KiB of output.\n"
+    "                               It waits up to 10 s: while the state is starting or\n"
+    "                               running, read it again. log has the last 1 MiB\n"
+    "  rmdir exec/j                 or write `remove` to exec/j/ctl; `kill` keeps the files\n"
+    "Before cmd, write any input to exec/j/stdin; and `keep` to exec/j/ctl if the command\n"
+    "should outlive this mount. A broken link only delays commands and terminals.\n"
+    "\nUse a prompt or a full-screen program:\n"
+    "  mkdir pty/t                  or write `pty t` to ctl; a shell, until it is removed\n"
+    "  echo python3 > pty/t/data    types it; end each line with a newline. Write only the\n"
+    "                               new input: an edit would type the old output again\n"
+    "  cat pty/t/reply              the answer, as plain text; waits for quiet, up to 10 s.\n"
+    "                               Read it again until the prompt shows. Its limit is 1 MiB\n"
+    "  cat pty/t/screen             what a person would see\n"
+    "  echo keys Enter > pty/t/ctl  if a newline did not submit the line; also C-c, C-d, Up\n"
+    "\nThe rest:\n"
+    "  workspace/                   the guest's files, while it runs. It is a link, to\n"
+    "                               .workspace: list and search from workspace/, with its slash\n"
+    "  rootfs/                      the same for its whole filesystem, such as rootfs/tmp/\n"
+    "  metrics                      live CPU, memory and disk; this resets the idle timer\n"
+    "  usage, processes             what it has cost, and what runs in it; .miosa/ has usage\n"
+    "                               for the account, and all sandboxes in one table\n"
+    "  ports, snapshots             tables. `forward 3000` in ctl brings that port to localhost;\n"
+    "                               `snapshot good` saves its state, for `restore good NEW`\n"
+    "  env                          A=1 lines for new terminals and commands; a write replaces\n"
+    "                               all of them, so edit it, or append with >>\n"
+    "  ctl                          write a verb, such as pause; reading it lists the verbs\n"
+    "  exec 3<>pty/new              for a shell: a terminal as a pipe, until it is closed\n"
+    "  exec 3<>tcp/3000             the same, for a connection to that port\n"
+    "Starting a terminal or command resumes a sleeping sandbox.\n"
+    "\nThese block, with no limit, so leave them alone:\n"
+    "  wait                         until the end; read result\n"
+    "  stdout, stderr               until there is more; you may get only what is there so far.\n"
+    "                               Once result shows an exit_code, they are whole files\n"
+    "  data, pty/new                the same; read reply or screen\n"
+    "  watch/metrics, watch/events  endless JSON lines; watching keeps no sandbox awake\n"
+    "Only a signal ends such a read, and cp -a and tar block too. No other file does that.\n"
+    "stat cannot know the size of those, or of reply, screen, metrics, usage, the tables and a\n"
+    "pending result, so read them whole. Each log has its true size, and is raw.\n"
+    "\nWhen a call fails, the last line of errors says why, and the cure, unless the path was\n"
+    "wrong. A write to ctl returns when the verb is done, but most file tools write by a rename,\n"
+    "which returns at once. So afterwards read the status beside that ctl, until it shows the new\n"
+    "state or a last_error; that stays until the next verb is accepted, and is in errors too.\n"
+    "A new sandbox is ready once it is listed and its status has `state running`.\n"
+    "A command or terminal that cannot start has last_error in its own status.\n"
+    "\nAll files and verbs:\n";
+
+static const char surprises[] =
+    "\nSurprises in a shell:\n"
     "  Closing data sends no end of file: write `keys C-d` to ctl. Scripts belong in exec/.\n"
     "  Each open of data replays the scrollback; one that is never read holds the terminal back.\n"
     "  On streams use cat, not tail -f; timeout, not bash's read -t; and socat -t 60.\n"
-    "  Unmounting, also by an automount idle timeout, ends terminals and commands.\n"
+    "  With -o write_behind, a failed store shows at `sync workspace/` or the next command.\n"
+    "  Unmounting, also by an automount idle timeout, ends what is not kept.\n"
     "More: man 7 miosafs\n";
 
 static void describe(GString *out, const char *path, const struct directory *directory) {
     const struct verb *verb = NULL;
     g_string_append_printf(out, "%-12s", path);
     for (const struct entry *entry = directory->entries; entry->name; entry++) {
-        g_string_append_printf(out, " %s%s", entry->name, entry->directory ? "/" : "");
+        bool leads_to_directory = entry->directory || (entry->link && !entry->link_changes);
+        if (!entry->is_unlisted)
+            g_string_append_printf(out, " %s%s", entry->name, leads_to_directory ? "/" : "");
         if (entry->verbs)
             verb = entry->verbs;
     }
@@ -39,11 +81,12 @@ static void describe(GString *out, const char *path, const struct directory *dir
 }
 
 GBytes *help_text(const struct place *place G_GNUC_UNUSED) {
-    GString *out = g_string_new("miosafs: each directory at the top is a sandbox.\n\n");
+    GString *out = g_string_new(introduction);
     describe(out, ".miosa/", &mount_directory);
     describe(out, "SANDBOX/", sandbox_entry.directory);
     describe(out, "  pty/", &pty_directory);
     describe(out, "  pty/NAME/", &terminal_directory);
     describe(out, "  exec/NAME/", &command_directory);
-    return g_string_free_to_bytes(g_string_append(out, idioms));
+    describe(out, "  watch/", &watch_directory);
+    return g_string_free_to_bytes(g_string_append(out, surprises));
 }

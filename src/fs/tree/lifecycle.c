@@ -1,14 +1,16 @@
 /* The verbs of .miosa/ctl and SANDBOX/ctl. */
-#include "miosafs/core/lifecycle.h"
+#include "miosafs/core/lifecycle/lifecycle.h"
 
 #include "miosafs/base/text.h"
-#include "miosafs/fs/ctl.h"
+#include "miosafs/core/kept/kept.h"
+#include "verbs.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define SANDBOX_TIMEOUT_MAX_S 86400
 #define NAME_MARKS "-_.+@:"
+#define PORT_ARGUMENT 1, .min = 1, .max = UINT16_MAX
 #define CREATE_USAGE "NAME [size=…] [template=…] [timeout=SECONDS] [persistent=0]"
 
 /* Such characters come from a slip in quoting, a template or a paste. */
@@ -18,17 +20,21 @@ static bool is_stray(gunichar character) {
     return !g_unichar_isalnum(character) && !g_unichar_ismark(character);
 }
 
+bool check_plain_name(const char *name, struct fault *fault) {
+    for (const char *at = name; *at; at = g_utf8_next_char(at)) {
+        if (is_stray(g_utf8_get_char(at)))
+            return fault_set(fault, EINVAL, "write the name first, as one plain word",
+                             "a new name has only letters, digits and %s, not U+%04X", NAME_MARKS,
+                             g_utf8_get_char(at));
+    }
+    return session_name_is_valid(name, fault);
+}
+
 static bool check_new_name(const struct place *place G_GNUC_UNUSED, struct order *order,
                            struct fault *fault) {
     const char *name = order->arguments[0];
     order->blueprint = (struct api_blueprint){.name = name, .timeout_sec = -1, .persistent = -1};
-    for (const char *at = name; *at; at = g_utf8_next_char(at)) {
-        if (is_stray(g_utf8_get_char(at)))
-            return fault_set(fault, EINVAL, "write the name first, as one plain word",
-                             "a new sandbox's name has only letters, digits and %s, not U+%04X",
-                             NAME_MARKS, g_utf8_get_char(at));
-    }
-    return session_name_is_valid(name, fault);
+    return check_plain_name(name, fault);
 }
 
 static bool set_option(struct api_blueprint *blueprint, const char *word, struct fault *fault) {
@@ -62,6 +68,24 @@ static bool check_create(const struct place *place, struct order *order, struct 
     return is_sound;
 }
 
+bool foresee_change(const struct place *place, const struct order *order G_GNUC_UNUSED,
+                    struct fault *fault) {
+    const struct fault *outage = api_status(place->fs->account->api).outage;
+    if (outage)
+        *fault = *outage;
+    bool is_gone = place->sandbox && place->sandbox->phase == SANDBOX_GONE;
+    return !outage && (!is_gone || sandbox_is_running(place->sandbox, fault));
+}
+
+static bool foresee_create(const struct place *place, const struct order *order,
+                           struct fault *fault) {
+    if (!foresee_change(place, order, fault))
+        return false;
+    /* An earlier line may resume the source. */
+    return lifecycle_foresee_create(place->fs->account, &order->blueprint, place->sandbox, fault) ||
+           (!order->is_first && fault->code == EHOSTDOWN);
+}
+
 /* In a sandbox's ctl, this forks it. */
 static void create(const struct place *place, const struct order *order, struct waiter *waiter) {
     lifecycle_create(place->fs->account, &order->blueprint, place->sandbox, waiter);
@@ -69,9 +93,19 @@ static void create(const struct place *place, const struct order *order, struct 
 
 const struct verb mount_verbs[] = {
     {"create", CREATE_USAGE, "make a sandbox, which is billed while it runs", 1, .takes_more = true,
-     .check = check_create, .run = create},
+     .makes_name = true, .check = check_create, .foresee = foresee_create, .run = create},
     {0},
 };
+
+static bool check_pause(const struct place *place, struct order *order G_GNUC_UNUSED,
+                        struct fault *fault) {
+    return lifecycle_check_change(place->sandbox, API_PAUSE, fault);
+}
+
+static bool check_stop(const struct place *place, struct order *order G_GNUC_UNUSED,
+                       struct fault *fault) {
+    return lifecycle_check_change(place->sandbox, API_STOP, fault);
+}
 
 static void pause_sandbox(const struct place *place, const struct order *order,
                           struct waiter *waiter) {
@@ -90,13 +124,40 @@ static void extend(const struct place *place, const struct order *order, struct 
     lifecycle_change(place->sandbox, API_EXTEND, order->number, waiter);
 }
 
+static bool foresee_rename(const struct place *place, const struct order *order,
+                           struct fault *fault) {
+    return foresee_change(place, order, fault) &&
+           lifecycle_foresee_rename(place->sandbox, order->arguments[0], fault);
+}
+
+static void rename_sandbox(const struct place *place, const struct order *order,
+                           struct waiter *waiter) {
+    lifecycle_rename(place->sandbox, order->arguments[0], waiter);
+}
+
+static void set_always_on(const struct place *place, const struct order *order,
+                          struct waiter *waiter) {
+    lifecycle_set_always_on(place->sandbox, order->number, waiter);
+}
+
+static void set_idle(const struct place *place, const struct order *order, struct waiter *waiter) {
+    lifecycle_set_idle(place->sandbox, order->number, waiter);
+}
+
 static bool check_own_name(const struct place *place, struct order *order, struct fault *fault) {
     g_autofree char *name = g_strjoinv(" ", order->arguments);
     const char *id = place->sandbox->facts->id;
-    g_autofree char *cure = g_strdup_printf("to destroy it, write: destroy %s", id);
+    g_autofree char *cure =
+        g_strdup_printf("use the ctl of the one that you mean; to destroy %.60s, write: destroy %s",
+                        sandbox_directory(place->sandbox), id);
     return g_str_equal(name, sandbox_directory(place->sandbox)) || g_str_equal(name, id) ||
            fault_set(fault, EINVAL, cure, "that is not this sandbox's directory name or id%s",
                      strstr(name, " #") ? " (destroy takes no comment)" : "");
+}
+
+static bool foresee_destroy(const struct place *place, const struct order *order,
+                            struct fault *fault) {
+    return place->sandbox->phase == SANDBOX_GONE || foresee_change(place, order, fault);
 }
 
 static void destroy(const struct place *place, const struct order *order, struct waiter *waiter) {
@@ -106,6 +167,20 @@ static void destroy(const struct place *place, const struct order *order, struct
 static bool check_terminal_name(const struct place *place G_GNUC_UNUSED, struct order *order,
                                 struct fault *fault) {
     return terminal_name_is_valid(order->arguments[0], fault);
+}
+
+static bool foresee_directory(const struct place *place, const struct order *order,
+                              struct fault *fault) {
+    struct place parent = *place, child;
+    struct entry entry = {
+        .directory = g_str_equal(order->verb->name, "pty") ? &pty_directory : &exec_directory,
+    };
+    parent.entry = &entry;
+    if (!place_find(&parent, order->arguments[0], &child))
+        return true;
+    place_finish(&child);
+    return fault_set(fault, EEXIST, "choose another name, or remove it", "%s/%s exists",
+                     order->verb->name, order->arguments[0]);
 }
 
 static void add_terminal(const struct place *place, const struct order *order,
@@ -126,16 +201,49 @@ static void add_command(const struct place *place, const struct order *order,
     waiter->wake(waiter, commands_add(place->sandbox, order->arguments[0], &fault) ? NULL : &fault);
 }
 
+static void adopt(const struct place *place, const struct order *order G_GNUC_UNUSED,
+                  struct waiter *waiter) {
+    kept_adopt(place->sandbox, waiter);
+}
+
 const struct verb sandbox_verbs[] = {
-    {"pause", NULL, "stop the bill, and keep the processes for a while", .run = pause_sandbox},
-    {"stop", NULL, "stop the bill, and keep only the disk", .run = stop},
-    {"resume", NULL, "run again", .run = resume},
+    {"pause", NULL, "stop the bill, and keep the processes for a while", .check = check_pause,
+     .foresee = foresee_change, .awaits_changes = true, .run = pause_sandbox},
+    {"stop", NULL, "stop the bill, and keep only the disk", .check = check_stop,
+     .foresee = foresee_change, .awaits_changes = true, .run = stop},
+    {"resume", NULL, "run again", .foresee = foresee_change, .run = resume},
     {"extend", "SECONDS", "set the sandbox's timeout anew", 1, .min = 1,
-     .max = SANDBOX_TIMEOUT_MAX_S, .run = extend},
-    {"fork", "NAME", "make a copy, with the same env", 1, .check = check_new_name, .run = create},
+     .max = SANDBOX_TIMEOUT_MAX_S, .foresee = foresee_change, .run = extend},
+    {"fork", "NAME", "make a copy, with the same env", 1, .makes_name = true,
+     .awaits_changes = true, .check = check_new_name, .foresee = foresee_create, .run = create},
     {"destroy", "NAME", "delete it for good; NAME is its own directory name or id", 1,
-     .takes_more = true, .takes_hash = true, .check = check_own_name, .run = destroy},
-    {"pty", "NAME", "as mkdir pty/NAME", 1, .check = check_terminal_name, .run = add_terminal},
-    {"exec", "NAME", "as mkdir exec/NAME", 1, .check = check_command_name, .run = add_command},
+     .takes_more = true, .takes_hash = true, .confirms_name = true, .check = check_own_name,
+     .foresee = foresee_destroy, .run = destroy},
+    {"pty", "NAME", "as mkdir pty/NAME", 1, .makes_name = true, .check = check_terminal_name,
+     .foresee = foresee_directory, .run = add_terminal},
+    {"exec", "NAME", "as mkdir exec/NAME", 1, .makes_name = true, .check = check_command_name,
+     .foresee = foresee_directory, .run = add_command},
+    {"adopt", NULL, "list the kept terminals and commands that another machine left",
+     .foresee = foresee_change, .run = adopt},
+    {"rename", "NAME", "give it another name; all that is open stays so", 1,
+     .check = check_new_name, .foresee = foresee_rename, .run = rename_sandbox},
+    {"always_on", "0|1", "with 1 it never times out, and is billed until you stop it", 1, .max = 1,
+     .foresee = foresee_change, .run = set_always_on},
+    {"idle", "SECONDS", "set its idle timeout; 0 for none", 1, .max = SANDBOX_TIMEOUT_MAX_S,
+     .foresee = foresee_change, .run = set_idle},
+    {"snapshot", "[NAME]", "save its state", .takes_more = true, .awaits_changes = true,
+     .check = check_snapshot, .foresee = foresee_snapshot, .run = run_snapshot},
+    {"unsnapshot", "NAME", "delete a snapshot, by its name or id", 1, .takes_more = true,
+     .foresee = foresee_change, .run = run_unsnapshot},
+    {"restore", "SNAPSHOT NAME", "make a new sandbox from a snapshot, with the same env", 2,
+     .check = check_restore, .foresee = foresee_restore, .run = run_restore},
+    {"forward", "PORT [LOCAL]", "reach that port at localhost; a LOCAL of 0 picks a free one",
+     PORT_ARGUMENT, .takes_more = true, .check = check_forward, .run = run_forward},
+    {"unforward", "PORT", "stop listening for it", PORT_ARGUMENT, .run = run_unforward},
+    {"publish", "PORT [public]", "give that port a URL, shown in ports; private unless you say",
+     PORT_ARGUMENT, .takes_more = true, .check = check_publish, .foresee = foresee_change,
+     .run = run_publish},
+    {"unpublish", "PORT", "remove its URL", PORT_ARGUMENT, .foresee = foresee_change,
+     .run = run_unpublish},
     {0},
 };

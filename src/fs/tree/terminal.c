@@ -1,8 +1,8 @@
 /* pty/, and each terminal's directory. */
-#include "miosafs/core/keys.h"
+#include "miosafs/core/vt/keys.h"
 #include "miosafs/fs/ctl.h"
 
-#define REPLY_WAIT_MAX_MS 3600000
+#include <errno.h>
 
 static void hang_up(const struct place *place, const struct order *order G_GNUC_UNUSED,
                     struct waiter *waiter) {
@@ -36,6 +36,16 @@ static void set_deadline(const struct place *place, const struct order *order,
     waiter->wake(waiter, NULL);
 }
 
+static bool check_named(const struct place *place, struct order *order G_GNUC_UNUSED,
+                        struct fault *fault) {
+    return !place->terminal->numbered || fault_set(fault, EINVAL, "make one with mkdir pty/NAME",
+                                                   "only a named terminal can be kept");
+}
+
+static void keep(const struct place *place, const struct order *order, struct waiter *waiter) {
+    session_keep(&place->terminal->session, g_str_equal(order->verb->name, "keep"), waiter);
+}
+
 static void remove_terminal(const struct place *place) {
     terminal_remove(place->terminal);
 }
@@ -48,12 +58,15 @@ static void run_remove(const struct place *place, const struct order *order G_GN
 
 const struct verb terminal_verbs[] = {
     {"keys", "KEY…", "press keys, by tmux's names: keys C-c Up Enter", 1, .takes_more = true,
-     .takes_hash = true, .check = check_keys, .run = send_keys},
-    {"quiet", "MS", "the silence that ends a reply (at first 500)", 1, .max = REPLY_WAIT_MAX_MS,
+     .takes_hash = true, .check = check_keys, .attaches = true, .run = send_keys},
+    {"quiet", "MS", "the silence that ends a reply (at first 500)", 1, .max = DEADLINE_MAX_MS,
      .run = set_quiet},
-    {"deadline", "MS", "the longest that a reply waits (at first 10000)", 1,
-     .max = REPLY_WAIT_MAX_MS, .run = set_deadline},
+    {"deadline", "MS", "the longest that a reply waits (at first 10000)", 1, .max = DEADLINE_MAX_MS,
+     .run = set_deadline},
     {"hangup", NULL, "end the terminal, and keep its files", .run = hang_up},
+    {"keep", NULL, "let it outlive the mount", .check = check_named, .attaches = true,
+     .awaits_start = ctl_always, .run = keep},
+    {"unkeep", NULL, "undo that", .attaches = true, .awaits_start = ctl_always, .run = keep},
     {"remove", NULL, "as rmdir", .run = run_remove},
     {0},
 };
@@ -62,12 +75,12 @@ static GBytes *status_text(const struct place *place) {
     return terminal_status_text(place->terminal);
 }
 
-static void fetch_screen(const struct place *place, bool may_block, struct text_waiter *waiter) {
-    view_screen(place->terminal, may_block, waiter);
+static void fetch_screen(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
+    terminal_read_screen(place->terminal, may_block, waiter);
 }
 
-static void fetch_reply(const struct place *place, bool may_block, struct text_waiter *waiter) {
-    view_reply(place->terminal, may_block, waiter);
+static void fetch_reply(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
+    terminal_read_reply(place->terminal, may_block, waiter);
 }
 
 static GBytes *log_text(const struct place *place) {
@@ -79,12 +92,12 @@ const struct directory terminal_directory = {
         (const struct entry[]){
             {.name = "data", .stream = &data_stream, .sink = &data_sink},
             {.name = "resize", .text = resize_text, .sink = &resize_sink},
-            {.name = "status", .text = status_text},
+            {.name = "status", .text = status_text, .attaching = TRIES_ATTACHING},
             {.name = "wait", .awaits_end = true},
             {CTL_ENTRY(terminal_verbs)},
             {.name = "screen", .fetch = fetch_screen},
             {.name = "reply", .fetch = fetch_reply},
-            {.name = "log", .text = log_text, .is_costly = true},
+            {.name = "log", .text = log_text, .size = scrollback_size},
             {0},
         },
     .remove = remove_terminal,
@@ -132,7 +145,7 @@ const struct directory pty_directory = {
             {.name = "resize",
              .parent = "pty",
              .text = resize_text,
-             .is_costly = true,
+             .size = size_unknown,
              .sink = &resize_sink},
             {0},
         },

@@ -1,5 +1,7 @@
 /* The mount's top directory, and .miosa/. */
-#include "miosafs/core/survey.h"
+#include "miosafs/core/metrics/fleet.h"
+#include "miosafs/core/metrics/scrape.h"
+#include "miosafs/core/metrics/usage.h"
 #include "miosafs/fs/ctl.h"
 
 static GBytes *status_text(const struct place *place) {
@@ -10,13 +12,31 @@ static GBytes *errors_text(const struct place *place) {
     return error_log_text(&place->fs->account->errors);
 }
 
-static void fetch_survey(const struct place *place, bool may_block G_GNUC_UNUSED,
-                         struct text_waiter *waiter) {
-    survey_run(place->fs->account, &waiter->waiter);
+static void fetch_scrape(const struct place *place, bool may_block G_GNUC_UNUSED,
+                         struct bytes_waiter *waiter) {
+    scrape_run(place->fs->account, &waiter->waiter);
 }
 
 static GBytes *prometheus_text(const struct place *place) {
-    return survey_text(place->fs->account);
+    return scrape_text(place->fs->account);
+}
+
+static void fetch_listing(const struct place *place, bool may_block G_GNUC_UNUSED,
+                          struct bytes_waiter *waiter) {
+    account_refresh(place->fs->account, FACTS_FRESH_MS, false, &waiter->waiter);
+}
+
+static GBytes *sandboxes_text(const struct place *place) {
+    return fleet_text(place->fs->account);
+}
+
+static void fetch_usage(const struct place *place, bool may_block G_GNUC_UNUSED,
+                        struct bytes_waiter *waiter) {
+    usage_refresh_account(place->fs->account, &waiter->waiter);
+}
+
+static GBytes *usage_lines(const struct place *place) {
+    return usage_account_text(place->fs->account);
 }
 
 const struct directory mount_directory = {
@@ -29,9 +49,24 @@ const struct directory mount_directory = {
             {.name = "metrics.prom",
              .parent = ".miosa",
              .is_public = true,
-             .fetch = fetch_survey,
+             .fetch = fetch_scrape,
              .text = prometheus_text,
-             .is_costly = true},
+             .size = size_unknown},
+            {.name = "sandboxes",
+             .parent = ".miosa",
+             .fetch = fetch_listing,
+             .text = sandboxes_text,
+             .size = size_unknown},
+            {.name = "usage",
+             .parent = ".miosa",
+             .fetch = fetch_usage,
+             .text = usage_lines,
+             .size = size_unknown},
+            {.name = "watch", .parent = ".miosa", .link = link_to_unlisted},
+            {.name = ".watch",
+             .parent = ".miosa",
+             .is_unlisted = true,
+             .directory = &mount_watch_directory},
             {0},
         },
 };

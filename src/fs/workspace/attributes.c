@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 static void resume_getattr(struct parked *parked, const struct fault *fault) {
-    const struct ws_node *node = ((struct node_call *)parked)->node;
+    struct ws_node *node = ((struct node_call *)parked)->node;
     /* The kernel asks before each read, which the copy here can serve without the guest. */
     if (fault && !ws_is_open(node))
         fuse_reply_err(parked_end(parked), fault->code);
@@ -28,7 +28,7 @@ struct setattr_call {
     struct ws_node *node;
     int64_t size; /* negative: none */
     bool sets_attributes, stores;
-    struct ws_attributes attributes;
+    struct file_attributes attributes;
     bool opened;
 };
 
@@ -80,7 +80,7 @@ void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attribute
     struct setattr_call *call = parked_begin(request, &kind);
     call->node = node;
     call->size = resizes ? attributes->st_size : -1;
-    call->attributes = (struct ws_attributes){
+    call->attributes = (struct file_attributes){
         .mode = changes & FUSE_SET_ATTR_MODE ? (int)(attributes->st_mode & ALLPERMS) : -1,
         .atime = time_to_set(attributes->st_atim, changes & FUSE_SET_ATTR_ATIME,
                              changes & FUSE_SET_ATTR_ATIME_NOW),
@@ -116,4 +116,24 @@ void workspace_readlink(fuse_req_t request, fuse_ino_t id) {
         fuse_reply_readlink(request, target);
     else
         fuse_reply_err(request, fault.code);
+}
+
+struct statfs_call {
+    struct parked parked;
+    struct statvfs space;
+};
+
+static void resume_statfs(struct parked *parked, const struct fault *fault) {
+    struct statvfs space = ((struct statfs_call *)parked)->space;
+    if (fault)
+        fuse_reply_err(parked_end(parked), fault->code);
+    else
+        fuse_reply_statfs(parked_end(parked), &space);
+}
+
+void workspace_statfs(fuse_req_t request, fuse_ino_t id) {
+    static const struct parked_kind kind = {sizeof(struct statfs_call), .resume = resume_statfs};
+    struct statfs_call *call = parked_begin(request, &kind);
+    call->space = NO_SPACE_KNOWN;
+    ws_measure_space(workspace_node(id), &call->space, &call->parked.waiter);
 }

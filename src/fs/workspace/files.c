@@ -1,6 +1,7 @@
 /* Open files. */
 #include "private.h"
 
+#include "miosafs/core/guest/changes.h"
 #include "miosafs/fs/caller.h"
 
 #include <errno.h>
@@ -52,8 +53,13 @@ static void resume_open(struct parked *parked, const struct fault *fault) {
     }
     struct workspace_tree *tree = fs_of(parked->request)->workspaces;
     struct open_file *open = g_steal_pointer(&call->open);
-    struct fuse_file_info file = {.fh = (uintptr_t)open};
+    struct fuse_file_info file = {.fh = (uintptr_t)open,
+                                  .direct_io = ws_is_generated(open->node),
+                                  .noflush = !ws_access_writes(open->access)};
     bool creates = call->creates;
+    /* The kernel may hold an older size, at which it would end the new content. */
+    if (!creates && changes_are_pending(ws_sandbox(open->node), true))
+        fuse_lowlevel_notify_inval_inode(tree->fs->session, workspace_id(open->node), -1, 0);
     fuse_req_t request = parked_end(parked);
     if (creates ? !workspace_reply_entry(request, open->node, &file)
                 : fuse_reply_open(request, &file) != 0)
@@ -178,13 +184,53 @@ void workspace_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_
              &call->parked.waiter);
 }
 
-void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
-                     struct fuse_file_info *file) {
+void workspace_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t size,
+                         struct fuse_file_info *file) {
     static const struct parked_kind kind = {sizeof(struct parked),
                                             .resume = workspace_resume_plainly};
+    if (mode != 0 || !ws_is_on_channel(workspace_node(id))) {
+        fuse_reply_err(request, EOPNOTSUPP);
+        return;
+    }
     struct parked *parked = parked_begin(request, &kind);
+    open_file_of(file)->wrote = true;
+    ws_allocate(workspace_node(id), offset + size, &parked->waiter);
+}
+
+struct sync_call {
+    struct parked parked;
+    struct sandbox *sandbox;
+    bool has_waited;
+};
+
+static void resume_sync(struct parked *parked, const struct fault *fault) {
+    struct sync_call *call = (struct sync_call *)parked;
+    struct fault earlier;
+    if (fault || call->has_waited) {
+        workspace_resume_plainly(
+            parked, fault || changes_went_well(call->sandbox, &earlier) ? fault : &earlier);
+        return;
+    }
+    call->has_waited = true;
+    changes_await(call->sandbox, false, &parked->waiter);
+}
+
+static struct parked *begin_sync(fuse_req_t request, fuse_ino_t id) {
+    static const struct parked_kind kind = {sizeof(struct sync_call), .resume = resume_sync};
+    struct sync_call *call = parked_begin(request, &kind);
+    call->sandbox = ws_sandbox(workspace_node(id));
+    return &call->parked;
+}
+
+void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
+                     struct fuse_file_info *file) {
     open_file_of(file)->wrote = false;
-    ws_store(workspace_node(id), &parked->waiter);
+    ws_store(workspace_node(id), &begin_sync(request, id)->waiter);
+}
+
+void workspace_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
+                        struct fuse_file_info *file G_GNUC_UNUSED) {
+    resume_sync(begin_sync(request, id), NULL);
 }
 
 /*
@@ -202,10 +248,15 @@ static bool is_last_close(fuse_req_t request, const struct open_file *open) {
 }
 
 void workspace_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
-    const struct open_file *open = open_file_of(file);
-    if (open->wrote || (ws_access_writes(open->access) && ws_needs_store(open->node) &&
-                        is_last_close(request, open)))
-        workspace_fsync(request, id, 0, file);
-    else
+    static const struct parked_kind kind = {sizeof(struct parked),
+                                            .resume = workspace_resume_plainly};
+    struct open_file *open = open_file_of(file);
+    if (!open->wrote && !(ws_access_writes(open->access) && ws_needs_store(open->node) &&
+                          is_last_close(request, open))) {
         fuse_reply_err(request, 0);
+        return;
+    }
+    struct parked *parked = parked_begin(request, &kind);
+    open->wrote = false;
+    ws_store(workspace_node(id), &parked->waiter);
 }

@@ -11,6 +11,8 @@
 static void resume_with_entry(struct parked *parked, const struct fault *fault) {
     const struct node_call *call = (struct node_call *)parked;
     struct ws_node *child = fault ? NULL : ws_child(call->node, call->name);
+    if (child && call->is_roots_mkdir && S_ISDIR(ws_stat(child).st_mode))
+        ws_admit_root(child);
     if (child)
         workspace_reply_entry(parked_end(parked), child, NULL);
     else
@@ -34,7 +36,10 @@ void workspace_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
 }
 
 void workspace_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode) {
-    ws_make_directory(workspace_node(parent), name, mode, await_entry(request, parent, name));
+    struct waiter *waiter = await_entry(request, parent, name);
+    CONTAINER_OF(waiter, struct node_call, parked.waiter)->is_roots_mkdir =
+        fuse_req_ctx(request)->uid == 0 && !(mode & S_IWUSR);
+    ws_make_directory(workspace_node(parent), name, mode, waiter);
 }
 
 void workspace_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
@@ -98,7 +103,7 @@ void workspace_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
     static const struct parked_kind kind = {sizeof(struct node_call), .resume = resume_rename};
     struct ws_node *from = workspace_node(parent), *to = workspace_node(new_parent);
     struct ws_node *node = ws_child(from, name);
-    if (ws_sandbox(from) != ws_sandbox(to)) {
+    if (ws_sandbox(from) != ws_sandbox(to) || ws_tree(from) != ws_tree(to)) {
         fuse_reply_err(request, EXDEV);
     } else if (flags & ~(unsigned)RENAME_NOREPLACE) {
         workspace_refuse(request, from, name, EINVAL, "a guest can do only a plain rename",

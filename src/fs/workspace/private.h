@@ -1,16 +1,17 @@
 /*
- * The kernel is told to cache no name and no attribute of a workspace. Asking this process costs
- * microseconds, and only this process knows when a command has ended or a sandbox has been paused.
+ * But for a moment during a burst of calls, the kernel caches no name and no attribute of a
+ * workspace: only this process knows when a command has ended or a sandbox has been paused.
  */
 #pragma once
 
-#include "miosafs/core/workspace.h"
+#include "miosafs/core/workspace/workspace.h"
 #include "miosafs/fs/parked.h"
 #include "miosafs/fs/workspace.h"
 
 struct workspace_tree {
     struct fs *fs;
-    GHashTable *roots;         /* sandbox → node, for as long as its workspace lasts */
+    GHashTable *roots[TREE_COUNT]; /* sandbox → node, for as long as its workspace lasts */
+    GQueue known; /* nodes but directories, in the order in which the kernel learnt of them */
     GHashTable *lookups;       /* node → how often the kernel was told of it; each is held once */
     GQueue files, directories; /* open */
 };
@@ -20,16 +21,25 @@ struct node_call {
     struct parked parked;
     struct ws_node *node;
     char name[NAME_MAX + 1];
+    bool is_roots_mkdir; /* of a read-only directory */
 };
 
 static inline struct ws_node *workspace_node(fuse_ino_t id) {
     return (struct ws_node *)(uintptr_t)(id & ~WORKSPACE_NODE_BIT);
 }
 
+static inline fuse_ino_t workspace_id(const struct ws_node *node) {
+    return (uintptr_t)node | WORKSPACE_NODE_BIT;
+}
+
 /* The answers that tell the kernel of a node. With `file` it is a create's; false if it is lost. */
 bool workspace_reply_entry(fuse_req_t request, struct ws_node *node,
                            const struct fuse_file_info *file);
-void workspace_reply_attributes(fuse_req_t request, const struct ws_node *node);
+void workspace_reply_attributes(fuse_req_t request, struct ws_node *node);
+
+/* The same in two steps, for an answer of several: the second once the kernel has taken it. */
+struct fuse_entry_param workspace_entry_of(fuse_req_t request, struct ws_node *node);
+void workspace_remember(struct workspace_tree *tree, struct ws_node *node);
 
 /* Fails the call for a reason of this layer's own, and explains it in `errors`. */
 void workspace_refuse(fuse_req_t request, struct ws_node *node, const char *name, int code,
@@ -58,6 +68,7 @@ void workspace_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info 
 void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
                        struct fuse_file_info *file);
 void workspace_access(fuse_req_t request, fuse_ino_t id, int mask);
+void workspace_statfs(fuse_req_t request, fuse_ino_t id);
 void workspace_readlink(fuse_req_t request, fuse_ino_t id);
 
 void workspace_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
@@ -69,9 +80,15 @@ void workspace_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_
                      off_t offset, struct fuse_file_info *file);
 void workspace_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only, struct fuse_file_info *file);
+void workspace_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t size,
+                         struct fuse_file_info *file);
 void workspace_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 
+void workspace_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only,
+                        struct fuse_file_info *file);
 void workspace_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 void workspace_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                        struct fuse_file_info *file);
+void workspace_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+                           struct fuse_file_info *file);
 void workspace_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);

@@ -1,18 +1,24 @@
 /* The nodes that the kernel knows, and the answers that all operations share. */
 #include "private.h"
 
+#include "miosafs/fs/eviction.h"
+
+/* Left alone, the kernel keeps every name that it has seen until memory is short. */
+#define KNOWN_MAX 50000
+
 struct workspace_tree *workspace_tree_create(struct fs *fs) {
     struct workspace_tree *tree = g_new(struct workspace_tree, 1);
     *tree = (struct workspace_tree){
         .fs = fs,
-        .roots = g_hash_table_new(NULL, NULL),
+        .roots = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
         .lookups = g_hash_table_new(NULL, NULL),
     };
     return tree;
 }
 
 void workspace_tree_stop(struct workspace_tree *tree) {
-    g_autoptr(GList) roots = g_hash_table_get_values(tree->roots);
+    g_autoptr(GList) roots = g_list_concat(g_hash_table_get_values(tree->roots[TREE_WORKSPACE]),
+                                           g_hash_table_get_values(tree->roots[TREE_ROOTFS]));
     for (const GList *link = roots; link; link = link->next)
         ws_stop(link->data);
     workspace_close_files(tree);
@@ -23,13 +29,27 @@ void workspace_tree_stop(struct workspace_tree *tree) {
 
 void workspace_tree_destroy(struct workspace_tree *tree) {
     g_hash_table_unref(tree->lookups);
-    g_hash_table_unref(tree->roots);
+    g_hash_table_unref(tree->roots[TREE_WORKSPACE]);
+    g_hash_table_unref(tree->roots[TREE_ROOTFS]);
+    g_queue_clear(&tree->known);
     g_free(tree);
 }
 
-static void remember(struct workspace_tree *tree, struct ws_node *node) {
+/* Not a directory's, as that may be someone's working directory. */
+static void evict_oldest(struct workspace_tree *tree) {
+    struct ws_node *node = g_queue_pop_head(&tree->known);
+    if (g_hash_table_contains(tree->lookups, node) && !S_ISDIR(ws_stat(node).st_mode) &&
+        !ws_is_open(node))
+        eviction_drop(tree->fs->eviction, workspace_id(ws_parent(node)), ws_name(node));
+}
+
+void workspace_remember(struct workspace_tree *tree, struct ws_node *node) {
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(tree->lookups, node));
     g_hash_table_insert(tree->lookups, count ? node : ws_hold(node), GSIZE_TO_POINTER(count + 1));
+    if (count == 0 && !S_ISDIR(ws_stat(node).st_mode))
+        g_queue_push_tail(&tree->known, node);
+    if (tree->known.length > KNOWN_MAX)
+        evict_oldest(tree);
 }
 
 static void forget(struct workspace_tree *tree, struct ws_node *node, uint64_t lookups) {
@@ -47,22 +67,29 @@ static struct stat attributes_of(fuse_req_t request, const struct ws_node *node)
     return attributes;
 }
 
+struct fuse_entry_param workspace_entry_of(fuse_req_t request, struct ws_node *node) {
+    double lease = (double)ws_lease_ms(node) / 1000;
+    return (struct fuse_entry_param){
+        .ino = workspace_id(node),
+        .attr_timeout = lease,
+        .entry_timeout = lease,
+        .attr = attributes_of(request, node),
+    };
+}
+
 bool workspace_reply_entry(fuse_req_t request, struct ws_node *node,
                            const struct fuse_file_info *file) {
     struct workspace_tree *tree = fs_of(request)->workspaces;
-    struct fuse_entry_param entry = {
-        .ino = (uintptr_t)node | WORKSPACE_NODE_BIT,
-        .attr = attributes_of(request, node),
-    };
+    struct fuse_entry_param entry = workspace_entry_of(request, node);
     if ((file ? fuse_reply_create(request, &entry, file) : fuse_reply_entry(request, &entry)) != 0)
         return false;
-    remember(tree, node);
+    workspace_remember(tree, node);
     return true;
 }
 
-void workspace_reply_attributes(fuse_req_t request, const struct ws_node *node) {
+void workspace_reply_attributes(fuse_req_t request, struct ws_node *node) {
     struct stat attributes = attributes_of(request, node);
-    fuse_reply_attr(request, &attributes, 0);
+    fuse_reply_attr(request, &attributes, (double)ws_lease_ms(node) / 1000);
 }
 
 void workspace_refuse(fuse_req_t request, struct ws_node *node, const char *name, int code,
@@ -77,17 +104,17 @@ void workspace_resume_plainly(struct parked *parked, const struct fault *fault) 
     fuse_reply_err(parked_end(parked), fault ? fault->code : 0);
 }
 
-static void on_released(void *context, struct sandbox *sandbox) {
+static void on_released(void *context, struct ws_node *root) {
     const struct workspace_tree *tree = context;
-    g_hash_table_remove(tree->roots, sandbox);
+    g_hash_table_remove(tree->roots[ws_tree(root)], ws_sandbox(root));
 }
 
-void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox) {
+void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox, enum file_tree which) {
     struct workspace_tree *tree = fs_of(request)->workspaces;
-    struct ws_node *root = ws_hold(g_hash_table_lookup(tree->roots, sandbox));
+    struct ws_node *root = ws_hold(g_hash_table_lookup(tree->roots[which], sandbox));
     if (!root) {
-        root = ws_create(sandbox, on_released, tree);
-        g_hash_table_insert(tree->roots, sandbox, root);
+        root = ws_create(sandbox, which, on_released, tree);
+        g_hash_table_insert(tree->roots[which], sandbox, root);
     }
     workspace_reply_entry(request, root, NULL);
     ws_release(root);
@@ -96,12 +123,6 @@ void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox) {
 static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {
     forget(fs_of(request)->workspaces, workspace_node(id), lookups);
     fuse_reply_none(request);
-}
-
-/* A change to a directory has reached the guest by the time that it is answered. */
-static void on_fsyncdir(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED,
-                        int data_only G_GNUC_UNUSED, struct fuse_file_info *file G_GNUC_UNUSED) {
-    fuse_reply_err(request, 0);
 }
 
 const struct fuse_lowlevel_ops workspace_operations = {
@@ -127,6 +148,9 @@ const struct fuse_lowlevel_ops workspace_operations = {
     .release = workspace_release,
     .opendir = workspace_opendir,
     .readdir = workspace_readdir,
+    .readdirplus = workspace_readdirplus,
     .releasedir = workspace_releasedir,
-    .fsyncdir = on_fsyncdir,
+    .fsyncdir = workspace_fsyncdir,
+    .statfs = workspace_statfs,
+    .fallocate = workspace_fallocate,
 };

@@ -1,4 +1,5 @@
 # `miosafs attach`, with tmux as the user's terminal.
+# ways of all: channel plain
 
 window() {
     tmux -S "$WORK/tmux" -f /dev/null "$@"
@@ -23,7 +24,7 @@ attach_in_window() {
     shows '^outer:'
     COOKED=$(settings)
     enter "miosafs attach $1; echo \"status \$?\""
-    eventually refute is "$COOKED" settings
+    eventually differs "$COOKED" settings
     ATTACH=$(pgrep -f '^miosafs attach')
     enter 'echo ready $((6 * 7))'
     shows 'ready 42'
@@ -75,7 +76,7 @@ test_restores_the_terminal_on_sigterm() {
     start_full_screen_program
     kill -TERM "$ATTACH"
     expect_restored 143
-    eventually no_terminals_left
+    eventually no_shell_left
 }
 
 test_restores_the_terminal_while_suspended() {
@@ -87,13 +88,13 @@ test_restores_the_terminal_while_suspended() {
     is "$COOKED" settings
     is 0100 modes
     enter 'fg; echo "status $?"'
-    eventually refute is "$COOKED" settings
+    eventually differs "$COOKED" settings
     window send-keys C-]
     expect_restored 0
 }
 
 test_reports_a_lost_connection() {
-    mount_fake
+    mount_fake reconnect=0
     attach_in_window "$BOX"
     start_full_screen_program
     fake frames reset

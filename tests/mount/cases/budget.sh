@@ -4,6 +4,7 @@ remaining() {
     field "$MNT/.miosa/status" rate_remaining
 }
 
+# ways: plain
 test_the_reserve_serves_when_pollers_have_spent_the_rest() {
     start_fake
     fake rate 120 600
@@ -96,7 +97,7 @@ test_only_what_is_harmless_is_repeated() {
     attempts 3 extend ok 'extend 60' reset count=2
     attempts 1 extend EINVAL 'extend 60' status status=422
     attempts 1 extend EIO 'extend 60' status status=503 retry_after=31
-    attempts 1 fork EIO 'fork copy' status
+    attempts 4 fork EIO 'fork copy' status
     attempts 1 fork EDQUOT 'fork other' 429 code=SANDBOX_LIMIT_REACHED
     attempts 1 pause EIO pause status
     attempts 2 pause ok pause reply status=500 "$invitation" count=1
@@ -137,13 +138,33 @@ kill_a_command() {
     put "$JOB/ctl" kill
 }
 
+command_after_a_break() {
+    fake reset_all
+    in_guest true
+}
+
+test_the_costs_of_the_channel_are_as_documented() {
+    mount_fake
+    warm 'Opening the channel' named_terminal work
+    warm 'A terminal or a command on an open channel' in_terminal true
+    warm 'A terminal or a command on an open channel' in_guest true
+    warm 'metrics on an open channel' cat "$BOX/metrics"
+    warm 'A command after a break' command_after_a_break
+}
+
+# ways: plain
 test_the_costs_are_as_documented() {
     start_fake
     HEARD=${EPOCHREALTIME/./}
     counted Mounting mount_fake metrics_ttl=600
     cold ls ls "$MNT"
     cold status cat "$BOX/status"
+    warm 'metrics.prom, at first' cat "$MNT/.miosa/metrics.prom"
     cold metrics.prom cat "$MNT/.miosa/metrics.prom"
+    warm sandboxes cat "$MNT/.miosa/sandboxes"
+    warm usage cat "$BOX/usage"
+    cold .miosa/usage cat "$MNT/.miosa/usage"
+    warm processes cat "$BOX/processes"
     warm 'ls -lR' ls -lR "$MNT"
     warm status cat "$BOX/status"
     warm 'env, read or written' sed -i '$a A=1' "$BOX/env"
@@ -151,19 +172,27 @@ test_the_costs_are_as_documented() {
     cold metrics cat "$BOX/metrics"
     warm 'metrics, again within metrics_ttl' cat "$BOX/metrics"
     is 1 fake show demo activity
-    warm 'A terminal' in_terminal true
-    warm 'A command' in_guest true
-    warm 'A command that is killed' kill_a_command
+    warm 'A terminal, plain' in_terminal true
+    warm 'A command, plain' in_guest true
+    warm 'A command that is killed, plain' kill_a_command
     warm create put "$MNT/.miosa/ctl" 'create one'
     warm metrics cat "$MNT/one/metrics"
     warm fork put "$BOX/ctl" 'fork two'
+    warm ports cat "$BOX/ports"
+    warm snapshots cat "$BOX/snapshots"
+    for verb in 'publish 80' 'unpublish 80' 'idle 0' 'always_on 0' 'rename demo' 'snapshot good'; do
+        warm "${verb% *}" put "$BOX/ctl" "$verb"
+    done
+    warm restore put "$BOX/ctl" 'restore good three'
+    put "$MNT/three/ctl" 'destroy three'
+    warm unsnapshot put "$BOX/ctl" 'unsnapshot good'
     for verb in stop resume 'extend 60' pause; do
         warm "${verb% *}" put "$BOX/ctl" "$verb"
     done
     warm 'A verb for the present state' put "$BOX/ctl" pause
-    warm 'A command on a paused sandbox' in_guest true
+    warm 'A command on a paused sandbox, plain' in_guest true
     unmount
     mount_fake probe_all
-    warm 'metrics.prom with probe_all, 3 running' cat "$MNT/.miosa/metrics.prom"
+    warm 'metrics.prom with probe_all, 3 running, at first' cat "$MNT/.miosa/metrics.prom"
     warm destroy put "$BOX/ctl" 'destroy demo'
 }

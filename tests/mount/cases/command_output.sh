@@ -1,4 +1,5 @@
 # A command's stdout, stderr and log, in every stream dialect.
+# ways of all: channel plain
 
 output_is_exact() {
     program every_byte >bytes
@@ -31,10 +32,12 @@ test_is_live_and_exact_in_lines() {
     in_dialect stream=lines
 }
 
+# ways: plain
 test_is_live_and_exact_in_chunks() {
     in_dialect stream=chunks
 }
 
+# ways: plain
 test_is_live_and_exact_in_chunks_called_lines() {
     in_dialect stream=line_chunks
 }
@@ -79,8 +82,8 @@ test_a_full_disk_ends_the_command_with_a_reason() {
     mount -t tmpfs -o size=2m,mode=700 none "$STATE"
     mount_fake
     start_command job 'head -c 8000000 /dev/zero; sleep 4321'
-    refute is 0 cat "$JOB/wait"
-    has . field "$JOB/status" reason
+    is 137 cat "$JOB/wait"
+    has 'No space' field "$JOB/status" reason
     eventually guest_lacks 'sleep 4321'
 }
 
@@ -108,6 +111,7 @@ test_stdout_honours_poll_and_nonblock() {
     is woken program poll_stream "$JOB/stdout" touch "$(guest_file /tmp/go)"
 }
 
+# ways: plain
 test_a_broken_stream_gives_the_rest_then_an_error() {
     mount_fake
     start_command job 'echo begun; sleep 4321'
@@ -123,6 +127,7 @@ test_a_broken_stream_gives_the_rest_then_an_error() {
     eventually guest_lacks '^sleep 4321'
 }
 
+# ways: plain
 test_a_stream_without_a_real_end_is_not_success() {
     mount_fake
     for events in ': nothing' $'event: exit\ndata: {}' \
@@ -134,6 +139,7 @@ test_a_stream_without_a_real_end_is_not_success() {
     done
 }
 
+# ways: plain
 test_the_services_own_timeout_reads_124() {
     mount_fake
     fake fault reply route=stream \
@@ -166,7 +172,7 @@ test_finished_output_is_an_ordinary_file() {
     diff -q "$JOB/stdout" expected
     is 5000 tail -c 5 "$JOB/stdout"
     tar -C "$JOB" -c stdout | tar -xO | cmp - expected
-    test ! -s "$JOB/stderr"
+    is 0 stat -c %s "$JOB/stderr"
     cp "$JOB/stdout" copy
     cmp copy expected
     busybox cat "$JOB/stdout" | cmp - expected

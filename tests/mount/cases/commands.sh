@@ -1,4 +1,5 @@
 # exec/: starting, ending and running again. command_output.sh has the streams.
+# ways of all: channel plain
 
 # Notes each run in the guest.
 COUNTED='echo run >> /tmp/runs'
@@ -40,9 +41,9 @@ test_runs_with_busybox_alone() {
 
 test_runs_whatever_path_env_sets() {
     mount_fake
+    fake replace demo /etc/profile 'PATH=/usr/bin:/bin; export PROFILE=read'
     put "$BOX/env" PATH=/nowhere
     is /nowhere in_guest 'echo $PATH'
-    fake replace demo /etc/profile 'PATH=/usr/bin:/bin; export PROFILE=read'
     is '/nowhere read' in_terminal 'echo $PATH $PROFILE'
     put "$BOX/env" 'PATH=/opt/bin:$PATH'
     eventually noted 'PATH .* not expanded'
@@ -71,7 +72,7 @@ test_starts_once_at_the_last_close() {
     /bin/echo "$COUNTED" >&4
     /bin/echo 'echo second line' >&4
     expect_errno EAGAIN dd if="$BOX/exec/job/wait" iflag=nonblock
-    requested 0 route=stream,exec
+    requested 0 route=stream,exec,terminal
     exec 4>&-
     is 'second line' cat "$BOX/exec/job/stdout"
     is 1 runs
@@ -93,7 +94,7 @@ test_an_empty_script_runs_nothing() {
         expect_errno EAGAIN dd if="$BOX/exec/job/$name" iflag=nonblock
     done
     is '' cat "$BOX/exec/job/log"
-    requested 0 route=stream,exec
+    requested 0 route=stream,exec,terminal
 }
 
 test_readers_may_come_before_the_first_run() {
@@ -144,7 +145,7 @@ long_script_runs() {
     is $'20000\n65001' in_guest "$script"
     is 1 runs
     requested 0 answer=502
-    eventually is runs ls -A "$(guest_file /tmp)"
+    eventually is runs ls -A -I '.miosafs-guest-*' "$(guest_file /tmp)"
     is '' ls -A "$(guest_file /workspace)"
 }
 
@@ -161,7 +162,7 @@ test_a_script_over_64_kib_is_refused_and_no_part_runs() {
     mkdir "$BOX/exec/job"
     expect_refused EFBIG put "$BOX/exec/job/cmd" "$COUNTED"$'\n'"#$(printf %065536d 0)"
     expect_errno EAGAIN dd if="$BOX/exec/job/wait" iflag=nonblock
-    requested 0 route=stream,exec
+    requested 0 route=stream,exec,terminal
 }
 
 child_outlives_its_command() {
@@ -218,6 +219,7 @@ test_kill_ends_the_process_group_with_busybox_alone() {
     kill_ends_the_group
 }
 
+# ways: plain
 test_a_kill_before_the_start_still_ends_it() {
     mount_fake
     fake fault stall route=stream seconds=1
@@ -253,6 +255,7 @@ test_a_timeout_kills_it_and_reads_124() {
     stubborn_command_is_gone
 }
 
+# ways: plain
 test_may_outlast_the_timeout_for_one_call() {
     mount_fake timeout=2 keepalive=1
     # The heartbeat's own sleep is ended, as `killall sleep` would.
@@ -281,7 +284,7 @@ test_resumes_a_sleeping_sandbox() {
 
 test_a_refused_start_reads_125() {
     mount_fake
-    fake fault status route=stream status=402 code=INSUFFICIENT_CREDITS
+    fake fault status route=stream,terminal status=402 code=INSUFFICIENT_CREDITS
     start_command job true
     is 125 cat "$JOB/wait"
     is failed field "$JOB/status" state
@@ -289,6 +292,7 @@ test_a_refused_start_reads_125() {
     noted exec/job
 }
 
+# ways: plain
 test_is_retried_when_nothing_ran() {
     mount_fake
     fake fault status route=stream count=1 status=409 code=SANDBOX_STARTING
@@ -298,6 +302,7 @@ test_is_retried_when_nothing_ran() {
     is 2 fake injected
 }
 
+# ways: plain
 test_is_never_retried_when_it_may_have_run() {
     mount_fake
     # Warm, as HTTP libraries repeat a request on a reused connection that dies.

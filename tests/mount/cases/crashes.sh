@@ -1,4 +1,5 @@
 # What a killed daemon, a dead local server, a second mount and a full disk leave behind.
+# ways of all: channel plain
 
 # start_work NUMBER: a terminal, and a command that runs `sleep NUMBER`.
 start_work() {
@@ -30,7 +31,7 @@ test_the_next_mount_cleans_up_after_the_dead_and_spares_the_living() {
     head -c 100 /dev/urandom >"$STATE/live/damaged/1"
     stalled=$(fake count route=terminal_delete)
     mount_fake
-    eventually refute requested "$stalled" route=terminal_delete
+    eventually differs "$stalled" fake count route=terminal_delete
     fake clear
 
     eventually is "$living" fake terminals
@@ -57,6 +58,7 @@ test_clean_up_wakes_no_sandbox() {
     eventually guest_lacks 'sleep 2222'
 }
 
+# ways: plain
 test_a_kill_that_had_to_queue_wakes_no_sandbox() {
     mount_fake
     start_command job 'exec sleep 2222'
@@ -66,7 +68,7 @@ test_a_kill_that_had_to_queue_wakes_no_sandbox() {
     eventually arrived route=exec
     fake change demo state=paused
     looks=$(fake count route=get,exec)
-    eventually refute requested "$looks" route=get,exec
+    eventually differs "$looks" fake count route=get,exec
     unmount
     is 0 fake show demo wakes
 }
@@ -101,12 +103,13 @@ test_two_mounts_share_env_and_lose_no_update() {
     is 1 in_guest 'echo $second25'
 }
 
+# ways: plain
 test_a_full_disk_refuses_env_and_keeps_the_old_value() {
     mkdir "$STATE"
     mount -t tmpfs -o size=256k,mode=700 none "$STATE"
     mount_fake
     put "$BOX/env" A=old
-    refute cp /dev/zero "$STATE/filler"
+    expect_errno ENOSPC cp /dev/zero "$STATE/filler"
     expect_refused ENOSPC put "$BOX/env" A=new
     expect_refused ENOSPC append "$BOX/env" B=new
     is A=old cat "$BOX/env"
@@ -139,7 +142,8 @@ test_a_dead_local_server_is_explained_and_leaves_no_guest() {
     unmount
     mount_local
     is ok in_guest 'echo ok'
-    eventually no_records_left
+    unmount
+    no_records_left
 }
 
 test_a_dead_daemon_leaves_no_local_guest() {
@@ -150,5 +154,6 @@ test_a_dead_daemon_leaves_no_local_guest() {
     eventually no_local_process
     mount_local
     is kept in_guest 'cat file'
-    eventually no_records_left
+    unmount
+    no_records_left
 }

@@ -41,6 +41,23 @@ EOF
     refused_mount '"wrok".*work, play' miosa "$MNT" -o profile=wrok
 }
 
+test_the_rest_of_a_config_may_be_any_toml() {
+    start_fake
+    save_config config.toml <<EOF
+api_url = "$FAKE_URL"
+api_key = """
+$FAKE_KEY"""
+greeting = "\U0001F44B"
+[[seen]]
+[seen.at]
+day = 2026-01-02
+[[seen]]
+[seen.at]
+day = 2026-01-03
+EOF
+    mounts_demo
+}
+
 test_a_configs_key_goes_to_no_other_server() {
     start_fake
     save_config config.toml <<<"api_key = '$FAKE_KEY'"$'\n'"api_url = 'https://localhost:1'"

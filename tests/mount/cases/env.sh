@@ -188,12 +188,14 @@ test_reaches_terminals_on_local() {
     reaches_terminals
 }
 
+# ways: channel plain
 test_is_never_typed_and_leaves_running_terminals_alone() {
     mount_fake
     put "$BOX/env" WORD=before
     named_terminal work
     lacks before cat "$PTY/log"
-    is 0 jq .socket.input <(fake log route=socket)
+    is 0 field "$PTY/status" bytes_in
+    on_channel || is 0 jq .socket.input <(fake log route=socket)
     put "$BOX/env" WORD=after
     put "$PTY/data" 'echo "[$WORD]"'
     eventually has '\[before\]' cat "$PTY/log"

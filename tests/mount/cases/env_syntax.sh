@@ -37,7 +37,7 @@ test_a_hash_starts_a_comment_only_after_a_space() {
 
 test_values_stay_text() {
     mount_fake
-    for value in 'pa$word' '`touch ran`' '$(touch ran)' '${HOME}' '~' '*' 'a;touch ran' a=b=c \
+    for value in 'pa$word' 'a`touch ran`' '$(touch ran)' '${HOME}' '~' '*' 'a;touch ran' a=b=c \
         'two words' 'größe🙂' ''; do
         reads_as "P=$value" "$value"
     done
@@ -46,6 +46,36 @@ test_values_stay_text() {
     reads_as $'P=" one\n\n# two\nQ=3 "\n' $' one\n\n# two\nQ=3 '
     reads_as $'P="one\r\ntwo"\r\n' $'one\ntwo'
     test ! -e ran
+}
+
+test_backticks_quote_as_in_dotenv() {
+    mount_fake
+    reads_as $'P=`it\'s "x" # y` # note' $'it\'s "x" # y'
+    reads_as $'P=`one\r\nQ=two`\r\n' $'one\nQ=two'
+    reads_as 'P=`touch ran`' 'touch ran'
+    test ! -e ran
+    refused 'P=`pwd`/bin' 'closing quote'
+}
+
+test_what_dotenv_would_read_otherwise_gets_a_note() {
+    mount_fake
+    append "$BOX/env" 'COLOUR=#fff'
+    eventually noted 'COLOUR keeps its #'
+    append "$BOX/env" 'DIR="C:\temp"'
+    eventually noted 'DIR .*escape'
+    append "$BOX/env" 'URL=${HOST}/api'
+    eventually noted 'URL .*not expanded'
+}
+
+test_a_stored_value_that_is_now_refused_still_opens() {
+    mount_fake
+    put "$BOX/env" A=1
+    local stored=("$STATE"/env/*.json)
+    put "${stored[0]}" \
+        '{"format":1,"variables":{"A":["%60id%60",1],"AGENT_BROWSER_SESSION":["a/b",1]}}'
+    append "$BOX/env" B=2
+    is $'A=\'`id`\'\nAGENT_BROWSER_SESSION=a/b\nB=2' cat "$BOX/env"
+    is '`id` a/b' in_guest 'echo "$A $AGENT_BROWSER_SESSION"'
 }
 
 test_what_it_reads_can_be_written_back() {
@@ -83,14 +113,16 @@ test_the_browsers_internal_names_are_refused() {
 test_values_that_the_browser_would_misread_are_refused() {
     mount_fake
     for setting in IDLE_TIMEOUT_MS={15min,-1,1.5h} HEADED=off DEFAULT_TIMEOUT=25s \
-        SCREENSHOT_FORMAT=jpg STREAM_PORT=70000 COLOR_SCHEME=black; do
+        SCREENSHOT_FORMAT=jpg STREAM_PORT=70000 COLOR_SCHEME=black SESSION={a/b,} NAMESPACE=.. \
+        EXECUTABLE_PATH= ALLOWED_DOMAINS=https://a.example; do
         refused "AGENT_BROWSER_$setting" "${setting%=*}"
     done
 }
 
 test_values_that_the_browser_understands_are_accepted() {
     mount_fake
-    for setting in IDLE_TIMEOUT_MS={0,60000,15m,1h} HEADED={1,true,0} SCREENSHOT_FORMAT=jpeg; do
+    for setting in IDLE_TIMEOUT_MS={0,60000,15m,1h} HEADED={1,true,0} SCREENSHOT_FORMAT=jpeg \
+        ENGINE=obscura; do
         append "$BOX/env" "AGENT_BROWSER_$setting"
         has "^AGENT_BROWSER_$setting$" cat "$BOX/env"
     done
@@ -108,6 +140,17 @@ test_doubtful_changes_are_accepted_with_a_note() {
     put "$BOX/env" PLAIN=2
     eventually noted IDLE_TIMEOUT_MS
     is PLAIN=2 cat "$BOX/env"
+}
+
+test_a_note_says_how_a_running_browser_takes_a_change() {
+    mount_fake
+    append "$BOX/env" AGENT_BROWSER_IDLE_TIMEOUT_MS=60000
+    eventually noted 'ignores the change to AGENT_BROWSER_IDLE_TIMEOUT_MS.*agent-browser close'
+    append "$BOX/env" $'AGENT_BROWSER_PIN_TAB=1\nAGENT_BROWSER_CA_CERT=/etc/ca.pem'
+    eventually noted 'blank its page.*CA_CERT'
+    append "$BOX/env" AGENT_BROWSER_STATE=/workspace/login.json
+    eventually noted 'every agent-browser command starts from a blank page'
+    lacks 'not a known' cat "$BOX/errors"
 }
 
 test_secret_values_stay_out_of_errors() {

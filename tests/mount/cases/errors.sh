@@ -60,7 +60,7 @@ test_no_answer_by_the_deadline_is_a_timeout() {
 test_a_line_has_time_path_cause_cure_and_request() {
     mount_fake
     fake fault status route=terminal status=402 code=INSUFFICIENT_CREDITS
-    refute open_terminal
+    expect_errno EDQUOT open_terminal
     id=$(fake log route=terminal | jq -r .request_id)
     noted "^$TIME [^ ]*pty/[^ ]+: .+; .+ \(request $id\)$"
 }
@@ -69,8 +69,8 @@ test_the_mount_has_every_sandboxs_lines() {
     start_fake
     fake add name=other
     mount_fake
-    refute append "$BOX/env" bad
-    refute append "$MNT/other/env" bad
+    expect_errno EINVAL append "$BOX/env" bad
+    expect_errno EINVAL append "$MNT/other/env" bad
     is 1 grep -c '' "$BOX/errors"
     has "^$TIME demo/env: .+; " head -n 1 "$MNT/.miosa/errors"
     has "^$TIME other/env: .+; " tail -n 1 "$MNT/.miosa/errors"
@@ -91,18 +91,19 @@ test_the_last_64_lines_are_kept_newest_last() {
 test_the_services_text_adds_no_line() {
     mount_fake
     fake fault status route=terminal status=500 'message="one\ntwo\u001b[2J"'
-    refute open_terminal
+    expect_errno EIO open_terminal
     lacks '^two|[[:cntrl:]]' cat "$BOX/errors"
     noted one
 }
 
+# ways: plain
 test_no_key_or_token_is_ever_shown() {
     mount_fake
     fake fault status route=terminal count=1 status=500 "message=bad key $FAKE_KEY"
-    refute open_terminal
+    expect_errno EIO open_terminal
     fake fault status route=socket status=401
-    refute open_terminal
-    noted .
+    expect_errno EACCES open_terminal
+    noted 'bad key'
     lacks "$FAKE_KEY|stream_[0-9a-f]{24}" cat "$MNT"/.miosa/{errors,status} "$HARNESS/mnt.log"
     lacks "$FAKE_KEY" ps -eo args
 }
@@ -119,7 +120,8 @@ test_a_revoked_key_is_reported_as_such() {
 }
 
 link_is_down() {
-    (open_terminal) || is down field "$MNT/.miosa/status" link
+    (open_terminal) || true
+    is down field "$MNT/.miosa/status" link
 }
 
 # outage HOW
@@ -145,7 +147,7 @@ outage() {
     fake up
     PATIENCE=40 eventually is ok in_terminal 'echo ok'
     is up field "$MNT/.miosa/status" link
-    PATIENCE=40 eventually no_terminals_left
+    PATIENCE=40 eventually no_shell_left
 }
 
 test_a_refusing_service_fails_calls_at_once_and_comes_back() {
@@ -156,6 +158,7 @@ test_a_silent_service_fails_calls_at_once_and_comes_back() {
     outage black_hole
 }
 
+# ways: plain
 test_a_waiting_read_fails_when_the_link_dies() {
     mount_fake
     open_terminal
@@ -163,7 +166,7 @@ test_a_waiting_read_fails_when_the_link_dies() {
     eventually has begun cat "$JOB/log"
     in_background cat "$PTY/data" 2>said
     fake down refuse
-    refute wait $!
+    expect_status 1 wait $!
     has "${ERRNO_TEXT[ECONNRESET]}" cat said
     is unknown cat "$JOB/wait"
 }

@@ -58,7 +58,7 @@ test_streams_and_stores() {
 test_a_lost_reply_does_the_work_once() {
     start
     fake fault lost_reply route=create count=1
-    refute call POST sandboxes -H 'Idempotency-Key: k' -d '{"name": "twin"}'
+    expect_status 56 call POST sandboxes -H 'Idempotency-Key: k' -d '{"name": "twin"}'
     is $'demo\ntwin' fake sandboxes
     is 201 status_of POST sandboxes -H 'Idempotency-Key: k' -d '{"name": "twin"}'
     is $'demo\ntwin' fake sandboxes
@@ -70,7 +70,8 @@ test_spoils_the_nth_reply() {
     fake fault wrong_type nth=3 count=1
     fake fault stall nth=4
     call GET "$DEMO" | jq -e '.data.name == "demo"'
-    call GET "$DEMO" | refute jq .
+    call GET "$DEMO" >half
+    expect_failure 'parse error: .* at EOF' jq . half
     call GET "$DEMO" | jq -e '.data.name == 7'
     expect_status 28 call GET "$DEMO" -m 0.3
     is 3 fake injected
@@ -104,6 +105,7 @@ converse() {
     call DELETE "$DEMO/terminal/$(jq -r .session_id terminal)"
 }
 
+# ways: plain
 test_serves_real_terminals() {
     start
     converse $'echo "$A $(stty size) $-"; exit 3\n' >frames
@@ -116,4 +118,216 @@ test_serves_real_terminals() {
     has '^hello-typed' converse typed
     fake set ws_auth=key ws_refusal=close
     has '^closed 4001 None' converse ''
+}
+
+# new_terminal [SCRIPT]: sets TERMINAL, and SOCKET to the first words for socket_probe.
+new_terminal() {
+    call POST "$DEMO/terminal" >terminal \
+        -d "$(jq -n --arg script "${1:-}" '{command: "/bin/sh", args: ["-c", $script]}')"
+    mapfile -t SOCKET < <(jq -r '.ws_url, .stream_auth' terminal)
+    TERMINAL=$DEMO/terminal/$(jq -r .session_id terminal)
+}
+
+# probe [SCRIPT [AWAITED]]: one terminal's whole life. Fills `output` and `end`.
+probe() {
+    new_terminal "${1:-}"
+    program socket_probe "${SOCKET[@]}" "${2:-}" >output 2>end
+    call DELETE "$TERMINAL" >/dev/null
+}
+
+# hold_terminal INPUT [SCRIPT]: the same, left running as PROBE.
+hold_terminal() {
+    new_terminal "${2:-}"
+    printf %s "$1" >input
+    : >output
+    /usr/bin/python3 "$TESTS/mount/programs/socket_probe.py" "${SOCKET[@]}" <input >output 2>end &
+    PROBE=$!
+}
+
+sorted_processes() {
+    fake processes demo | sort
+}
+
+test_soma_sweeps_all_but_survivors() {
+    start
+    fake soma demo
+    is 1 run_in_demo 'ls /run; echo $SOMA_SANDBOX; setsid sleep 300 &'
+    eventually is '' fake processes demo
+    run_in_demo 'mkdir /run/soma; cd /run/soma; printf "0\n1\nx\n" >survivors
+        sleep 301 & echo $! >>survivors; sleep 302 &'
+    run_in_demo 'echo $$ >>/run/soma/survivors; sleep 303 &'
+    run_in_demo 'setsid -w bash -c "echo \$\$ >>/run/soma/survivors; set -m; sleep 304 &"'
+    call POST "$DEMO/exec/stream" -d '{"command": "sleep 305 &"}'
+    call POST "$DEMO/exec" -d '{"command": "echo $$ >>/run/soma/survivors; sleep 306", "timeout": 1}'
+    eventually is $'sleep 301\nsleep 303\nsleep 304' sorted_processes
+}
+
+test_somas_terminal_is_swept_unless_listed() {
+    start
+    fake soma demo
+    hold_terminal $'mkdir /run/soma; echo $$ >/run/soma/survivors; echo "<$PWD $SOMA_SANDBOX>"\n'
+    eventually has '</ 1>' cat output
+    run_in_demo true
+    is '/bin/sh -i' fake processes demo
+    kill -USR1 "$PROBE"
+    eventually is pong cat end
+    run_in_demo 'rm /run/soma/survivors'
+    wait "$PROBE"
+    is $'pong\n1000' cat end
+    call DELETE "$TERMINAL"
+}
+
+test_soma_has_one_terminal_for_each_sandbox() {
+    start
+    fake soma demo
+    fake set ws_refusal=close
+    new_terminal
+    local first=$TERMINAL
+    probe <<<exit
+    is 4013 cat end
+    DEMO=sandboxes/$(fake add name=other)
+    fake soma other
+    probe <<<exit
+    is 1000 cat end
+    call DELETE "$first"
+}
+
+test_ends_a_terminal_at_its_lifetime() {
+    start
+    fake set terminal_lifetime=0.2
+    probe 'sleep 300' </dev/null
+    is 4008 cat end
+}
+
+# ways: plain
+test_mangles_bytes() {
+    start
+    fake set terminal=echo
+    printf 'a\0\n\21\23\303\251\377.' >input
+    new_terminal
+    mangled() {
+        fake set "mangle=$1"
+        fake cut out $((${#2} / 2))
+        program socket_probe "${SOCKET[@]}" <input 2>end | od -An -tx1 | tr -d ' ' >output
+        is "$2" cat output
+    }
+    mangled none 61000a1113c3a9ff2e
+    mangled input_7bit 61000a111343297f2e
+    mangled output_7bit 61000a111343297f2e
+    mangled output_utf8 61000a1113c3a9efbfbd2e
+    mangled crlf 61000d0a1113c3a9ff2e
+    mangled xon_xoff 61000ac3a9ff2e
+    mangled nul 610a1113c3a9ff2e
+    call DELETE "$TERMINAL"
+}
+
+test_has_guests_that_cannot_execute() {
+    start
+    local places='/tmp /var/tmp /home/user /dev/shm'
+    local try="for d in $places; do test -s \$d/true || echo lost; \$d/true && echo \$d; done"
+    run_in_demo "for d in $places; do cp /bin/true \$d; done"
+    is "${places// /$'\n'}" run_in_demo "$try"
+    fake noexec demo /tmp /var/tmp
+    is $'/home/user\n/dev/shm' run_in_demo "$try"
+    fake noexec demo /home/user /dev/shm
+    is '' run_in_demo "$try"
+}
+
+test_names_another_machine() {
+    start
+    fake machine demo riscv64
+    is $'riscv64\nLinux' run_in_demo 'uname -m; uname'
+    fake busybox demo
+    is $'riscv64\nLinux' run_in_demo 'uname -m; uname'
+}
+
+test_cuts_successive_sockets_at_exact_bytes() {
+    start
+    head -c 9000000 /dev/urandom >"$(guest_file /tmp/blob)"
+    fake cut out 0,8000001 count=2
+    for size in 0 8000001 0 8000001 9000000; do
+        probe 'stty raw; cat /tmp/blob' </dev/null
+        cmp output <(head -c $size "$(guest_file /tmp/blob)")
+        is $((size == 9000000 ? 1000 : 1006)) cat end
+    done
+    fake cut in 100001
+    head -c 200000 /dev/urandom >input
+    probe 'trap "" HUP; stty raw -echo; printf go; cat >/tmp/got' go <input
+    is 1006 cat end
+    truncate -s 100001 input
+    eventually cmp "$(guest_file /tmp/got)" input
+    is 5 fake cuts
+    is $'0 0\n0 8000001\n0 0\n0 8000001\n0 9000000\n100001 2' fake traffic
+}
+
+# ways: plain
+test_an_open_socket_falls_silent() {
+    start
+    hold_terminal '' 'printf abc; exec sleep 300'
+    eventually is abc cat output
+    fake cut out 2 on=open how=silent
+    fake frames output:defg output:h
+    eventually is abcde cat output
+    is 1 fake cuts
+    kill -USR1 "$PROBE"
+    local silent=$TERMINAL
+    mkdir second
+    (cd second && probe 'printf other' </dev/null && is other cat output)
+    is 'sleep 300' fake processes demo
+    call DELETE "$silent"
+    eventually is '' fake processes demo
+    is '' cat end
+    fake reset_all
+    wait "$PROBE"
+    is 1006 cat end
+    is abcde cat output
+}
+
+remaining_is() {
+    test "$(fake show demo timeout_remaining_ms)" "$@"
+}
+
+# has_restarted_since MICROSECONDS
+has_restarted_since() {
+    remaining_is -gt $((3600000 - (${EPOCHREALTIME/./} - $1) / 1000))
+}
+
+# restarts COMMAND...: it restarts the idle clock.
+restarts() {
+    eventually remaining_is -lt 3599700
+    local before=${EPOCHREALTIME/./}
+    "$@"
+    eventually has_restarted_since "$before"
+}
+
+# ways: plain
+test_has_an_idle_clock() {
+    start
+    fake set idle_clock=true terminal=echo
+    new_terminal
+    restarts run_in_demo true
+    fake cut in 1
+    restarts program socket_probe "${SOCKET[@]}" <<<x
+    fake change demo timeout_sec=1
+    eventually is stopped fake show demo state
+    is 0 fake show demo timeout_remaining_ms
+    call DELETE "$TERMINAL"
+}
+
+process_state() {
+    ps -o state= -p "$(<"$(guest_file /tmp/pid)")"
+}
+
+test_a_pause_can_freeze_the_guest() {
+    start
+    run_in_demo 'setsid sleep 300 & echo $! >/tmp/pid'
+    eventually is 'sleep 300' fake processes demo
+    call POST "$DEMO/pause"
+    eventually is S process_state
+    call POST "$DEMO/resume"
+    fake set pause=frozen
+    call POST "$DEMO/pause"
+    is T process_state
+    call POST "$DEMO/resume"
+    eventually is S process_state
 }

@@ -3,7 +3,7 @@
 test_every_read_size_gives_one_content() {
     mount_fake
     named_terminal work
-    refute append "$BOX/env" 'not an assignment'
+    expect_errno EINVAL append "$BOX/env" 'not an assignment'
     for file in "$BOX"/{metrics,metrics.json,env,status,status.json,errors,ctl} \
         "$MNT"/.miosa/{help,status,errors} "$PTY"/{status,resize,screen,ctl}; do
         program snapshot_reads "$file"
@@ -92,10 +92,10 @@ test_a_temporary_is_a_file_until_it_is_renamed() {
     has IDLE_TIMEOUT cat "$BOX/env"
     mv "$BOX/draft" "$BOX/env"
     is $'A=1\nB=2' cat "$BOX/env"
-    test ! -e "$BOX/draft"
+    absent "$BOX/draft"
     put "$BOX/draft" C=3
     rm "$BOX/draft"
-    test ! -e "$BOX/draft"
+    absent "$BOX/draft"
 
     open_terminal
     for file in "$PTY"/{data,resize,ctl}; do

@@ -1,4 +1,5 @@
 # Connecting a terminal in every dialect, and cleaning up when that fails.
+# ways of all: plain
 
 connects() {
     is ok in_terminal 'echo ok'
@@ -67,7 +68,7 @@ test_a_plain_socket_goes_only_to_loopback() {
     start_bystander
     fake set "ws_origin=ws://$BYSTANDER"
     open_is_refused EIO
-    test ! -e contacted
+    absent contacted
 }
 
 test_redirects_are_not_followed() {
@@ -162,7 +163,7 @@ test_a_failed_delete_is_retried() {
 
 mishaps() {
     fake fault status route=socket status=500
-    refute open_terminal 2>/dev/null
+    expect_errno EIO open_terminal
     fake clear
 
     local sockets

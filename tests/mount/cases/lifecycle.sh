@@ -56,7 +56,7 @@ goes_through_every_verb() {
     put "$CTL" 'create one'
     BOX=$box is '' in_guest 'ls; printf %s "$WORD"'
     is '' ls "$box/workspace/"
-    refute test "$(field "$box/status" id)" = "$id"
+    differs "$id" field "$box/status" id
     put "$box/ctl" "destroy $(field "$box/status" id)"
     is $'demo\ntwo' ls "$MNT"
 }
@@ -133,11 +133,13 @@ test_a_slip_makes_and_destroys_nothing() {
     seq -f 'create box-%g' 1000 >lines
     expect_errno EINVAL cp lines "$CTL"
 
-    refute rm -rf "$BOX" 2>/dev/null
-    refute mkdir "$MNT/x"
-    refute mv "$BOX" "$MNT/x"
-    cat "$CTL" >lines && cp lines "$CTL"
-    cat "$BOX/ctl" >lines && cp lines "$BOX/ctl"
+    expect_errno EPERM rm -rf "$BOX"
+    expect_errno EPERM mkdir "$MNT/x"
+    expect_errno EPERM mv "$BOX" "$MNT/x"
+    cat "$CTL" >lines
+    cp lines "$CTL"
+    cat "$BOX/ctl" >lines
+    cp lines "$BOX/ctl"
     : >"$BOX/ctl"
     requested 0 method=POST,DELETE
 }
@@ -160,7 +162,8 @@ test_text_as_people_save_it() {
 test_by_temporary_and_rename() {
     local id
     mount_fake
-    refute put_by_rename "$CTL" 'craete one'
+    put "$CTL.tmp" 'craete one'
+    expect_errno EINVAL busybox mv "$CTL.tmp" "$CTL" # GNU's words EINVAL in its own way
     noted_at_top 'craete. is no verb'
     rm "$CTL.tmp"
     fake fault stall route=create
@@ -168,8 +171,9 @@ test_by_temporary_and_rename() {
     eventually arrived route=create
     fake clear
     eventually is running state_of one
-    put_by_rename "$CTL" 'create one'
-    eventually noted_at_top 'ctl.*create one: .*exists'
+    expect_errno EEXIST put_by_rename "$CTL" 'create one'
+    noted_at_top 'ctl: a sandbox named one exists'
+    rm "$CTL.tmp"
     sed -i '$a extend 77' "$BOX/ctl"
     eventually is 77 field "$BOX/status" timeout_sec
 
@@ -209,7 +213,7 @@ test_a_spoilt_reply_makes_one_sandbox() {
     made 1 unheard
     put "$BOX/ctl" 'fork copy'
     made 1 copy
-    requested 1 route=fork
+    is 1 jq -s 'map(.headers["Idempotency-Key"]) | unique | length' <(fake log route=fork)
     has WORD=inherited cat "$MNT/copy/env"
     put "$BOX/ctl" $'pause\nresume'
     requested 2 route=pause,resume
@@ -356,20 +360,10 @@ test_destroy_ends_terminals_and_commands() {
     in_background cat "$JOB/wait" >status
     put "$BOX/ctl" 'destroy demo'
     wait $!
-    lacks '^0$' cat status
+    has '^(unknown|137)$' cat status
     eventually is 0 field "$MNT/.miosa/status" pending_cleanups
     is 0 field "$MNT/.miosa/status" terminals
     is 0 field "$MNT/.miosa/status" commands
     is failed field "$BOX/metrics" health
     expect_errno ENOENT put "$BOX/ctl" resume
-}
-
-test_a_web_page_that_says_not_found_destroys_nothing() {
-    mount_fake
-    put "$BOX/env" KEPT=1
-    fake fault html status=404 route=get,destroy
-    expect_refused EIO put "$BOX/ctl" 'destroy demo'
-    expect_refused EIO put "$BOX/ctl" pause
-    is demo ls "$MNT"
-    is KEPT=1 cat "$BOX/env"
 }

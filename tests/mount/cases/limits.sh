@@ -25,6 +25,7 @@ test_an_endless_reply_is_cut_off() {
     is ok in_terminal 'echo ok'
 }
 
+# ways: plain
 test_odd_frames_cost_no_memory_and_broken_ones_are_an_error() {
     measure_memory
     mount_fake
@@ -45,6 +46,7 @@ test_odd_frames_cost_no_memory_and_broken_ones_are_an_error() {
     is unknown cat "$PTY/wait"
 }
 
+# ways: plain
 test_an_overlong_url_or_token_is_refused_and_its_terminal_deleted() {
     mount_fake
     long=$(printf 'x%.0s' {1..8193})
@@ -81,6 +83,7 @@ test_terminals_and_commands_are_counted() {
 }
 
 # shellcheck disable=SC2034 # the library reads both
+# ways: plain
 test_running_out_of_descriptors_is_no_outage() {
     ERRNO_TEXT[EMFILE]='Too many open files'
     DAEMON_WRAPPER=(prlimit --nofile=40:40)
@@ -97,7 +100,10 @@ test_running_out_of_descriptors_is_no_outage() {
     fake fault stall route=extend
     in_background sh -c 'echo extend 60 >"$BOX/ctl"'
     eventually arrived route=extend
+    # A terminal takes several descriptors, so the refused one may have left some.
+    prlimit --pid "$(daemon_pid)" --nofile=8:40
     expect_refused EMFILE put "$BOX/ctl" 'extend 70'
+    prlimit --pid "$(daemon_pid)" --nofile=40:40
     is up field "$MNT/.miosa/status" link
     fake clear
     type_line alive

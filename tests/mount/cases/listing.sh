@@ -153,7 +153,7 @@ test_changes_made_elsewhere_show() {
     fake change demo name=renamed state=paused
     PATIENCE=8 eventually is $'late\nrenamed' listed
     eventually is paused field "$MNT/renamed/status" state
-    eventually test ! -e "$BOX"
+    eventually absent "$BOX"
     has '^MINE=1$' cat "$MNT/renamed/env"
 }
 
@@ -204,6 +204,7 @@ test_the_services_text_adds_no_line_to_status() {
     lacks '^state forged|[[:cntrl:]]|^timeout(_sec)? 0$' cat "$BOX/status"
 }
 
+# ways: plain
 test_the_mounts_status_counts() {
     start_fake
     fake rate 600 600

@@ -65,7 +65,7 @@ test_without_bubblewrap_it_says_what_to_install() {
     mkdir scratch/{upper,work}
     mknod scratch/upper/bwrap c 0 0
     mount -t overlay none -o lowerdir=/usr/bin,upperdir=scratch/upper,workdir=scratch/work /usr/bin
-    refute miosafs local "$MNT" -o "state_dir=$STATE" 2>said
+    expect_status 1 miosafs local "$MNT" -o "state_dir=$STATE" 2>said
     has bubblewrap cat said
     refute mounted
 }
@@ -85,6 +85,11 @@ test_a_dead_server_is_explained_and_the_next_mount_works() {
 test_a_missing_server_is_named() {
     cp /usr/local/bin/miosafs alone
     mkdir "$MNT"
-    refute ./alone local "$MNT" -o "state_dir=$STATE" 2>said
+    expect_status 1 ./alone local "$MNT" -o "state_dir=$STATE" 2>said
     has "^miosafs: cannot run $WORK/miosafs-local.*install" cat said
+}
+
+test_runs_from_the_build_directory() {
+    mount_with "$BUILD/../../src/cli/miosafs" local "$MNT" -o "state_dir=$STATE"
+    is ran in_guest 'echo ran'
 }

@@ -18,8 +18,8 @@ has_live_figures() {
 # has_no_figures HEALTH [SANDBOX]
 has_no_figures() {
     cat "$MNT/${2:-demo}/metrics" >sample
-    is "$1" field sample health || return
-    has . field sample reason || return
+    is "$1" field sample health
+    has . field sample reason
     lacks '_pct|_used_|^load1' cat sample
 }
 

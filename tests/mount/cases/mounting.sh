@@ -42,7 +42,7 @@ test_help_and_version() {
 }
 
 test_missing_arguments_show_the_usage() {
-    refute miosafs local 2>said
+    expect_status 2 miosafs local 2>said
     has 'SOURCE|[Uu]sage|--help' cat said
 }
 
@@ -120,7 +120,7 @@ test_a_key_cannot_add_a_header() {
     start_fake
     printf '%s\r\nX-Added: 1\n' "$FAKE_KEY" >"$KEY_FILE"
     refused_by_fake key
-    lacks X-Added fake log
+    requested 0
 }
 
 test_the_key_is_never_an_option() {
@@ -166,7 +166,7 @@ test_plain_http_goes_only_to_loopback() {
     start_bystander
     MIOSA_API_KEY=msk_u_unused refused_mount 'https|loopback' "http://$BYSTANDER" "$MNT" \
         -o "state_dir=$STATE"
-    test ! -e contacted
+    absent contacted
 }
 
 test_an_untrusted_certificate_is_refused() {
@@ -190,7 +190,7 @@ test_ctrl_c_during_the_start_leaves_no_mount() {
     env --default-signal miosafs "$FAKE_URL" "$MNT" -o "key_file=$KEY_FILE,state_dir=$STATE" &
     eventually arrived
     kill -INT $!
-    refute wait $!
+    expect_status 1 wait $!
     fake clear
     eventually refute pgrep -x miosafs
     refute mounted
@@ -229,6 +229,7 @@ test_a_read_only_mount_changes_nothing() {
     requested 0 route=terminal
 }
 
+# ways: plain
 test_unmounting_deletes_the_terminals() {
     mount_fake
     named_terminal one
@@ -253,9 +254,9 @@ test_sigterm_deletes_the_terminals_and_unmounts() {
 
 test_a_mount_point_in_use_is_refused() {
     mount_fake
-    refute miosafs local "$MNT" -o "state_dir=$STATE" 2>said
+    expect_status 1 miosafs local "$MNT" -o "state_dir=$STATE" 2>said
     has 'already mounted.*fusermount3 -u' cat said
-    is 1 grep -c fuse.miosafs /proc/self/mounts
+    is 1 mount_count
 }
 
 test_what_the_daemon_needs_cannot_be_inside_the_mount() {
@@ -304,7 +305,7 @@ test_a_second_ctrl_c_leaves_the_clean_up_to_the_next_mount() {
     kill -INT "$(daemon_pid)"
     expect_daemon_exit 0
     refute mounted
-    refute no_terminals_left
+    has . fake terminals
     fake clear
     mount_fake
     eventually no_terminals_left

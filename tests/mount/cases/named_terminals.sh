@@ -1,4 +1,5 @@
 # Terminals that need no open descriptor, their log and their ctl.
+# ways of all: channel plain
 
 keeps_its_state_between_opens() {
     mkdir "$BOX/pty/work"
@@ -102,6 +103,7 @@ test_any_number_of_readers_get_every_byte() {
     done
 }
 
+# ways: plain
 test_log_is_raw_and_takes_nothing() {
     mount_fake
     fake set terminal=script
@@ -120,9 +122,9 @@ test_rmdir_rm_and_remove_each_end_it() {
         rm "$PTY/data"
         is running field "$PTY/status" state
         $how "$PTY"
-        test ! -e "$PTY"
+        absent "$PTY"
         is $'new\nresize' ls "$BOX/pty"
-        eventually no_terminals_left
+        eventually no_shell_left
     done
 }
 
@@ -144,9 +146,10 @@ test_hangup_ends_the_shell_and_keeps_the_files() {
     is closed field "$PTY/status" state
     has '\$' cat "$PTY/screen"
     expect_errno EPIPE put "$PTY/data" ls
-    eventually no_terminals_left
+    eventually no_shell_left
 }
 
+# ways: plain
 test_keys_have_tmuxs_names() {
     mount_fake scrollback=64K
     fake set terminal=echo

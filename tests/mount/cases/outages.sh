@@ -27,9 +27,10 @@ test_a_stuck_check_is_no_outage_while_other_calls_are_answered() {
         put "$BOX/ctl" 'extend 60'
         sleep 0.2
     done 2>/dev/null
-    lacks unreachable cat "$HARNESS/mnt.log"
+    is '' cat "$HARNESS/mnt.log"
 }
 
+# ways: plain
 test_a_changed_key_file_is_picked_up() {
     mount_fake
     named_terminal work

@@ -55,13 +55,13 @@ test_others_see_the_names_and_the_figures_only() {
     while read -r file; do
         expect_errno EACCES as stranger cat "$file"
         expect_errno EACCES as stranger tee -a "$file" </dev/null
-    done < <(find "$MNT" -type f ! -name metrics.prom && printf '%s\n' "$BOX"/{pty/new,workspace/a})
+    done < <(find "$MNT" -type f ! -name metrics.prom; printf '%s\n' "$BOX"/{pty/new,workspace/a})
     expect_errno EACCES as stranger mkdir "$BOX/exec/theirs"
     expect_errno EACCES as stranger rmdir "$PTY"
     expect_errno EACCES as stranger touch "$MNT/.miosa/ctl.tmp"
-    refute as stranger chmod 777 "$BOX"
+    expect_errno EPERM as stranger chmod 777 "$BOX"
     requested "$sent" route=exec,stream,terminal,download,create
-    refute as stranger fusermount3 -u "$MNT"
+    expect_failure 'not found in' as stranger fusermount3 -u "$MNT"
 }
 
 test_root_writes_nothing_through_the_owners_paths() {

@@ -34,6 +34,7 @@ test_promtool_and_node_exporter_take_it_with_odd_names() {
     is 4294967296 series memory_size_bytes demo
     expect_between "$(series time_left_seconds demo)" 3500 3600
     expect_between "$(series sample_age_seconds demo)" 0 60
+    has '^[1-9]' series cpus demo
     is '' series cpus odd
     is '' series cpu_ratio odd
 
@@ -56,7 +57,7 @@ test_an_outage_shows_the_last_known() {
     has '^miosa_sandbox_state.*"demo".*state="running"} 1$' cat "$PROM"
     fake up
     eventually put "$BOX/ctl" 'destroy demo'
-    eventually is 'miosa_service_up 1' grep -v '^#' "$PROM"
+    eventually is 'miosa_service_up 1' grep -E '^miosa_(service|sandbox)' "$PROM"
 }
 
 test_probe_all_on_local() {
@@ -110,7 +111,7 @@ test_probe_all_goes_oldest_first_within_the_budget() {
     scrape
     count=$(probed "$before" | wc -l)
     expect_between "$count" 1 4 probes
-    is "$(printf '%s\n' box4 box5 box2 box7 | head -n "$count" | sort)" probed "$before"
+    is "$(printf '%s\n' box4 box5 box2 box7 | sed -n "1,${count}p" | sort)" probed "$before"
 
     scrape
     has '^miosa_service_up 1$' cat scraped

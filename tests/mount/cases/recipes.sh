@@ -31,7 +31,7 @@ test_the_ci_job() {
     is 'SOME WORDS' cat project/out/result
     expect_status 3 ./ci-job project 'echo why >out/log; exit 3'
     is why cat project/out/log
-    refute ./ci-job no-such-directory true
+    expect_errno ENOENT ./ci-job no-such-directory true
     is demo ls "$MNT"
 
     set -m
@@ -46,7 +46,7 @@ test_the_agent_with_file_tools() {
     recipe file-tools
     mount_local
     ./file-tools >said
-    is $'0\n42' head -n 2 said
+    is $'state exited\nexit_code 0\nbytes_omitted 0\n\n42' head -n 5 said
     has '1267650600228229401496703205376' cat said
     is '' ls "$BOX/exec"
     is $'new\nresize' ls "$BOX/pty"
@@ -56,8 +56,7 @@ test_the_screenshot() {
     local url='http://localhost/?a=$(id)&b="c d"'
     recipe screenshot
     mount_local
-    refute ./screenshot "$url" shot.png 2>said
-    has 'agent-browser.*not found' cat said
+    expect_failure 'agent-browser.*not found' ./screenshot "$url" shot.png
 
     in_guest 'mkdir /tmp/bin && cat >/tmp/bin/agent-browser <<"END" && chmod +x /tmp/bin/*
 #!/bin/sh
@@ -68,7 +67,61 @@ esac
 END'
     append "$BOX/env" PATH=/tmp/bin:/usr/bin:/bin
     ./screenshot "$url" shot.png
-    is "$url 60000" cat shot.png
+    is "$url 900000" cat shot.png
     is '' ls "$BOX/workspace/"
     is '' ls "$BOX/exec"
+}
+
+test_the_alert() {
+    start_fake
+    fake replace demo /proc/meminfo $'MemTotal: 1000 kB\nMemAvailable: 900 kB\n'
+    recipe alert
+    mount_fake watch_all
+    ./alert >said &
+    eventually is 1 fake listeners
+    put "$(guest_file /replaced/proc/meminfo)" $'MemTotal: 1000 kB\nMemAvailable: 10 kB'
+    eventually has '^demo is warning: .*memory at 99%' cat said
+}
+
+test_pausing_what_is_idle() {
+    local name
+    start_fake
+    fake add name=busy
+    fake add 'name=at rest'
+    fake machine demo vax # it has no feed, so nothing is known of it
+    for name in busy 'at rest'; do
+        fake replace "$name" /proc/stat 'cpu 0 0 0 0'
+    done
+    python3 - "$(fake path busy /replaced/proc/stat)" "$(fake path 'at rest' /replaced/proc/stat)" <<'END' &
+import itertools, sys, time
+for ticks in itertools.count(1000):
+    for path, line in zip(sys.argv[1:], (f"cpu {ticks} 0 0 0\n", f"cpu 0 0 0 {ticks}\n")):
+        with open(path, "r+") as file:
+            file.write(line)
+    time.sleep(0.05)
+END
+    recipe pause-idle
+    mount_fake watch_all
+    ./pause-idle 2 >said &
+    eventually is 'paused at rest' cat said
+    is paused fake show 'at rest' state
+    requested 1 route=pause
+}
+
+test_the_dev_loop() {
+    recipe dev-loop
+    mount_fake in_place
+    cp "$TESTS/mount/programs/dev_server.py" "$BOX/workspace/"
+    put "$BOX/workspace/index.html" first
+    local address
+    address=$(./dev-loop 'exec python3 dev_server.py serve')
+    is first curl -fsS "$address"
+    program dev_server watch "${address#*:}" >reloads &
+    eventually is first cat reloads
+
+    fake reset_all
+    put "$BOX/workspace/index.html" second
+    eventually is $'first\nsecond' cat reloads
+    is second curl -fsS "$address"
+    requested 2 route=socket
 }

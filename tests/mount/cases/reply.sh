@@ -1,4 +1,5 @@
 # reply: the answer to the latest input.
+# ways of all: channel plain
 
 # A terminal that echoes input, and says nothing else unless told to.
 scripted_terminal() {
@@ -59,6 +60,7 @@ test_the_echo_is_not_the_answer() {
     has '^48$' cat "$PTY/reply"
 }
 
+# ways: plain
 test_reading_twice_is_harmless_and_nothing_is_skipped() {
     scripted_terminal
     ask question1
@@ -75,6 +77,7 @@ test_reading_twice_is_harmless_and_nothing_is_skipped() {
     is "$(<answer)" cat "$PTY/reply"
 }
 
+# ways: plain
 test_an_unread_answer_is_part_of_the_next() {
     scripted_terminal
     ask question1
@@ -102,6 +105,7 @@ test_the_deadline_ends_silence_and_chatter() {
     has '^tick$' timeout 8 cat "$PTY/reply"
 }
 
+# ways: plain
 test_nonblock_gives_what_is_there() {
     scripted_terminal
     put "$PTY/ctl" 'quiet 60000'
@@ -110,6 +114,7 @@ test_nonblock_gives_what_is_there() {
     has 'so far' timeout 20 dd if="$PTY/reply" iflag=nonblock status=none
 }
 
+# ways: plain
 test_a_signal_or_the_end_frees_it() {
     scripted_terminal
     ask question
@@ -120,6 +125,7 @@ test_a_signal_or_the_end_frees_it() {
     eventually has farewell cat answer
 }
 
+# ways: plain
 test_progress_bars_and_titles_leave_no_trace() {
     scripted_terminal
     ask question

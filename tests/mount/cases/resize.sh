@@ -1,4 +1,5 @@
 # N/resize and pty/resize.
+# ways of all: channel plain
 
 test_takes_every_spelling() {
     mount_fake

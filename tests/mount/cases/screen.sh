@@ -51,6 +51,7 @@ test_an_ncurses_program_looks_as_in_tmux() {
     same_as_tmux 'python3 curses_demo.py' drawn
 }
 
+# ways: plain
 test_shows_the_last_rows_of_a_numbered_terminal() {
     mount_fake
     fake set terminal=script
@@ -64,6 +65,7 @@ test_shows_the_last_rows_of_a_numbered_terminal() {
     is "$(seq 71 100)" visible cat "$PTY/screen"
 }
 
+# ways: plain
 test_reading_it_sends_nothing_to_the_guest() {
     mount_fake
     fake set terminal=script
@@ -97,8 +99,8 @@ test_a_binary_file_leaves_the_mount_well() {
 
 test_random_bytes_leave_the_mount_well() {
     mount_fake
-    openssl enc -aes-128-ctr -K 01 -iv 01 </dev/zero 2>/dev/null |
-        head -c 1500000 >"$(guest_file /tmp/noise)"
+    head -c 1500000 /dev/zero |
+        openssl enc -aes-128-ctr -K 01 -iv 01 2>/dev/null >"$(guest_file /tmp/noise)"
     survives 'cat /tmp/noise'
 }
 
@@ -124,6 +126,7 @@ prints() {
     eventually is $((before + $(wc -c <output))) field "$PTY/status" bytes_out
 }
 
+# ways: plain
 test_outlasts_the_scrollback() {
     mount_fake scrollback=64K
     fake set terminal=script

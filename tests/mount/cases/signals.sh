@@ -1,4 +1,5 @@
 # Every kind of blocked call ends on a signal, and with the mount.
+# ways of all: plain
 
 declare -A CALLS=(
     [read_data]='cat $BOX/pty/work/data'
@@ -80,14 +81,19 @@ all_are_held() {
 }
 
 all_have_ended() {
-    refute ps -o pid,stat,wchan,args -p "${PIDS[*]}"
+    local pid
+    for pid in "${PIDS[@]}"; do
+        absent "/proc/$pid"
+    done
 }
 
 # expect_failures NAME...: those calls ended by themselves, and not as if all were well.
 expect_failures() {
     eventually all_have_ended
     for name; do
-        refute wait "${PIDS[$name]}" || fail "$name reported success"
+        if wait "${PIDS[$name]}"; then
+            fail "$name reported success"
+        fi
     done
 }
 
@@ -143,7 +149,7 @@ test_a_second_ctrl_c_does_not_wait_for_the_service() {
 test_a_forced_unmount_ends_every_call() {
     prepare_calls
     start_calls
-    refute umount "$MNT"
+    expect_failure 'target is busy' umount "$MNT"
     all_are_held
     umount -f "$MNT" || true # it is busy until the callers have gone
     expect_failures "${!PIDS[@]}"

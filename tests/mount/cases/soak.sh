@@ -1,10 +1,11 @@
 # Everything at once under random faults. scripts/soak runs it at full length.
+# ways of all: channel plain
 
 # time limit: 240
 test_no_hang_and_no_wrong_byte() {
     start_fake --tls good
     fake add_many 3
-    fake set terminal=echo
+    on_channel || fake set terminal=echo
     mount_fake timeout=10 keepalive=5 scrollback=64K
     read -r seconds terminals report <<<"${ARGUMENTS:-5 12 /dev/stdout}"
     program soak "$seconds" "$terminals" >>"$report"

@@ -1,4 +1,5 @@
 # Pings, dead peers, and what a reader that holds a terminal back must still get.
+# ways of all: plain
 
 # held_terminal NAME DESCRIPTOR SIZE [STEP...]: the fake sends the file NAME, and nobody reads it.
 held_terminal() {
@@ -10,7 +11,7 @@ held_terminal() {
 }
 
 each_was_pinged() {
-    fake log route=socket | jq -se "all(.socket.pings >= $1)"
+    fake log route=socket | jq -se "length > 0 and all(.socket.pings >= $1)"
 }
 
 # expect_lost NAME DESCRIPTOR: without a read; then it gives a part of the file NAME, and an error.
@@ -51,6 +52,7 @@ test_a_vanished_network_is_found_behind_any_backlog() {
     held_terminal flooded 4 48M
     eventually has_read flooded $((8 << 20)) # no ping can follow
     held_terminal pasted 5 1M
+    trap 'ip link set lo up' EXIT # a failure is reported through the fake
     ip link set lo down # the case's own
     head -c 100K /dev/zero >&5 # a ping now waits behind input
     expect_lost pasted 5
@@ -58,6 +60,20 @@ test_a_vanished_network_is_found_behind_any_backlog() {
     expect_between "$(stat -c %s got)" $((8 << 20)) $((47 << 20)) 'bytes that were taken in'
     ip link set lo up
     PATIENCE=40 eventually no_terminals_left
+}
+
+test_a_terminal_rides_out_a_short_loss_of_its_route() {
+    mount_fake
+    open_terminal
+    type_line 'echo before$((1 + 1))'
+    await_line before2
+    trap 'ip link set lo up' EXIT
+    ip link set lo down
+    sleep 1 # the outage
+    ip link set lo up
+    type_line 'echo after$((1 + 1))'
+    await_line after2
+    in_terminal true
 }
 
 EXIT_FRAME='text:{"type": "exit", "exit_code": 7}'
@@ -128,4 +144,27 @@ test_a_ping_that_follows_a_drain_is_the_last_one() {
     held_terminal held 4 1M
     expect_lost held 4
     is 2 jq .socket.pings <(fake log route=socket) # the first greets the server
+}
+
+test_headers_about_a_body_do_not_spoil_an_upgrade() {
+    mount_fake
+    fake set terminal=echo greeting=early
+    for header in 'Content-Length: 0' 'Content-Length: 3' 'Transfer-Encoding: chunked'; do
+        fake set "upgrade_header=$header"
+        open_terminal
+        type_line ' and late'
+        await_line '^early and late$'
+    done
+}
+
+test_a_malformed_frame_is_an_error_after_what_came_before() {
+    mount_fake
+    fake set terminal=script
+    # Reserved bits, a mask, no such opcode, a stray continuation, a long ping, a negative length.
+    for frame in c20161 828100000000 830161 800161 897e0080 827f8000000000000000; do
+        open_terminal
+        fake frames "raw:82026f6b$frame"
+        expect_errno ECONNRESET cat <&3 >rest
+        is ok cat rest
+    done
 }

@@ -1,9 +1,10 @@
 # Every request of every operation, spoilt in every way. programs/sweep.py has the rules.
+# ways of all: plain
 
 sweep() {
     mount_fake timeout=60 lifecycle_timeout=60
     MNT=$CASE/hasty mount_fake timeout=5 lifecycle_timeout=8
-    fake set terminal=echo
+    on_channel || fake set terminal=echo
     program sweep "$CASE/hasty" "$@"
 }
 
@@ -17,9 +18,31 @@ test_commands() {
     sweep Command UploadedCommand Kill
 }
 
+# ways: channel
+# time limit: 300
+test_opening_the_channel() {
+    sweep ChannelCommand ChannelTerminal Adopt Connect
+}
+
+# ways: channel
+# time limit: 300
+test_files_over_the_channel() {
+    sweep ChannelFetch ChannelAppend
+}
+
 # time limit: 300
 test_verbs() {
     sweep Pause Stop Resume Extend Destroy
+}
+
+# time limit: 300
+test_reports() {
+    sweep Usage Processes Listeners Previews Snapshots
+}
+
+# time limit: 300
+test_previews_snapshots_and_settings() {
+    sweep Publish Unpublish Snapshot Unsnapshot Restore Idle
 }
 
 # time limit: 300
@@ -30,6 +53,13 @@ test_listing() {
 # time limit: 300
 test_create_and_fork() {
     sweep Create Fork
+}
+
+# time limit: 300
+test_a_fork_that_is_renamed() {
+    start_fake
+    fake set fork_name=ignored
+    sweep RenamedFork
 }
 
 # time limit: 300

@@ -1,4 +1,4 @@
-# fstab, systemd, syslog, completion and quickstart.
+# fstab, systemd, syslog, completion, quickstart and install-packages.
 
 PROJECT=$TESTS/..
 
@@ -11,7 +11,7 @@ test_the_manuals_fstab_line_works_with_no_environment() {
     mount_with env -i "ASAN_OPTIONS=$ASAN_OPTIONS" /bin/mount --fstab fstab --all
     is running as owner awk '$1 == "state" { print $2 }' "$BOX/metrics"
     mount --fstab fstab --all
-    is 1 grep -c fuse.miosafs /proc/self/mounts
+    is 1 mount_count
 
     mount -t tmpfs none /run
     mkdir units
@@ -21,18 +21,9 @@ test_the_manuals_fstab_line_works_with_no_environment() {
     is '' sh -c 'systemd-analyze verify --man=no units/*mnt.mount units/*mnt.automount 2>&1'
 }
 
-test_the_user_unit_is_valid_and_clears_only_a_dead_mount() {
+test_the_user_unit_is_valid() {
     sed 's|@bindir@|/usr/local/bin|' "$PROJECT/src/cli/miosafs.service.in" >miosafs.service
     XDG_RUNTIME_DIR=$WORK is '' sh -c 'systemd-analyze verify --user --man=no miosafs.service 2>&1'
-
-    after_stop=$(sed -n 's/\$\$/$/g; s/^ExecStopPost=-//p' miosafs.service)
-    mount_local
-    MOUNTPOINT=$MNT eval "$after_stop"
-    mounted
-    kill -KILL "$(daemon_pid)"
-    expect_daemon_exit 137
-    MOUNTPOINT=$MNT eval "$after_stop"
-    refute mounted
 }
 
 test_the_background_logs_to_syslog_and_the_foreground_does_not() {
@@ -41,7 +32,7 @@ test_the_background_logs_to_syslog_and_the_foreground_does_not() {
     start_fake
     outage() {
         fake down refuse
-        refute open_terminal
+        expect_errno EHOSTUNREACH,EIO open_terminal
         eventually is down field "$MNT/.miosa/status" link
         fake up
         eventually is up field "$MNT/.miosa/status" link
@@ -74,6 +65,8 @@ test_bash_completes_sources_options_and_paths() {
     completes lo 'local '
     completes '-o ro local box' '-o ro local boxes/'
     completes '--v' '--version '
+    completes 'top --o' 'top --once '
+    completes 'top box' 'top boxes/'
     completes '-o ro,key' '-o ro,key_file='
     completes '-o timeout=3,key_file=my' '-o timeout=3,key_file=my.key '
     completes '-o uid=0,scr' '-o uid=0,scrollback='
@@ -92,4 +85,38 @@ test_quickstart_shows_the_files_and_leaves_a_mount() {
     put "$BOX/ctl" stop
     has 'No sandbox is running' "$PROJECT/scripts/quickstart" local "$MNT"
     is stopped field "$BOX/status" state
+}
+
+# A system with no apt, on which only what `provide` makes can be found.
+without_apt() {
+    PATH=$WORK/bin PKG_CONFIG_LIBDIR=$WORK/pc "$@"
+}
+
+provide() {
+    local name
+    for name; do
+        case $name in
+        *.pc) printf 'Name: x\nDescription: x\nVersion: 1\n' >"pc/$name" ;;
+        *) ln -s "$(type -P "$name")" bin ;;
+        esac
+    done
+}
+
+test_without_apt_the_scripts_name_what_is_missing_and_stop() {
+    mkdir bin pc
+    provide dirname realpath cc pkg-config fusermount3 meson ninja scdoc bwrap
+    provide {libcurl,glib-2.0,jansson,ncursesw,openssl,libtsm,libuv,libwebsockets}.pc
+    expect_status 1 without_apt "$PROJECT/scripts/quickstart" local "$MNT" >built 2>said
+    is '' cat built
+    expect_status 1 without_apt "$PROJECT/scripts/install-packages" 2>said_alone
+    cmp said said_alone
+    is "  fuse3.pc (in Debian's libfuse3-dev)
+  musl-gcc (in Debian's musl-tools)" tail -n +2 said
+
+    provide fuse3.pc musl-gcc
+    without_apt "$PROJECT/scripts/install-packages" &>said
+    is '' cat said
+    expect_failure "valgrind \(in Debian's" without_apt "$PROJECT/scripts/test"
+    rm bin/cc
+    expect_failure 'wslay/wslay\.h' without_apt "$PROJECT/scripts/install-packages"
 }

@@ -1,4 +1,5 @@
 # The life of a numbered terminal.
+# ways of all: channel plain
 
 test_answers_while_a_reader_waits_on_the_same_descriptor() {
     mount_fake
@@ -17,7 +18,7 @@ test_new_names_an_unused_terminal_each_time() {
     mount_fake
     first=$(readlink "$BOX/pty/new")
     has '^[0-9]+/data$' echo "$first"
-    refute is "$first" readlink "$BOX/pty/new"
+    differs "$first" readlink "$BOX/pty/new"
     is $'new\nresize' ls "$BOX/pty"
     requested 0 route=terminal
     exec 3<>"$BOX/pty/$first"
@@ -25,6 +26,7 @@ test_new_names_an_unused_terminal_each_time() {
     has "^${first%/*}$" ls "$BOX/pty"
 }
 
+# ways: plain
 test_simultaneous_opens_get_a_terminal_each() {
     mount_fake timeout=60
     fake set terminal=echo
@@ -62,9 +64,10 @@ test_exit_gives_the_rest_then_end_of_file() {
     is exited field "$PTY/status" state
     is 3 field "$PTY/status" exit_code
     expect_errno EPIPE type_line more
-    eventually no_terminals_left
+    eventually no_shell_left
 }
 
+# ways: plain
 test_a_close_without_an_exit_frame_is_unknown() {
     mount_fake
     fake set exit_frame=false
@@ -75,6 +78,7 @@ test_a_close_without_an_exit_frame_is_unknown() {
     lacks '^exit_code [0-9]' cat "$PTY/status"
 }
 
+# ways: plain
 test_an_exit_frame_without_a_number_is_unknown() {
     mount_fake
     fake set terminal=script
@@ -97,13 +101,15 @@ ends_as_lost() {
     is lost field "$PTY/status" state
     has . field "$PTY/status" reason
     noted "pty/${PTY##*/}"
-    eventually no_terminals_left
+    eventually no_shell_left
 }
 
+# ways: plain
 test_a_reset_gives_the_rest_then_an_error() {
     ends_as_lost reset
 }
 
+# ways: plain
 test_an_upstream_fault_gives_the_rest_then_an_error() {
     ends_as_lost close:1011
 }
@@ -115,12 +121,13 @@ test_the_last_close_hangs_up() {
     put "$PTY/data" 'sleep 300'
     eventually guest_runs '^sleep 300'
     exec 4<&-
-    eventually no_terminals_left
+    eventually no_shell_left
     eventually guest_lacks 'sleep 300'
     is closed field "$PTY/status" state
     is unknown cat "$PTY/wait"
 }
 
+# ways: plain
 test_a_terminal_that_the_service_already_dropped_is_no_error() {
     mount_fake
     fake set pty_survives_close=false
@@ -130,15 +137,17 @@ test_a_terminal_that_the_service_already_dropped_is_no_error() {
     is '' cat "$BOX/errors"
 }
 
+# ways: channel
 test_an_ended_terminals_directory_stays_a_minute() {
     mount_fake
     open_terminal
     exec 3>&-
     local closed=$SECONDS
-    PATIENCE=75 eventually test ! -e "$PTY/status"
+    PATIENCE=75 eventually absent "$PTY"
     expect_between $((SECONDS - closed)) 59 76 'seconds that it stayed'
 }
 
+# ways: plain
 test_status_counts_bytes() {
     mount_fake
     fake set terminal=echo greeting=hello
@@ -164,6 +173,7 @@ test_wait_blocks_in_read_until_the_end() {
     is 7 cat <&4
 }
 
+# ways: plain
 test_data_honours_poll_and_nonblock() {
     mount_fake
     fake set terminal=echo
@@ -174,7 +184,7 @@ test_data_honours_poll_and_nonblock() {
 test_data_is_no_tty() {
     mount_fake
     open_terminal
-    refute test -t 3
+    expect_status 1 test -t 3
     expect_errno ENOTTY stty size <&3
 }
 
@@ -186,6 +196,7 @@ test_socat_and_busybox_can_use_it() {
     has by42 busybox cat <&3
 }
 
+# ways: plain
 test_a_signal_frees_a_reader_and_loses_nothing() {
     mount_fake
     fake set terminal=echo

@@ -1,5 +1,6 @@
 # Every way in which a terminal's socket ends, under valgrind: ASan cannot see libwebsockets use
 # memory that it has freed.
+# ways of all: plain
 
 # ends_by STEP...: the fake plays them on a new terminal.
 ends_by() {
@@ -21,7 +22,7 @@ end_sockets_in_every_way() {
     for fault in reset html 'status status=401' 'status status=302 location=/' 'close code=4013'; do
         read -ra words <<<"$fault"
         fake fault "${words[@]}" route=socket
-        refute open_terminal 2>/dev/null
+        expect_errno EIO,EACCES,EDQUOT open_terminal
         fake clear
     done
 
@@ -63,7 +64,8 @@ unmount_with_sockets() {
 # time limit: 600
 test_no_ending_of_a_socket_touches_freed_memory() {
     # valgrind cannot run beside ASan. Unoptimised is the quickest to build.
-    "$TESTS/mount/build-plain" "$BUILD/plain" debug src/cli/miosafs >build.log || ! cat build.log
+    "$TESTS/mount/build-plain" "$BUILD/plain" debug src/cli/miosafs >build.log ||
+        fail "$(<build.log)"
     export PATIENCE=90 PATH=$BUILD/plain/src/cli:$PATH
     # shellcheck disable=SC2034 # mount_fake reads it
     DAEMON_WRAPPER=(valgrind --quiet --error-exitcode=99 --undef-value-errors=no)

@@ -1,4 +1,5 @@
 # workspace/: what it shows, what it refuses, and what it costs.
+# ways of all: channel plain
 
 test_browsing_and_removing_a_sandbox_leave_the_guest_alone() {
     mount_workspace fake
@@ -9,13 +10,14 @@ test_browsing_and_removing_a_sandbox_leave_the_guest_alone() {
     du -a "$MNT" >/dev/null
     stat "$BOX/.workspace" "$WS" >/dev/null
     is 0 guest_requests
-    refute rm -rf "$BOX"
-    refute rm -rf "${MNT:?}/"*
+    expect_errno EPERM rm -rf "$BOX"
+    expect_errno EPERM rm -rf "${MNT:?}/"*
     is 0 guest_requests
     requested 0 route=destroy
     is precious cat "$WS/dir/file"
 }
 
+# ways: plain
 test_no_link_leads_out() {
     mount_workspace fake
     echo host >"$WORK/secret"
@@ -52,11 +54,36 @@ test_no_link_leads_out() {
     expect_errno EPERM cat made
 }
 
+# ways: channel
+test_a_link_that_leaves_leads_into_rootfs_and_no_further() {
+    mount_workspace fake
+    echo host >"$WORK/secret"
+    mkdir -p "$GUEST/a/b"
+    local target count=0
+    for target in "$WORK/secret" /workspacex ../../../status "../../../../../../../../..$WORK/secret" \
+        "/proc/self/root$WORK/secret" "/workspace/top$WORK/secret" \
+        self/self/self/../../../status; do
+        ln -s "$target" "$GUEST/a/b/out$((++count))"
+    done
+    ln -s / "$GUEST/top"
+    ln -s . "$GUEST/a/b/self"
+    for ((; count > 0; count--)); do
+        has "^$BOX/\.rootfs/" realpath -m "$WS/a/b/out$count"
+        expect_errno ENOENT cat "$WS/a/b/out$count"
+    done
+    expect_errno ENOENT put "$WS/a/b/out1" overwritten
+    is host cat secret
+
+    # Moved up, a link is rewritten anew, even for a process that stands beside it.
+    cd "$WS/a/b"
+    mv "$WS/a/b" "$WS/b"
+    is ../../.rootfs/workspacex readlink out2
+}
+
 test_special_files_and_bits_are_harmless() {
     mount_workspace fake
     mkfifo "$GUEST/fifo"
     install -m 6755 /bin/true "$GUEST/setuid"
-    truncate -s 500000001 "$GUEST/huge"
     is "socket 755 $(id -u)" echo "$(stat -c %F "$WS/fifo")" "$(stat -c '%a %u' "$WS/setuid")"
     expect_errno ENXIO cat "$WS/fifo"
     rm "$WS/fifo"
@@ -64,14 +91,19 @@ test_special_files_and_bits_are_harmless() {
     program workspace_calls mknod "$WS/plain"
     test -f "$GUEST/plain"
     expect_refused EPERM ln "$WS/setuid" "$WS/hard"
+}
 
+# ways: plain
+test_a_file_over_500_mb_is_refused() {
+    mount_workspace fake
+    truncate -s 500000001 "$GUEST/huge"
     expect_refused EFBIG cat "$WS/huge"
     echo tail >>"$WS/huge"
     is tail tail -c 5 "$GUEST/huge"
     echo old >"$WS/file"
     expect_refused EFBIG truncate -s 500000001 "$WS/file"
     # What came before a write that failed is not the whole file.
-    refute program workspace_calls overflow "$WS/file"
+    expect_errno EFBIG program workspace_calls overflow "$WS/file"
     is old cat "$GUEST/file"
     requested 0 route=download,upload
 }
@@ -101,7 +133,7 @@ test_the_guests_changes_show() {
     is SECOND cat "$WS/replaced"
     is 'regular empty file' stat -c %F "$WS/dir"
     named_terminal shell
-    refute test -e "$WS/typed"
+    absent "$WS/typed"
     put "$PTY/data" ': >typed; echo do""ne'
     eventually has 'done' cat "$PTY/log"
     test -e "$WS/typed"
@@ -218,6 +250,7 @@ test_a_sleeping_sandbox_is_not_woken() {
     fake change demo state=paused
     expect_errno EHOSTDOWN cat "$WS/file"
     is 0 fake show demo wakes
+    put "$BOX/ctl" resume
 }
 
 # costs COUNT COMMAND...: it makes that many requests, apart from listings that have expired.
@@ -239,6 +272,7 @@ lists_once() {
     is $((before + 1)) guest_requests
 }
 
+# ways: plain
 test_requests_per_operation() {
     mount_workspace fake
     mkdir -p "$GUEST/a/b/c"
@@ -274,6 +308,7 @@ test_requests_per_operation() {
     costs 1 rmdir "$WS/dir"
 }
 
+# ways: plain
 test_calls_queue_for_the_rate_budget() {
     start_fake
     fake rate 24 1

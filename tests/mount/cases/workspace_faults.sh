@@ -1,11 +1,12 @@
-# workspace/ with a service that fails.
+# workspace/ with a service that fails, on the plain path.
+# ways of all: plain
 
 COMMIT='body=umask 077'
 
 # fails_whole SOURCE FAULT...: the copy fails, the old file is whole and the new data is kept.
 fails_whole() {
     fake fault "${@:2}"
-    refute cp "$1" "$WS/file" 2>/dev/null
+    expect_errno "${ERRNO:-EIO}" cp "$1" "$WS/file"
     is old cat "$GUEST/file"
     cmp "$1" "$(kept_file)"
     rm "$(kept_file)"
@@ -26,7 +27,7 @@ test_a_failed_upload_loses_nothing() {
     prepare_stores
     fails_whole large status route=upload status=500
     noted 'workspace/file: .*request req-'
-    fails_whole large status route=upload status=413
+    ERRNO=EFBIG fails_whole large status route=upload status=413
     fails_whole large cut route=upload after=300000
     fails_whole large lost_reply route=upload
     # Each says that all is well, and has stored nothing.
@@ -58,6 +59,7 @@ test_a_failed_commit_loses_nothing() {
 
 test_a_guest_that_fails_at_each_step_loses_nothing() {
     prepare_stores
+    local -A errnos=([mv]=ENOSPC [chmod]=ENOSPC [touch]=ENOSPC [stat]=ENOSPC)
     local tool source
     for tool in mv chmod touch stat; do
         for source in small large; do
@@ -65,7 +67,7 @@ test_a_guest_that_fails_at_each_step_loses_nothing() {
 case \"\$*\" in *.miosafs-*.new*) echo '$tool: No space left on device' >&2; exit 1 ;; esac
 exec /tmp/$tool \"\$@\""
             cp "/usr/bin/$tool" "$(guest_file /tmp)"
-            refute cp -p $source "$WS/file"
+            expect_errno "${errnos[$tool]}" cp -p $source "$WS/file"
             is old cat "$GUEST/file"
             cmp $source "$(kept_file)"
             eventually no_staged_files
@@ -123,7 +125,7 @@ test_a_spoilt_download_or_listing_is_an_error() {
     expect_refused EIO stat "$WS/file"
     fake clear
     fake fault reply route=exec 'text={"exit_code":0,"stderr":"sh: stat: Argument list too long"}'
-    refute ls "$WS/"
+    expect_errno E2BIG ls "$WS/"
     noted 'the directory is too large'
     fake clear
     fake replace demo /usr/bin/dash $'#!/bin/bash\necho Welcome to the guest; exec bash --posix "$@"'
@@ -159,7 +161,19 @@ test_stalled_calls_end_and_hold_up_nothing_else() {
     interrupt $!
     fake clear
     eventually is text cat "$WS/dir/beside"
-    refute test -e "$WS/beside"
+    absent "$WS/beside"
+}
+
+test_a_stalled_lookup_does_not_lock_its_directory() {
+    mount_workspace fake timeout=60
+    fake fault stall route=exec,stream # before anything is listed
+    in_background stat "$WS/first"
+    first=$!
+    in_background stat "$WS/second"
+    # It waits for the daemon, which a signal can end, and not for the kernel's lock.
+    eventually is request_wait_answer cat "/proc/$!/wchan"
+    interrupt $!
+    interrupt $first
 }
 
 test_a_stalled_store_times_out() {
@@ -187,4 +201,15 @@ test_the_end_of_the_mount_finishes_stores_and_keeps_the_rest() {
     cmp large "$GUEST/closing"
     is old cat "$GUEST/file"
     is half cat "$(sed -n 's/.* kept in //p' "$HARNESS/mnt.log")"
+}
+
+# Each attempt outlasts the proof that the sandbox is running.
+test_a_transfer_that_fails_slowly_is_given_up() {
+    prepare_stores
+    fake fault slow_error route=upload seconds=2.1
+    expect_refused EIO cp large "$WS/file"
+    noted 'HTTP 502'
+    cmp large "$(kept_file)"
+    requested 4 route=upload
+    eventually no_staged_files
 }

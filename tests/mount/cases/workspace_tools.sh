@@ -1,4 +1,5 @@
 # Everyday programs leave the guest with what they leave in a local directory.
+# ways of all: channel plain
 
 make_sample_tree() {
     mkdir -p sample/{sub/deep,empty,private}
@@ -145,12 +146,15 @@ test_any_name_on_the_local_server() {
 }
 
 # time limit: 240
-test_a_400_mb_file_goes_in_and_out_in_little_memory() {
+test_a_large_file_goes_in_and_out_in_little_memory() {
     measure_memory
     mount_workspace local
     open_terminal
-    local sum round=0
-    openssl rand -out large 400000000
+    local sum round=0 size=400000000
+    if on_channel; then
+        size=100000000 # a terminal under sanitizers is slow
+    fi
+    openssl rand -out large $size
     sum=$(cksum <large)
     {
         cp large "$WS/in"

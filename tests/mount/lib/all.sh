@@ -6,6 +6,8 @@ export STATE=$CASE/state     # state_dir
 export KEY_FILE=$CASE/key    # holds the fake's key
 export HARNESS=$CASE/harness # logs and records
 
+# shellcheck source=tests/mount/lib/failure.sh
+. "$TESTS/mount/lib/failure.sh"
 # shellcheck source=tests/mount/lib/expect.sh
 . "$TESTS/mount/lib/expect.sh"
 # shellcheck source=tests/mount/lib/fake.sh
@@ -14,6 +16,8 @@ export HARNESS=$CASE/harness # logs and records
 . "$TESTS/mount/lib/mounts.sh"
 # shellcheck source=tests/mount/lib/files.sh
 . "$TESTS/mount/lib/files.sh"
+# shellcheck source=tests/mount/lib/channel.sh
+. "$TESTS/mount/lib/channel.sh"
 # shellcheck source=tests/mount/lib/system.sh
 . "$TESTS/mount/lib/system.sh"
 # shellcheck source=tests/mount/lib/workspace.sh

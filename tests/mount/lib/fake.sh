@@ -70,3 +70,18 @@ start_bystander() {
     socat "TCP-LISTEN:${BYSTANDER#*:},bind=${BYSTANDER%:*}" "SYSTEM:touch $WORK/contacted" &
     eventually has "$BYSTANDER" ss -ltn
 }
+
+# no_shell_left: on the channel, the service's terminal stays for a while after the last shell.
+no_shell_left() {
+    if on_channel; then
+        guest_lacks 'sh -l'
+    else
+        no_terminals_left
+    fi
+}
+
+# never_woken: neither by a resume, nor by a call that implies one.
+never_woken() {
+    requested 0 route=resume
+    is 0 fake show demo wakes
+}

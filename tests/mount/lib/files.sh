@@ -39,7 +39,7 @@ expect_refused() {
     local before
     before=$(<"$MNT/.miosa/errors")
     expect_errno "$@"
-    [[ $(<"$MNT/.miosa/errors") != "$before" ]] || fail "nothing in errors explains: ${*:2}"
+    differs "$before" cat "$MNT/.miosa/errors" || fail "nothing in errors explains: ${*:2}"
 }
 
 # open_terminal [SANDBOX_DIRECTORY]: opens pty/new on descriptor 3; PTY is its directory.
@@ -56,9 +56,13 @@ type_line() {
 
 # in_terminal SCRIPT: what a new terminal prints as it runs SCRIPT, without the echo and CRs.
 in_terminal() (
-    open_terminal
-    type_line "echo; echo BEGIN''NING; $1; echo EN''DING; exit"
-    tr -d '\r' <&3 | sed -e '1,/^BEGINNING$/d' -e '/ENDING$/,$d'
+    open_terminal || exit
+    type_line "echo; echo BEGIN''NING; $1; echo EN''DING; exit" || exit
+    tr -d '\r' <&3 | awk '
+        begun && /ENDING$/ { ended = 1 }
+        begun && !ended
+        /^BEGINNING$/ { begun = 1 }
+        END { exit !ended }'
 )
 
 # start_command NAME SCRIPT: JOB is its directory.
@@ -68,13 +72,14 @@ start_command() {
     put "$JOB/cmd" "$2"
 }
 
-# in_guest SCRIPT: runs it through exec/, with its output and its exit status.
+# in_guest SCRIPT: runs it through exec/, with its output and its exit status. A failure of the
+# mount gives 255, so that it cannot pass for the script's.
 in_guest() (
-    start_command "job$BASHPID" "$1"
-    cat "$JOB/stdout"
-    cat "$JOB/stderr" >&2
-    status=$(<"$JOB/wait")
-    rmdir "$JOB"
+    start_command "job$BASHPID" "$1" || exit 255
+    whole=true
+    { cat "$JOB/stdout" && cat "$JOB/stderr" >&2; } || whole=false
+    status=$(cat "$JOB/wait") && rmdir "$JOB" || exit 255
+    [[ $status == 125 || ($whole == true && $status != unknown) ]] || exit 255
     exit "$status"
 )
 

@@ -1,8 +1,17 @@
 # Mounting, unmounting and looking at the daemon. Each function works on $MNT, so
 # `MNT=$CASE/second mount_fake` makes a second mount.
 
+on_channel() {
+    [[ $WAY == channel ]]
+}
+
 mounted() {
     grep -qF " $MNT fuse.miosafs " /proc/self/mounts
+}
+
+# mount_count: how many are stacked on $MNT.
+mount_count() {
+    grep -cF " $MNT fuse.miosafs " /proc/self/mounts
 }
 
 daemon_pid() {
@@ -21,6 +30,7 @@ mounted_or_ended() {
 # The array DAEMON_WRAPPER, if set, comes before the command.
 mount_source() {
     local pid options=state_dir=$STATE option
+    on_channel || options+=,channel=off
     for option in "${@:2}"; do
         options+=,$option
     done
@@ -93,10 +103,15 @@ measure_memory() {
 
 daemon_descriptors() {
     local descriptors=("/proc/$(daemon_pid)/fd/"*)
+    test -L "/proc/$(daemon_pid)/fd/0"
     echo "${#descriptors[@]}"
 }
 
 # descriptors_at_most COUNT
 descriptors_at_most() {
-    (($(daemon_descriptors) <= $1)) || ! ls -l "/proc/$(daemon_pid)/fd"
+    local count
+    count=$(daemon_descriptors)
+    ((count > $1)) || return 0
+    ls -l "/proc/$(daemon_pid)/fd"
+    return 1
 }

@@ -16,17 +16,22 @@ run_body() {
         ps -eo pid,stat,wchan:20,args | cut -c1-160
         status=1
     fi
+    # Before the jobs are killed, which they would take for a failure.
+    [[ ! -e $HARNESS/failures ]] || { cat "$HARNESS/failures" && status=1; }
     pkill -KILL --session "$body"
     return "$status"
 }
 
 # Runs in a subshell, as a failed check exits.
 check_leftovers() (
-    [[ ! -e $HARNESS/fake ]] || { fake clear && fake up; }
+    : >"$HARNESS/failures"
+    trap 'cat "$HARNESS/failures"' EXIT
+    catch_failures
+    [[ ! -e $HARNESS/fake ]] || { fake clear; fake up; }
     for record in "$HARNESS"/mounts/*; do
         [[ ! -e $record ]] || unmount "$CASE/${record##*/}"
     done
-    refute grep ' fuse\.miosafs ' /proc/self/mounts
+    refute grep " $CASE/.* fuse\.miosafs " /proc/self/mounts
     eventually refute pgrep -a '^miosafs'
     if [[ -e $HARNESS/fake ]]; then
         expect_equal "$(fake terminals)" '' 'terminals left on the service'
@@ -51,8 +56,10 @@ if ((status != 0)); then
     [[ ! -e $HARNESS/fake ]] ||
         fake log | jq -r '"\(.route) \(.name // "") \(.answer)"' | uniq -c >"$HARNESS/requests"
 fi
-check_leftovers >"$HARNESS/leftovers" 2>&1 || status=1
+check_leftovers >"$HARNESS/leftovers" 2>&1 # not in a condition, where failures are ignored
+status=$((status || $?))
 # Beside ASan, gcc's UBSan writes to stderr whatever log_path says.
+cp "$CASE"/fake/*/tmp/sanitizer.* "$HARNESS" 2>/dev/null
 if compgen -G "$HARNESS/sanitizer.*" >/dev/null ||
     grep -qs ': runtime error: ' "$HARNESS"/{output,*.log}; then
     status=1

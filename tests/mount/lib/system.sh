@@ -3,8 +3,10 @@
 
 # refused_mount PATTERN ARGUMENT...: miosafs fails with one line that matches, and mounts nothing.
 refused_mount() {
+    local status=0
     mkdir -p "$MNT"
-    refute "${DAEMON_WRAPPER[@]}" miosafs "${@:2}" 2>said
+    "${DAEMON_WRAPPER[@]}" miosafs "${@:2}" 2>said || status=$?
+    expect_between "$status" 1 2 "status of miosafs ${*:2}"
     has "$1" cat said
     is 1 grep -c '' said
     refute mounted

@@ -46,3 +46,23 @@ kept_file() {
 no_staged_files() {
     is '' find "$GUEST" -name '.miosafs-*'
 }
+
+# make_files ROOT DIRECTORIES FILES: each is named by a number.
+make_files() {
+    local directory file
+    for directory in $(seq "$2"); do
+        mkdir -p "$1/$directory"
+        for file in $(seq "$3"); do
+            echo "$directory $file" >"$1/$directory/$file"
+        done
+    done
+}
+
+# moves in|out LOW HIGH COMMAND...: so many bytes pass the channel that way meanwhile.
+moves() {
+    local -A columns=([in]=1 [out]=2)
+    local sum="{ sum += \$${columns[$1]} } END { print sum }" before
+    before=$(fake traffic | awk "$sum")
+    "${@:4}" >/dev/null
+    expect_between $(($(fake traffic | awk "$sum") - before)) "$2" "$3" "bytes $1 for ${*:4}"
+}

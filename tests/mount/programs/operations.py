@@ -7,6 +7,8 @@ import errno
 import itertools
 import os
 import pathlib
+import re
+import socket
 
 from rig import eventually, fake, fields, requests
 
@@ -16,6 +18,8 @@ SERIAL = itertools.count()
 class Operation:
     state = "running"  # of the sandbox at the start
     has_errno = True
+    on_channel = False
+    only_route = None  # to spoil, if another operation has the rest
 
     def __init__(self, mount):
         self.mount, self.name = mount, f"box{next(SERIAL)}x"
@@ -52,6 +56,51 @@ class Sample(Operation):
 
     def effects(self):
         return int(fake("show", self.name, "activity")[0])
+
+
+class Report(Operation):
+    """A file that only asks the service."""
+    done = 0
+
+    def run(self):
+        text = (self.box / self.file).read_text()
+        assert re.search(self.pattern, text), text
+        self.done = 1
+
+    def effects(self):
+        return self.done
+
+
+class Usage(Report):
+    file, pattern, only_route = "usage", "rate_cents_per_hour 8.93", "usage"
+
+
+class Processes(Report):
+    file, pattern, only_route = "processes", "\n1\t-\t-\tinit\n", "top"
+
+    def prepare(self):
+        fake("change", self.name, top='[{"pid": 1, "command": "init"}]')
+
+
+class Listeners(Report):
+    file, pattern, only_route = "ports", "\n80\t-", "ports"
+
+    def prepare(self):
+        fake("change", self.name, ports='[{"port": 80}]')
+
+
+class Previews(Report):
+    file, pattern, only_route = "ports", "\tprivate\n", "previews"
+
+    def prepare(self):
+        (self.box / "ctl").write_text("publish 80\n")
+
+
+class Snapshots(Report):
+    file, pattern, only_route = "snapshots", "\ngood\t", "snapshots"
+
+    def prepare(self):
+        (self.box / "ctl").write_text("snapshot good\n")
 
 
 class Terminal(Operation):
@@ -93,8 +142,9 @@ class Command(Operation):
 
     def finish(self):
         self.job.rmdir()
-        # The last `sleep` between two heartbeats ends by itself.
-        eventually(lambda: set(fake("processes", self.name)) <= {"sleep 20"}, "the guest is idle")
+        # The last `sleep` between two heartbeats ends by itself, as does the bar to a late start.
+        eventually(lambda: all(re.fullmatch(r"sleep (20|1)|sh -c i=0; while .*|", each)
+                               for each in fake("processes", self.name)), "the guest is idle")
 
 
 class UploadedCommand(Command):
@@ -115,6 +165,55 @@ class Kill(Command):
         assert "sleep 600" not in fake("processes", self.name)
 
 
+class OnChannel:
+    """The first use of a channel. Stopping the sandbox spares the wait for it to close."""
+    on_channel = True
+
+    def finish(self):
+        # A delete that keeps failing is given up once its sandbox has stopped.
+        eventually(lambda: fields(self.mount / ".miosa/status")["pending_cleanups"] == "0",
+                   "failed deletes have been repeated")
+        fake("change", self.name, state="stopped")
+        eventually(lambda: fields(self.box / "status")["channel"] == "closed", "it has closed")
+
+
+class ChannelCommand(OnChannel, Command):
+    pass
+
+
+class ChannelTerminal(OnChannel, Command):
+    def run(self):
+        with open(self.box / "pty/new", "r+b", buffering=0) as data:
+            data.write(b"echo ran >> runs; exit\n")
+            data.read()
+
+
+class Connect(OnChannel, Operation):
+    only_route, done = "socket", 0
+
+    def run(self):
+        with socket.create_server(("127.0.0.1", 0)) as server, \
+                open(self.box / f"tcp/{server.getsockname()[1]}", "r+b", buffering=0) as link:
+            link.write(b"x")
+            with server.accept()[0] as accepted:
+                self.done = len(accepted.recv(2))
+
+    def effects(self):
+        return self.done
+
+
+class Adopt(OnChannel, Operation):
+    done = 0
+
+    def run(self):
+        (self.box / "ctl").write_text("adopt\n")
+        self.done = 1
+        eventually(lambda: requests(route="terminal_delete", **self.filter), "a delete is sent")
+
+    def effects(self):
+        return self.done
+
+
 class Fetch(Operation):
     content = b"0123456789" * 10000
 
@@ -126,7 +225,7 @@ class Fetch(Operation):
         assert (self.box / "workspace/file").read_bytes() == self.content
 
     def effects(self):
-        return 1
+        return int(bool(requests(route="download", **self.filter)))
 
 
 class Store(Fetch):
@@ -153,6 +252,21 @@ class Store(Fetch):
 
 class Append(Store):
     mode, addition, base = "ab", b"a line", Fetch.content
+
+
+class ChannelFetch(OnChannel, Fetch):
+    done = 0
+
+    def run(self):
+        super().run()
+        self.done = 1
+
+    def effects(self):
+        return self.done
+
+
+class ChannelAppend(OnChannel, Append):
+    pass
 
 
 class Change(Operation):
@@ -183,6 +297,48 @@ class Extend(Change):
 
 class Destroy(Change):
     line, goal = "destroy {}\n", "destroyed"
+
+
+class Idle(Change):
+    line, field, goal, only_route = "idle 77\n", "idle_timeout_sec", "77", "patch"
+
+
+class Publish(Change):
+    line, field, only_route = "publish 80\n", "previews", "publish"
+
+    def effects(self):
+        return fake("show", self.name, self.field)[0].count('"id"')
+
+
+class Unpublish(Publish):
+    line, only_route = "unpublish 80\n", "unpublish"
+
+    def prepare(self):
+        (self.box / "ctl").write_text(Publish.line)
+
+    def effects(self):
+        return fake("show", self.name, self.field)[0].count("deleted")
+
+
+class Snapshot(Publish):
+    line, field, only_route = "snapshot good\n", "snapshots", "snapshot"
+
+
+class Unsnapshot(Snapshot):
+    line, only_route = "unsnapshot good\n", "unsnapshot"
+
+    def prepare(self):
+        (self.box / "ctl").write_text(Snapshot.line)
+
+    def effects(self):
+        return 1 - super().effects()
+
+
+class Restore(Unsnapshot):
+    line, only_route = "restore good {}copy\n", "restore"
+
+    def effects(self):
+        return fake("sandboxes").count(self.name + "copy")
 
 
 class OnAccount(Operation):
@@ -220,3 +376,8 @@ class Create(OnAccount):
 class Fork(OnAccount):
     def run(self):
         (self.box / "ctl").write_text(f"fork {self.child}\n")
+
+
+class RenamedFork(Fork):
+    """For a service that ignores a fork's name."""
+    only_route = "patch"

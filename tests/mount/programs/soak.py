@@ -1,8 +1,10 @@
 """soak SECONDS TERMINALS: terminals, commands, file copies and pollers under random faults.
 
-A call may fail, with an errno that the manual names. It may not hang, or give a wrong byte.
+A call may fail, with an errno that the manual names. It may not hang, or give a wrong byte. On
+the channel, connections are also cut, and nothing that has started may fail.
 """
 import collections
+import contextlib
 import errno
 import os
 import random
@@ -15,10 +17,13 @@ from rig import MNT, daemon, descriptors, eventually, fake, fields, is_tidy
 
 SECONDS, TERMINALS = map(int, sys.argv[1:])
 BOXES = [MNT / name for name in fake("sandboxes")]
+ON_CHANNEL = os.environ["WAY"] == "channel"
+IDLE_S = 75
 HANG_S = 120
 LONGEST_FAULT_S = min(SECONDS / 10, 12)  # at full length, past the mount's timeout
 PAUSE_S = min(SECONDS / 50, 4)
-ERRNOS = {errno.EIO, errno.EBUSY, errno.ETIMEDOUT, errno.EHOSTUNREACH, errno.ECONNRESET}
+ERRNOS = {errno.EIO, errno.EBUSY, errno.ETIMEDOUT, errno.EHOSTUNREACH}
+ERRNOS |= set() if ON_CHANNEL else {errno.ECONNRESET}
 ROUTES = ("list", "get", "exec", "stream", "terminal", "socket", "terminal_delete", "download",
           "upload")
 FAULTS = ("reset", "stall", "lost_reply", "429", "status", "html", "truncated", "wrong_type")
@@ -44,6 +49,10 @@ def use_terminal(box):
     with may_open:
         data = open(box / "pty/new", "r+b", buffering=0)
     with data:
+        if ON_CHANNEL:
+            data.write(b"stty raw -echo; echo RE''ADY; exec cat\n")
+            while not data.readline().endswith(b"READY\n"):
+                pass
         while True:
             sent = random.randbytes(random.choice((1, 80, 80, 4000, 4000, 150000)))
             assert data.write(sent) == len(sent)
@@ -111,6 +120,9 @@ def make_trouble(box):
     if random.random() < 0.02:
         outage()
         count("outages")
+    elif ON_CHANNEL and random.random() < 0.5:
+        with contextlib.suppress(AssertionError):  # no socket is open just now
+            fake("cut", random.choice(("in", "out")), random.randrange(300000), on="open")
     else:
         fake("fault", random.choice(FAULTS), route=random.choice(ROUTES), retry_after=0,
              count=random.randint(1, 5), seconds=random.uniform(0, LONGEST_FAULT_S))
@@ -130,6 +142,14 @@ def repeat(work):
     except Exception:
         problems.append(traceback.format_exc())
         over.set()
+
+
+def succeeds(work):
+    try:
+        work(BOXES[0])
+    except OSError:
+        return False
+    return True
 
 
 def resident_kib():
@@ -164,10 +184,18 @@ def main():
         thread.start()
     memory = watch(threads)
     counts["faults injected"] = int(fake("injected")[0])
+    counts["cuts"] = int(fake("cuts")[0])
     print("".join(f"{what} {number}\n" for what, number in sorted(counts.items())), *problems)
     assert not problems and counts["bytes checked"]
 
     fake("clear")
+    for work in dict.fromkeys(works):  # under faults, each may have failed every time
+        eventually(lambda: succeeds(work), f"{work.__name__} succeeds")
+    if ON_CHANNEL:
+        eventually(lambda: not any("cat" in fake("processes", box.name) for box in BOXES),
+                   "no terminal is left in a guest")
+        for box in BOXES:  # this spares the wait for their channels to close
+            (box / "ctl").write_text("stop\n")
     eventually(is_tidy, "nothing is left on the service", patience=90)
     eventually(lambda: descriptors() <= idle_descriptors + 24, "descriptors are given back")
     # An ended terminal keeps its scrollback for a minute, so memory settles late. malloc keeps
@@ -176,6 +204,9 @@ def main():
         quarter = len(memory) // 4
         early, late = max(memory[:2 * quarter]), max(memory[-quarter:])
         assert late <= early * 1.25, f"memory grew from {early} to {late} KiB"
+    if SECONDS >= 60:
+        time.sleep(IDLE_S)
+        print(f"after {IDLE_S} s of rest  {resident_kib()} KiB", flush=True)
 
 
 main()

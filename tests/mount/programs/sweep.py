@@ -16,8 +16,10 @@ FACTS_FRESH_S = 3.1
 POOLED_CONNECTIONS = 16
 SPOILERS = ("reset", "lost_reply", "status", "html", "truncated", "wrong_type")
 WORK_IS_DONE = ("lost_reply", "truncated", "wrong_type")
-REPEATED = ("list", "get", "create", "extend", "destroy", "download", "upload")
-CONFIRMED_BY_LOOKING = ("create", "fork", "pause", "stop", "resume")
+REPEATED = ("list", "get", "create", "fork", "patch", "extend", "destroy", "download", "upload",
+            "usage", "top", "ports", "previews", "snapshots", "unpublish", "unsnapshot")
+CONFIRMED_BY_LOOKING = ("create", "fork", "patch", "pause", "stop", "resume", "destroy", "publish",
+                        "unpublish", "snapshot", "unsnapshot", "restore")
 
 
 class Trial:
@@ -35,6 +37,9 @@ class Trial:
         route, fault = self.route, self.fault
         if not fault or route == "terminal_delete":
             return True
+        if self.operation.on_channel and route in ("terminal", "socket"):  # it is tried again
+            falls_back = isinstance(self.operation, (operations.ChannelCommand, operations.Fetch))
+            return falls_back or (fault != "stall" and (fault, route) != ("429", "socket"))
         if route == "get" and isinstance(self.operation, operations.Extend):  # it is done by then
             return True
         if fault in ("429", "stall"):
@@ -47,8 +52,6 @@ class Trial:
             return fault in ("truncated", "wrong_type")
         if route == "extend":
             return fault == "wrong_type"
-        if route == "destroy":  # a repeat is told that it is gone
-            return fault in ("truncated", "wrong_type")
         return route in CONFIRMED_BY_LOOKING and fault in WORK_IS_DONE
 
     def expected(self):
@@ -138,6 +141,8 @@ def spoilt_trials(clean, hasty_mount):
     kind, routes = type(clean.operation), clean.routes
     assert routes, f"{kind.__name__} made no request"
     for index, route in enumerate(routes):
+        if kind.only_route not in (None, route):
+            continue
         nth = routes[:index + 1].count(route)
         yield Trial(kind(hasty_mount), route, nth, "stall")
         yield Trial(kind(MNT), route, nth, "429")

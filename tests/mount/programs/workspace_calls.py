@@ -1,6 +1,7 @@
 """workspace_calls NAME FILE...: series of calls that no common tool makes."""
 import errno
 import os
+import subprocess
 import sys
 
 
@@ -11,7 +12,33 @@ def overflow(path):
     try:
         os.pwrite(fd, b"x", 500 * 1000 * 1000)
     except OSError as error:
-        assert error.errno == errno.EFBIG
+        if error.errno != errno.EFBIG:
+            sys.exit(errno.errorcode[error.errno])
+    else:
+        sys.exit("the write succeeded")
+    os.close(fd)
+
+
+def append_then(path, addition, command):
+    """Runs the command from a shell that never had the file, as its close would store it."""
+    with subprocess.Popen(["sh", "-c", "read -r go; " + command], stdin=subprocess.PIPE) as shell:
+        fd = os.open(path, os.O_WRONLY | os.O_APPEND)
+        with open(addition, "rb") as source:
+            os.write(fd, source.read())
+        shell.communicate(b"\n")
+    try:
+        os.close(fd)
+    except OSError as error:
+        sys.exit(None if error.errno == errno.EDQUOT else errno.errorcode[error.errno])
+    sys.exit("the close succeeded")
+
+
+def patch_then(path, command):
+    """The same for a write at the start."""
+    with subprocess.Popen(["sh", "-c", "read -r go; " + command], stdin=subprocess.PIPE) as shell:
+        fd = os.open(path, os.O_RDWR)
+        os.write(fd, b"X")
+        shell.communicate(b"\n")
     os.close(fd)
 
 

@@ -1,7 +1,8 @@
-"""workspace_model SEED STEPS MODEL WORKSPACE GUEST
+"""workspace_model SEED STEPS MODEL WORKSPACE GUEST [SANDBOX]
 
 Does the same random calls in a local directory and in a workspace, and compares every result.
-Whenever no file is open, the guest's own files must agree too.
+Whenever no file is open, the guest's own files must agree too. Given the sandbox's directory,
+it also makes changes there, as a program in the guest would.
 """
 import errno
 import mmap
@@ -9,10 +10,12 @@ import os
 import pathlib
 import random
 import stat
+import subprocess
 import sys
 
 seed, steps = map(int, sys.argv[1:3])
 model, workspace, guest = sys.argv[3:6]
+sandbox = sys.argv[6:]
 chance = random.Random(seed)
 FILES = ["a", "b", "c", "d/a", "e/a"]
 OPEN_MAX = 3
@@ -42,7 +45,7 @@ def agree(label, call):
 
 
 def some_size():
-    return chance.choice([1, 10, 4096, 5000, 70000, 200000]) + chance.randrange(3)
+    return chance.choice([1, 10, 4096, 5000, 70000, 200000, 400000]) + chance.randrange(3)
 
 
 def open_file():
@@ -89,6 +92,11 @@ def use_file():
     agree(f"{label} {pair[0]} at {offset} size {size}", lambda side, _: call(pair[side]))
 
 
+def relink(name, path):
+    pathlib.Path(path).unlink(missing_ok=True)
+    os.symlink("../" + name, path)
+
+
 def use_path():
     first, second = chance.sample(FILES, 2)
     here, there = chance.sample(["d", "e"], 2)
@@ -101,20 +109,40 @@ def use_path():
         (f"read {first}", lambda r: pathlib.Path(r, first).read_bytes()),
         (f"mkdir {here}", lambda r: os.mkdir(f"{r}/{here}")),
         (f"rmdir {here}", lambda r: os.rmdir(f"{r}/{here}")),
+        (f"symlink {first}", lambda r: relink(first, f"{r}/{here}/link")),
+        (f"follow {here}/link", lambda r: pathlib.Path(r, here, "link").read_bytes()),
         ("list", lambda r: sorted(os.listdir(r))),
     ])
     agree(label, lambda _, root: call(root))
 
 
 def describe(root):
-    return {str(path.relative_to(root)): (stat.filemode(path.stat().st_mode),
+    return {str(path.relative_to(root)): (stat.filemode(path.lstat().st_mode),
                                           path.is_file() and hash(path.read_bytes()))
             for path in sorted(pathlib.Path(root).rglob("*"))}
 
 
-def compare_trees():
+def settle():
     while opened:
         close_file()
+    directory = os.open(workspace, os.O_RDONLY)
+    os.fsync(directory)
+    os.close(directory)
+
+
+def change_in_guest():
+    settle()
+    first, second = chance.sample(FILES, 2)
+    script = "umask 22; exec 2>/dev/null; " + chance.choice([
+        f"seq {some_size() // 4} >{first}", f"echo more >>{first}", f"mv -fT {first} {second}",
+        f"truncate -s {some_size()} {first}", f"rm -f {first}", "mv -T d e", "mkdir d; rm -rf e",
+        f"printf x | dd of={first} bs=1 seek={some_size()} conv=notrunc", f"chmod 604 {first}"])
+    agree("in the guest: " + script, lambda side, _: subprocess.call(
+        ["miosafs", "run", "-nc", *sandbox, script] if side else ["sh", "-c", script], cwd=model))
+
+
+def compare_trees():
+    settle()
     history.append("compare with the guest")
     expect_same([describe(model), describe(guest)])
     agree("compare with the mount", lambda _, root: describe(root))
@@ -124,6 +152,7 @@ for step in range(1, steps + 1):
     actions = [use_path] * 2
     actions += [open_file] * 3 if len(opened) < OPEN_MAX else []
     actions += [use_file] * 5 + [close_file] if opened else []
+    actions += [change_in_guest] if sandbox and step % 3 == 0 else []
     chance.choice(actions)()
     if step % 50 == 0 or step == steps:
         compare_trees()

@@ -1,0 +1,77 @@
+/*
+ * What the mount counts for one job, so that a break loses and repeats nothing. It does no input or
+ * output: frames go into an array, and come in as arguments.
+ *
+ * Frames to the guest are numbered, and held until it says that it has them. Output has offsets.
+ * A terminal's is never acknowledged but along with input, as input is billed activity.
+ */
+#pragma once
+
+#include "miosafs/wire/frame.h"
+
+#include <glib.h>
+
+/* Output that may still be taken in after a hold. */
+#define STREAM_OVERDRAFT_MAX ((uint64_t)8 * 1024 * 1024)
+
+/* Zero it, and set the first four. */
+struct channel_stream {
+    uint64_t id;
+    bool is_terminal;
+    uint64_t input_window, output_window; /* they may change at any time */
+
+    uint64_t token;
+    enum {
+        STREAM_UNKNOWN,  /* to the guest, for certain */
+        STREAM_TAKING,   /* it was kept, and its description is awaited */
+        STREAM_RESUMING, /* nothing is sent until the guest says what it has */
+        STREAM_FLOWING,
+    } state;
+    bool attach_is_due;
+
+    GQueue unsent, unconfirmed;
+    GList *resend; /* the first of `unconfirmed` that this connection has not carried */
+    uint64_t count, confirmed, delivered; /* frames; and the bytes of the confirmed ones */
+    size_t backlog, in_flight, queued;    /* input: unsent; unconfirmed; waiting in the guest */
+
+    uint64_t received, acknowledged, limit;
+    uint64_t held_limit; /* it may go this far even while it is held */
+    bool is_held, has_missed, is_deaf;
+    enum wire_phase phase;
+    uint64_t code, end; /* `end` is final once the phase is */
+};
+
+void stream_append_frame(GByteArray *out, const struct wire_frame *frame);
+
+/* Begins with `start`, whose counting fields it fills in; or else with kept work. */
+void stream_start(struct channel_stream *stream, struct wire_frame *start, uint64_t token);
+void stream_take_over(struct channel_stream *stream, uint64_t token);
+void stream_finish(struct channel_stream *stream);
+
+/* WIRE_INPUT, WIRE_RESIZE or WIRE_END_INPUT: in order, and as the guest has room. */
+void stream_queue(struct channel_stream *stream, const struct wire_frame *frame);
+
+/* Any other counted frame: ahead of input that waits. It has arrived once `confirmed` is `count`.
+ */
+void stream_urge(struct channel_stream *stream, enum wire_type type, uint64_t value);
+
+/* Appends what a new connection must begin with. */
+void stream_greet(struct channel_stream *stream, GByteArray *out);
+
+/* Appends one turn's frames, if it has any. Sets `is_answered` if the guest will answer them. */
+void stream_send(struct channel_stream *stream, GByteArray *out, bool *is_answered);
+
+/* Whether the guest has never shown that it knows the job. If so, stream_start_again is possible.
+ */
+bool stream_is_unconfirmed(const struct channel_stream *stream);
+void stream_start_again(struct channel_stream *stream);
+
+/* These return false if the frame breaks a rule. `skipped` is output that the guest has no more. */
+bool stream_take_state(struct channel_stream *stream, const struct wire_frame *frame,
+                       uint64_t *skipped);
+
+/* Leaves in `frame` only the bytes that are next. */
+bool stream_take_output(struct channel_stream *stream, struct wire_frame *frame);
+
+/* Whether it has ended, and all of its output has come. */
+bool stream_is_complete(const struct channel_stream *stream);

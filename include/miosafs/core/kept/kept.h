@@ -1,0 +1,10 @@
+/* Finding the terminals and commands that other mounts have kept, and giving them directories. */
+#pragma once
+
+#include "miosafs/core/account/sandbox.h"
+
+/* From state_dir, asking no guest. Call it once the account is listed. */
+void kept_restore(struct account *account);
+
+/* From the guest, which it does not wake. */
+void kept_adopt(struct sandbox *sandbox, struct waiter *waiter);

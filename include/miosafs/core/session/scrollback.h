@@ -1,0 +1,49 @@
+/* A stream's recent bytes, with a position for each reader. Memory is taken as bytes arrive. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * Set `limit` and zero the rest. It holds the stream's bytes from `start` to `end`: the last
+ * `limit`, and more while a reader has yet to read them.
+ */
+struct scrollback {
+    size_t limit;
+    uint64_t start, end;
+    uint64_t read_to; /* the furthest that any reader got */
+    uint64_t dropped; /* bytes that left before anyone read them */
+    char *ring;
+    size_t capacity, head;
+    GQueue readers;
+};
+
+struct scrollback_reader {
+    uint64_t position;
+    bool has_missed; /* bytes, by scrollback_skip; it is then no reader any more */
+    GList link;
+};
+
+void scrollback_finish(struct scrollback *scrollback);
+void scrollback_append(struct scrollback *scrollback, const void *bytes, size_t size);
+
+/* The next `size` bytes will never come. All before them goes too, so that it shows no false join.
+ */
+void scrollback_skip(struct scrollback *scrollback, uint64_t size);
+
+/* How far the slowest reader is behind. */
+size_t scrollback_lag(const struct scrollback *scrollback);
+
+/* From `from`, or from `start` if that is later, to the end. */
+GBytes *scrollback_copy(const struct scrollback *scrollback, uint64_t from);
+
+/* A new reader begins at `start`. */
+void scrollback_attach(struct scrollback *scrollback, struct scrollback_reader *reader);
+void scrollback_detach(struct scrollback *scrollback, struct scrollback_reader *reader);
+
+/* Up to `size` of the reader's next bytes, and at least one. They last until the next change. */
+GBytes *scrollback_peek(const struct scrollback *scrollback, const struct scrollback_reader *reader,
+                        size_t size);
+void scrollback_advance(struct scrollback *scrollback, struct scrollback_reader *reader,
+                        size_t size);

@@ -1,0 +1,89 @@
+/* A remote terminal, and a sandbox's set of them. */
+#pragma once
+
+#include "miosafs/core/session/scrollback.h"
+#include "miosafs/core/session/session.h"
+#include "miosafs/core/terminal/answers.h"
+#include "miosafs/core/vt/screen.h"
+
+#define TERMINALS_MAX 16384
+
+/* What `reply` remembers between reads. */
+struct dialogue {
+    uint64_t start, shown; /* in the output: where the reply starts, and where the last one ended */
+    uint64_t inputs, answered;
+    GString *typed;    /* the input's last lines, without blanks: what their echo would look like */
+    int64_t active_at; /* the latest input or output */
+    int64_t quiet_ms, deadline_ms;
+};
+
+/* Reference-counted. The sandbox holds one reference for as long as the directory exists. */
+struct terminal {
+    struct sandbox *sandbox;
+    char *name;
+    bool numbered;
+    bool listed;
+    struct session session;
+    struct terminal_size size;
+    GArray *size_history; /* of struct size_change, with offsets in the whole output */
+    struct scrollback scrollback;
+    struct dialogue dialogue;
+    struct screen screen; /* belongs to the pool while `rendering` */
+    struct cursor_mode cursor_mode;
+    struct answers answers;
+    struct rendering *answering; /* a rendering that is queued for the sake of `answers` */
+    uint64_t bytes_in;
+    bool held_back;
+    bool rendering;
+    int opens; /* of `data` */
+
+    GByteArray *early_input; /* while it starts, or waits behind changes to the guest's files */
+    size_t early_size;       /* of the part that `changes_made` is for */
+    struct waiter changes_made;
+    struct waiter must_end;
+    struct waitlist drained; /* room for input; or the end, as a fault */
+    struct timer gather_timer, linger_timer;
+};
+
+/* An unused number for `pty/new`. It costs nothing until it is opened. */
+uint32_t terminals_offer(struct sandbox *sandbox);
+
+/* A new reference, or NULL. A number on offer gives an unstarted terminal. */
+struct terminal *terminals_find(struct sandbox *sandbox, const char *name);
+
+/* Those that have a directory, borrowed. The caller unrefs the array. */
+GPtrArray *terminals_list(const struct sandbox *sandbox);
+
+bool terminal_name_is_valid(const char *name, struct fault *fault);
+
+/* Makes a named terminal and starts it, without waiting. */
+bool terminals_add(struct sandbox *sandbox, const char *name, struct fault *fault);
+
+/* The same for one that an earlier mount kept. It is left detached. */
+bool terminals_restore(struct sandbox *sandbox, const struct kept_work *work, struct fault *fault);
+
+struct terminal *terminal_ref(struct terminal *terminal);
+void terminal_unref(struct terminal *terminal);
+
+/* Starts an unstarted one, without waiting: watch its session. */
+bool terminal_start(struct terminal *terminal, enum intent intent, struct fault *fault);
+
+/* An open of `data`, and its close. `reader` is NULL for a write-only one. */
+void terminal_attach(struct terminal *terminal, struct scrollback_reader *reader);
+void terminal_detach(struct terminal *terminal, struct scrollback_reader *reader);
+void terminal_advance(struct terminal *terminal, struct scrollback_reader *reader, size_t size);
+
+/* Writers should wait on `drained` while there is no room; terminal_write still takes 8 MiB. */
+bool terminal_has_room(const struct terminal *terminal);
+bool terminal_write(struct terminal *terminal, const void *bytes, size_t size, struct fault *fault);
+bool terminal_resize(struct terminal *terminal, struct terminal_size size, struct fault *fault);
+
+void terminal_hang_up(struct terminal *terminal);
+
+/* Hangs it up and removes its directory. */
+void terminal_remove(struct terminal *terminal);
+
+/* Adds a line to `errors` for one of its files. */
+void terminal_report(struct terminal *terminal, const char *file, const struct fault *fault);
+
+GBytes *terminal_status_text(const struct terminal *terminal);

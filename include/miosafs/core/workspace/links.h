@@ -1,0 +1,19 @@
+/* No link of a guest's leads to this machine's files. */
+#pragma once
+
+#include <stddef.h>
+
+enum link_place {
+    LINK_WITHOUT_ROOTFS, /* in the workspace, on the plain path */
+    LINK_IN_WORKSPACE,
+    LINK_IN_ROOTFS,
+};
+
+/*
+ * A link's target as the host may follow it, for a link `depth` directories below its tree's root.
+ * NULL if it could lead outside. The caller frees it.
+ */
+char *link_confine_target(const char *target, size_t depth, enum link_place place);
+
+/* Undoes a rewriting into rootfs, so that a copy of such a link works in the guest. To be freed. */
+char *link_guest_target(const char *target);

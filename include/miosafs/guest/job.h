@@ -1,0 +1,102 @@
+/* A terminal, a command or a socket in the holder. It outlives connections, and ends by a close. */
+#pragma once
+
+#include "miosafs/guest/loop.h"
+#include "miosafs/guest/spawn.h"
+#include "miosafs/guest/store.h"
+
+#define JOBS_MAX 32768
+
+/* A mount's channel, for one connection, as its jobs see it. */
+struct job_client {
+    uint64_t id;
+    int64_t grace_ms, orphan_ms;
+    struct spawn_heritage heritage;
+    struct chain ready; /* its jobs that have something to send, in turn */
+    void (*send)(struct job_client *client, const struct wire_frame *frame);
+};
+
+struct job_source {
+    struct fd_watch watch;
+    struct job *job;
+};
+
+struct job {
+    uint64_t id, token, owner;
+    char *name, *script;
+    size_t script_size;
+    enum wire_kind kind;
+    bool is_kept, is_own, is_closed;
+    uint64_t cols, rows, timeout_sec;
+    int64_t started_at, grace_ms;
+    struct job_client *client; /* NULL between connections */
+    struct chain link, turn;
+    struct job *next_in_bucket;
+
+    char *script_path;
+    pid_t pid;
+    bool was_reaped;
+    int64_t reaped_at;
+    enum wire_phase phase, verdict; /* the second becomes the first once the output is whole */
+    int code;
+    struct alarm time_limit, ending, orphaned;
+
+    struct fd_watch connecting;
+    uint16_t port;
+    bool tries_ipv6;
+
+    uint64_t count; /* of the frames taken since it was attached */
+    struct fd_watch input;
+    struct chain pieces;
+    size_t queued, untold; /* input that waits; and that has come or gone since the last state */
+    bool input_has_ended, is_deaf, state_is_due;
+    struct alarm state_delay;
+
+    struct job_source sources[2];
+    struct output_store output;
+    uint64_t sent, limit, scrollback;
+    bool runs_free; /* nobody has taken its output for long, so the oldest gives way */
+    struct alarm stalled;
+};
+
+/* jobs.c: the table, and what a mount asks of it. False means that the mount broke a rule. */
+bool jobs_take_frame(struct job_client *client, const struct wire_frame *frame);
+void jobs_lose_client(struct job_client *client);
+void jobs_reap(void);
+bool jobs_remain(void);
+
+/* job.c: its process. */
+void job_start(struct job *job, const struct spawn_order *order);
+void job_signal(const struct job *job, int number);
+void job_kill(struct job *job, enum wire_phase verdict, int code);
+void job_limit_time(struct job *job, uint64_t timeout_sec);
+void job_on_reaped(struct job *job, int status);
+void job_on_source_ended(struct job *job);
+
+/* Ends its process. Once that `was_reaped`, the job can be destroyed. */
+void job_close(struct job *job);
+void job_destroy(struct job *job);
+
+/* job_socket.c: what a socket has in place of a process. */
+void job_connect(struct job *job, uint16_t port);
+void job_follow_socket(struct job *job); /* one of its directions has ended */
+void job_abort_socket(struct job *job);
+
+/* job_input.c */
+bool job_queue_input(struct job *job, const struct wire_frame *frame);
+void job_close_input(struct job *job);
+void job_deliver_input(struct job *job);
+
+/* job_output.c */
+void job_watch_output(struct job *job, const int fds[2]);
+void job_drain_output(struct job *job);
+void job_append_mark(struct job *job, char mark);
+void job_acknowledge(struct job *job, uint64_t offset, uint64_t limit);
+void job_tell_state(struct job *job);
+void job_tell_state_soon(struct job *job, size_t bytes);
+
+/* Call it after a change to the job's client, limit or keeping. */
+void job_update(struct job *job);
+
+/* Sends one job's next frames. False if none has any. */
+bool job_take_turn(struct job_client *client);

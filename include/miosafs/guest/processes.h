@@ -1,0 +1,23 @@
+/* The guest's processes, as /proc shows them. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct process_facts {
+    pid_t parent, group, session;
+    unsigned long long born; /* tells it from an earlier one with the same id */
+};
+
+bool process_look(pid_t pid, struct process_facts *facts);
+
+/* With the session's other groups: those of `timeout`, or of a shell with job control. */
+void processes_kill_session(pid_t session);
+
+/*
+ * On SOMA, the end of each exec kills every process that is not listed as a survivor. These do
+ * nothing before survivors_begin.
+ */
+void survivors_begin(void);
+void survivors_add(pid_t session);
+void survivors_add_descendants(void);

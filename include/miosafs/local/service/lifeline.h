@@ -1,0 +1,16 @@
+/*
+ * How long the process lives. Its standard streams lead to the mount that it serves, and the end of
+ * its input is the end of that mount. `signals` is readable after SIGTERM.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Greets the mount, and returns when the server should end. With a `kept_directory`, it outlives
+ * the mount while a sandbox has records there, and serves each later mount that joins it.
+ */
+void lifeline_serve(const char *greeting, const char *kept_directory, int signals);
+
+/* Stands in for the server behind the connection. False if that left before the mount did. */
+bool lifeline_forward(int server, int signals);

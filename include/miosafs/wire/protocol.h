@@ -1,0 +1,132 @@
+/*
+ * The channel's frames and their fields; docs/channel.md has the rules. Kept work meets later
+ * mounts, so no number here may change: add to the ends of the lists.
+ */
+#pragma once
+
+#define WIRE_VERSION 1
+
+/* No type is ASCII, which sets a frame apart from what was typed before it. */
+enum wire_type {
+    /* Both ways. */
+    WIRE_HELLO = 0x80,
+    WIRE_PING,
+    WIRE_LIST,
+
+    /* From the bridge. */
+    WIRE_HANDOVER = 0x90,
+
+    /* From the mount; harmless to repeat. */
+    WIRE_ATTACH = 0xa0,
+    WIRE_WINDOW,
+    WIRE_CLOSE,
+    WIRE_FEED,
+
+    /* From the mount, counted for each job: this and all later types up to WIRE_STATE. */
+    WIRE_START = 0xc0,
+    WIRE_INPUT,
+    WIRE_RESIZE,
+    WIRE_END_INPUT,
+    WIRE_SIGNAL,
+    WIRE_KILL,
+    WIRE_KEEP,
+    WIRE_TIME_LIMIT,
+
+    /* From the holder. */
+    WIRE_STATE = 0xe0,
+    WIRE_OUTPUT,
+    WIRE_DESCRIPTION,
+    WIRE_LISTED,
+    WIRE_GONE,
+    WIRE_DAMAGED,
+    WIRE_SAMPLE,
+};
+
+enum wire_hello_field {
+    HELLO_VERSION,
+    HELLO_GENERATION,
+    HELLO_GRACE_MS,
+    HELLO_ORPHAN_MS,
+    HELLO_IS_SWEPT,
+};
+
+/* WIRE_WINDOW has the first two. */
+enum wire_attach_field {
+    ATTACH_OFFSET,
+    ATTACH_LIMIT,
+    ATTACH_TOKEN,
+    ATTACH_TAKES,
+};
+
+/* Of a counted frame. The value is a signal, a switch, seconds or columns. */
+enum wire_counted_field {
+    COUNTED_NUMBER,
+    COUNTED_VALUE,
+    COUNTED_ROWS,
+};
+
+/* Also of WIRE_DESCRIPTION and WIRE_LISTED, up to START_IS_KEPT, where the first is the job's age
+ * in ms. */
+enum wire_start_field {
+    DESCRIPTION_AGE_MS,
+    START_KIND,
+    START_COLS,
+    START_ROWS,
+    START_TIMEOUT_SEC,
+    START_HAS_INPUT,
+    START_IS_KEPT,
+    START_TOKEN,
+    START_LIMIT,
+    START_SCROLLBACK,
+    START_ARGUMENTS,
+    START_VARIABLES,
+    START_IS_OWN, /* it runs the bridge's program, and a close only ends its input at first */
+    START_PORT,
+};
+
+enum wire_state_field {
+    STATE_COUNT,
+    STATE_QUEUED,
+    STATE_FIRST,
+    STATE_END,
+    STATE_PHASE,
+    STATE_CODE,
+    STATE_IS_DEAF, /* it has closed its input */
+};
+
+/* The only field of its frame. */
+enum wire_sole_field {
+    OUTPUT_OFFSET = 0,
+    GONE_WAS_TAKEN = 0,
+};
+
+enum wire_kind {
+    KIND_TERMINAL,
+    KIND_COMMAND,
+    KIND_PIPE,   /* a command that waits for its reader */
+    KIND_SOCKET, /* a connection to the guest's loopback; it ends with 0 or an errno */
+};
+
+enum wire_phase {
+    PHASE_RUNNING,
+    PHASE_EXITED,
+    PHASE_TIMED_OUT,
+    PHASE_UNSTARTED, /* the code is an errno */
+    PHASE_NO_ROOM,   /* killed, as its output could not be kept; the code is an errno */
+};
+
+/* A socket's output has these where a command's has its stderr. */
+#define WIRE_CONNECTED 'C'
+#define WIRE_END_OF_OUTPUT 'E'
+
+#define WIRE_NO_LIMIT UINT64_MAX
+
+/* The most data in one frame, so that jobs take turns. */
+#define WIRE_CHUNK (16 * 1024)
+
+/* Input that a job may have waiting. A frame counts as its bytes and this much more. */
+#define WIRE_INPUT_MAX (16 * 1024 * 1024)
+#define WIRE_INPUT_COST 64
+
+/* A command's output stays whole until more than this is acknowledged; so it can be kept. */
+#define WIRE_WHOLE_MAX (8 * 1024 * 1024)

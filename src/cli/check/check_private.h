@@ -1,0 +1,160 @@
+/*
+ * trials.c has the table, and main.c goes through it. A trial runs from top to bottom, and turns
+ * the loop whenever it waits (waiting.c).
+ */
+#pragma once
+
+#include "miosafs/api/socket.h"
+#include "miosafs/cli/setup.h"
+#include "miosafs/core/guest/guest.h"
+
+#include <jansson.h>
+
+#define CHECK_TIMEOUT_SEC 120
+
+enum verdict {
+    VERDICT_OK,
+    VERDICT_DIFFERS,
+    VERDICT_FAILED,
+    VERDICT_SKIPPED,
+};
+
+/* What earlier trials have shown to work. */
+enum prerequisite {
+    HAS_KEY = 1 << 0,
+    HAS_STATE_DIR = 1 << 1,
+    HAS_SERVICE = 1 << 2,
+    HAS_SANDBOX = 1 << 3,
+    HAS_EXEC = 1 << 4,
+    HAS_SOCKET = 1 << 5,
+    HAS_SHELL = 1 << 6,
+    HAS_CLOCK = 1 << 7,
+    HAS_CHANNEL = 1 << 8,
+    HAS_PAUSE = 1 << 9,
+    HAS_SLEPT = 1 << 10,
+};
+
+/* One of the service's terminals. Zero it. */
+struct trial_terminal {
+    struct api_session session;
+    struct api_socket *socket;
+    bool is_open, has_ended, credential_refused;
+    struct fault fault; /* its code is 0 for an orderly end */
+    struct api_exit exit;
+    GString *output;
+};
+
+/* Work that takes a waiter. */
+struct awaited {
+    struct waiter waiter;
+    bool is_done;
+    struct fault fault;
+};
+
+struct check {
+    struct setup setup;
+    char *scratch; /* stands in for state_dir, so that a mount's state is left alone */
+    struct local_server *local;
+    struct awaited local_start;
+    struct account *account;
+    struct sandbox *sandbox;
+    char name[32];
+    unsigned has;
+    bool may_have_created, is_create_in_doubt, is_interrupted, is_cleaning_up, is_cut_off;
+
+    GString *finding;    /* of the trial under way */
+    struct fault missed; /* why one of its requests came to nothing, if one did */
+    struct trial_terminal terminal;
+    bool uses_key;
+    int64_t terminal_opened_at;
+    double round_trip_ms, megabytes_a_second; /* 0: not measured */
+    const char *transfer;                     /* what that was measured with */
+};
+
+typedef enum verdict trial_fn(struct check *check);
+
+struct trial {
+    const char *name;
+    unsigned needs, gives; /* a trial that differs gives too, but for the channel */
+    trial_fn *run;
+    const char *if_differs, *if_failed; /* how the mount copes; what will not work */
+    bool cleans_up;                     /* it runs also after a signal */
+};
+extern const struct trial trials[];
+
+/* These set the finding, and return the verdict. */
+enum verdict find(struct check *check, enum verdict verdict, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+enum verdict find_fault(struct check *check, enum verdict verdict, const struct fault *fault);
+
+/* waiting.c. False if the time passes, or a signal comes; `done` may be NULL. */
+bool wait_for(struct check *check, const bool *done, int64_t patience_ms);
+
+/* False if an outage outlasts that many times `timeout`. */
+bool wait_out_outage(struct check *check, int timeouts);
+
+struct waiter *awaited_waiter(struct awaited *awaited);
+bool awaited_succeeds(struct check *check, struct awaited *awaited);
+
+/* A call. Declare it as an ANSWER, and zero it. Its fault's code is 0 on success. */
+struct answer {
+    struct api_terms terms;
+    bool is_done, has_request_id;
+    struct fault fault;
+    struct api_result result;
+    char *text; /* its `output` */
+};
+const struct api_terms *answer_terms(struct answer *answer);
+bool answer_succeeds(struct check *check, struct answer *answer, struct api_call *call);
+void answer_finish(struct answer *answer);
+#define ANSWER __attribute__((cleanup(answer_finish))) struct answer
+
+/* A path that begins with `~` is the sandbox's. False without a reply. */
+bool ask_raw(struct check *check, struct answer *answer, const char *method, const char *path,
+             const char *json);
+json_t *answer_json(const struct answer *answer);
+bool ask_exec(struct check *check, struct answer *answer, const char *command, int64_t timeout_sec);
+bool refresh_facts(struct check *check, struct fault *fault);
+
+/* A command, by the plain path or over the channel. The caller frees the output; NULL on failure.
+ */
+GString *run_script(struct check *check, bool on_channel, const char *script, struct fault *fault);
+
+/* terminal.c. `argv` may be NULL, for a plain shell. */
+bool trial_terminal_create(struct check *check, struct trial_terminal *terminal,
+                           const char *const *argv);
+bool trial_terminal_connect(struct check *check, struct trial_terminal *terminal, bool use_key);
+void trial_terminal_delete(struct check *check, struct trial_terminal *terminal);
+
+/* Until it has printed `text`, or with NULL until it is open. False sets its fault. */
+bool trial_terminal_await(struct check *check, struct trial_terminal *terminal, const char *text);
+
+/* Typing a line; what that printed, which the caller frees, or NULL; and both. */
+void trial_terminal_type(struct trial_terminal *terminal, const char *line);
+GString *trial_terminal_answer(struct check *check, struct trial_terminal *terminal);
+GString *trial_terminal_ask(struct check *check, struct trial_terminal *terminal, const char *line);
+
+/* machine.c */
+trial_fn try_fuse_device, try_fusermount, try_mounting, try_key, try_state_dir;
+
+/* service.c */
+trial_fn try_service, try_rate_headers, try_listing, try_error_body, try_create, try_envelope,
+    try_fields, try_runtime, try_fork, try_round_trip, try_destroy, try_destroyed;
+
+/* commands.c */
+trial_fn try_exec, try_guest_tools, try_workspace, try_architecture, try_exec_timeout,
+    try_longest_timeout, try_background, try_overlap, try_much_output, try_stream,
+    try_stream_errors, try_plain_command, try_probe, try_files, try_channel, try_transfer_rate;
+
+/* terminals.c */
+trial_fn try_socket, try_terminal_url, try_token, try_key_on_socket, try_subprotocol, try_pongs,
+    try_terminal_command, try_terminal_env, try_resize, try_eight_bits, try_two_terminals,
+    try_quiet_terminal, try_exit_frame, try_refusal, try_close;
+
+/* extras.c */
+trial_fn try_usage, try_account_usage, try_processes, try_listeners, try_events, try_previews,
+    try_snapshots, try_settings;
+
+/* sleep.c */
+trial_fn try_idle_clock, try_idle_output, try_idle_pings, try_idle_reports, try_idle_input,
+    try_idle_feed, try_pause, try_asleep, try_resume, try_paused_processes;

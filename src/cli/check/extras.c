@@ -1,0 +1,132 @@
+/* The calls that a service may lack: costs, lists, events, previews, snapshots and settings. */
+#include "check_private.h"
+#include "miosafs/core/lifecycle/lifecycle.h"
+
+#include <errno.h>
+
+#define EVENTS_MS 2000
+#define UNUSED_PORT 47613
+
+static enum verdict skip_on_local(struct check *check) {
+    return find(check, VERDICT_SKIPPED, "`local` has none");
+}
+
+enum verdict try_usage(struct check *check) {
+    ANSWER answer = {0};
+    if (check->setup.is_local)
+        return skip_on_local(check);
+    if (!answer_succeeds(
+            check, &answer,
+            api_get_usage(check->account->api, check->sandbox->facts->id, answer_terms(&answer))))
+        return find_fault(check, VERDICT_DIFFERS, &answer.fault);
+    const struct api_usage *usage = &answer.result.usage;
+    if (isnan(usage->cost_cents) || isnan(usage->rate_cents_per_hour))
+        return find(check, VERDICT_DIFFERS, "it lacks the %s",
+                    isnan(usage->cost_cents) ? "cost" : "rate");
+    return find(check, VERDICT_OK, "the sandbox costs %g cents an hour",
+                usage->rate_cents_per_hour);
+}
+
+/* The figures are the user's own business. */
+enum verdict try_account_usage(struct check *check) {
+    struct api *api = check->account->api;
+    ANSWER credit = {0};
+    ANSWER spending = {0};
+    if (check->setup.is_local)
+        return skip_on_local(check);
+    if (!answer_succeeds(check, &credit, api_get_credit(api, answer_terms(&credit))) ||
+        !answer_succeeds(check, &spending, api_get_spending(api, answer_terms(&spending))))
+        return find_fault(check, VERDICT_DIFFERS,
+                          credit.fault.code ? &credit.fault : &spending.fault);
+    return isnan(credit.result.usage.credit_cents) || isnan(spending.result.usage.cost_cents)
+               ? find(check, VERDICT_DIFFERS, "the credit or this month's cost is missing")
+               : find(check, VERDICT_OK, "the credit and this month's cost are given");
+}
+
+enum verdict try_processes(struct check *check) {
+    ANSWER answer = {0};
+    if (!answer_succeeds(check, &answer,
+                         api_list_processes(check->account->api, check->sandbox->facts->id,
+                                            answer_terms(&answer))))
+        return find_fault(check, VERDICT_DIFFERS, &answer.fault);
+    return answer.result.is_old ? find(check, VERDICT_DIFFERS, "the list is not live")
+                                : find(check, VERDICT_OK, "they are listed");
+}
+
+enum verdict try_listeners(struct check *check) {
+    ANSWER answer = {0};
+    return answer_succeeds(check, &answer,
+                           api_list_listeners(check->account->api, check->sandbox->facts->id,
+                                              answer_terms(&answer)))
+               ? find(check, VERDICT_OK, "they are listed")
+               : find_fault(check, VERDICT_DIFFERS, &answer.fault);
+}
+
+static void on_event(void *context G_GNUC_UNUSED, const char *id G_GNUC_UNUSED) {
+}
+
+enum verdict try_events(struct check *check) {
+    ANSWER answer = {0};
+    if (check->setup.is_local)
+        return skip_on_local(check);
+    struct api_call *call = api_follow_events(check->account->api, on_event, answer_terms(&answer));
+    if (wait_for(check, &answer.is_done, EVENTS_MS))
+        return answer.fault.code ? find_fault(check, VERDICT_DIFFERS, &answer.fault)
+                                 : find(check, VERDICT_DIFFERS, "the stream ends at once");
+    api_call_cancel(call);
+    answer_succeeds(check, &answer, call);
+    return answer.result.http_status == 200
+               ? find(check, VERDICT_OK, "the stream stays open")
+               : find(check, VERDICT_DIFFERS, "no stream begins in %d s", EVENTS_MS / 1000);
+}
+
+/* Private, and of a port on which nothing listens. */
+enum verdict try_previews(struct check *check) {
+    ANSWER answer = {0};
+    struct awaited step;
+    if (check->setup.is_local)
+        return skip_on_local(check);
+    lifecycle_publish(check->sandbox, UNUSED_PORT, false, awaited_waiter(&step));
+    if (!awaited_succeeds(check, &step) && step.fault.code == EINVAL)
+        return find_fault(check, VERDICT_SKIPPED, &step.fault);
+    if (!step.fault.code) {
+        ask_raw(check, &answer, "GET", "~/previews", NULL);
+        lifecycle_unpublish(check->sandbox, UNUSED_PORT, awaited_waiter(&step));
+    }
+    if (!awaited_succeeds(check, &step))
+        return find_fault(check, VERDICT_FAILED, &step.fault);
+    json_auto_t *list = answer_json(&answer);
+    return json_is_array(json_object_get(list, "data"))
+               ? find(check, VERDICT_OK, "a private one comes and goes")
+               : find(check, VERDICT_DIFFERS, "they are not listed in `data`");
+}
+
+enum verdict try_snapshots(struct check *check) {
+    ANSWER answer = {0};
+    struct awaited step;
+    if (sandbox_runs_soma(check->sandbox))
+        return find(check, VERDICT_SKIPPED, "this runtime has none");
+    if (!answer_succeeds(check, &answer,
+                         api_list_snapshots(check->account->api, check->sandbox->facts->id,
+                                            answer_terms(&answer))))
+        return find_fault(
+            check, api_result_is_unsupported(&answer.result) ? VERDICT_DIFFERS : VERDICT_FAILED,
+            &answer.fault);
+    int64_t began = clock_ms();
+    lifecycle_snapshot(check->sandbox, "check", awaited_waiter(&step));
+    if (!awaited_succeeds(check, &step))
+        return find_fault(check, VERDICT_FAILED, &step.fault);
+    double took = (double)(clock_ms() - began) / 1000;
+    lifecycle_unsnapshot(check->sandbox, "check", awaited_waiter(&step));
+    return awaited_succeeds(check, &step)
+               ? find(check, VERDICT_OK, "one was ready after %.1f s, and is deleted", took)
+               : find_fault(check, VERDICT_FAILED, &step.fault);
+}
+
+/* Longer than its timeout, so that it changes nothing. */
+enum verdict try_settings(struct check *check) {
+    struct awaited step;
+    lifecycle_set_idle(check->sandbox, CHECK_TIMEOUT_SEC + 1, awaited_waiter(&step));
+    return awaited_succeeds(check, &step) ? find(check, VERDICT_OK, "a new idle timeout shows")
+                                          : find_fault(check, VERDICT_FAILED, &step.fault);
+}

@@ -1,0 +1,232 @@
+#include "check_private.h"
+#include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
+#include "miosafs/cli/check.h"
+#include "miosafs/cli/local_server.h"
+#include "miosafs/cli/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <uv.h>
+
+#define EXIT_USAGE 2
+#define EXIT_SIGNALLED 128
+/* Shorter names are words of any message. */
+#define HIDDEN_NAME_MIN 3
+
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
+static int caught_signal;
+
+enum verdict find(struct check *check, enum verdict verdict, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_vprintf(check->finding, format, arguments);
+    va_end(arguments);
+    return verdict;
+}
+
+static void hide(GString *text, const char *pattern) {
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autofree char *hidden = g_regex_replace_literal(regex, text->str, -1, 0, "***", 0, NULL);
+    g_string_assign(text, hidden);
+}
+
+static const char *name_of(const void *sandbox) {
+    const char *name = ((const struct sandbox *)sandbox)->facts->name;
+    return name ? name : "";
+}
+
+static int longest_first(const void *one, const void *other) {
+    return (int)strlen(name_of(*(void *const *)other)) - (int)strlen(name_of(*(void *const *)one));
+}
+
+/* A name may be part of a longer one, or of a word of our own. */
+static void hide_other_names(struct check *check) {
+    g_autoptr(GPtrArray) sandboxes = account_sandboxes(check->account);
+    g_ptr_array_sort(sandboxes, longest_first);
+    for (guint i = 0; i < sandboxes->len; i++) {
+        const struct sandbox *sandbox = sandboxes->pdata[i];
+        const char *name = name_of(sandbox);
+        if (sandbox->was_made_here || strlen(name) < HIDDEN_NAME_MIN ||
+            !strstr(check->finding->str, name))
+            continue;
+        g_autofree char *escaped = g_regex_escape_string(name, -1);
+        g_autofree char *word = g_strconcat("(?<![[:alnum:]])", escaped, "(?![[:alnum:]])", NULL);
+        hide(check->finding, word);
+    }
+}
+
+/* The service's words may hold anything, and the output is for a bug report. */
+enum verdict find_fault(struct check *check, enum verdict verdict, const struct fault *fault) {
+    const char *token = check->terminal.session.token;
+    if (verdict == VERDICT_DIFFERS && fault->code == EHOSTUNREACH)
+        verdict = VERDICT_SKIPPED;
+    find(check, verdict, "%s", fault->cause);
+    hide(check->finding, "(?<=\\?)[^ )]+");
+    if (token)
+        g_string_replace(check->finding, token, "***", 0);
+    if (check->account)
+        hide_other_names(check);
+    if (*fault->request_id)
+        g_string_append_printf(check->finding, " (request %s)", fault->request_id);
+    /* The cures of later trials are for a mount's files. */
+    if (!check->sandbox && *fault->cure && !strstr(fault->cure, "miosafs check"))
+        g_string_append_printf(check->finding, "; %s", fault->cure);
+    return verdict;
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    struct check *check = handle->data;
+    if (check->is_interrupted && number == SIGINT) {
+        fprintf(stderr, "\nIf the sandbox %s exists, destroy it.\n", check->name);
+        _exit(EXIT_SIGNALLED + number);
+    }
+    if (!check->is_interrupted)
+        fputs("\nCleaning up. Another Ctrl-C would leave the sandbox behind.\n", stderr);
+    check->is_interrupted = true;
+    caught_signal = number;
+}
+
+static void show_progress(const char *name) {
+    if (isatty(STDERR_FILENO))
+        fprintf(stderr, *name ? "\r...      %-18s" : "\r%-27s\r", name);
+}
+
+static void print_line(const struct trial *trial, enum verdict verdict, const char *finding) {
+    static const char *const words[] = {"ok", "differs", "failed", "skipped"};
+    const char *consequence = verdict == VERDICT_DIFFERS  ? trial->if_differs
+                              : verdict == VERDICT_FAILED ? trial->if_failed
+                                                          : NULL;
+    g_autoptr(GString) plain = g_string_new(NULL);
+    text_append_plain(plain, finding);
+    show_progress("");
+    printf("%-8s %-17s %s%s%s\n", words[verdict], trial->name, plain->str, consequence ? "; " : "",
+           consequence ? consequence : "");
+    fflush(stdout);
+}
+
+static const char *first_missing(unsigned missing) {
+    const struct trial *trial = trials;
+    while (!(trial->gives & missing))
+        trial++;
+    return trial->name;
+}
+
+static enum verdict run_trial(struct check *check, const struct trial *trial) {
+    unsigned missing = trial->needs & ~check->has;
+    if (missing)
+        return find(check, VERDICT_SKIPPED, "it needs `%s`", first_missing(missing));
+    show_progress(trial->name);
+    if (check->has & HAS_SERVICE && !trial->cleans_up) {
+        check->is_cut_off = !wait_out_outage(check, !check->is_cut_off);
+        if (check->is_cut_off)
+            return find(check, VERDICT_SKIPPED, "the service cannot be reached");
+    }
+    check->missed.code = 0;
+    check->is_cleaning_up = trial->cleans_up;
+    enum verdict verdict = trial->run(check);
+    if (verdict == VERDICT_OK || (verdict == VERDICT_DIFFERS && trial->gives != HAS_CHANNEL))
+        check->has |= trial->gives;
+    check->is_cleaning_up = false;
+    return verdict;
+}
+
+static bool is_agreed(const struct check *check) {
+    if (check->setup.is_local)
+        fputs("This makes one local sandbox, which costs nothing, and destroys it again.\n",
+              stderr);
+    else
+        fprintf(stderr,
+                "This makes one small sandbox, %s, uses it for about a minute, and destroys it.\n"
+                "That should cost under 1 cent. If the check is killed, it stops after %d s.\n",
+                check->name, CHECK_TIMEOUT_SEC);
+    if (check->setup.options->is_agreed)
+        return true;
+    char answer[16] = "";
+    fputs("Go on? [y/N] ", stderr);
+    if (!fgets(answer, sizeof answer, stdin))
+        fputc('\n', stderr);
+    g_strstrip(answer);
+    return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0;
+}
+
+/* Until there is something to destroy, a signal may end the process as usual. */
+static void watch_signals(struct check *check, uv_signal_t handles[]) {
+    for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++) {
+        uv_signal_init(uv_default_loop(), &handles[i]);
+        handles[i].data = check;
+        struct sigaction inherited;
+        sigaction(ending_signals[i], NULL, &inherited);
+        if (ending_signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* as under nohup */
+            uv_signal_start(&handles[i], on_signal, ending_signals[i]);
+    }
+}
+
+static int run_trials(struct check *check, uv_signal_t signals[]) {
+    int status = EXIT_SUCCESS;
+    for (const struct trial *trial = trials; trial->name; trial++) {
+        if (trial->run == try_service && (check->has & trial->needs) == trial->needs) {
+            if (!is_agreed(check)) {
+                fputs("Nothing was made. To go on without the question, give --yes.\n", stderr);
+                return EXIT_FAILURE;
+            }
+            watch_signals(check, signals);
+            mkdir(check->scratch, 0700);
+        }
+        if (check->is_interrupted && !trial->cleans_up)
+            continue;
+        enum verdict verdict = run_trial(check, trial);
+        if (check->is_interrupted && !trial->cleans_up)
+            verdict = find(check, VERDICT_SKIPPED, "interrupted");
+        print_line(trial, verdict, check->finding->str);
+        if (verdict == VERDICT_FAILED)
+            status = EXIT_FAILURE;
+    }
+    return caught_signal ? EXIT_SIGNALLED + caught_signal : status;
+}
+
+static void tear_down(struct check *check, uv_signal_t signals[]) {
+    struct api *api = check->account ? check->account->api : NULL;
+    check->is_cleaning_up = true;
+    if (api) {
+        struct awaited closed = {0};
+        account_close(check->account, awaited_waiter(&closed));
+        awaited_succeeds(check, &closed);
+        api_stop(api);
+        account_stop(check->account);
+    }
+    local_server_stop(check->local);
+    for (size_t i = 0; i < G_N_ELEMENTS(ending_signals) && signals[i].data; i++)
+        uv_close((uv_handle_t *)&signals[i], NULL);
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    sandbox_unref(check->sandbox);
+    account_destroy(check->account);
+    api_destroy(api);
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    local_server_destroy(check->local);
+    trace_close();
+    uv_loop_close(uv_default_loop());
+    if (check->scratch)
+        g_spawn_sync(NULL, (char **)(const char *[]){"rm", "-rf", check->scratch, NULL}, NULL,
+                     G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL);
+}
+
+int check_main(const struct options *options) {
+    struct check check = {.finding = g_string_new(NULL)};
+    uv_signal_t signals[G_N_ELEMENTS(ending_signals)] = {0};
+    struct fault fault;
+    int status = EXIT_USAGE;
+    g_snprintf(check.name, sizeof check.name, "miosafs-check-%.8s",
+               text_of_id(text_random_id()).text);
+    if (setup_begin(options, &check.setup, &fault))
+        status = run_trials(&check, signals);
+    else
+        log_failure(&fault);
+    tear_down(&check, signals);
+    setup_finish(&check.setup);
+    g_free(check.scratch);
+    g_string_free(check.finding, TRUE);
+    return status;
+}

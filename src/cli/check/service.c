@@ -1,0 +1,260 @@
+/* The shapes of the service's replies, and the life of the check's sandbox. */
+#include "check_private.h"
+#include "miosafs/cli/daemon.h"
+#include "miosafs/cli/local_server.h"
+#include "miosafs/core/lifecycle/lifecycle.h"
+
+#include <errno.h>
+
+#define ROUND_TRIPS 5
+/* How long a create whose reply was lost may take to show. */
+#define LATE_CREATE_MS 10000
+#define LIST_AGAIN_MS 1000
+#define DESTROY_TRIES 3
+#define DESTROY_OUTAGE_TIMEOUTS 2
+
+static void on_local_ready(void *context, const char *url, const char *key) {
+    struct check *check = context;
+    check->account = daemon_create_account(&check->setup, url, key);
+    check->local_start.waiter.wake(&check->local_start.waiter, NULL);
+}
+
+static void on_local_ended(void *context, const struct fault *fault) {
+    struct check *check = context;
+    if (check->account)
+        api_abandon(check->account->api, fault);
+    check->local_start.waiter.wake(&check->local_start.waiter, fault);
+}
+
+static bool reach_server(struct check *check) {
+    const struct setup *setup = &check->setup;
+    if (!setup->is_local) {
+        check->account =
+            daemon_create_account(setup, setup->credentials.base_url, setup->credentials.key);
+        return true;
+    }
+    awaited_waiter(&check->local_start);
+    check->local = local_server_start(
+        setup->state_dir, &(struct local_server_events){on_local_ready, on_local_ended, check});
+    return awaited_succeeds(check, &check->local_start);
+}
+
+enum verdict try_service(struct check *check) {
+    ANSWER answer = {0};
+    if (!reach_server(check))
+        return find_fault(check, VERDICT_FAILED, &check->local_start.fault);
+    for (int i = 0; i < ROUND_TRIPS; i++) {
+        int64_t began_us = g_get_monotonic_time();
+        if (!answer_succeeds(check, &answer,
+                             api_check_key(check->account->api, answer_terms(&answer))))
+            return find_fault(check, VERDICT_FAILED, &answer.fault);
+        double took_ms = (double)(g_get_monotonic_time() - began_us) / 1000;
+        check->round_trip_ms = i == 0 ? took_ms : MIN(check->round_trip_ms, took_ms);
+    }
+    return find(check, VERDICT_OK, "%s takes the key; miosafs " MIOSAFS_VERSION,
+                check->account->settings.server);
+}
+
+enum verdict try_rate_headers(struct check *check) {
+    int64_t limit = api_status(check->account->api).rate_limit;
+    if (limit > 0)
+        return find(check, VERDICT_OK, "%" G_GINT64_FORMAT " requests in a window", limit);
+    return find(check, check->setup.is_local ? VERDICT_OK : VERDICT_DIFFERS, "it names no limit");
+}
+
+enum verdict try_listing(struct check *check) {
+    struct awaited listed;
+    ANSWER answer = {0};
+    account_refresh(check->account, 0, true, awaited_waiter(&listed));
+    if (!awaited_succeeds(check, &listed))
+        return find_fault(check, VERDICT_FAILED, &listed.fault);
+    if (!ask_raw(check, &answer, "GET", "/sandboxes?limit=1", NULL))
+        return find_fault(check, VERDICT_FAILED, &answer.fault);
+    json_auto_t *page = answer_json(&answer);
+    if (json_is_boolean(json_object_get(json_object_get(page, "meta"), "has_next_page")))
+        return find(check, VERDICT_OK, "pages say whether another follows");
+    return find(check, VERDICT_DIFFERS, "%s",
+                json_object_get(page, "page") ? "pages give a total" : "there are no pages");
+}
+
+static const char *shape_of(const struct answer *answer, const json_t *body, const char **code) {
+    const json_t *error = json_object_get(body, "error");
+    const json_t *first = json_array_get(json_object_get(body, "errors"), 0);
+    *code = json_string_value(json_object_get(json_is_object(error) ? error
+                                              : first               ? first
+                                                                    : body,
+                                              "code"));
+    if (!body)
+        return *answer->text ? "it is no JSON" : "it is empty";
+    if (json_is_object(error))
+        return json_object_get(error, "message") ? NULL : "it has no message";
+    return error   ? "`error` is a text"
+           : first ? "it has a list of `errors`"
+           : *code ? "its code is at the top"
+                   : "it has no code";
+}
+
+enum verdict try_error_body(struct check *check) {
+    g_autofree char *id = g_uuid_string_random();
+    g_autofree char *path = g_strconcat("/sandboxes/", id, NULL);
+    ANSWER answer = {0};
+    if (!ask_raw(check, &answer, "GET", path, NULL))
+        return find_fault(check, VERDICT_FAILED, &answer.fault);
+    if (answer.result.http_status != 404)
+        return find(check, VERDICT_DIFFERS, "an unknown sandbox gives HTTP %ld",
+                    answer.result.http_status);
+    json_auto_t *body = answer_json(&answer);
+    const char *code, *shape = shape_of(&answer, body, &code);
+    bool is_lower = code && g_ascii_islower(*code);
+    if (!shape && !is_lower && code && answer.has_request_id)
+        return find(check, VERDICT_OK, "a 404 has a code, a message and a request id");
+    return find(check, VERDICT_DIFFERS, "in a 404's body, %s%s%s",
+                shape ? shape : "`error` is an object",
+                is_lower ? ", and codes are in lower case" : "",
+                answer.has_request_id ? "" : ", and it has no request id");
+}
+
+/* The service may have ignored the name, or made two. */
+static struct sandbox *find_own(struct check *check) {
+    g_autoptr(GPtrArray) sandboxes = account_sandboxes(check->account);
+    for (guint i = 0; i < sandboxes->len; i++) {
+        struct sandbox *sandbox = sandboxes->pdata[i];
+        if (sandbox->phase != SANDBOX_GONE &&
+            (sandbox->was_made_here || g_strcmp0(sandbox->facts->name, check->name) == 0))
+            return sandbox;
+    }
+    return NULL;
+}
+
+/* It is seen through a signal, or the sandbox might come to exist after the check has looked. */
+static bool create(struct check *check, const char *size, struct awaited *created) {
+    struct api_blueprint blueprint = {check->name, .size = size, .timeout_sec = CHECK_TIMEOUT_SEC,
+                                      .persistent = -1};
+    check->may_have_created = check->is_cleaning_up = true;
+    lifecycle_create(check->account, &blueprint, NULL, awaited_waiter(created));
+    int code = awaited_succeeds(check, created) ? 0 : created->fault.code;
+    check->is_create_in_doubt = code == EIO || code == ETIMEDOUT || code == EHOSTUNREACH;
+    return code == 0;
+}
+
+enum verdict try_create(struct check *check) {
+    struct awaited created;
+    int64_t began = clock_ms();
+    uint64_t requests = api_status(check->account->api).requests;
+    if (!create(check, "xs", &created) &&
+        (created.fault.code != EINVAL || find_own(check) || !create(check, NULL, &created)))
+        return find_fault(check, VERDICT_FAILED, &created.fault);
+    if (!find_own(check))
+        return find(check, VERDICT_FAILED, "it is not listed under its name");
+    check->sandbox = sandbox_ref(find_own(check));
+    requests = api_status(check->account->api).requests - requests;
+    return find(check, VERDICT_OK, "%s was ready after %.1f s and %u requests", check->name,
+                (double)(clock_ms() - began) / 1000, (unsigned)requests);
+}
+
+enum verdict try_envelope(struct check *check) {
+    ANSWER answer = {0};
+    struct fault fault;
+    if (!refresh_facts(check, &fault) || !ask_raw(check, &answer, "GET", "~", NULL))
+        return find_fault(check, VERDICT_FAILED, fault.code ? &fault : &answer.fault);
+    json_auto_t *body = answer_json(&answer);
+    if (json_is_object(json_object_get(body, "data")))
+        return find(check, VERDICT_OK, "objects come inside `data`");
+    return find(check, check->setup.is_local ? VERDICT_OK : VERDICT_DIFFERS, "objects come bare");
+}
+
+enum verdict try_fields(struct check *check) {
+    const struct api_sandbox *facts = check->sandbox->facts;
+    bool has_size = check->setup.is_local ||
+                    (facts->cpu_count >= 0 && facts->memory_mb >= 0 && facts->disk_size_mb >= 0);
+    const struct {
+        const char *name;
+        bool is_there;
+    } fields[] = {
+        {"ready", facts->ready >= 0},
+        {"persistent", facts->persistent >= 0},
+        {"always_on", facts->always_on >= 0},
+        {"the timeout that was asked for", facts->timeout_sec == CHECK_TIMEOUT_SEC},
+        {"timeout_remaining_ms", facts->timeout_remaining_ms >= 0},
+        {"the size in figures", has_size},
+    };
+    g_autoptr(GString) missing = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        if (!fields[i].is_there)
+            g_string_append_printf(missing, "%s%s", missing->len ? ", " : "", fields[i].name);
+    }
+    return missing->len ? find(check, VERDICT_DIFFERS, "a sandbox lacks %s", missing->str)
+                        : find(check, VERDICT_OK, "a sandbox has all that `status` shows");
+}
+
+enum verdict try_runtime(struct check *check) {
+    const char *runtime = check->sandbox->facts->runtime;
+    return find(check, sandbox_runs_soma(check->sandbox) ? VERDICT_DIFFERS : VERDICT_OK, "%.40s",
+                runtime ? runtime : "not named");
+}
+
+enum verdict try_fork(struct check *check) {
+    return find(check, VERDICT_SKIPPED,
+                "`fork` and `restore` would make a second sandbox; the mount names one that "
+                "ignores its name");
+}
+
+static bool list(struct check *check, struct awaited *listed) {
+    wait_out_outage(check, DESTROY_OUTAGE_TIMEOUTS);
+    account_refresh(check->account, 0, true, awaited_waiter(listed));
+    return awaited_succeeds(check, listed);
+}
+
+static bool destroy(struct check *check, struct sandbox *sandbox, struct awaited *destroyed) {
+    for (int i = 0; i < DESTROY_TRIES; i++) {
+        bool is_up = wait_out_outage(check, DESTROY_OUTAGE_TIMEOUTS);
+        lifecycle_change(sandbox, API_DESTROY, 0, awaited_waiter(destroyed));
+        if (awaited_succeeds(check, destroyed) || !is_up)
+            break;
+    }
+    return !destroyed->fault.code;
+}
+
+enum verdict try_destroy(struct check *check) {
+    struct awaited step;
+    if (!check->may_have_created)
+        return find(check, VERDICT_SKIPPED, "nothing was made");
+    trial_terminal_delete(check, &check->terminal);
+    int64_t end = clock_ms() + check->is_create_in_doubt * LATE_CREATE_MS;
+    while (!check->sandbox && list(check, &step) && !find_own(check) && clock_ms() < end)
+        wait_for(check, NULL, LIST_AGAIN_MS);
+    if (!check->sandbox && !find_own(check))
+        return check->is_create_in_doubt
+                   ? find(check, VERDICT_FAILED, "%s is not listed, but may have been made",
+                          check->name)
+                   : find(check, VERDICT_SKIPPED, "nothing was made");
+    if (!check->sandbox)
+        check->sandbox = sandbox_ref(find_own(check));
+    struct sandbox *own = sandbox_ref(check->sandbox);
+    for (int i = 0; own && i < DESTROY_TRIES && destroy(check, own, &step); i++) {
+        sandbox_unref(own);
+        list(check, &(struct awaited){0});
+        own = find_own(check) ? sandbox_ref(find_own(check)) : NULL;
+    }
+    if (!own)
+        return find(check, VERDICT_OK, "%s is gone", check->name);
+    find_fault(check, VERDICT_FAILED, &step.fault);
+    g_string_append_printf(check->finding, "; %s is left", sandbox_directory(own));
+    sandbox_unref(own);
+    return VERDICT_FAILED;
+}
+
+enum verdict try_destroyed(struct check *check) {
+    ANSWER answer = {0};
+    if (!check->sandbox->was_destroyed || !ask_raw(check, &answer, "GET", "~", NULL))
+        return find(check, VERDICT_SKIPPED, "it needs `destroy`");
+    return answer.result.http_status == 404
+               ? find(check, VERDICT_OK, "a destroyed sandbox gives 404")
+               : find(check, VERDICT_DIFFERS, "a destroyed sandbox gives HTTP %ld",
+                      answer.result.http_status);
+}
+
+enum verdict try_round_trip(struct check *check) {
+    return find(check, VERDICT_OK, "%.1f ms, the shortest of %d requests", check->round_trip_ms,
+                ROUND_TRIPS);
+}

@@ -1,5 +1,0 @@
-exec_sources = files(
-  'command.c',
-  'run.c',
-  'wrapper.c',
-)

@@ -1,0 +1,323 @@
+/* A job over the channel: what its owner does with it. job_events.c has what befalls it. */
+#include "channel_private.h"
+#include "miosafs/base/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* What the windows of a channel's sockets share, each way. */
+#define SOCKET_WINDOWS_MAX ((uint64_t)32 * 1024 * 1024)
+
+static const struct account_settings *settings_of(const struct channel_job *job) {
+    return &job->owner.sandbox->account->settings;
+}
+
+struct channel_job *job_ref(struct channel_job *job) {
+    return g_rc_box_acquire(job);
+}
+
+static void clear(void *memory) {
+    struct channel_job *job = memory;
+    stream_finish(&job->stream);
+    g_free(job->failure);
+    sandbox_unref(job->owner.sandbox);
+}
+
+void job_unref(struct channel_job *job) {
+    g_rc_box_release_full(job, clear);
+}
+
+void job_offer_turn(struct channel_job *job) {
+    if (!job->is_joined || job->turn.data)
+        return;
+    job->turn.data = job;
+    g_queue_push_tail_link(&job->channel->ready, &job->turn);
+}
+
+static void send_soon(struct channel_job *job) {
+    job_offer_turn(job);
+    if (!job->is_joined)
+        return;
+    channel_want(job->channel);
+    traffic_send(job->channel);
+}
+
+/* A break in between has its own limit, so this one has room for it. */
+void job_await_answer(struct channel_job *job) {
+    const struct account_settings *settings = settings_of(job);
+    if (!job->is_dying && job->role != ROLE_SCRIPT)
+        timer_start(&job->deadline, 3 * settings->timeout_ms + settings->reconnect_ms,
+                    job_on_deadline, job);
+}
+
+bool job_is_idle(const struct channel_job *job) {
+    return job->role == ROLE_FILES && job->stream.is_held &&
+           (!job->is_pinned || job->owner.sandbox->account->state != ACCOUNT_OPEN);
+}
+
+bool job_can_do_without(const struct channel_job *job) {
+    return job->role == ROLE_COMMAND || job->role == ROLE_FILES;
+}
+
+bool job_keeps_awake(const struct channel_job *job) {
+    return job->role == ROLE_COMMAND && job->stream.phase == PHASE_RUNNING;
+}
+
+uint64_t job_window_max(const struct channel_job *job) {
+    unsigned sharers = job->role == ROLE_SOCKET ? MAX(job->channel->socket_count, 1) : 1;
+    return CLAMP(SOCKET_WINDOWS_MAX / sharers, WINDOW_MIN, WINDOW_MAX);
+}
+
+static void fail_soon(struct channel_job *job, const struct fault *fault) {
+    g_free(job->failure);
+    job->failure = g_memdup2(fault, sizeof *fault);
+    timer_start(&job->deadline, 0, job_on_deadline, job);
+}
+
+static void join(struct channel_job *job) {
+    struct channel *channel = job->channel;
+    const struct fault *outage = api_status(channel->sandbox->account->api).outage;
+    struct fault fault;
+    if (outage && channel->state != CHANNEL_OPEN) {
+        fail_soon(job, outage);
+    } else if (!channel_is_available(channel->sandbox, &fault)) {
+        fail_soon(job, &fault);
+    } else if (g_hash_table_contains(channel->jobs, &job->stream.id)) {
+        fault_set(&fault, EBUSY, "remove one of them", "it is attached under another name");
+        fail_soon(job, &fault);
+    } else {
+        g_hash_table_insert(channel->jobs, &job->stream.id, job);
+        job->is_joined = true;
+        channel->socket_count += job->role == ROLE_SOCKET;
+        job->joined_at = clock_ms();
+        job_await_answer(job);
+        send_soon(job);
+        if (job->role == ROLE_COMMAND)
+            traffic_keep_awake(channel);
+    }
+}
+
+void job_leave(struct channel_job *job) {
+    struct channel *channel = job->channel;
+    timer_stop(&job->deadline);
+    waiter_leave(&job->waking.waiter);
+    if (!job->is_joined)
+        return;
+    job->is_joined = false;
+    channel->socket_count -= job->role == ROLE_SOCKET;
+    g_hash_table_remove(channel->jobs, &job->stream.id);
+    if (g_steal_pointer(&job->turn.data))
+        g_queue_unlink(&channel->ready, &job->turn);
+    if (job->role <= ROLE_COMMAND)
+        channel->used_at = clock_ms();
+    channel_review(channel);
+}
+
+static void queue(struct guest_job *base, const struct wire_frame *frame) {
+    struct channel_job *job = (void *)base;
+    stream_queue(&job->stream, frame);
+    send_soon(job);
+}
+
+static void write_input(struct guest_job *base, const void *bytes, size_t size) {
+    if (size > 0)
+        queue(base, &(struct wire_frame){WIRE_INPUT, .bytes = bytes, .size = size});
+}
+
+static void resize(struct guest_job *base, int cols, int rows) {
+    queue(base, &(struct wire_frame){
+                    WIRE_RESIZE,
+                    .fields = {[COUNTED_VALUE] = (uint64_t)cols, [COUNTED_ROWS] = (uint64_t)rows}});
+}
+
+static void end_input(struct guest_job *base) {
+    queue(base, &(struct wire_frame){.type = WIRE_END_INPUT});
+}
+
+static size_t backlog(const struct guest_job *base) {
+    return ((const struct channel_job *)base)->stream.backlog;
+}
+
+static void hold(struct guest_job *base, bool held) {
+    struct channel_job *job = (void *)base;
+    if (held == job->stream.is_held)
+        return;
+    job->stream.is_held = held;
+    job_offer_turn(job);
+    traffic_send(job->channel);
+}
+
+static void on_undelivered(void *context) {
+    struct channel_job *job = context;
+    struct fault fault;
+    fault_set(&fault, ETIMEDOUT, "it will be sent when the link is back",
+              "the guest has not answered");
+    waitlist_wake(&job->delivered, &fault);
+}
+
+/* `waiter` may be NULL. */
+static void urge(struct guest_job *base, enum wire_type type, uint64_t value,
+                 struct waiter *waiter) {
+    struct channel_job *job = (void *)base;
+    stream_urge(&job->stream, type, value);
+    if (waiter) {
+        job->awaited_count = job->stream.count;
+        waitlist_add(&job->delivered, waiter);
+        if (!timer_is_running(&job->delivery_deadline))
+            timer_start(&job->delivery_deadline, settings_of(job)->timeout_ms, on_undelivered, job);
+    }
+    send_soon(job);
+}
+
+static void kill_job(struct guest_job *base) {
+    struct channel_job *job = (void *)base;
+    const struct channel *channel = job->channel;
+    /* A paused one is killed by its close, once the sandbox runs. */
+    bool is_paused = channel->state == CHANNEL_RECONNECTING && channel->rest == CHANNEL_SLEEPS;
+    if (job->is_dying || !job->is_joined)
+        return;
+    job->is_dying = true;
+    if (!job->may_exist) {
+        struct fault fault;
+        fault_set(&fault, ETIMEDOUT, "try again", "the command did not start in time");
+        job_end(job, &(struct guest_end){&fault, .never_started = true});
+    } else if (is_paused && !job->is_kept) {
+        job_end(job, &(struct guest_end){0});
+    } else if (job->stream.phase == PHASE_RUNNING) {
+        timer_start(&job->deadline, settings_of(job)->timeout_ms, job_on_deadline, job);
+        urge(base, WIRE_KILL, 0, NULL);
+    }
+}
+
+static void send_signal(struct guest_job *base, int number, struct waiter *waiter) {
+    urge(base, WIRE_SIGNAL, (uint64_t)number, waiter);
+}
+
+static bool is_whole(const struct guest_job *base) {
+    const struct channel_job *job = (const void *)base;
+    return job->role == ROLE_TERMINAL || job->stream.acknowledged <= WIRE_WHOLE_MAX;
+}
+
+static void keep(struct guest_job *base, bool is_kept, struct waiter *waiter) {
+    struct channel_job *job = (void *)base;
+    job->is_kept = is_kept;
+    job->was_kept = true;
+    urge(base, WIRE_KEEP, is_kept, waiter);
+}
+
+static void limit_time(struct guest_job *base, int64_t timeout_sec) {
+    urge(base, WIRE_TIME_LIMIT, (uint64_t)timeout_sec, NULL);
+}
+
+static void attach(struct guest_job *base, int64_t patient_until) {
+    struct channel_job *job = (void *)base;
+    job->has_started = job->is_dying = false;
+    job->may_exist = true;
+    job->patient_until = patient_until;
+    job->caught_up_at = UINT64_MAX;
+    g_clear_pointer(&job->failure, g_free);
+    stream_take_over(&job->stream, text_random_id());
+    join(job);
+}
+
+static bool is_deaf(const struct guest_job *base) {
+    return ((const struct channel_job *)base)->stream.is_deaf;
+}
+
+static bool is_linked(const struct guest_job *base) {
+    return ((const struct channel_job *)base)->channel->state != CHANNEL_RECONNECTING;
+}
+
+static bool is_settled(const struct guest_job *base) {
+    const struct channel_job *job = (const void *)base;
+    return !job->is_joined ||
+           (job->stream.confirmed == job->stream.count && job->stream.backlog == 0);
+}
+
+static bool is_consumed(const struct guest_job *base) {
+    return is_settled(base) && ((const struct channel_job *)base)->stream.queued == 0;
+}
+
+static void let_go(struct guest_job *base) {
+    struct channel_job *job = (void *)base;
+    struct fault fault;
+    fault_set(&fault, EPIPE, "look at its status", "it has ended");
+    job->owner.events = NULL;
+    job_leave(job);
+    timer_stop(&job->delivery_deadline);
+    waitlist_wake(&job->delivered, &fault);
+    job_unref(job);
+}
+
+/* If the channel is lost first, its own clean-up ends all but what the guest may think kept. */
+static void close_job(struct guest_job *base) {
+    struct channel_job *job = job_ref((struct channel_job *)base);
+    let_go(base);
+    if (job->may_exist && job->was_kept)
+        remote_clean_up(
+            remote_announce(job->owner.sandbox, REMOTE_JOBS, text_of_id(job->stream.id).text),
+            NULL);
+    else if (job->may_exist)
+        query_close(job->channel, job->stream.id, NULL);
+    job_unref(job);
+}
+
+static struct channel_job *create(const struct guest_start *start, enum job_role role) {
+    static const struct keeping_ops keeping = {is_whole,  keep,       limit_time,  attach, is_deaf,
+                                               is_linked, is_settled, is_consumed, let_go};
+    static const struct job_ops ops = {write_input, resize,      end_input, backlog, hold,
+                                       kill_job,    send_signal, close_job, &keeping};
+    struct channel_job *job = g_rc_box_new(struct channel_job);
+    *job = (struct channel_job){
+        {&ops},
+        *start,
+        channel_of(sandbox_ref(start->sandbox)),
+        role,
+        .stream = {start->id, .is_terminal = role == ROLE_TERMINAL},
+        .is_kept = start->is_kept,
+        .was_kept = start->is_kept,
+    };
+    /* A window cannot be taken back, and most sockets never need a large one. */
+    uint64_t most = role == ROLE_SOCKET ? MAX(job_window_max(job) / 4, WINDOW_MIN) : WINDOW_MAX;
+    job->stream.input_window = job->input_window.size =
+        MIN(MAX(job->channel->input_window, WINDOW_FIRST / 4), most);
+    job->stream.output_window = job->output_window.size =
+        MIN(MAX(job->channel->output_window, WINDOW_FIRST / 4), most);
+    return job;
+}
+
+static uint64_t append_strings(GString *out, const char *const *strings) {
+    uint64_t count = 0;
+    for (; strings && strings[count]; count++)
+        g_string_append_len(out, strings[count], (gssize)strlen(strings[count]) + 1);
+    return count;
+}
+
+struct guest_job *job_start_on_channel(const struct guest_start *start, const struct job_plan *plan,
+                                       const struct fault *refusal) {
+    struct channel_job *job = create(start, plan->role);
+    struct wire_frame frame = plan->frame;
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    append_strings(bytes, (const char *[]){start->name, plan->directory, NULL});
+    frame.fields[START_ARGUMENTS] = append_strings(bytes, plan->argv);
+    frame.fields[START_VARIABLES] = append_strings(bytes, (const char *const *)start->variables);
+    frame.fields[START_IS_KEPT] = start->is_kept;
+    if (plan->script)
+        g_string_append_len(bytes, plan->script->str, (gssize)plan->script->len);
+    frame.type = WIRE_START;
+    frame.bytes = bytes->str;
+    frame.size = bytes->len;
+    job->needs_channel = plan->needs_channel;
+    stream_start(&job->stream, &frame, text_random_id());
+    if (refusal)
+        fail_soon(job, refusal);
+    else
+        join(job);
+    return &job->base;
+}
+
+struct guest_job *job_recall(const struct guest_start *start, bool is_terminal) {
+    struct channel_job *job = create(start, is_terminal ? ROLE_TERMINAL : ROLE_COMMAND);
+    job->may_exist = job->needs_channel = true;
+    return &job->base;
+}

@@ -1,0 +1,220 @@
+/* A channel's frames: whose turn it is to send, and to whom each that arrives belongs. */
+#include "channel_private.h"
+#include "miosafs/base/text.h"
+
+#include <errno.h>
+
+/* Frames are made as late as can be, so that a keystroke queues behind few. */
+#define UNSENT_MAX (64 * 1024)
+#define ORPHAN_MS (15 * 60 * 1000)
+#define KEEP_AWAKE_MIN_MS 200
+#define KEEP_AWAKE_MAX_MS 1000
+
+/* Nothing switches it off again, as that would be input. */
+static void append_feed(struct channel *channel, GByteArray *out) {
+    if (!channel->feed || channel->is_fed)
+        return;
+    channel->is_fed = true;
+    stream_append_frame(out, &(struct wire_frame){.type = WIRE_FEED});
+}
+
+GByteArray *traffic_greeting(struct channel *channel) {
+    const struct account_settings *settings = &channel->sandbox->account->settings;
+    GByteArray *out = g_byte_array_new();
+    channel->is_testing = channel->has_round_trip = channel->is_fed = false;
+    stream_append_frame(
+        out, &(struct wire_frame){
+                 WIRE_HELLO, channel->id,
+                 .fields = {
+                     [HELLO_VERSION] = WIRE_VERSION,
+                     [HELLO_GENERATION] = ++channel->generation,
+                     [HELLO_GRACE_MS] = (uint64_t)settings->reconnect_ms,
+                     [HELLO_ORPHAN_MS] = (uint64_t)MAX(ORPHAN_MS, settings->reconnect_ms),
+                     [HELLO_IS_SWEPT] = sandbox_runs_soma(channel->sandbox),
+                 }});
+    queries_append(channel, true, out);
+    append_feed(channel, out);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, channel->jobs);
+    for (void *job; g_hash_table_iter_next(&all, NULL, &job);) {
+        stream_greet(&((struct channel_job *)job)->stream, out);
+        job_offer_turn(job);
+    }
+    return out;
+}
+
+static void on_no_answer(void *context) {
+    struct fault fault;
+    fault_set(&fault, ETIMEDOUT, "check the network", "the guest stopped answering");
+    channel_break(context, BRIDGE_STALLED, &fault);
+}
+
+static void write_frames(struct channel *channel, const GByteArray *out, bool is_answered) {
+    if (out->len == 0)
+        return;
+    channel->input_at = clock_ms();
+    bridge_write(channel->bridge, out);
+    if (is_answered && !timer_is_running(&channel->answer_deadline))
+        timer_start(&channel->answer_deadline, channel->sandbox->account->settings.timeout_ms,
+                    on_no_answer, channel);
+}
+
+/* The second frame makes up for bytes that a terminal drops from the first. */
+static void append_self_test(struct channel *channel, GByteArray *out) {
+    uint8_t pattern[WIRE_PATTERN_SIZE];
+    wire_pattern(pattern);
+    stream_append_frame(out, &(struct wire_frame){WIRE_PING, channel->id, .bytes = pattern,
+                                                  .size = sizeof pattern});
+    stream_append_frame(out, &(struct wire_frame){WIRE_PING, .bytes = pattern, .size = 64});
+    channel->is_testing = true;
+}
+
+static void take_turn(struct channel *channel, struct channel_job *job, GByteArray *out,
+                      bool *is_answered) {
+    bool starts = job->stream.state == STREAM_UNKNOWN;
+    if (starts && !channel->is_proven) {
+        if (!channel->is_testing)
+            append_self_test(channel, out);
+        *is_answered = true;
+        /* Falling back could run it twice. That does no harm to a shell that nobody has used. */
+        if (job->role != ROLE_TERMINAL || job->was_kept)
+            return;
+    }
+    if (!channel->remote && (starts || (job->was_kept && !job->is_kept)))
+        channel->remote =
+            remote_announce(channel->sandbox, REMOTE_JOBS, text_of_id(channel->id).text);
+    if (starts) {
+        job->may_exist = true;
+        job->epoch = channel->epoch;
+        job->asked_us = g_get_monotonic_time();
+        job_await_answer(job);
+    }
+    guint before = out->len;
+    stream_send(&job->stream, out, is_answered);
+    if (out->len > before)
+        job_offer_turn(job);
+}
+
+void traffic_send(struct channel *channel) {
+    if (channel->state != CHANNEL_OPEN)
+        return;
+    for (size_t backlog; (backlog = bridge_backlog(channel->bridge)) < UNSENT_MAX;) {
+        g_autoptr(GByteArray) out = g_byte_array_new();
+        bool is_answered = queries_append(channel, false, out);
+        append_feed(channel, out);
+        for (GList *turn;
+             backlog + out->len < UNSENT_MAX && (turn = g_queue_pop_head_link(&channel->ready));)
+            take_turn(channel, g_steal_pointer(&turn->data), out, &is_answered);
+        write_frames(channel, out, is_answered);
+        if (channel->ready.length == 0)
+            return;
+    }
+}
+
+static gboolean keeps_awake(void *id G_GNUC_UNUSED, void *job, void *unused G_GNUC_UNUSED) {
+    return job_keeps_awake(job);
+}
+
+void traffic_ping(struct channel *channel) {
+    g_autoptr(GByteArray) out = g_byte_array_new();
+    if (bridge_backlog(channel->bridge) < UNSENT_MAX)
+        stream_append_frame(out, &(struct wire_frame){.type = WIRE_PING});
+    write_frames(channel, out, true);
+}
+
+/* Negative if it is overdue. The sandbox's limit may change at any time. */
+static int64_t time_to_ping_ms(const struct channel *channel) {
+    int64_t limit_sec = sandbox_idle_limit_sec(channel->sandbox);
+    int64_t interval_ms = channel->sandbox->account->settings.keepalive_ms;
+    if (limit_sec > 0)
+        interval_ms = MIN(interval_ms, limit_sec * 1000 / 4);
+    return channel->input_at + interval_ms - clock_ms();
+}
+
+/* Output is no activity, so a running command needs some input. */
+static void on_keep_awake(void *context) {
+    struct channel *channel = context;
+    if (channel->state != CHANNEL_OPEN || !g_hash_table_find(channel->jobs, keeps_awake, NULL))
+        return;
+    if (time_to_ping_ms(channel) <= 0)
+        traffic_ping(channel);
+    traffic_keep_awake(channel);
+}
+
+void traffic_keep_awake(struct channel *channel) {
+    if (channel->state == CHANNEL_OPEN && !timer_is_running(&channel->keep_awake))
+        timer_start(&channel->keep_awake,
+                    CLAMP(time_to_ping_ms(channel), KEEP_AWAKE_MIN_MS, KEEP_AWAKE_MAX_MS),
+                    on_keep_awake, channel);
+}
+
+static void pass_self_test(struct channel *channel) {
+    channel->is_testing = false;
+    channel->is_proven = true;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, channel->jobs);
+    for (void *job; g_hash_table_iter_next(&all, NULL, &job);)
+        job_offer_turn(job);
+}
+
+static void steer_windows(struct channel *channel, struct channel_job *job, uint64_t input,
+                          uint64_t output) {
+    int64_t now_us = g_get_monotonic_time(), round_trip_us = now_us - job->asked_us;
+    if (job->asked_us && (round_trip_us < channel->round_trip_us || !channel->has_round_trip)) {
+        channel->round_trip_us = round_trip_us;
+        channel->has_round_trip = true;
+    }
+    job->asked_us = 0;
+    /* Less is no bulk. */
+    if (input >= WIRE_CHUNK) {
+        window_note(&job->input_window, input, now_us, channel->round_trip_us);
+        channel->input_window = job->input_window.size;
+        job->stream.input_window = MIN(job->input_window.size, job_window_max(job));
+    }
+    if (output >= WIRE_CHUNK / 2 && job->role != ROLE_TERMINAL) {
+        window_note(&job->output_window, output, now_us, channel->round_trip_us);
+        channel->output_window = job->output_window.size;
+        job->stream.output_window = MIN(job->output_window.size, job_window_max(job));
+    }
+}
+
+static bool on_frame(void *context, struct wire_frame *frame) {
+    struct channel *channel = context;
+    if (frame->type == WIRE_SAMPLE) { /* it does not show that input arrives */
+        if (channel->feed)
+            channel->feed->sample(channel->sandbox, frame->bytes, frame->size);
+        return true;
+    }
+    if (frame->type == WIRE_PING && channel->is_testing && frame->id == channel->id &&
+        wire_has_pattern(frame))
+        pass_self_test(channel);
+    if (!channel->is_testing)
+        timer_stop(&channel->answer_deadline);
+    if (!queries_take_frame(channel, frame))
+        return false;
+    struct channel_job *job = g_hash_table_lookup(channel->jobs, &frame->id);
+    if (!job)
+        return true;
+    job_ref(job);
+    uint64_t before = job->stream.received + job->stream.confirmed;
+    uint64_t delivered = job->stream.delivered;
+    bool is_sound = job_take_frame(job, frame);
+    steer_windows(channel, job, job->stream.delivered - MIN(delivered, job->stream.delivered),
+                  frame->type == WIRE_OUTPUT ? frame->size : 0);
+    /* Progress makes this connection a success, however soon it breaks. */
+    if (is_sound && job->stream.received + job->stream.confirmed > before &&
+        channel->state == CHANNEL_OPEN)
+        channel->failures = -1;
+    job_unref(job);
+    return is_sound;
+}
+
+static void on_may_send(void *channel) {
+    traffic_send(channel);
+}
+
+static void on_ended(void *channel, enum bridge_end how, const struct fault *fault) {
+    channel_break(channel, how, fault);
+}
+
+const struct bridge_events traffic_events = {channel_on_opened, on_frame, on_may_send, on_ended};

@@ -1,0 +1,149 @@
+#include "miosafs/core/guest/plain/inventory.h"
+
+#include "miosafs/base/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+/*
+ * An inventory is a series of strings, each ended by a NUL:
+ *
+ *   the records    `/FIGURES ./NAME\n` for each file, and last for `.`; only a slash cannot occur
+ *                  in a name, so slashes are what divides them
+ *   for each link  `./NAME`, then `TARGET\n`
+ *   an empty one
+ *
+ * BusyBox gives fractions of a second only inside %y and %z.
+ */
+const char inventory_shell_function[] =
+    "show() { stat -c '/%f %s %i %X %Y %Z %y %z %n' \"$@\" ./.; printf '\\0'\n"
+    "for n; do [ -h \"$n\" ] && { printf '%s\\0' \"$n\"; readlink \"$n\"; printf '\\0'; }; done\n"
+    "printf '\\0'; }\n";
+
+enum figure {
+    MODE,
+    SIZE,
+    INODE,
+    ATIME,
+    MTIME,
+    CTIME,
+    MTIME_CLOCK = CTIME + 2, /* of `DATE CLOCK ZONE` */
+    CTIME_CLOCK = MTIME_CLOCK + 3,
+    FIGURE_COUNT = CTIME_CLOCK + 2
+};
+
+#define FIGURES_BYTES_MAX 256
+#define FILE_SIZE_MAX ((int64_t)1 << 62)
+#define SAID_BYTES_MAX 200
+
+static bool parse_time(const char *seconds, const char *clock, struct timespec *time) {
+    int64_t whole, fraction = 0;
+    const char *point = strchr(clock, '.');
+    if (!text_to_number(seconds, INT64_MIN, INT64_MAX, &whole) ||
+        (point && (strlen(point + 1) != 9 || !text_to_number(point + 1, 0, 999999999, &fraction))))
+        return false;
+    *time = (struct timespec){whole, fraction};
+    return true;
+}
+
+static bool parse_figures(const char *text, size_t size, struct guest_stat *stat) {
+    if (size > FIGURES_BYTES_MAX)
+        return false;
+    g_autofree char *copy = g_strndup(text, size);
+    g_auto(GStrv) words = g_strsplit(copy, " ", -1);
+    guint64 mode;
+    if (g_strv_length(words) != FIGURE_COUNT ||
+        !g_ascii_string_to_unsigned(words[MODE], 16, 1, S_IFMT | ALLPERMS, &mode, NULL))
+        return false;
+    stat->mode = (mode_t)mode;
+    return text_to_number(words[SIZE], 0, FILE_SIZE_MAX, &stat->size) &&
+           g_ascii_string_to_unsigned(words[INODE], 10, 0, G_MAXUINT64, &stat->inode, NULL) &&
+           parse_time(words[ATIME], "", &stat->atime) &&
+           parse_time(words[MTIME], words[MTIME_CLOCK], &stat->mtime) &&
+           parse_time(words[CTIME], words[CTIME_CLOCK], &stat->ctime);
+}
+
+/* The bytes from `*at` up to the next `end`, which is passed. NULL if there is no such byte. */
+static const char *take(const char **at, const char *limit, char end, size_t *size) {
+    const char *start = *at;
+    const char *found = memchr(start, end, (size_t)(limit - start));
+    if (!found)
+        return NULL;
+    *size = (size_t)(found - start);
+    *at = found + 1;
+    return start;
+}
+
+static bool parse_records(const char *at, const char *limit, struct inventory *inventory) {
+    if (at == limit || *at++ != '/')
+        return false;
+    for (;;) {
+        size_t size;
+        struct inventory_entry entry = {0};
+        const char *figures = take(&at, limit, '/', &size);
+        if (!figures || size < 2 || memcmp(figures + size - 2, " .", 2) != 0 ||
+            !parse_figures(figures, size - 2, &entry.stat))
+            return false;
+        const char *line = take(&at, limit, '/', &size);
+        if (!line) {
+            inventory->self = entry.stat;
+            return limit - at == 2 && memcmp(at, ".\n", 2) == 0 && S_ISDIR(entry.stat.mode);
+        }
+        if (size < 2 || size - 1 > NAME_MAX || line[size - 1] != '\n')
+            return false;
+        g_autofree char *name = g_strndup(line, size - 1);
+        if (!g_str_equal(name, ".") && !g_str_equal(name, ".."))
+            g_hash_table_insert(inventory->entries, g_steal_pointer(&name),
+                                g_memdup2(&entry, sizeof entry));
+    }
+}
+
+static bool parse_targets(const char **at, const char *limit, struct inventory *inventory) {
+    size_t size;
+    for (const char *name; (name = take(at, limit, '\0', &size));) {
+        if (size == 0)
+            return true;
+        const char *target = take(at, limit, '\0', &size);
+        if (!target || !g_str_has_prefix(name, "./"))
+            return false;
+        struct inventory_entry *entry = g_hash_table_lookup(inventory->entries, name + 2);
+        if (entry && S_ISLNK(entry->stat.mode) && !entry->target && size > 1 && size <= PATH_MAX)
+            entry->target = g_strndup(target, size - 1);
+    }
+    return false;
+}
+
+/* It went between `stat` and `readlink`. */
+static gboolean is_link_without_target(void *name G_GNUC_UNUSED, void *value,
+                                       void *context G_GNUC_UNUSED) {
+    const struct inventory_entry *entry = value;
+    return S_ISLNK(entry->stat.mode) && !entry->target;
+}
+
+GPtrArray *inventory_parse(const char *bytes, size_t size) {
+    if (size == 0)
+        return NULL;
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(inventory_destroy);
+    for (const char *at = bytes, *limit = bytes + size; at < limit;) {
+        struct inventory *inventory = inventory_create();
+        g_ptr_array_add(all, inventory);
+        const char *records = take(&at, limit, '\0', &size);
+        if (!records || !parse_records(records, records + size, inventory) ||
+            !parse_targets(&at, limit, inventory))
+            return NULL;
+        g_hash_table_foreach_remove(inventory->entries, is_link_without_target, NULL);
+    }
+    return g_steal_pointer(&all);
+}
+
+void inventory_explain_failure(const char *bytes, size_t size, struct fault *fault) {
+    size_t kept = MIN(size, SAID_BYTES_MAX);
+    g_autofree char *tail = g_strchomp(g_strndup(kept ? bytes + size - kept : "", kept));
+    const char *line = strrchr(tail, '\n') ? strrchr(tail, '\n') + 1 : tail;
+    fault_set(fault, EIO, "try again", "the guest says: %s", *line ? line : "nothing");
+    for (const struct file_refusal *row = file_refusals; row->ending; row++) {
+        if (g_str_has_suffix(line, row->ending))
+            fault_set(fault, row->code, row->cure, "the guest says: %s", line);
+    }
+}

@@ -1,1 +1,0 @@
-metrics_sources = files('probe.c', 'prometheus.c', 'report.c')

@@ -1,0 +1,236 @@
+#include "miosafs/core/ports/connection.h"
+
+#include "miosafs/base/text.h"
+
+#include <errno.h>
+
+/* With this much waiting, the other side is held back. */
+#define OUTPUT_WAITING_MAX (128 * 1024)
+#define INPUT_WAITING_MAX (128 * 1024)
+/* Interrupted writes are kept. */
+#define INPUT_KEPT_MAX (8 * 1024 * 1024)
+/* Any server's socket takes this much unread. */
+#define SURELY_RECEIVED (32 * 1024)
+/* Output that is dropped after a close, before the server is held back. */
+#define DROPPED_MAX (8 * 1024 * 1024)
+
+static void *create_count(void *sandbox G_GNUC_UNUSED) {
+    return g_new0(unsigned, 1);
+}
+
+static unsigned *count_of(struct sandbox *sandbox) {
+    static const struct part_kind kind = {"connections", create_count, g_free};
+    return part_get(&sandbox->parts, &kind, sandbox);
+}
+
+void connection_report(struct sandbox *sandbox, int port, const struct fault *fault) {
+    g_autofree char *path = g_strdup_printf("tcp/%d", port);
+    sandbox_report(sandbox, path, fault);
+}
+
+static void stop(struct connection *connection) {
+    struct guest_job *job = g_steal_pointer(&connection->job);
+    waiter_leave(&connection->pass.waiter);
+    waiter_leave(&connection->ending);
+    timer_stop(&connection->linger);
+    if (job)
+        job->ops->close(job);
+}
+
+void connection_abort(struct connection *connection) {
+    stop(connection);
+    (*count_of(connection->pass.sandbox))--;
+    sandbox_unref(connection->pass.sandbox);
+    g_byte_array_unref(connection->output);
+    g_free(connection);
+}
+
+static void abort_later(void *connection) {
+    connection_abort(connection);
+}
+
+/* Its owner may free it when `connected` or `news` is woken. */
+static void end(struct connection *connection, const struct fault *fault) {
+    if (connection->is_abandoned) {
+        connection_abort(connection);
+        return;
+    }
+    connection->has_ended = true;
+    connection->fault = fault ? *fault : (struct fault){0};
+    if (fault && connection->is_connected)
+        connection->fault.code = ECONNRESET;
+    stop(connection);
+    if (!waitlist_is_empty(&connection->connected)) {
+        struct fault why = connection->fault;
+        waitlist_wake(&connection->connected, &why);
+        return;
+    }
+    waitlist_wake(&connection->drained, fault ? &connection->fault : NULL);
+    waitlist_wake(&connection->news, NULL);
+}
+
+static void on_ended(void *context, const struct guest_end *how) {
+    struct connection *connection = context;
+    struct fault fault;
+    fault_set(&fault, ECONNRESET, "connect again", "the guest has reset the connection");
+    if (how->fault && (how->fault->code == EHOSTDOWN || how->fault->code == ENOENT))
+        sandbox_distrust_facts(connection->pass.sandbox);
+    bool is_whole = connection->is_connected && connection->output_has_ended && how->exit.code == 0;
+    end(connection, how->fault ? how->fault : is_whole ? NULL : &fault);
+}
+
+static void on_output(void *context, bool is_marks, const void *bytes, size_t size) {
+    struct connection *connection = context;
+    if (connection->is_abandoned && (connection->dropped += size) > DROPPED_MAX)
+        connection->job->ops->hold(connection->job, true);
+    if (connection->is_abandoned || connection->output_has_ended)
+        return;
+    if (is_marks && *(const char *)bytes == GUEST_CONNECTED) {
+        connection->is_connected = true;
+        waitlist_wake(&connection->connected, NULL);
+        return;
+    }
+    if (is_marks)
+        connection->output_has_ended = *(const char *)bytes == GUEST_END_OF_OUTPUT;
+    else
+        g_byte_array_append(connection->output, bytes, (guint)size);
+    if (connection->output->len - connection->taken >= OUTPUT_WAITING_MAX)
+        connection->job->ops->hold(connection->job, true);
+    waitlist_wake(&connection->news, NULL);
+}
+
+static void on_lingered(void *context) {
+    struct connection *connection = context;
+    struct fault note;
+    fault_set(&note, 0, "keep it open until the server has answered",
+              "the server has not closed its end, and may have missed some of what was written");
+    connection_report(connection->pass.sandbox, connection->port, &note);
+    connection_abort(connection);
+}
+
+/* Much input may still be in the guest's send buffer, which a close would let a reset discard. */
+static void linger(struct connection *connection) {
+    const struct account_settings *settings = &connection->pass.sandbox->account->settings;
+    struct guest_job *job = connection->job;
+    bool is_consumed = job->ops->keeping->is_consumed(job);
+    if (is_consumed && connection->written <= SURELY_RECEIVED)
+        timer_start(&connection->linger, 0, abort_later, connection);
+    else
+        timer_start(&connection->linger, settings->timeout_ms + settings->reconnect_ms, on_lingered,
+                    connection);
+}
+
+static void on_sent(void *context) {
+    struct connection *connection = context;
+    if (connection->is_abandoned)
+        linger(connection);
+    else if (connection_has_room(connection))
+        waitlist_wake(&connection->drained, NULL);
+}
+
+static void launch(struct connection *connection) {
+    static const struct guest_events events = {on_sent, on_output, on_sent, .ended = on_ended};
+    struct guest_start start = {connection->pass.sandbox, NULL,      &events, connection,
+                                .id = text_random_id(),   .name = ""};
+    connection->job = guest_of(start.sandbox)->connect(&start, connection->port);
+    waitlist_wake(&connection->drained, NULL);
+}
+
+static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
+    struct connection *connection = CONTAINER_OF(pass, struct connection, pass);
+    if (fault)
+        end(connection, fault);
+    else
+        launch(connection);
+}
+
+static void on_ending(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct connection *connection = CONTAINER_OF(waiter, struct connection, ending);
+    struct fault fault;
+    if (account_is_open(connection->pass.sandbox->account, &fault))
+        fault_set(&fault, ENOENT, "create a new one", "the sandbox was destroyed");
+    end(connection, &fault);
+}
+
+struct connection *connection_open(struct sandbox *sandbox, int port, struct fault *fault) {
+    if (!account_is_open(sandbox->account, fault) ||
+        !guest_of(sandbox)->has_channel(sandbox, fault))
+        return NULL;
+    if (*count_of(sandbox) >= CONNECTIONS_MAX) {
+        fault_set(fault, EMFILE, "close some", "the sandbox has %d connections", CONNECTIONS_MAX);
+        return NULL;
+    }
+    (*count_of(sandbox))++;
+    struct connection *connection = g_new(struct connection, 1);
+    *connection = (struct connection){
+        {sandbox_ref(sandbox), MUST_NOT_WAKE, .reserved = true, .done = on_gate_passed,
+         .takes_channel = true},
+        port,
+        .output = g_byte_array_new(),
+        .ending.wake = on_ending,
+    };
+    waitlist_add(&sandbox->sessions, &connection->ending);
+    gate_enter(&connection->pass);
+    return connection;
+}
+
+void connection_await(struct connection *connection, struct waiter *waiter) {
+    if (connection->is_connected || connection->has_ended)
+        waiter->wake(waiter, connection->is_connected ? NULL : &connection->fault);
+    else
+        waitlist_add(&connection->connected, waiter);
+}
+
+void connection_close(struct connection *connection) {
+    if (!connection->job || !connection->is_connected) {
+        connection_abort(connection);
+        return;
+    }
+    connection->is_abandoned = true;
+    connection_end_input(connection);
+    connection->job->ops->hold(connection->job, false);
+    linger(connection);
+}
+
+bool connection_has_room(const struct connection *connection) {
+    const struct guest_job *job = connection->job;
+    return connection->has_ended || (job && job->ops->backlog(job) < INPUT_WAITING_MAX);
+}
+
+bool connection_write(struct connection *connection, const void *bytes, size_t size,
+                      struct fault *fault) {
+    struct guest_job *job = connection->job;
+    if (!job || job->ops->keeping->is_deaf(job))
+        return fault_set(fault, connection->fault.code ? ECONNRESET : EPIPE, "connect again",
+                         "the connection has ended");
+    if (job->ops->backlog(job) + size > INPUT_KEPT_MAX)
+        return fault_set(fault, ENOBUFS, "wait until the server reads", "too much input waits");
+    connection->written += size;
+    job->ops->write(job, bytes, size);
+    return true;
+}
+
+void connection_end_input(struct connection *connection) {
+    if (connection->job && !connection->input_has_ended)
+        connection->job->ops->end_input(connection->job);
+    connection->input_has_ended = true;
+}
+
+const void *connection_output(const struct connection *connection, size_t *size) {
+    *size = connection->output->len - connection->taken;
+    return *size ? connection->output->data + connection->taken : NULL;
+}
+
+void connection_advance(struct connection *connection, size_t size) {
+    GByteArray *output = connection->output;
+    connection->taken += size;
+    if (connection->taken == output->len && output->len > OUTPUT_WAITING_MAX) {
+        g_free(g_byte_array_steal(output, NULL));
+        connection->taken = 0;
+    } else if (connection->taken >= output->len / 2) {
+        g_byte_array_remove_range(output, 0, (guint)connection->taken);
+        connection->taken = 0;
+    }
+    if (connection->job && output->len - connection->taken < OUTPUT_WAITING_MAX)
+        connection->job->ops->hold(connection->job, false);
+}

@@ -1,0 +1,213 @@
+#include "miosafs/core/ports/ports.h"
+#include "ports_private.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <uv.h>
+
+#define FORWARDS_MAX 256 /* of one sandbox */
+#define PICKS_MAX 16
+#define DESCRIPTORS_WAIT_MS 100
+
+struct forward_listener {
+    uv_poll_t poll;
+    int fd;
+    struct forward *forward;
+    struct timer rest;
+};
+
+/* It holds its sandbox. */
+struct forward {
+    struct sandbox *sandbox;
+    struct forwarded_port ports;
+    struct forward_listener *listeners[2]; /* IPv4 and IPv6; NULL for none */
+    struct waiter ending, phase_changed;
+    GList link;
+};
+
+static void *create_forwards(void *sandbox G_GNUC_UNUSED) {
+    return g_queue_new();
+}
+
+static const struct part_kind kind = {"forwards", create_forwards, (GDestroyNotify)g_queue_free};
+
+static GQueue *forwards_of(struct sandbox *sandbox) {
+    return part_get(&sandbox->parts, &kind, sandbox);
+}
+
+static struct forward *find(struct sandbox *sandbox, int port) {
+    for (const GList *link = forwards_of(sandbox)->head; link; link = link->next) {
+        if (((struct forward *)link->data)->ports.port == port)
+            return link->data;
+    }
+    return NULL;
+}
+
+void forwards_list(const struct sandbox *sandbox, GArray *ports) {
+    const GQueue *forwards = part_find(&sandbox->parts, &kind);
+    for (const GList *link = forwards ? forwards->head : NULL; link; link = link->next)
+        g_array_append_val(ports, ((struct forward *)link->data)->ports);
+}
+
+static bool is_owners(int fd, struct fault *fault) {
+    uid_t user;
+    if (!peer_find_user(fd, &user))
+        return fault_set(fault, EACCES, "keep the connection open for a moment, or use tcp/",
+                         "a client closed its connection before its user was known");
+    return user == geteuid() || fault_set(fault, EACCES, "connect as the mount's owner",
+                                          "a connection from user %u was refused", user);
+}
+
+static void on_connection(uv_poll_t *poll, int status, int events);
+
+static void listen_again(void *listener) {
+    uv_poll_start(listener, UV_READABLE, on_connection);
+}
+
+static void on_connection(uv_poll_t *poll, int status G_GNUC_UNUSED, int events G_GNUC_UNUSED) {
+    struct forward_listener *listener = (void *)poll;
+    const struct forward *forward = listener->forward;
+    int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+        uv_poll_stop(poll);
+        timer_start(&listener->rest, DESCRIPTORS_WAIT_MS, listen_again, listener);
+    }
+    if (fd < 0)
+        return;
+    struct fault fault;
+    struct connection *connection =
+        is_owners(fd, &fault) ? connection_open(forward->sandbox, forward->ports.port, &fault)
+                              : NULL;
+    if (connection) {
+        relay_start(fd, connection);
+    } else {
+        connection_report(forward->sandbox, forward->ports.port, &fault);
+        relay_reset(fd);
+    }
+}
+
+/* Returns the socket, or -1 with errno. A `port` of 0 becomes the one that was picked. */
+static int listen_on(bool is_ipv6, int *port) {
+    struct sockaddr_in four = {AF_INET, htons((uint16_t)*port),
+                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in6 six = {AF_INET6, four.sin_port, .sin6_addr = in6addr_loopback};
+    struct sockaddr *address = is_ipv6 ? (void *)&six : (void *)&four;
+    socklen_t size = is_ipv6 ? sizeof six : sizeof four;
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    if (bind(fd, address, size) == 0 && listen(fd, SOMAXCONN) == 0 &&
+        getsockname(fd, address, &size) == 0) {
+        *port = ntohs(is_ipv6 ? six.sin6_port : four.sin_port);
+        return fd;
+    }
+    int code = errno;
+    close(fd);
+    errno = code;
+    return -1;
+}
+
+/* On both, or `localhost` could lead to someone else's server. A machine may have no IPv6. */
+static bool listen_on_both(int *local, int fds[2], struct fault *fault) {
+    int wanted = *local, code = EADDRINUSE;
+    for (int picks = wanted ? 1 : PICKS_MAX; picks > 0 && code == EADDRINUSE; picks--) {
+        *local = wanted;
+        fds[0] = listen_on(false, local);
+        fds[1] = fds[0] < 0 ? -1 : listen_on(true, local);
+        code = fds[0] < 0 || (fds[1] < 0 && errno == EADDRINUSE) ? errno : 0;
+        if (code && fds[0] >= 0)
+            close(fds[0]);
+    }
+    if (code)
+        return fault_set(fault, code, "give another local port, or 0 for any",
+                         "cannot listen on port %d of this machine: %s", wanted, g_strerror(code));
+    if (peer_find_user(fds[0], &(uid_t){0}))
+        return true;
+    close(fds[0]);
+    if (fds[1] >= 0)
+        close(fds[1]);
+    return fault_set(fault, ENOTSUP, "load the module tcp_diag, or use tcp/",
+                     "the kernel does not tell whose a connection is");
+}
+
+static void free_listener(uv_handle_t *poll) {
+    g_free(poll);
+}
+
+static void destroy(struct forward *forward) {
+    for (size_t i = 0; i < G_N_ELEMENTS(forward->listeners) && forward->listeners[i]; i++) {
+        timer_stop(&forward->listeners[i]->rest);
+        uv_close((uv_handle_t *)forward->listeners[i], free_listener);
+        close(forward->listeners[i]->fd);
+    }
+    waiter_leave(&forward->ending);
+    waiter_leave(&forward->phase_changed);
+    g_queue_unlink(forwards_of(forward->sandbox), &forward->link);
+    sandbox_unref(forward->sandbox);
+    g_free(forward);
+}
+
+static void on_ending(struct waiter *ending, const struct fault *unused G_GNUC_UNUSED) {
+    destroy(CONTAINER_OF(ending, struct forward, ending));
+}
+
+static void on_phase_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct forward *forward = CONTAINER_OF(waiter, struct forward, phase_changed);
+    if (forward->sandbox->phase == SANDBOX_GONE)
+        destroy(forward);
+    else
+        waitlist_add(&forward->sandbox->phase_changed, waiter);
+}
+
+static void create(struct sandbox *sandbox, struct forwarded_port ports, const int fds[2]) {
+    struct forward *forward = g_new(struct forward, 1);
+    *forward = (struct forward){sandbox_ref(sandbox), ports, .ending.wake = on_ending,
+                                .phase_changed.wake = on_phase_changed, .link.data = forward};
+    waitlist_add(&sandbox->sessions, &forward->ending);
+    waitlist_add(&sandbox->phase_changed, &forward->phase_changed);
+    g_queue_push_tail_link(forwards_of(sandbox), &forward->link);
+    for (size_t i = 0; i < G_N_ELEMENTS(forward->listeners) && fds[i] >= 0; i++) {
+        struct forward_listener *listener = forward->listeners[i] =
+            g_new(struct forward_listener, 1);
+        *listener = (struct forward_listener){.fd = fds[i], .forward = forward};
+        uv_poll_init(uv_default_loop(), &listener->poll, fds[i]);
+        listen_again(listener);
+    }
+}
+
+bool forward_add(struct sandbox *sandbox, int port, int local, struct fault *fault) {
+    struct forward *old = find(sandbox, port);
+    /* Listening would take the port from the sandbox's own server. */
+    bool is_here = sandbox_is_local(sandbox) && local == port;
+    int fds[2] = {-1, -1};
+    if (old && (old->ports.local == local || (local == 0 && old->listeners[0])))
+        return true;
+    if (sandbox->phase == SANDBOX_GONE)
+        return sandbox_is_running(sandbox, fault);
+    if (!old && forwards_of(sandbox)->length >= FORWARDS_MAX)
+        return fault_set(fault, EMFILE, "unforward some", "the sandbox has %d forwards",
+                         FORWARDS_MAX);
+    if (!is_here &&
+        (!guest_of(sandbox)->has_channel(sandbox, fault) || !listen_on_both(&local, fds, fault)))
+        return false;
+    create(sandbox, (struct forwarded_port){port, local}, fds);
+    if (old)
+        destroy(old);
+    if (is_here) {
+        fault_set(fault, 0, "connect to it directly",
+                  "a local sandbox shares this machine's network, so its port %d is here already, "
+                  "for every user",
+                  port);
+        sandbox_report(sandbox, "ctl", fault);
+    }
+    return true;
+}
+
+void forward_remove(struct sandbox *sandbox, int port) {
+    struct forward *forward = find(sandbox, port);
+    if (forward)
+        destroy(forward);
+}

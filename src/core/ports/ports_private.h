@@ -1,0 +1,24 @@
+/* forward.c listens, relay.c carries one accepted socket, and peer.c tells whose that is. */
+#pragma once
+
+#include "miosafs/core/ports/connection.h"
+
+#include <sys/types.h>
+
+/* Takes the socket and the connection. */
+void relay_start(int fd, struct connection *connection);
+
+/* Closes it so that the other end gets an error, and no end of file. */
+void relay_reset(int fd);
+
+/*
+ * The user who holds the other end of a socket on the loopback or, for one that listens, itself.
+ * False if the kernel cannot tell, as when that end is closed already.
+ */
+bool peer_find_user(int fd, uid_t *user);
+
+/* Appends each forward's port and its local one. */
+struct forwarded_port {
+    int port, local;
+};
+void forwards_list(const struct sandbox *sandbox, GArray *ports);

@@ -1,0 +1,222 @@
+#include "miosafs/core/session/session.h"
+
+#include "miosafs/base/text.h"
+#include "miosafs/core/account/events.h"
+#include "miosafs/core/env/env.h"
+#include "miosafs/core/guest/changes.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* For a start that queued until what was known of the sandbox was too old, or was rerouted. */
+#define RELAUNCHES_MAX 4
+
+void session_init(struct session *session, const struct session_kind *kind, struct sandbox *sandbox,
+                  const char *name) {
+    *session = (struct session){kind, sandbox,
+                                g_build_filename(kind->is_terminal ? "pty" : "exec", name, NULL),
+                                .id = text_random_id()};
+}
+
+void session_finish(struct session *session) {
+    keeping_finish(session);
+    g_free(session->reason);
+    g_free(session->path);
+}
+
+const char *session_name(const struct session *session) {
+    return strchr(session->path, '/') + 1;
+}
+
+bool session_is_under_way(const struct session *session) {
+    return session->state == SESSION_STARTING || session->state == SESSION_RUNNING;
+}
+
+bool session_has_ended(const struct session *session) {
+    return session->state >= SESSION_EXITED;
+}
+
+bool session_has_finished(const struct session *session) {
+    return session->state == SESSION_EXITED || session->state == SESSION_CLOSED;
+}
+
+static const char *state_name(const struct session *session) {
+    static const char *const names[] = {
+        [SESSION_UNSTARTED] = "idle",  [SESSION_STARTING] = "starting",
+        [SESSION_RUNNING] = "running", [SESSION_EXITED] = "exited",
+        [SESSION_CLOSED] = "closed",   [SESSION_LOST] = "lost",
+        [SESSION_FAILED] = "failed",
+    };
+    return names[session->state];
+}
+
+static void announce_end(const struct session *session) {
+    events_announce(
+        session->sandbox, session->kind->is_terminal ? "terminal_ended" : "command_ended",
+        (struct event_key[]){TEXT_KEY("name", session_name(session)),
+                             TEXT_KEY("state", state_name(session)),
+                             {"exit_code", NULL, session->exit.known ? session->exit.code : -1},
+                             TEXT_KEY("reason", session->reason ? session->reason->cause : NULL),
+                             {0}});
+}
+
+void session_enter(struct session *session, enum session_state state, const struct fault *reason) {
+    bool was_under_way = session_is_under_way(session);
+    session->state = state;
+    if (reason)
+        session->reason = g_memdup2(reason, sizeof *reason);
+    if (was_under_way && session_has_ended(session))
+        announce_end(session);
+    if (session_has_ended(session))
+        waiter_leave(&session->pass.waiter);
+    if (state == SESSION_RUNNING)
+        session->started_at = g_get_real_time() / G_USEC_PER_SEC;
+    keeping_note_state(session);
+    waitlist_wake(&session->changed, NULL);
+    if (session_has_ended(session))
+        waitlist_wake(&session->output, NULL);
+    if (state != SESSION_STARTING)
+        waitlist_wake(&session->begun, NULL);
+}
+
+struct guest_start session_guest_start(struct session *session) {
+    return (struct guest_start){
+        .sandbox = session->sandbox,
+        .events = &session->kind->events,
+        .context = session,
+        .pass = &session->pass,
+        .id = session->id,
+        .name = session_name(session),
+        .is_kept = session->keeping.is_kept,
+    };
+}
+
+static void fail(struct session *session, const struct fault *fault) {
+    session_discard(session);
+    session->kind->fail(session, fault);
+}
+
+static void on_env_loaded(struct waiter *waiter, const struct fault *fault) {
+    struct session *session = CONTAINER_OF(waiter, struct session, pass.waiter);
+    g_auto(GStrv) variables = env_assignments(sandbox_env(session->sandbox));
+    struct guest_start start = session_guest_start(session);
+    start.variables = variables;
+    if (fault)
+        fail(session, fault);
+    else
+        session->kind->launch(session, &start);
+}
+
+static void on_changes_made(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct session *session = CONTAINER_OF(waiter, struct session, pass.waiter);
+    struct fault fault;
+    waiter->wake = on_env_loaded;
+    if (session->kind->is_terminal || changes_went_well(session->sandbox, &fault))
+        env_load(sandbox_env(session->sandbox), waiter);
+    else
+        fail(session, &fault);
+}
+
+static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
+    pass->waiter.wake = on_changes_made;
+    if (fault)
+        fail(CONTAINER_OF(pass, struct session, pass), fault);
+    else
+        changes_await(pass->sandbox, true, &pass->waiter);
+}
+
+void session_start(struct session *session, enum intent intent) {
+    session->pass = (struct gate_pass){session->sandbox, intent, .reserved = true,
+                                       .done = on_gate_passed, .takes_channel = true};
+    session_enter(session, SESSION_STARTING, NULL);
+    gate_enter(&session->pass);
+}
+
+void session_await_start(struct session *session, struct waiter *waiter) {
+    if (session->state == SESSION_STARTING)
+        waitlist_add(&session->begun, waiter);
+    else
+        waiter->wake(waiter, NULL);
+}
+
+static void close_job(struct session *session) {
+    struct guest_job *job = g_steal_pointer(&session->job);
+    if (job)
+        job->ops->close(job);
+}
+
+static bool starts_again(struct session *session, const struct guest_end *end) {
+    close_job(session);
+    if (!session->keeping.is_kept) /* the close may be on its way */
+        session->id = text_random_id();
+    if (end->fate != FATE_REROUTED && end->fault->code != ESTALE)
+        return gate_reenter(&session->pass, end->fault);
+    if (++session->relaunches > RELAUNCHES_MAX)
+        return false;
+    gate_enter(&session->pass);
+    return true;
+}
+
+bool session_take_end(struct session *session, const struct guest_end *end, bool may_retry) {
+    if (may_retry && end->never_started && session->state == SESSION_STARTING &&
+        starts_again(session, end))
+        return false;
+    return keeping_take_end(session, end);
+}
+
+void session_discard(struct session *session) {
+    waiter_leave(&session->pass.waiter);
+    keeping_discard(session);
+    close_job(session);
+}
+
+bool session_ended_cleanly(const struct session *session, struct fault *fault) {
+    if (session->state != SESSION_LOST && session->state != SESSION_FAILED)
+        return true;
+    *fault = *session->reason;
+    if (session->state == SESSION_LOST)
+        fault->code = ECONNRESET;
+    return false;
+}
+
+static char *exit_text(const struct session *session) {
+    return session->exit.known ? g_strdup_printf("%d", session->exit.code) : g_strdup("unknown");
+}
+
+void session_append_outcome(const struct session *session, GString *out) {
+    text_append_field(out, "state", "%s", state_name(session));
+    if (session_has_ended(session)) {
+        g_autofree char *code = exit_text(session);
+        text_append_field(out, "exit_code", "%s", code);
+    }
+    if (session->reason)
+        text_append_field(out, "reason", "%s", session->reason->cause);
+}
+
+void session_append_status(const struct session *session, GString *out) {
+    const struct fault *reason = session->reason;
+    const struct keeping_ops *ops = session->job ? session->job->ops->keeping : NULL;
+    if (!session_is_detached(session))
+        session_append_outcome(session, out);
+    if (reason && (session->state == SESSION_FAILED || session->state == SESSION_LOST))
+        text_append_field(out, "last_error", "%s; %s", reason->cause, reason->cure);
+    if (session->started_at)
+        text_append_field(out, "started_at", "%s", text_of_time(session->started_at).text);
+    text_append_field(out, "kept", "%d", session->keeping.is_kept);
+    if (session_is_detached(session))
+        text_append_field(out, "link", "detached");
+    else if (session->state == SESSION_RUNNING)
+        text_append_field(out, "link", "%s",
+                          !ops || ops->is_linked(session->job) ? "up" : "reconnecting");
+}
+
+GBytes *session_wait_text(const struct session *session) {
+    g_autofree char *code = exit_text(session);
+    return g_string_free_to_bytes(g_string_append_c(g_string_new(code), '\n'));
+}
+
+bool session_name_is_valid(const char *name, struct fault *fault) {
+    return name_fits_directory(name) ||
+           fault_set(fault, EINVAL, "choose another name",
+                     "a name has 1 to 200 bytes of text, no slash, and no leading dot or dash");
+}

@@ -1,7 +1,0 @@
-terminal_sources = files(
-  'launch.c',
-  'scrollback.c',
-  'terminal.c',
-  'terminals.c',
-  'views.c',
-)

@@ -1,0 +1,91 @@
+#include "cache.h"
+
+#define NODES_MAX 100000
+/* A directory that is in use is not forgotten, however large. */
+#define IN_USE_MS 2000
+#define CONTENT_MAX ((size_t)32 * 1024 * 1024)
+#define CONTENT_OVERHEAD 128
+#define CONTENT_IDLE_MS 30000
+
+struct cached_content {
+    GBytes *bytes;
+    uint64_t version;
+    GList link;
+};
+
+static GQueue directories, contents; /* of nodes, the least recently used first */
+static size_t node_count, content_size;
+static struct timer trimming, emptying;
+
+static void trim(void *unused G_GNUC_UNUSED) {
+    for (struct ws_node *oldest;
+         node_count > NODES_MAX / 10 * 9 && (oldest = g_queue_peek_head(&directories));) {
+        if (clock_ms() - oldest->directory->used_at < IN_USE_MS && node_count < 2 * NODES_MAX)
+            return;
+        if (directories.length == 1)
+            return;
+        g_queue_unlink(&directories, &oldest->directory->link);
+        oldest->directory->link.data = NULL;
+        node_forget_listing(oldest);
+    }
+}
+
+void cache_touch(struct ws_node *node) {
+    struct ws_directory *directory = node->directory;
+    if (directory->link.data)
+        g_queue_unlink(&directories, &directory->link);
+    directory->link.data = node;
+    directory->used_at = clock_ms();
+    g_queue_push_tail_link(&directories, &directory->link);
+}
+
+void cache_note_released(struct ws_node *node) {
+    if (node->directory->link.data)
+        return;
+    node->directory->link.data = node;
+    g_queue_push_head_link(&directories, &node->directory->link);
+}
+
+void cache_count(void) {
+    if (++node_count > NODES_MAX && !timer_is_running(&trimming))
+        timer_start(&trimming, 0, trim, NULL);
+}
+
+static void drop_content(struct ws_node *node) {
+    g_autofree struct cached_content *content = g_steal_pointer(&node->content);
+    if (!content)
+        return;
+    g_queue_unlink(&contents, &content->link);
+    content_size -= g_bytes_get_size(content->bytes) + CONTENT_OVERHEAD;
+    g_bytes_unref(content->bytes);
+    if (contents.length == 0)
+        timer_stop(&emptying);
+}
+
+void cache_forget(struct ws_node *node) {
+    drop_content(node);
+    if (node->directory && node->directory->link.data)
+        g_queue_unlink(&directories, &node->directory->link);
+    if (--node_count == 0)
+        timer_stop(&trimming);
+}
+
+GBytes *cache_find_content(const struct ws_node *node) {
+    return node->content && node->content->version == node->version ? node->content->bytes : NULL;
+}
+
+static void drop_all_content(void *unused G_GNUC_UNUSED) {
+    while (contents.head)
+        drop_content(contents.head->data);
+}
+
+void cache_put_content(struct ws_node *node, GBytes *bytes) {
+    struct cached_content content = {g_bytes_ref(bytes), node->version, .link.data = node};
+    drop_content(node);
+    node->content = g_memdup2(&content, sizeof content);
+    g_queue_push_tail_link(&contents, &node->content->link);
+    content_size += g_bytes_get_size(bytes) + CONTENT_OVERHEAD;
+    timer_start(&emptying, CONTENT_IDLE_MS, drop_all_content, NULL);
+    while (content_size > CONTENT_MAX)
+        drop_content(contents.head->data);
+}

@@ -1,0 +1,284 @@
+#include "walk.h"
+
+#include "cache.h"
+#include "file.h"
+
+#define PAUSE_MS 1500
+#define UNDER_WAY_MAX 256
+#define QUEUED_MAX 16384
+
+#define DIRECTORIES_PER_STEP 8
+#define DIRECTORY_SIZE_MAX (128 * 1024)
+#define UNUSED_NAMES_MAX 30000
+
+#define OPENS_TO_BEGIN 3
+#define BYTES_PER_STEP (512 * 1024)
+#define FILE_COST_MIN (32 * 1024)
+#define FILE_SIZE_MAX (1024 * 1024)
+#define FILES_PER_DIRECTORY 4096
+#define UNUSED_BYTES_MAX ((int64_t)16 * 1024 * 1024)
+
+/* What has happened to a directory in this walk. */
+enum {
+    WAS_READ = 1,
+    WAS_ENTERED = 2,
+    HAS_ENTERED_CHILD = 4,
+    WAS_LISTED_AHEAD = 8,
+    HAS_QUEUED_FILES = 16,
+    HAS_URGED_FILES = 32,
+    HAS_QUEUED_DIRECTORIES = 64,
+};
+
+struct walk {
+    struct workspace *workspace;
+    GHashTable *marks;         /* directory → the above; it is only compared, and so not held */
+    GQueue directories, files; /* held, the most urgent first */
+    GPtrArray *listed;         /* held: directories whose files are not queued yet */
+    int64_t directory_credit, byte_credit, unused_names, unused_bytes;
+    int opens;
+    int64_t stepped_at;
+    struct timer pause;
+};
+
+/* One request. It may outlast its walk. */
+struct fetch_ahead {
+    struct ws_node *node;
+    uint64_t version;
+    struct waiter listed;
+    struct waitlist done;
+};
+
+static unsigned marks_of(const struct walk *walk, const struct ws_node *directory) {
+    return GPOINTER_TO_UINT(g_hash_table_lookup(walk->marks, directory));
+}
+
+/* Returns whether it is new. */
+static bool mark(struct walk *walk, struct ws_node *directory, unsigned what) {
+    unsigned marks = marks_of(walk, directory);
+    if (g_hash_table_size(walk->marks) > 4 * QUEUED_MAX)
+        g_hash_table_remove_all(walk->marks);
+    g_hash_table_insert(walk->marks, directory, GUINT_TO_POINTER(marks | what));
+    return !(marks & what);
+}
+
+static void release(void *node) {
+    ws_release(node);
+}
+
+void walk_end(struct workspace *workspace) {
+    g_autofree struct walk *walk = g_steal_pointer(&workspace->walk);
+    if (!walk)
+        return;
+    timer_stop(&walk->pause);
+    g_queue_clear_full(&walk->directories, release);
+    g_queue_clear_full(&walk->files, release);
+    g_ptr_array_unref(walk->listed);
+    g_hash_table_unref(walk->marks);
+    ws_release(workspace->root);
+}
+
+/* A walker that waits for the guest has not paused. */
+static void on_pause(void *context) {
+    struct walk *walk = context;
+    int64_t left_ms = walk->stepped_at + PAUSE_MS - clock_ms();
+    if (left_ms > 0 || walk->workspace->requests.length > 0)
+        timer_start(&walk->pause, left_ms > 0 ? left_ms : PAUSE_MS, on_pause, walk);
+    else
+        walk_end(walk->workspace);
+}
+
+static struct walk *step(struct workspace *workspace) {
+    if (workspace->stopping || !ws_is_on_channel(workspace->root))
+        return NULL;
+    if (!workspace->walk) {
+        workspace->walk = g_new(struct walk, 1);
+        *workspace->walk =
+            (struct walk){ws_hold(workspace->root)->workspace, g_hash_table_new(NULL, NULL),
+                          .listed = g_ptr_array_new_with_free_func(release)};
+        timer_start(&workspace->walk->pause, PAUSE_MS, on_pause, workspace->walk);
+    }
+    workspace->walk->stepped_at = clock_ms();
+    return workspace->walk;
+}
+
+static bool is_worth_listing(const struct ws_node *node) {
+    return node->directory && node->stat.size <= DIRECTORY_SIZE_MAX && !node->stat.is_generated &&
+           !node->directory->refresh && !ws_is_listed(node);
+}
+
+static bool is_worth_fetching(const struct ws_node *node) {
+    return S_ISREG(node->stat.mode) && node->stat.size > 0 && node->stat.size <= FILE_SIZE_MAX &&
+           !node->stat.is_generated && !node->file && !node->pending && !cache_find_content(node) &&
+           !g_hash_table_contains(node->workspace->fetches_ahead, node);
+}
+
+static void queue_children(GQueue *queue, const struct ws_node *directory,
+                           bool (*is_worth_it)(const struct ws_node *), bool is_urgent) {
+    GList *before = is_urgent ? queue->head : NULL;
+    GHashTableIter children;
+    g_hash_table_iter_init(&children, ws_children(directory));
+    size_t count = 0;
+    for (void *child;
+         count < FILES_PER_DIRECTORY && g_hash_table_iter_next(&children, NULL, &child);) {
+        if (is_worth_it(child) && ++count)
+            g_queue_insert_before(queue, before, ws_hold(child));
+    }
+    while (queue->length > QUEUED_MAX)
+        ws_release(g_queue_pop_tail(queue));
+}
+
+static void offer_files(struct walk *walk, struct ws_node *directory) {
+    if (!mark(walk, directory, HAS_QUEUED_FILES))
+        return;
+    if (walk->opens >= OPENS_TO_BEGIN)
+        queue_children(&walk->files, directory, is_worth_fetching, false);
+    else if (walk->listed->len < QUEUED_MAX)
+        g_ptr_array_add(walk->listed, ws_hold(directory));
+}
+
+static void go_on(struct walk *walk);
+
+static void end_fetch(struct fetch_ahead *fetch) {
+    struct workspace *workspace = fetch->node->workspace;
+    g_hash_table_remove(workspace->fetches_ahead, fetch->node);
+    waitlist_wake(&fetch->done, NULL);
+    if (workspace->walk)
+        go_on(workspace->walk);
+    ws_release(fetch->node);
+    g_free(fetch);
+}
+
+static void on_listed(struct waiter *listed, const struct fault *fault) {
+    struct fetch_ahead *fetch = CONTAINER_OF(listed, struct fetch_ahead, listed);
+    struct walk *walk = fetch->node->workspace->walk;
+    if (walk && !fault) {
+        if (!(marks_of(walk, fetch->node) & WAS_ENTERED) &&
+            mark(walk, fetch->node, WAS_LISTED_AHEAD))
+            walk->unused_names += g_hash_table_size(ws_children(fetch->node));
+        queue_children(&walk->directories, fetch->node, is_worth_listing, false);
+        offer_files(walk, fetch->node);
+    }
+    end_fetch(fetch);
+}
+
+static void send_read(void *context, struct ws_request *request) {
+    struct fetch_ahead *fetch = context;
+    fetch->version = fetch->node->version;
+    request_send(request, fetch->node,
+                 (struct file_op){OP_READ, .size = fetch->node->stat.size + 1});
+}
+
+/* A failure is left for the walker to meet. */
+static void on_read(void *context, const struct request_result *result) {
+    struct fetch_ahead *fetch = context;
+    struct ws_node *node = fetch->node;
+    if (!result->fault && node->version == fetch->version && !node->pending &&
+        !file_is_dirty(node) &&
+        (int64_t)g_bytes_get_size(result->content) == result->inventory->self.size) {
+        node_learn(node, &result->inventory->self);
+        cache_put_content(node, result->content);
+        node->was_fetched_ahead = true;
+    }
+    end_fetch(fetch);
+}
+
+static struct fetch_ahead *begin_fetch(struct ws_node *node) {
+    struct fetch_ahead *fetch = g_new(struct fetch_ahead, 1);
+    *fetch = (struct fetch_ahead){ws_hold(node), .listed.wake = on_listed};
+    g_hash_table_insert(node->workspace->fetches_ahead, node, fetch);
+    return fetch;
+}
+
+static bool has_room(const struct walk *walk) {
+    return g_hash_table_size(walk->workspace->fetches_ahead) < UNDER_WAY_MAX;
+}
+
+static void go_on(struct walk *walk) {
+    if (workspace_use(walk->workspace) != FILES_LINKED)
+        return;
+    for (struct ws_node *node;
+         has_room(walk) && walk->directory_credit > 0 && walk->unused_names < UNUSED_NAMES_MAX &&
+         (node = g_queue_pop_head(&walk->directories));
+         ws_release(node)) {
+        if (!is_worth_listing(node) || !node_is_reachable(node, NULL) ||
+            g_hash_table_contains(walk->workspace->fetches_ahead, node))
+            continue;
+        walk->directory_credit--;
+        node_list_ahead(node, &begin_fetch(node)->listed);
+    }
+    for (struct ws_node *node;
+         has_room(walk) && walk->byte_credit > 0 && walk->unused_bytes < UNUSED_BYTES_MAX &&
+         (node = g_queue_pop_head(&walk->files));
+         ws_release(node)) {
+        if (!is_worth_fetching(node))
+            continue;
+        walk->byte_credit -= MAX(node->stat.size, FILE_COST_MIN);
+        walk->unused_bytes += node->stat.size;
+        struct request_spec spec = {.claims = {{node, CLAIM_READ}},
+                                    .send = send_read,
+                                    .done = on_read,
+                                    .context = begin_fetch(node)};
+        request_start(walk->workspace, &spec);
+    }
+}
+
+/* Going down one path is no walk. Going on to a second child is, and so is following a listing. */
+static bool enter(struct walk *walk, struct ws_node *directory) {
+    struct ws_node *parent = directory->parent;
+    if (!parent || !mark(walk, directory, WAS_ENTERED))
+        return false;
+    if (marks_of(walk, directory) & WAS_LISTED_AHEAD)
+        walk->unused_names -= g_hash_table_size(ws_children(directory));
+    else /* what was listed ahead may never be used */
+        walk->unused_names -= walk->unused_names / 16;
+    if (mark(walk, parent, HAS_ENTERED_CHILD) && !(marks_of(walk, parent) & WAS_READ))
+        return false;
+    walk->directory_credit = MIN(walk->directory_credit + DIRECTORIES_PER_STEP, UNDER_WAY_MAX);
+    if (mark(walk, parent, HAS_QUEUED_DIRECTORIES))
+        queue_children(&walk->directories, parent, is_worth_listing, true);
+    return true;
+}
+
+void walk_note_directory(struct ws_node *directory, bool is_read) {
+    struct walk *walk = step(directory->workspace);
+    if (!walk)
+        return;
+    bool has_stepped = enter(walk, directory);
+    if (is_read && mark(walk, directory, WAS_READ)) {
+        offer_files(walk, directory);
+        if (walk->directory_credit > 0 && mark(walk, directory, HAS_QUEUED_DIRECTORIES))
+            queue_children(&walk->directories, directory, is_worth_listing, true);
+    }
+    if (has_stepped || is_read)
+        go_on(walk);
+}
+
+void walk_note_file(struct ws_node *file) {
+    struct walk *walk = file->workspace->walk ? step(file->workspace) : NULL;
+    if (!walk || !(marks_of(walk, file->parent) & WAS_READ))
+        return;
+    bool is_ahead =
+        file->was_fetched_ahead || g_hash_table_contains(walk->workspace->fetches_ahead, file);
+    walk->unused_bytes -=
+        is_ahead ? MIN(file->stat.size, walk->unused_bytes) : walk->unused_bytes / 16;
+    file->was_fetched_ahead = false;
+    if (++walk->opens < OPENS_TO_BEGIN)
+        return;
+    walk->byte_credit = MIN(walk->byte_credit + BYTES_PER_STEP, UNUSED_BYTES_MAX);
+    for (guint i = 0; i < walk->listed->len; i++)
+        queue_children(&walk->files, walk->listed->pdata[i], is_worth_fetching, false);
+    g_ptr_array_set_size(walk->listed, 0);
+    bool has_missed = !is_ahead && file->stat.size > 0 && file->stat.size <= FILE_SIZE_MAX &&
+                      !cache_find_content(file);
+    if (mark(walk, file->parent, HAS_URGED_FILES) || (has_missed && walk->files.length == 0))
+        queue_children(&walk->files, file->parent, is_worth_fetching, true);
+    go_on(walk);
+}
+
+void walk_await_content(struct ws_node *file, struct waiter *waiter) {
+    struct fetch_ahead *fetch = g_hash_table_lookup(file->workspace->fetches_ahead, file);
+    if (fetch)
+        waitlist_add(&fetch->done, waiter);
+    else
+        waiter->wake(waiter, NULL);
+}

@@ -1,0 +1,81 @@
+#include "miosafs/guest/home.h"
+#include "miosafs/guest/job.h"
+#include "miosafs/guest/peer.h"
+#include "miosafs/guest/processes.h"
+#include "miosafs/guest/roles.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* For the bridge that started it. */
+#define FIRST_BRIDGE_MS 3000
+#define TIDY_MS 1000
+
+static struct fd_watch listener;
+static struct alarm first_bridge, tidying;
+
+static void on_connection(struct fd_watch *watch) {
+    int socket = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    alarm_clear(&first_bridge);
+    if (socket >= 0)
+        peer_accept(socket);
+    else if (errno == EMFILE || errno == ENFILE) /* until the next tidying */
+        watch_set(watch, 0);
+}
+
+static void on_child(struct fd_watch *watch) {
+    struct signalfd_siginfo ignored;
+    if (read(watch->fd, &ignored, sizeof ignored) > 0)
+        jobs_reap();
+}
+
+/* It follows activity, as whatever a job does to the guest tends to come with some. */
+static void tidy(struct alarm *alarm) {
+    (void)alarm;
+    if (!home_is_intact()) {
+        watch_close(&listener);
+        listener.fd = home_occupy();
+    }
+    watch_set(&listener, EPOLLIN);
+    survivors_add_descendants();
+}
+
+static void on_no_bridge(struct alarm *alarm) {
+    (void)alarm;
+}
+
+int holder_main(void) {
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &children, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    /* A script may signal its parent, and all other jobs would end with that. */
+    static const int ignored[] = {SIGPIPE, SIGXFSZ, SIGHUP,  SIGINT, SIGQUIT,
+                                  SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP};
+    for (size_t i = 0; i < sizeof ignored / sizeof *ignored; i++)
+        signal(ignored[i], SIG_IGN);
+    spawn_raise_limits();
+    listener = (struct fd_watch){home_occupy(), on_connection, 0};
+    struct fd_watch signals = {signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC), on_child, 0};
+    if (listener.fd < 0 || signals.fd < 0 || chdir("/") != 0 ||
+        dup2(STDIN_FILENO, STDOUT_FILENO) < 0)
+        return EXIT_FAILURE;
+    watch_set(&listener, EPOLLIN);
+    watch_set(&signals, EPOLLIN);
+    alarm_set(&first_bridge, FIRST_BRIDGE_MS, on_no_bridge);
+    while (alarm_is_set(&first_bridge) || peers_remain() || jobs_remain()) {
+        if (loop_turn() && !alarm_is_set(&tidying))
+            alarm_set(&tidying, TIDY_MS, tidy);
+        peers_flush();
+    }
+    survivors_add_descendants();
+    home_leave();
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,156 @@
+/* A job's process, from its start to its end. */
+#include "miosafs/guest/job.h"
+
+#include "miosafs/guest/processes.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TIMEOUT_MAX_SEC (366 * 86400)
+#define HANGUP_GRACE_MS 3000
+/* Children such as the tee of `exec > >(tee log)` get this long to finish a command's output. */
+#define LAST_OUTPUT_MS 1000
+#define LAST_OUTPUT_CHECK_MS 20
+
+void job_start(struct job *job, const struct spawn_order *order) {
+    struct spawned spawned;
+    job->started_at = loop_now();
+    if (job->kind == KIND_SOCKET) {
+        job_connect(job, (uint16_t)order->fields[START_PORT]);
+        return;
+    }
+    if (!spawn_run(order, &job->client->heritage, &spawned)) {
+        job->was_reaped = job->input_has_ended = true;
+        job->phase = PHASE_UNSTARTED;
+        job->code = errno;
+        return;
+    }
+    survivors_add(spawned.pid);
+    job->pid = spawned.pid;
+    job->script_path = spawned.script_path;
+    job->input.fd = spawned.input;
+    job->input_has_ended = spawned.input < 0;
+    job_watch_output(job, spawned.outputs);
+    job_limit_time(job, order->fields[START_TIMEOUT_SEC]);
+}
+
+void job_signal(const struct job *job, int number) {
+    if (!job->was_reaped)
+        kill(-job->pid, number);
+}
+
+void job_kill(struct job *job, enum wire_phase verdict, int code) {
+    if (job->phase != PHASE_RUNNING || job->kind == KIND_SOCKET)
+        return;
+    bool came_in_time = job->was_reaped && verdict == PHASE_TIMED_OUT;
+    if (job->verdict <= PHASE_EXITED && verdict != PHASE_EXITED && !came_in_time) {
+        job->verdict = verdict;
+        job->code = code;
+    }
+    if (!came_in_time)
+        processes_kill_session(job->pid);
+}
+
+static void on_time_up(struct alarm *alarm) {
+    job_kill(OWNER_OF(alarm, struct job, time_limit), PHASE_TIMED_OUT, 0);
+}
+
+void job_limit_time(struct job *job, uint64_t timeout_sec) {
+    job->timeout_sec = MIN(timeout_sec, TIMEOUT_MAX_SEC);
+    if (timeout_sec && !job->was_reaped)
+        alarm_set(&job->time_limit, job->started_at + (int64_t)job->timeout_sec * 1000 - loop_now(),
+                  on_time_up);
+}
+
+static void close_streams(struct job *job) {
+    job_close_input(job);
+    watch_close(&job->sources[0].watch);
+    watch_close(&job->sources[1].watch);
+}
+
+static void settle(struct job *job) {
+    alarm_clear(&job->ending);
+    job_drain_output(job);
+    for (size_t i = 0; job->kind != KIND_TERMINAL && i < 2; i++) {
+        if (job->sources[i].watch.fd >= 0)
+            spawn_drain(job->sources[i].watch.fd);
+    }
+    close_streams(job);
+    survivors_add_descendants();
+    job->phase = job->verdict;
+    job_tell_state(job);
+}
+
+static void await_last_output(struct alarm *alarm) {
+    struct job *job = OWNER_OF(alarm, struct job, ending);
+    bool may_print = job->sources[0].watch.fd >= 0 || job->sources[1].watch.fd >= 0;
+    /* Time in which they wait for a slow reader does not count. */
+    if (!job->sources[0].watch.events && !job->sources[1].watch.events)
+        job->reaped_at += LAST_OUTPUT_CHECK_MS;
+    if (may_print && job->kind != KIND_TERMINAL && kill(-job->pid, 0) == 0 &&
+        loop_now() - job->reaped_at < LAST_OUTPUT_MS)
+        alarm_set(alarm, LAST_OUTPUT_CHECK_MS, await_last_output);
+    else
+        settle(job);
+}
+
+void job_on_source_ended(struct job *job) {
+    if (job->kind == KIND_SOCKET)
+        job_follow_socket(job);
+    else if (job->was_reaped)
+        alarm_set(&job->ending, 0, await_last_output);
+}
+
+static void remove_script(struct job *job) {
+    if (job->script_path)
+        unlink(job->script_path);
+    free(job->script_path);
+    job->script_path = NULL;
+}
+
+void job_on_reaped(struct job *job, int status) {
+    job->was_reaped = true;
+    job->reaped_at = loop_now();
+    alarm_clear(&job->time_limit);
+    remove_script(job);
+    if (job->verdict == PHASE_RUNNING) {
+        job->verdict = PHASE_EXITED;
+        job->code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    }
+    if (!job->is_closed)
+        await_last_output(&job->ending);
+}
+
+static void on_hang_up_ignored(struct alarm *alarm) {
+    job_signal(OWNER_OF(alarm, struct job, ending), SIGKILL);
+}
+
+void job_close(struct job *job) {
+    job->is_closed = true;
+    job->client = NULL;
+    chain_remove(&job->turn);
+    struct alarm *alarms[] = {&job->time_limit, &job->ending, &job->orphaned, &job->state_delay,
+                              &job->stalled};
+    if (job->kind == KIND_SOCKET)
+        job_abort_socket(job);
+    close_streams(job);
+    for (size_t i = 0; i < sizeof alarms / sizeof(struct alarm *); i++)
+        alarm_clear(alarms[i]);
+    remove_script(job);
+    if (job->kind != KIND_TERMINAL && !job->is_own)
+        job_kill(job, PHASE_EXITED, 0);
+    else if (!job->was_reaped)
+        alarm_set(&job->ending, HANGUP_GRACE_MS, on_hang_up_ignored);
+}
+
+void job_destroy(struct job *job) {
+    alarm_clear(&job->ending);
+    chain_remove(&job->link);
+    output_store_finish(&job->output);
+    free(job->name);
+    free(job->script);
+    free(job);
+}

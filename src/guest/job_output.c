@@ -1,0 +1,205 @@
+/* Reading a job's output, holding it until it cannot be asked for again, and sending it. */
+#include "miosafs/guest/job.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define READ_SIZE (32 * 1024)
+/* A terminal's output is not acknowledged, so this must cover all that a break can swallow. */
+#define MEMORY_MAX (16 * 1024 * 1024)
+/* How far a terminal or a pipe gets ahead of its connection, and of none. */
+#define AHEAD_MAX (64 * 1024)
+#define AHEAD_UNCONNECTED_MAX (4 * 1024 * 1024)
+/* What a pipe or a PTY can hold at the end. More is from background jobs, which may never stop. */
+#define LAST_OUTPUT_MAX (1024 * 1024)
+#define SPILL_FROM (256 * 1024)
+/* Both outputs at their limit, with the records' heads. */
+#define KEPT_MAX ((uint64_t)5 << 29)
+
+/* A keystroke's echo does not wait behind its acknowledgement. */
+#define STATE_DELAY_MS 100
+#define STATE_EVERY_BYTES (32 * 1024)
+
+static bool spills(const struct job *job) {
+    return job->is_kept && job->kind == KIND_COMMAND && output_store_first(&job->output) == 0;
+}
+
+static bool has_room(const struct job *job) {
+    const struct output_store *output = &job->output;
+    bool may_wait = job->client || job->kind == KIND_SOCKET;
+    bool is_ahead = output->end - job->sent >= (may_wait ? AHEAD_MAX : AHEAD_UNCONNECTED_MAX);
+    if (job->kind == KIND_TERMINAL)
+        return !is_ahead || job->runs_free;
+    return output->end - output->start + 2 * READ_SIZE <= MEMORY_MAX &&
+           (job->kind == KIND_COMMAND || !is_ahead);
+}
+
+static bool can_send(const struct job *job) {
+    return job->sent < MIN(job->output.end, job->limit);
+}
+
+static void on_stalled(struct alarm *alarm) {
+    struct job *job = OWNER_OF(alarm, struct job, stalled);
+    job->runs_free = true;
+    job_update(job);
+}
+
+void job_update(struct job *job) {
+    if (spills(job) && job->output.end - job->output.start >= SPILL_FROM &&
+        job->verdict != PHASE_NO_ROOM) {
+        if (job->output.end > KEPT_MAX)
+            job_kill(job, PHASE_NO_ROOM, EFBIG);
+        else if (!output_store_spill(&job->output))
+            job_kill(job, PHASE_NO_ROOM, errno);
+    }
+    bool is_held = job->client && job->limit != WIRE_NO_LIMIT;
+    bool may_run_free = job->is_kept && job->kind == KIND_TERMINAL && !is_held;
+    job->runs_free &= may_run_free;
+    bool reads = has_room(job);
+    if (reads || !may_run_free)
+        alarm_clear(&job->stalled);
+    else if (!alarm_is_set(&job->stalled))
+        alarm_set(&job->stalled, job->grace_ms, on_stalled);
+    for (size_t i = 0; i < 2; i++)
+        watch_set(&job->sources[i].watch, reads ? EPOLLIN : 0);
+    if (job->client && (job->state_is_due || can_send(job)))
+        chain_append(&job->client->ready, &job->turn);
+}
+
+void job_tell_state(struct job *job) {
+    job->state_is_due = true;
+    if (job->client)
+        chain_append(&job->client->ready, &job->turn);
+}
+
+static void on_state_due(struct alarm *alarm) {
+    job_tell_state(OWNER_OF(alarm, struct job, state_delay));
+}
+
+void job_tell_state_soon(struct job *job, size_t bytes) {
+    job->untold += bytes;
+    if (job->untold >= STATE_EVERY_BYTES)
+        job_tell_state(job);
+    else if (!alarm_is_set(&job->state_delay))
+        alarm_set(&job->state_delay, STATE_DELAY_MS, on_state_due);
+}
+
+void job_append_mark(struct job *job, char mark) {
+    uint8_t record[WIRE_RECORD_HEAD + 1] = {[WIRE_RECORD_HEAD] = (uint8_t)mark};
+    wire_record_head(true, 1, record);
+    output_store_append(&job->output, record, sizeof record);
+}
+
+static void end_source(struct job_source *source, int code) {
+    struct job *job = source->job;
+    if (job->kind == KIND_SOCKET && code)
+        job->code = code;
+    else if (job->kind == KIND_SOCKET && !job->code)
+        job_append_mark(job, WIRE_END_OF_OUTPUT);
+    watch_close(&source->watch);
+}
+
+/* Returns the number of bytes, and closes the source at its end. */
+static size_t read_source(struct job_source *source) {
+    struct job *job = source->job;
+    uint8_t record[WIRE_RECORD_HEAD + READ_SIZE], *bytes = record + WIRE_RECORD_HEAD;
+    ssize_t count = source->watch.fd < 0 ? 0 : read(source->watch.fd, bytes, READ_SIZE);
+    if (count == 0 || (count < 0 && errno != EAGAIN))
+        end_source(source, count < 0 ? errno : 0);
+    if (count <= 0)
+        return 0;
+    size_t size = (size_t)count;
+    if (job->kind == KIND_TERMINAL) {
+        uint64_t end = job->output.end + size;
+        output_store_trim(&job->output, end - MIN(end, MAX(job->scrollback, MEMORY_MAX)));
+        output_store_append(&job->output, bytes, size);
+    } else {
+        wire_record_head(source == &job->sources[1], size, record);
+        output_store_append(&job->output, record, WIRE_RECORD_HEAD + size);
+    }
+    return size;
+}
+
+static void on_readable(struct fd_watch *watch) {
+    struct job_source *source = OWNER_OF(watch, struct job_source, watch);
+    read_source(source);
+    if (watch->fd < 0)
+        job_on_source_ended(source->job);
+    job_update(source->job);
+}
+
+void job_watch_output(struct job *job, const int fds[2]) {
+    for (size_t i = 0; i < 2; i++)
+        job->sources[i] = (struct job_source){{fds[i], on_readable, 0}, job};
+    job_update(job);
+}
+
+void job_drain_output(struct job *job) {
+    for (size_t i = 0; i < 2; i++) {
+        size_t total = 0;
+        for (size_t size = 1; size > 0 && total < LAST_OUTPUT_MAX; total += size)
+            size = read_source(&job->sources[i]);
+    }
+    job_update(job);
+}
+
+void job_acknowledge(struct job *job, uint64_t offset, uint64_t limit) {
+    uint64_t end = job->output.end;
+    job->limit = limit;
+    if (job->kind == KIND_TERMINAL)
+        output_store_trim(&job->output, MIN(offset, end - MIN(end, job->scrollback)));
+    else if (job->kind != KIND_COMMAND || (!spills(job) && offset > WIRE_WHOLE_MAX))
+        output_store_trim(&job->output, offset);
+    job_update(job);
+}
+
+static void send_state(struct job *job) {
+    job->state_is_due = false;
+    job->untold = 0;
+    alarm_clear(&job->state_delay);
+    job->client->send(job->client,
+                      &(struct wire_frame){WIRE_STATE, job->id,
+                                           .fields = {
+                                               [STATE_COUNT] = job->count,
+                                               [STATE_QUEUED] = job->queued,
+                                               [STATE_FIRST] = output_store_first(&job->output),
+                                               [STATE_END] = job->output.end,
+                                               [STATE_PHASE] = job->phase,
+                                               [STATE_CODE] = (uint64_t)job->code,
+                                               [STATE_IS_DEAF] = job->is_deaf,
+                                           }});
+}
+
+static void send_output(struct job *job) {
+    uint8_t bytes[WIRE_CHUNK];
+    size_t size = (size_t)MIN(MIN(job->output.end, job->limit) - job->sent, sizeof bytes);
+    size = output_store_read(&job->output, job->sent, bytes, size);
+    if (size == 0) { /* the disk has lost it, which the next state shows as a gap */
+        output_store_trim(&job->output, job->output.end + 1);
+        return;
+    }
+    job->client->send(job->client,
+                      &(struct wire_frame){WIRE_OUTPUT, job->id, {job->sent}, bytes, size});
+    job->sent += size;
+    job->runs_free = false;
+    alarm_clear(&job->stalled);
+}
+
+bool job_take_turn(struct job_client *client) {
+    struct chain *link = chain_next(&client->ready, &client->ready);
+    if (!link)
+        return false;
+    struct job *job = OWNER_OF(link, struct job, turn);
+    chain_remove(link);
+    if (job->sent < output_store_first(&job->output)) {
+        job->sent = output_store_first(&job->output);
+        job->state_is_due = true;
+    }
+    if (job->state_is_due)
+        send_state(job);
+    if (can_send(job))
+        send_output(job);
+    job_update(job);
+    return true;
+}

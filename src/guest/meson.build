@@ -1,0 +1,69 @@
+guest_job_sources = files(
+  'job.c',
+  'job_input.c',
+  'job_output.c',
+  'job_socket.c',
+  'jobs.c',
+  'loop.c',
+  'spawn.c',
+  'store.c',
+)
+guest_sources = guest_job_sources + procfs_sources + files(
+  'bridge.c',
+  'files/changes.c',
+  'files/listing.c',
+  'files/paths.c',
+  'files/reading.c',
+  'files/server.c',
+  'files/storing.c',
+  'files/watches.c',
+  'holder.c',
+  'home.c',
+  'main.c',
+  'peer.c',
+  'processes.c',
+  'sample.c',
+)
+guest_headers = files(
+  '../../include/miosafs/guest/home.h',
+  '../../include/miosafs/guest/job.h',
+  '../../include/miosafs/guest/loop.h',
+  '../../include/miosafs/guest/peer.h',
+  '../../include/miosafs/guest/processes.h',
+  '../../include/miosafs/guest/roles.h',
+  '../../include/miosafs/guest/sample.h',
+  '../../include/miosafs/guest/spawn.h',
+  '../../include/miosafs/guest/store.h',
+  '../../include/miosafs/procfs/listeners.h',
+  '../../include/miosafs/procfs/table.h',
+  '../../include/miosafs/wire/files.h',
+  '../../include/miosafs/wire/frame.h',
+  '../../include/miosafs/wire/protocol.h',
+  'files/server.h',
+)
+
+# A build has one C compiler, so musl's is run by hand. The service's guests are x86-64.
+guest_compilers = {'miosafs-guest': find_program('musl-gcc')}
+x86_compiler = find_program('x86_64-linux-musl-gcc', required: false)
+if host_machine.cpu_family() != 'x86_64' and x86_compiler.found()
+  guest_compilers += {'miosafs-guest-x86_64': x86_compiler}
+endif
+
+guest_programs = []
+foreach name, compiler : guest_compilers
+  guest_programs += custom_target(
+    input: guest_sources + wire_sources,
+    output: name,
+    depend_files: guest_headers,
+    command: [
+      compiler,
+      ['-std=c11', '-O2', '-static', '-s', '-ffunction-sections', '-Wl,--gc-sections'],
+      ['-Wall', '-Wextra', strict_warnings, get_option('werror') ? ['-Werror'] : []],
+      ['-D_GNU_SOURCE', version_argument, '-I' + meson.project_source_root() / 'include'],
+      ['-o', '@OUTPUT@', '@INPUT@'],
+    ],
+    install: true,
+    install_dir: get_option('bindir'),
+    install_mode: 'rwxr-xr-x',
+  )
+endforeach

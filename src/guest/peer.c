@@ -1,0 +1,304 @@
+#include "miosafs/guest/peer.h"
+
+#include "miosafs/guest/home.h"
+#include "miosafs/guest/job.h"
+#include "miosafs/guest/processes.h"
+#include "miosafs/guest/sample.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define PEERS_MAX 256
+#define READ_SIZE (64 * 1024)
+#define BULK_READ 256
+/* With this much unsent, nothing more is read. */
+#define UNSENT_MAX (1024 * 1024)
+#define WRITES_PER_TURN 8
+#define WAIT_MAX_MS ((uint64_t)86400 * 1000)
+#define FIRST_SAMPLE_MS 200
+#define SAMPLE_EVERY_MS 1000
+
+/* The bytes from `start` to `end` count. */
+struct peer_buffer {
+    uint8_t *bytes;
+    size_t start, end, capacity;
+};
+
+struct peer {
+    struct job_client client;
+    struct chain link;
+    enum {
+        PEER_HANDING_OVER, /* frames come from the bridge */
+        PEER_AFTER_NOISE,  /* what the mount typed may be yet to arrive */
+        PEER_FRAMING,
+        PEER_DAMAGED, /* it has been told, and nothing more is read */
+        PEER_ENDED,
+    } state;
+    bool has_greeted, wants_samples;
+    uint64_t generation;
+    struct fd_watch bridge, input, output;
+    struct peer_buffer received, unsent;
+};
+
+static struct chain peers;
+static size_t peer_count;
+static struct alarm next_sample;
+
+static uint8_t *make_room(struct peer_buffer *buffer, size_t size) {
+    if (buffer->end + size > buffer->capacity && buffer->start > 0) {
+        memmove(buffer->bytes, buffer->bytes + buffer->start, buffer->end - buffer->start);
+        buffer->end -= buffer->start;
+        buffer->start = 0;
+    }
+    if (buffer->end + size > buffer->capacity) {
+        buffer->capacity = 2 * buffer->end + size;
+        buffer->bytes = memory_resize(buffer->bytes, buffer->capacity);
+    }
+    return buffer->bytes + buffer->end;
+}
+
+static size_t length_of(const struct peer_buffer *buffer) {
+    return buffer->end - buffer->start;
+}
+
+static struct peer *next_peer(const struct peer *peer) {
+    struct chain *link = chain_next(&peers, peer ? &peer->link : &peers);
+    return link ? OWNER_OF(link, struct peer, link) : NULL;
+}
+
+bool peers_remain(void) {
+    return peer_count > 0;
+}
+
+static void send_frame(struct job_client *client, const struct wire_frame *frame) {
+    struct peer_buffer *unsent = &OWNER_OF(client, struct peer, client)->unsent;
+    size_t size = wire_encoded_size(frame);
+    wire_encode(frame, make_room(unsent, size));
+    unsent->end += size;
+}
+
+/* It is freed at the next flush. */
+static void end(struct peer *peer) {
+    peer->state = PEER_ENDED;
+    jobs_lose_client(&peer->client);
+    watch_close(&peer->bridge);
+    watch_close(&peer->input);
+    watch_close(&peer->output);
+}
+
+static void spare_bridge(const struct peer *peer) {
+    struct ucred bridge;
+    if (getsockopt(peer->bridge.fd, SOL_SOCKET, SO_PEERCRED, &bridge,
+                   &(socklen_t){sizeof bridge}) == 0)
+        survivors_add(getsid(bridge.pid));
+}
+
+static void greet(struct peer *peer, const struct wire_frame *hello) {
+    peer->generation = hello->fields[HELLO_GENERATION];
+    for (struct peer *other = NULL; peer->state != PEER_ENDED && (other = next_peer(other));) {
+        if (other->has_greeted && other->client.id == hello->id && other->state != PEER_ENDED)
+            end(other->generation < peer->generation ? other : peer);
+    }
+    peer->has_greeted = true;
+    peer->client.id = hello->id;
+    peer->client.grace_ms = (int64_t)MIN(hello->fields[HELLO_GRACE_MS], WAIT_MAX_MS);
+    peer->client.orphan_ms = (int64_t)MIN(hello->fields[HELLO_ORPHAN_MS], WAIT_MAX_MS);
+    if (hello->fields[HELLO_IS_SWEPT]) {
+        survivors_begin();
+        spare_bridge(peer);
+    }
+    /* The second frame makes up for bytes that a terminal drops from the first. */
+    uint8_t pattern[WIRE_PATTERN_SIZE];
+    wire_pattern(pattern);
+    send_frame(
+        &peer->client,
+        &(struct wire_frame){WIRE_HELLO, home_epoch(), {WIRE_VERSION}, pattern, sizeof pattern});
+    send_frame(&peer->client, &(struct wire_frame){WIRE_PING, .bytes = pattern, .size = 64});
+}
+
+/* A link that has stalled gets none, so that none is old when it arrives. */
+static void feed(struct alarm *alarm) {
+    char text[SAMPLE_MAX];
+    struct wire_frame sample = {WIRE_SAMPLE, .bytes = text, .size = sample_take(text)};
+    for (struct peer *peer = NULL; (peer = next_peer(peer));) {
+        if (!peer->wants_samples || peer->state >= PEER_DAMAGED)
+            continue;
+        if (length_of(&peer->unsent) <= 2 * WIRE_CHUNK)
+            send_frame(&peer->client, &sample);
+        alarm_set(alarm, SAMPLE_EVERY_MS, feed);
+    }
+}
+
+static void begin_feed(struct peer *peer) {
+    peer->wants_samples = true;
+    if (alarm_is_set(&next_sample))
+        return;
+    sample_begin();
+    alarm_set(&next_sample, FIRST_SAMPLE_MS, feed);
+}
+
+static bool take_frame(struct peer *peer, const struct wire_frame *frame) {
+    struct job_client *client = &peer->client;
+    if (frame->type == WIRE_HANDOVER && peer->state == PEER_HANDING_OVER) {
+        client->heritage.environment =
+            memcpy(memory_take(frame->size + 1), frame->bytes, frame->size);
+        client->heritage.environment_size = frame->size;
+        peer->state = PEER_AFTER_NOISE;
+        return true;
+    }
+    if (!peer->has_greeted) {
+        if (frame->type == WIRE_HELLO)
+            greet(peer, frame);
+        return peer->has_greeted;
+    }
+    if (frame->type == WIRE_PING)
+        send_frame(client, frame);
+    if (frame->type == WIRE_FEED)
+        begin_feed(peer);
+    return (frame->type != WIRE_START || client->heritage.environment) &&
+           jobs_take_frame(client, frame);
+}
+
+static void take_frames(struct peer *peer) {
+    struct peer_buffer *in = &peer->received;
+    while (peer->state < PEER_DAMAGED && length_of(in) > 0 &&
+           length_of(&peer->unsent) < UNSENT_MAX) {
+        uint8_t first = in->bytes[in->start];
+        if (peer->state == PEER_AFTER_NOISE && (isprint(first) || isspace(first))) {
+            in->start++;
+            continue;
+        }
+        if (peer->state == PEER_AFTER_NOISE)
+            peer->state = PEER_FRAMING;
+        struct wire_frame frame;
+        size_t used;
+        enum wire_decoding outcome =
+            wire_decode(in->bytes + in->start, length_of(in), &frame, &used);
+        if (outcome == WIRE_NEEDS_MORE)
+            return;
+        if (outcome == WIRE_DECODED && take_frame(peer, &frame)) {
+            in->start += used;
+            continue;
+        }
+        peer->state = PEER_DAMAGED;
+        jobs_lose_client(&peer->client);
+        send_frame(&peer->client, &(struct wire_frame){.type = WIRE_DAMAGED});
+    }
+}
+
+static void take_bytes(struct peer *peer, ssize_t count) {
+    if (count > 0) {
+        peer->received.end += (size_t)count;
+        take_frames(peer);
+    } else if (count == 0 || errno != EAGAIN) {
+        end(peer);
+    }
+}
+
+/* A terminal gives at most 4 KiB at once, so bulk is gathered. A keystroke is not. */
+static void on_input(struct fd_watch *watch) {
+    struct peer *peer = OWNER_OF(watch, struct peer, input);
+    uint8_t *room = make_room(&peer->received, READ_SIZE);
+    ssize_t total = 0, count;
+    do {
+        count = read(watch->fd, room + total, (size_t)(READ_SIZE - total));
+        total += MAX(count, 0);
+    } while (count >= BULK_READ && total < READ_SIZE);
+    take_bytes(peer, total > 0 ? total : count);
+}
+
+static void take_terminal(struct peer *peer, const struct cmsghdr *rights) {
+    int fds[3] = {-1, -1, -1};
+    memcpy(fds, CMSG_DATA(rights), MIN(sizeof fds, rights->cmsg_len - CMSG_LEN(0)));
+    watch_close(&peer->input);
+    watch_close(&peer->output);
+    close(peer->client.heritage.program);
+    peer->client.heritage.program = fds[2];
+    peer->input.fd = fds[0];
+    peer->output.fd = fds[1];
+    for (size_t i = 0; i < 2; i++)
+        fcntl(fds[i], F_SETFL, fcntl(fds[i], F_GETFL) | O_NONBLOCK);
+}
+
+static void on_bridge(struct fd_watch *watch) {
+    struct peer *peer = OWNER_OF(watch, struct peer, bridge);
+    if (peer->state != PEER_HANDING_OVER) { /* it says no more, so it has ended */
+        end(peer);
+        return;
+    }
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(3 * sizeof(int))];
+    struct iovec room = {make_room(&peer->received, READ_SIZE), READ_SIZE};
+    struct msghdr message = {.msg_iov = &room,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    ssize_t count = recvmsg(watch->fd, &message, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *rights = count > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (rights && rights->cmsg_type == SCM_RIGHTS)
+        take_terminal(peer, rights);
+    take_bytes(peer, count);
+}
+
+static void on_writable(struct fd_watch *watch) {
+    (void)watch; /* every turn of the loop ends in a flush */
+}
+
+void peer_accept(int socket) {
+    if (peer_count >= PEERS_MAX || write(socket, "", 1) != 1) {
+        close(socket);
+        return;
+    }
+    struct peer *peer = memory_resize(NULL, sizeof *peer);
+    *peer = (struct peer){.client = {.heritage.program = -1, .send = send_frame},
+                          .bridge = {socket, on_bridge, 0},
+                          .input = {-1, on_input, 0},
+                          .output = {-1, on_writable, 0}};
+    chain_append(&peers, &peer->link);
+    peer_count++;
+    watch_set(&peer->bridge, EPOLLIN);
+}
+
+/* Frames are made as late as can be, so that a keystroke's echo queues behind few. */
+static bool fill(struct peer *peer) {
+    take_frames(peer);
+    while (length_of(&peer->unsent) < WIRE_CHUNK && job_take_turn(&peer->client))
+        continue;
+    return length_of(&peer->unsent) > 0 && peer->state != PEER_ENDED;
+}
+
+static void flush(struct peer *peer) {
+    struct peer_buffer *out = &peer->unsent;
+    for (int i = 0; fill(peer) && i < WRITES_PER_TURN; i++) {
+        ssize_t count = write(peer->output.fd, out->bytes + out->start, length_of(out));
+        if (count < 0 && errno != EAGAIN)
+            end(peer);
+        if (count <= 0)
+            break;
+        out->start += (size_t)count;
+    }
+    bool reads = peer->state == PEER_AFTER_NOISE || peer->state == PEER_FRAMING;
+    watch_set(&peer->output, length_of(out) > 0 ? EPOLLOUT : 0);
+    watch_set(&peer->input, reads && length_of(out) < UNSENT_MAX ? EPOLLIN : 0);
+}
+
+void peers_flush(void) {
+    for (struct peer *peer = next_peer(NULL), *next; peer; peer = next) {
+        next = next_peer(peer);
+        flush(peer);
+        if (peer->state != PEER_ENDED)
+            continue;
+        chain_remove(&peer->link);
+        peer_count--;
+        close(peer->client.heritage.program);
+        free(peer->client.heritage.environment);
+        free(peer->received.bytes);
+        free(peer->unsent.bytes);
+        free(peer);
+    }
+}

@@ -1,0 +1,222 @@
+#include "miosafs/guest/spawn.h"
+
+#include "miosafs/guest/home.h"
+#include "miosafs/guest/loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pty.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define NAME_MAX_BYTES 255
+
+static rlim_t usual_descriptors = RLIM_INFINITY;
+
+void spawn_raise_limits(void) {
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    usual_descriptors = files.rlim_cur;
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/* The first of `count` strings at `*at`, which it moves past them; NULL if there are too few. */
+static const char *take_strings(const char **at, const char *end, uint64_t count) {
+    const char *first = *at;
+    for (; *at && count > 0; count--) {
+        const char *nul = memchr(*at, '\0', (size_t)(end - *at));
+        *at = nul ? nul + 1 : NULL;
+    }
+    return first;
+}
+
+bool spawn_parse(const struct wire_frame *frame, struct spawn_order *order) {
+    const uint64_t *fields = order->fields = frame->fields;
+    const char *at = frame->bytes, *end = at + frame->size;
+    order->name = take_strings(&at, end, 1);
+    order->directory = take_strings(&at, end, 1);
+    order->arguments = take_strings(&at, end, fields[START_ARGUMENTS]);
+    order->variables = take_strings(&at, end, fields[START_VARIABLES]);
+    order->script = at;
+    order->script_size = at ? (size_t)(end - at) : 0;
+    return at && fields[START_ARGUMENTS] > 0 && fields[START_KIND] <= KIND_SOCKET &&
+           strlen(order->name) <= NAME_MAX_BYTES;
+}
+
+/* Undoes what the holder, and the service before it, changed for themselves. */
+static void become_ordinary(void) {
+    setsid();
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static void set_variables(const char *at, const char *end) {
+    for (; at < end; at += strlen(at) + 1) {
+        if (strchr(at, '='))
+            putenv((char *)at);
+    }
+}
+
+static char *write_script(const struct spawn_order *order) {
+    char *path = strdup(home_script_path(getpid()));
+    FILE *file = path ? fopen(path, "we") : NULL;
+    if (!file)
+        return NULL;
+    bool is_written = fwrite(order->script, 1, order->script_size, file) == order->script_size;
+    return fclose(file) == 0 && is_written ? path : NULL;
+}
+
+static bool enter(const char *directory) {
+    return chdir(directory) == 0 || (mkdir(directory, 0777) == 0 && chdir(directory) == 0);
+}
+
+/* Returns, with errno, only if it could not get as far as running the program. */
+static void run_child(const struct spawn_order *order, const struct spawn_heritage *heritage,
+                      const int ends[3]) {
+    bool is_terminal = order->fields[START_KIND] == KIND_TERMINAL;
+    become_ordinary();
+    for (int stream = 0; stream < 3; stream++) {
+        if (dup2(ends[stream], stream) < 0)
+            return;
+    }
+    if (is_terminal)
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    size_t count = (size_t)order->fields[START_ARGUMENTS];
+    char **argv = memory_take((count + 2) * sizeof *argv);
+    argv[0] = (char *)order->arguments;
+    for (size_t i = 1; i < count; i++)
+        argv[i] = argv[i - 1] + strlen(argv[i - 1]) + 1;
+    bool is_ready = enter(order->directory) || is_terminal;
+    if (is_ready && (order->script_size == 0 || (argv[count] = write_script(order)))) {
+        clearenv();
+        set_variables(heritage->environment, heritage->environment + heritage->environment_size);
+        unsetenv("TERM");
+        set_variables(order->variables, order->script);
+        struct rlimit files;
+        getrlimit(RLIMIT_NOFILE, &files);
+        files.rlim_cur = MIN(files.rlim_cur, usual_descriptors);
+        setrlimit(RLIMIT_NOFILE, &files);
+        if (order->fields[START_IS_OWN])
+            fexecve(heritage->program, argv, environ);
+        else
+            execvp(argv[0], argv);
+        int code = errno;
+        dprintf(STDERR_FILENO, "%s: %s\n", argv[0], strerror(code));
+        _exit(code == ENOENT ? 127 : 126);
+    }
+    free(argv);
+}
+
+void spawn_resize(int terminal, uint64_t cols, uint64_t rows) {
+    ioctl(terminal, TIOCSWINSZ,
+          &(struct winsize){.ws_row = (unsigned short)rows, .ws_col = (unsigned short)cols});
+}
+
+static bool open_terminal(const struct spawn_order *order, int own[3], int ends[3]) {
+    struct termios modes;
+    if (openpty(&own[1], &ends[0], NULL, NULL, NULL) != 0 || tcgetattr(ends[0], &modes) != 0)
+        return false;
+    fcntl(own[1], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    modes.c_iflag |= IUTF8;
+    tcsetattr(ends[0], TCSANOW, &modes);
+    spawn_resize(own[1], order->fields[START_COLS], order->fields[START_ROWS]);
+    return (own[0] = fcntl(own[1], F_DUPFD_CLOEXEC, 0)) >= 0 &&
+           (ends[1] = fcntl(ends[0], F_DUPFD_CLOEXEC, 0)) >= 0 &&
+           (ends[2] = fcntl(ends[0], F_DUPFD_CLOEXEC, 0)) >= 0;
+}
+
+static bool open_pipes(const struct spawn_order *order, int own[3], int ends[3]) {
+    bool has_input = order->fields[START_HAS_INPUT] != 0;
+    if (!has_input && (ends[0] = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
+        return false;
+    for (int stream = has_input ? 0 : 1; stream < 3; stream++) {
+        int pair[2];
+        if (pipe2(pair, O_CLOEXEC) != 0)
+            return false;
+        own[stream] = pair[stream == 0];
+        ends[stream] = pair[stream != 0];
+    }
+    return true;
+}
+
+static void close_all(const int fds[], size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (fds[i] >= 0)
+            close(fds[i]);
+    }
+}
+
+bool spawn_run(const struct spawn_order *order, const struct spawn_heritage *heritage,
+               struct spawned *spawned) {
+    bool is_terminal = order->fields[START_KIND] == KIND_TERMINAL;
+    int own[3] = {-1, -1, -1}, ends[4] = {-1, -1, -1, -1}, report[2] = {-1, -1};
+    bool is_open =
+        (is_terminal ? open_terminal : open_pipes)(order, own, ends) && !pipe2(report, O_CLOEXEC);
+    pid_t pid = is_open ? fork() : -1;
+    if (pid == 0) {
+        run_child(order, heritage, ends);
+        _exit(write(report[1], &(int){errno}, sizeof(int)) < 0);
+    }
+    int code = pid < 0 ? errno : 0;
+    ends[3] = report[1];
+    close_all(ends, 4);
+    char *script_path = pid > 0 && order->script_size > 0 ? strdup(home_script_path(pid)) : NULL;
+    if (pid > 0 && read(report[0], &code, sizeof code) <= 0)
+        code = 0;
+    close_all(report, 1);
+    if (code) {
+        close_all(own, 3);
+        if (script_path)
+            unlink(script_path);
+        free(script_path);
+        errno = code;
+        return false;
+    }
+    for (int stream = 0; stream < 3; stream++) {
+        if (own[stream] >= 0)
+            fcntl(own[stream], F_SETFL, O_NONBLOCK);
+    }
+    *spawned = (struct spawned){pid, own[0], {own[1], own[2]}, script_path};
+    return true;
+}
+
+int spawn_connect(bool is_ipv6, uint16_t port) {
+    struct sockaddr_in four = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in6 six = {AF_INET6, htons(port), .sin6_addr = in6addr_loopback};
+    int fd = socket(is_ipv6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (connect(fd, is_ipv6 ? (void *)&six : (void *)&four, is_ipv6 ? sizeof six : sizeof four) ==
+            0 ||
+        errno == EINPROGRESS)
+        return fd;
+    int code = errno;
+    close(fd);
+    errno = code;
+    return -1;
+}
+
+void spawn_drain(int fd) {
+    if (fork() != 0)
+        return;
+    become_ordinary();
+    fcntl(fd, F_SETFL, 0);
+    dup2(fd, STDIN_FILENO);
+    execlp("cat", "cat", (char *)NULL);
+    _exit(EXIT_FAILURE);
+}

@@ -1,0 +1,95 @@
+#include "miosafs/guest/store.h"
+
+#include "miosafs/guest/home.h"
+#include "miosafs/guest/loop.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SMALLEST_RING 1024
+
+void output_store_finish(struct output_store *store) {
+    free(store->ring);
+    if (store->file >= 0)
+        close(store->file);
+}
+
+/* How many of the bytes from `offset` on lie in one piece. */
+static size_t piece_at(const struct output_store *store, uint64_t offset, const uint8_t **piece) {
+    size_t index = (size_t)(offset % store->capacity);
+    *piece = store->ring + index;
+    return (size_t)MIN(store->end - offset, store->capacity - index);
+}
+
+static void put(struct output_store *store, const uint8_t *bytes, size_t size) {
+    size_t index = (size_t)(store->end % store->capacity);
+    size_t first = MIN(size, store->capacity - index);
+    memcpy(store->ring + index, bytes, first);
+    memcpy(store->ring, bytes + first, size - first);
+    store->end += size;
+}
+
+static void fit(struct output_store *store, size_t size) {
+    struct output_store old = *store;
+    for (store->capacity = SMALLEST_RING; store->capacity < size;)
+        store->capacity *= 2;
+    store->ring = memory_resize(NULL, store->capacity);
+    for (store->end = store->start; store->end < old.end;) {
+        const uint8_t *piece;
+        size_t count = piece_at(&old, store->end, &piece);
+        put(store, piece, count);
+    }
+    free(old.ring);
+}
+
+void output_store_append(struct output_store *store, const void *bytes, size_t size) {
+    size_t needed = (size_t)(store->end - store->start) + size;
+    if (needed > store->capacity || !store->ring)
+        fit(store, needed);
+    put(store, bytes, size);
+}
+
+uint64_t output_store_first(const struct output_store *store) {
+    return store->file >= 0 ? 0 : store->start;
+}
+
+size_t output_store_read(const struct output_store *store, uint64_t offset, void *out,
+                         size_t size) {
+    if (offset < store->start) {
+        size = (size_t)MIN(size, store->start - offset);
+        ssize_t count = pread(store->file, out, size, (off_t)offset);
+        return count > 0 ? (size_t)count : 0;
+    }
+    const uint8_t *piece;
+    size_t there = piece_at(store, offset, &piece);
+    memcpy(out, piece, MIN(size, there));
+    return MIN(size, there);
+}
+
+void output_store_trim(struct output_store *store, uint64_t offset) {
+    if (offset <= store->start)
+        return;
+    if (store->file >= 0)
+        close(store->file);
+    store->file = -1;
+    store->start = MIN(offset, store->end);
+    /* A busy job's ring swings by a window, which must not cost a copy each time. */
+    size_t needed = (size_t)(store->end - store->start);
+    if (store->capacity > 4 * needed + 4 * 1024 * 1024)
+        fit(store, needed);
+}
+
+bool output_store_spill(struct output_store *store) {
+    if (store->file < 0 && (store->file = home_open_scratch()) < 0)
+        return false;
+    while (store->start < store->end) {
+        const uint8_t *piece;
+        size_t size = piece_at(store, store->start, &piece);
+        ssize_t written = pwrite(store->file, piece, size, (off_t)store->start);
+        if (written <= 0)
+            return false;
+        store->start += (size_t)written;
+    }
+    return true;
+}

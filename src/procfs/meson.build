@@ -1,0 +1,1 @@
+procfs_sources = files('listeners.c', 'table.c')

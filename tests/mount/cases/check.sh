@@ -1,0 +1,166 @@
+# miosafs check. A run mostly waits, so each case has several servers, and checks them at once.
+# shellcheck disable=SC2030,SC2031 # each trial has its own variables
+
+# trial NAME FAKE_VERB...: starts a check of a new server, prepared by these verbs, in the
+# background. Its output will be in NAME, and its exit status in NAME.status.
+trial() (
+    local name=$1 verb status=0
+    export HARNESS=$HARNESS/trial-$name KEY_FILE=$WORK/$name.key CASE=$CASE/$name
+    mkdir -p "$HARNESS" "$CASE"
+    start_fake
+    fake set idle_clock=true pause=frozen
+    for verb in "${@:2}"; do
+        # shellcheck disable=SC2086
+        fake $verb
+    done
+    miosafs check "$FAKE_URL" -o "key_file=$KEY_FILE,state_dir=$STATE" --yes >"$name" 2>/dev/null ||
+        status=$?
+    eventually is demo fake sandboxes
+    is 0 fake count sandbox=demo
+    no_terminals_left
+    kill "$(<"$HARNESS/fake.pid")"
+    is '' cat "$HARNESS/fake.log"
+    lacks "$FAKE_KEY|stream_[0-9a-f]{8}|session_id=|demo" cat "$name"
+    is 0 awk '!/^(ok|differs|failed|skipped) / { n++ } END { print n + 0 }' "$name"
+    echo "$status" >"$name.status"
+)
+
+# shows NAME STATUS VERDICT:ROW...: these, and no others, differ or fail.
+shows() {
+    wait
+    expect_equal "$(awk '/^(differs|failed)/ { print $1 ":" $2 }' "$1" | sort | xargs)" \
+        "$(printf '%s\n' "${@:3}" | sort | xargs)" "what $1 shows:"$'\n'"$(grep -v ^ok "$1")"$'\n'
+    is "$2" cat "$1.status"
+}
+
+# time limit: 300
+test_the_usual_service_and_the_dialects_that_the_mount_copes_with() {
+    trial usual &
+    trial one 'set envelope=bare list_shape=page error_body=auth error_codes=lower destroyed=listed' \
+        'set exec_timeout=504 stream=chunks stream_errors=event exec_ends=eof ws_query=false' \
+        'set ws_auth=token ws_refusal=close ws_subprotocol=silent exit_frame=false events=false' \
+        'set terminal_env=ignored pty_survives_close=false pause=running preview_list=items' \
+        'set usage=false top=false upload_limit=10000000 mangle=input_7bit' 'rate 0 0' \
+        'set start_delay=0.3 halt_delay=0.3' &
+    trial two 'set list_shape=data error_body=text stream=line_chunks stream_errors=status' \
+        'set ws_at=other_port terminal_command=ignored preview_list=previews snapshots=false' \
+        'set mangle=output_7bit terminal_limit=1' \
+        'each_new busybox' 'each_new no_workspace' &
+    trial soma 'each_new soma' 'set error_body=flat ws_auth=key' &
+
+    shows usual 0
+    is 'round_trip transfer_rate' xargs <<<"$(tail -n 2 usual | awk '$1 == "ok" { print $2 }')"
+    is fork awk '$1 == "skipped" { print $2 }' usual
+    shows one 0 differs:{envelope,listing,error_body,destroyed,exec_timeout,stream,stream_errors} \
+        differs:{background,terminal_url,terminal_key,refusal,subprotocol,exit_frame,events} \
+        differs:{terminal_env,close,paused_processes,previews,usage,account_usage,processes,files} \
+        differs:{eight_bits,channel,rate_headers}
+    has 'error_body .*no message, and codes are in lower case' cat one
+    has 'eight_bits .*in input;' cat one
+    shows two 0 differs:{listing,error_body,stream,stream_errors,terminal_url,terminal_command} \
+        differs:{previews,snapshots,eight_bits,channel,two_terminals,guest_tools,workspace}
+    shows soma 0 differs:{runtime,error_body,exec_timeout,longest_timeout,overlap,much_output} \
+        differs:{stream,stream_errors,terminal_token,terminal_command,terminal_env,two_terminals}
+    is '' ls "$STATE"
+}
+
+# time limit: 300
+test_what_would_cost_money_or_not_work_is_a_failure() {
+    trial output 'set also_activity=output also_wakes=usage error_body=detail mangle=output_utf8' \
+        'set preview_visibility=ignored snapshot_end=failed patch=ignored ws_token=false' &
+    trial ping 'set also_activity=ping also_wakes=terminal error_body=errors mangle=xon_xoff' \
+        'set input_activity=false' &
+    trial usage 'set also_activity=usage error_body=plain pongs=false previews=false mangle=nul' &
+    trial cut 'set idle_clock=false terminal_lifetime=4 error_body=empty mangle=crlf' \
+        'set ws_at=other_host' 'each_new machine vax' 'fault stall route=events' \
+        'fault status route=usage status=500 nth=2' &
+    trial full 'set sandbox_limit=1' &
+    trial nameless 'set create_name=ignored patch=ignored' &
+    trial unsure 'fault status route=create status=502' &
+
+    shows output 1 failed:{idle_output,asleep,previews,snapshots,settings} \
+        differs:{error_body,eight_bits,channel,terminal_token}
+    shows ping 1 failed:{idle_pings,idle_input,asleep} \
+        differs:{error_body,eight_bits,channel}
+    shows usage 1 failed:{idle_usage,pongs,previews} differs:{error_body,eight_bits,channel,listeners}
+    shows cut 0 differs:{error_body,eight_bits,channel,quiet_terminal,terminal_url,architecture} \
+        differs:events
+    has '^skipped +idle_clock' cat cut
+    has '^skipped +asleep' cat cut
+    shows full 1 failed:create
+    has '^skipped +destroy +nothing was made' cat full
+    shows nameless 1 failed:create
+    shows unsure 1 failed:{create,destroy}
+}
+
+test_it_works_on_local_beside_a_mount() {
+    mount_local
+    miosafs check local -o "state_dir=$STATE" <<<yes >said
+    lacks '^(differs|failed)' cat said
+    has '^ok +idle_feed' cat said
+    is demo ls "$MNT"
+}
+
+test_it_asks_first_and_looks_at_this_machine_before_that() {
+    start_fake
+    local check=(miosafs check "$FAKE_URL" -o "state_dir=$STATE")
+    expect_status 1 "${check[@]}" >said </dev/null
+    has '^failed +key .*MIOSA_API_KEY' cat said
+    has '^skipped +create' cat said
+    expect_failure 'under 1 cent' "${check[@]}" -o "key_file=$KEY_FILE" <<<n
+    expect_failure 'give --yes' "${check[@]}" -o "key_file=$KEY_FILE" </dev/null
+    requested 0
+
+    mount --bind /dev/null /dev/fuse
+    fake key another
+    expect_status 1 "${check[@]}" -o "key_file=$KEY_FILE" --yes >said
+    has '^failed +mounting' cat said
+    has '^failed +service .*refused the key' cat said
+}
+
+test_a_signal_destroys_the_sandbox_also_during_the_create() {
+    start_fake
+    local route count=0
+    for route in create exec; do
+        fake fault stall_reply "route=$route" seconds=1 count=1
+        env --default-signal miosafs check "$FAKE_URL" --yes \
+            -o "key_file=$KEY_FILE,state_dir=$STATE" >said &
+        eventually arrived "route=$route"
+        interrupt $!
+        has '^ok +destroy' cat said
+        requested $((++count)) route=destroy
+        is demo fake sandboxes
+    done
+}
+
+test_the_destroy_waits_out_an_outage() {
+    start_fake
+    fake fault stall route=exec
+    env --default-signal miosafs check "$FAKE_URL" --yes \
+        -o "key_file=$KEY_FILE,state_dir=$STATE,trace=$WORK/trace" >said &
+    eventually arrived route=exec
+    fake down refuse
+    eventually has 'link state=down' cat trace
+    kill -INT $!
+    eventually has '^skipped .*interrupted' cat said
+    fake up
+    expect_status 130 wait $!
+    has '^ok +destroy' cat said
+    is demo fake sandboxes
+}
+
+test_it_hides_other_sandboxes_names_whole() {
+    start_fake
+    fake add name=box >/dev/null
+    fake add name=box-merger >/dev/null
+    fake fault status route=create status=403 'message=no sandbox beside box-merger'
+    expect_status 1 miosafs check "$FAKE_URL" --yes -o "key_file=$KEY_FILE,state_dir=$STATE" >said
+    has 'no sandbox beside \*{3}\)' cat said
+}
+
+test_errors_lead_to_it() {
+    mount_fake
+    fake fault html route=usage status=200
+    expect_refused EIO cat "$BOX/usage"
+    noted 'run `miosafs check`'
+}

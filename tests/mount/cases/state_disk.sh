@@ -1,0 +1,157 @@
+# A state_dir that is full, or slow.
+
+mount_small() {
+    mkdir "$STATE"
+    mount -t tmpfs -o size=2m,mode=700 none "$STATE"
+    mount_workspace fake
+    echo old >"$GUEST/file"
+}
+
+fill_disk() {
+    expect_errno ENOSPC cp /dev/zero "$STATE/filler"
+}
+
+# random NAME KIB
+random() {
+    head -c "$2K" /dev/urandom >"$1"
+}
+
+# ways: channel plain
+test_nothing_is_called_kept_that_is_not_whole() {
+    mount_small
+    fill_disk
+    expect_refused ENOSPC put "$WS/file" new
+    eventually noted 'none of the new data could be saved'
+    rm "$STATE/filler"
+    random large 3000
+    expect_refused ENOSPC dd if=large of="$WS/file" bs=64k
+    eventually noted 'only a part of the new content, [0-9]+ bytes, is in'
+    lacks kept cat "$BOX/errors" "$HARNESS/mnt.log"
+    part=$(sed -n 's/.* is in \([^;]*\);.*/\1/p' "$BOX/errors")
+    expect_failure "EOF on $part after byte [1-9]" cmp large "$part"
+    is old cat "$GUEST/file"
+}
+
+# ways: plain
+test_a_failed_store_is_kept_with_no_room_for_a_copy() {
+    mount_small
+    random large 1500
+    fake fault status route=upload status=402
+    expect_refused EDQUOT cp large "$WS/file"
+    cmp large "$(kept_file)"
+    is whole field "$(kept_file).about" holds
+    rm "$(kept_file)"
+    expect_refused EDQUOT dd if=large of="$WS/file" bs=64k oflag=append conv=notrunc
+    cmp large "$(kept_file)"
+    is old cat "$WS/file"
+}
+
+# ways: plain
+test_an_append_is_kept_with_no_room_at_all() {
+    mount_small
+    fake fault status route=exec,upload 'body=^$|mv -f' status=402
+    for size in 100 300000; do
+        head -c $size /dev/urandom >addition
+        program workspace_calls append_then "$WS/file" addition "cp /dev/zero $STATE/filler"
+        cmp addition "$(kept_file)"
+        rm "$STATE/filler"
+    done
+}
+
+# ways: plain
+test_a_kept_file_is_not_the_cache() {
+    mount_small
+    coproc WRITER { program workspace_calls sync_until_stored "$WS/file"; }
+    fake fault status 'body=mv -f' status=402 count=1
+    for expected in EDQUOT stored; do
+        echo >&"${WRITER[1]}"
+        read -r outcome <&"${WRITER[0]}"
+        expect_equal "$outcome" $expected
+    done
+    printf X | dd of="$WS/file" conv=notrunc status=none
+    is Xew cat "$GUEST/file"
+    is new cat "$(kept_file)"
+}
+
+# ways: plain
+test_a_file_that_cannot_fit_is_not_fetched() {
+    mount_small
+    random "$GUEST/large" 20000
+    expect_refused ENOSPC cat "$WS/large"
+    requested 0 route=download
+}
+
+# ways: plain
+test_a_disk_that_fills_during_a_fetch_ends_it() {
+    mkdir "$STATE"
+    mount -t tmpfs -o size=30m,mode=700 none "$STATE"
+    mount_workspace fake timeout=3600
+    random "$GUEST/large" 20000
+    fake fault stall route=download
+    expect_errno ENOSPC cat "$WS/large" &
+    eventually arrived route=download
+    random "$STATE/filler" 28000
+    fake clear
+    wait $!
+}
+
+# ways: plain
+test_caches_give_way() {
+    mount_small
+    random "$GUEST/first" 1500
+    random "$GUEST/second" 1500
+    random upload 1500
+    cmp "$WS/first" "$GUEST/first"
+    cmp "$WS/second" "$GUEST/second"
+    cp upload "$WS/third"
+    cmp "$WS/first" "$GUEST/first"
+    start_command job 'cat second'
+    cmp "$JOB/stdout" "$GUEST/second"
+    rmdir "$JOB"
+    eventually cmp "$WS/third" upload
+    fill_disk
+    put "$BOX/env" A=1
+    rm "$STATE/filler"
+    cmp "$WS/third" upload
+}
+
+test_a_command_that_fills_the_disk_is_killed() {
+    mount_small
+    start_command job 'exec yes'
+    is 137 cat "$JOB/wait"
+    has 'No space left' field "$JOB/status" reason
+    is y sort -u "$JOB/stdout"
+}
+
+# The state is in another mount, whose daemon can be stopped.
+test_a_stuck_disk_holds_up_only_the_output() {
+    start_fake
+    fake add name=disk
+    MNT=$CASE/disk mount_fake
+    STATE=$CASE/disk/disk/workspace/ mount_fake
+    start_command job 'until [ -e gate ]; do sleep 0.05; done; head -c 30000000 /dev/zero'
+    eventually is running field "$JOB/status" state
+    disk_daemon=$(MNT=$CASE/disk daemon_pid)
+    kill -STOP "$disk_daemon"
+    touch "$(guest_file /workspace/gate)"
+    eventually has '^[2-4][0-9]{6}$' timeout -s KILL 5 sed -n 's/^stdout_bytes //p' "$JOB/status"
+    has "^[0-9]" field "$BOX/metrics" mem_pct
+    expect_between "$(field "$JOB/status" stdout_bytes)" 2000000 4400000 'what is held in memory'
+    kill -CONT "$disk_daemon"
+    is 0 cat "$JOB/wait"
+    cmp "$JOB/stdout" <(head -c 30000000 /dev/zero)
+    unmount
+}
+
+# ways: plain
+test_a_change_of_unknown_outcome_says_to_look() {
+    mount_workspace fake
+    echo old >"$GUEST/file"
+    echo line >line
+    fake fault lost_reply route=exec 'body=mv -f|mkdir -m'
+    expect_refused EIO dd if=line of="$WS/file" oflag=append conv=notrunc
+    is $'old\nline' cat "$GUEST/file"
+    expect_refused EIO mkdir "$WS/directory"
+    is 2 grep -c 'look before you repeat it' "$BOX/errors"
+    lacks 'try again' cat "$BOX/errors"
+}

@@ -1,0 +1,66 @@
+# -o trace=PATH.
+
+traced() {
+    has "^[0-9T:-]{19}\.[0-9]{3}Z $1\$" cat "$WORK/trace"
+}
+
+# ways: plain
+test_has_each_request_once_and_no_secret_or_content() {
+    mount_fake "trace=$WORK/trace"
+    put "$BOX/env" TOKEN=hush-value
+    is hush-typed in_terminal 'echo hush-typed'
+    is hush-script in_guest 'echo hush-script'
+    seq 100000 >"$BOX/workspace/hush-name"
+    echo hush-content >"$(guest_file /workspace/hush-other)"
+    eventually is hush-content cat "$BOX/workspace/hush-other"
+    fake fault status route=extend status=422 message=hush-message
+    expect_errno EINVAL put "$BOX/ctl" 'extend 60'
+    eventually no_terminals_left
+    unmount
+    is "$(fake log | jq -r 'select(.route != "socket").request_id' | sort)" \
+        sort <(sed -n 's/.* request call=.* request_id=//p' trace)
+    traced 'request call=[0-9]+ method=POST path=/sandboxes/[^/]+/extend status=422 error=- ms=[0-9]+ request_id=req-[0-9]+'
+    traced 'failed call=[0-9]+ error=EINVAL'
+    for step in connecting open 'ended ms=[0-9]+ close_code=0 error=-'; do
+        traced "socket id=[0-9]+ state=$step.*"
+    done
+    session=$(fake log route=terminal_delete | jq -r '.path | sub(".*/"; "")')
+    lacks "hush|stream_|$FAKE_KEY|$session|\?" cat trace
+    is 600 stat -c %a trace
+}
+
+# ways: plain
+test_says_why_a_call_waited() {
+    start_fake
+    fake change demo state=paused
+    mount_fake "trace=$WORK/trace"
+    fake fault 429 route=stream count=1
+    fake fault reset route=get count=1
+    is ran in_guest 'echo ran'
+    fake down refuse
+    eventually eval 'ls "$MNT" && traced "link state=down"'
+    fake up
+    eventually traced 'link state=up'
+    traced "waking sandbox=$(fake show demo id)"
+    traced 'request .* status=0 error=EIO ms=[0-9]+ request_id=-'
+    traced 'retry call=[0-9]+ error=EIO in_ms=[0-9]+'
+    traced 'waiting call=[0-9]+ for=rate_budget'
+    traced 'waited call=[0-9]+ ms=[0-9]{3,}'
+    traced 'unsent .* error=EHOSTUNREACH .*'
+}
+
+test_works_in_the_background_and_on_local() {
+    echo earlier >trace
+    mount_with miosafs local "$MNT" -o "state_dir=$STATE,trace=trace"
+    is ran in_guest 'echo ran'
+    eventually traced 'channel sandbox=[^ ]+ state=open error=-'
+    is earlier sed -n 1p trace
+}
+
+test_a_path_that_cannot_be_used_is_refused() {
+    start_fake
+    refused_by_fake 'cannot write /nowhere/trace.*give trace=' trace=/nowhere/trace
+    refused_by_fake 'inside the mount point' "trace=$MNT/trace"
+    mkfifo unread
+    refused_by_fake 'cannot write .*unread' "trace=$WORK/unread"
+}

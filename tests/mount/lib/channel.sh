@@ -1,0 +1,45 @@
+# The channel, and what it runs in a guest.
+
+# Later mounts bring a miosafs-guest that has the build's sanitizers.
+use_checked_guest() {
+    cmp -s /usr/local/bin/miosafs-guest{-checked,} ||
+        mount --bind /usr/local/bin/miosafs-guest{-checked,}
+}
+
+# mount_checked [OPTION...]
+mount_checked() {
+    use_checked_guest
+    mount_fake "$@"
+}
+
+channel_is() {
+    is "$1" field "$BOX/status" channel
+}
+
+holder_pid() {
+    pgrep -fx 'miosafs-guest hold'
+}
+
+bridge_pid() {
+    pgrep -f '^/[^ ]*/miosafs-guest-[0-9a-f]* bridge'
+}
+
+# A script's `await NAME` waits for the case's `release NAME`.
+AWAIT='await() { until [ -e "/tmp/$1" ]; do sleep 0.05; done; };'
+
+release() {
+    touch "$(guest_file "/tmp/$1")"
+}
+
+# is_running DIRECTORY
+is_running() {
+    is running field "$1/status" state
+}
+
+# keep_command NAME SCRIPT: as start_command, and waits until it runs.
+keep_command() {
+    mkdir "$BOX/exec/$1"
+    put "$BOX/exec/$1/ctl" keep
+    start_command "$1" "$AWAIT $2"
+    eventually lacks '^state (idle|starting)' cat "$JOB/status"
+}

@@ -1,0 +1,91 @@
+#include "holder_rig.h"
+
+#include "miosafs/guest/home.h"
+#include "miosafs/guest/processes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Beyond Linux's range, so that no signal reaches anything. */
+#define NO_PROCESS 0x7ffffff0
+
+int rig_input = -1, rig_outputs[2] = {-1, -1};
+
+void rig_close_ends(void) {
+    int *ends[] = {&rig_input, &rig_outputs[0], &rig_outputs[1]};
+    for (size_t i = 0; i < 3; i++) {
+        if (*ends[i] >= 0)
+            close(*ends[i]);
+        *ends[i] = -1;
+    }
+}
+
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*) */
+bool __wrap_spawn_run(const struct spawn_order *order, const struct spawn_heritage *heritage,
+                      struct spawned *spawned) {
+    (void)order, (void)heritage;
+    int pipes[3][2];
+    for (size_t i = 0; i < 3; i++) {
+        if (pipe2(pipes[i], O_NONBLOCK) != 0)
+            abort();
+    }
+    rig_close_ends();
+    rig_input = pipes[0][0];
+    rig_outputs[0] = pipes[1][1];
+    rig_outputs[1] = pipes[2][1];
+    *spawned = (struct spawned){NO_PROCESS, pipes[0][1], {pipes[1][0], pipes[2][0]}, NULL};
+    return true;
+}
+
+void __wrap_spawn_drain(int fd) {
+    (void)fd;
+}
+
+/* No input reaches a port of this machine. */
+int __wrap_spawn_connect(bool is_ipv6, uint16_t port) {
+    errno = is_ipv6 || port % 2 ? ECONNREFUSED : ENETUNREACH;
+    return -1;
+}
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
+
+struct job *rig_job(struct job_client *client) {
+    return OWNER_OF(client->ready.previous, struct job, turn);
+}
+
+void rig_serve(struct fd_watch *watch) {
+    if (watch->fd >= 0 && watch->events)
+        watch->ready(watch);
+}
+
+void rig_ring(struct alarm *alarm) {
+    if (!alarm_is_set(alarm))
+        return;
+    alarm_clear(alarm);
+    alarm->ring(alarm);
+}
+
+void home_new_epoch(void) {
+}
+
+int home_open_scratch(void) {
+    return memfd_create("scratch", 0);
+}
+
+const char *home_script_path(pid_t pid) {
+    (void)pid;
+    abort();
+}
+
+void processes_kill_session(pid_t session) {
+    (void)session;
+}
+
+void survivors_add(pid_t session) {
+    (void)session;
+}
+
+void survivors_add_descendants(void) {
+}
