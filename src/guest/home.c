@@ -1,6 +1,7 @@
 #include "miosafs/guest/home.h"
 
 #include "miosafs/guest/processes.h"
+#include "miosafs/procfs/process.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -88,7 +89,7 @@ static void end_leftovers(void) {
             continue;
         pid_t pid = (pid_t)strtol(entry->d_name + strlen(SCRIPT_PREFIX), NULL, 10);
         if (pid > 1 && strcmp(strrchr(home_script_path(pid), '/') + 1, entry->d_name) == 0 &&
-            process_look(pid, &(struct process_facts){0}))
+            procfs_look("/proc", pid, &(struct procfs_process){0}))
             processes_kill_session(pid);
         unlink(path_of(entry->d_name));
     }
@@ -140,9 +141,9 @@ int home_open_scratch(void) {
 }
 
 const char *home_script_path(pid_t pid) {
-    struct process_facts facts = {0};
+    struct procfs_process facts = {0};
     char name[60];
-    process_look(pid, &facts);
+    procfs_look("/proc", pid, &facts);
     snprintf(name, sizeof name, SCRIPT_PREFIX "%d-%llu", pid, facts.born);
     mkdir(home, 0700);
     return path_of(name);

@@ -1,12 +1,13 @@
 #include "miosafs/guest/processes.h"
 
+#include "miosafs/procfs/process.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,47 +19,20 @@
 /* A bit for each number in the list of survivors; NULL where there is no such list. */
 static uint8_t *listed;
 
-bool process_look(pid_t pid, struct process_facts *facts) {
-    enum {
-        PARENT = 4, /* as proc(5) counts them */
-        GROUP,
-        SESSION,
-        BORN = 22
-    };
-    char line[1024];
-    snprintf(line, sizeof line, "/proc/%d/stat", pid);
-    int fd = open(line, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t size = read(fd, line, sizeof line - 1);
-    close(fd);
-    line[size > 0 ? size : 0] = '\0';
-    char *at = strrchr(line, ')');
-    if (!at || strlen(at) < strlen(") S "))
-        return false;
-    at += strlen(") S");
-    unsigned long long fields[BORN + 1] = {0};
-    for (size_t i = PARENT; i <= BORN; i++)
-        fields[i] = strtoull(at, &at, 10);
-    *facts = (struct process_facts){(pid_t)fields[PARENT], (pid_t)fields[GROUP],
-                                    (pid_t)fields[SESSION], fields[BORN]};
-    return true;
-}
-
-static void visit_all(void (*visit)(const struct process_facts *, pid_t), pid_t argument) {
+static void visit_all(void (*visit)(const struct procfs_process *, pid_t), pid_t argument) {
     DIR *directory = opendir("/proc");
     if (!directory)
         return;
     for (const struct dirent *entry; (entry = readdir(directory));) {
-        struct process_facts facts;
+        struct procfs_process facts;
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 1 && process_look(pid, &facts))
+        if (pid > 1 && procfs_look("/proc", pid, &facts))
             visit(&facts, argument);
     }
     closedir(directory);
 }
 
-static void kill_if_in(const struct process_facts *facts, pid_t session) {
+static void kill_if_in(const struct procfs_process *facts, pid_t session) {
     if (facts->session == session && facts->group > 1)
         kill(-facts->group, SIGKILL);
 }
@@ -90,10 +64,10 @@ void survivors_add(pid_t session) {
     close(fd);
 }
 
-static void add_if_below(const struct process_facts *facts, pid_t self) {
-    struct process_facts above = *facts;
+static void add_if_below(const struct procfs_process *facts, pid_t self) {
+    struct procfs_process above = *facts;
     for (int i = 0; i < ANCESTORS_MAX && above.parent > 1 && above.parent != self; i++) {
-        if (!process_look(above.parent, &above))
+        if (!procfs_look("/proc", above.parent, &above))
             return;
     }
     if (above.parent == self)

@@ -1,1 +1,1 @@
-procfs_sources = files('listeners.c', 'table.c')
+procfs_sources = files('listeners.c', 'process.c', 'table.c')

@@ -1,15 +1,7 @@
 /* The guest's processes, as /proc shows them. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
-
-struct process_facts {
-    pid_t parent, group, session;
-    unsigned long long born; /* tells it from an earlier one with the same id */
-};
-
-bool process_look(pid_t pid, struct process_facts *facts);
 
 /* With the session's other groups: those of `timeout`, or of a shell with job control. */
 void processes_kill_session(pid_t session);

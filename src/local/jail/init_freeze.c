@@ -4,9 +4,9 @@
  */
 #include "miosafs/base/text.h"
 #include "miosafs/local/jail/init.h"
+#include "miosafs/procfs/process.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -18,15 +18,11 @@ static GArray *frozen; /* pids, in the order of stopping */
 
 /* False also for one that is stopped or gone. */
 static bool is_active(pid_t pid, pid_t *parent) {
-    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid);
-    g_autofree char *line = NULL;
-    if (!g_file_get_contents(path, &line, NULL, NULL))
+    struct procfs_process process;
+    if (!procfs_look("/proc", pid, &process))
         return false;
-    const char *fields = strrchr(line, ')'); /* ") STATE PARENT …" */
-    if (!fields || strlen(fields) < 5)
-        return false;
-    *parent = (pid_t)strtol(fields + 4, NULL, 10);
-    return !strchr("TtZX", fields[2]);
+    *parent = process.parent;
+    return !strchr("TtZX", process.state);
 }
 
 /* Maps each active process that is not in `signalled` to its parent. */

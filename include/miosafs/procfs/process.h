@@ -1,0 +1,19 @@
+/* One process, as a /proc shows it. It uses libc alone. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct procfs_process {
+    pid_t pid, parent, group, session;
+    char state; /* proc(5)'s letter */
+    bool is_kernel_thread;
+    unsigned long long born; /* tells it from an earlier one with the same id */
+    unsigned long long ticks, resident_pages;
+};
+
+/* False if it is gone. */
+bool procfs_look(const char *proc, pid_t pid, struct procfs_process *process);
+
+/* Reads as much of its file `name` as fits before a closing NUL. Returns the size. */
+size_t procfs_read(const char *proc, pid_t pid, const char *name, char *text, size_t capacity);

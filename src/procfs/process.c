@@ -1,0 +1,55 @@
+#include "miosafs/procfs/process.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define KERNEL_THREAD 0x00200000
+
+size_t procfs_read(const char *proc, pid_t pid, const char *name, char *text, size_t capacity) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%d/%s", proc, pid, name);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t count = fd < 0 ? 0 : read(fd, text, capacity - 1);
+    size_t size = count > 0 ? (size_t)count : 0;
+    if (fd >= 0)
+        close(fd);
+    text[size] = '\0';
+    return size;
+}
+
+bool procfs_look(const char *proc, pid_t pid, struct procfs_process *process) {
+    enum {
+        PARENT = 4, /* as proc(5) counts them */
+        GROUP,
+        SESSION,
+        FLAGS = 9,
+        USER_TICKS = 14,
+        SYSTEM_TICKS,
+        BORN = 22,
+        RESIDENT_PAGES = 24
+    };
+    char line[1024];
+    procfs_read(proc, pid, "stat", line, sizeof line);
+    char *at = strrchr(line, ')');
+    if (!at || strlen(at) < strlen(") S "))
+        return false;
+    at += strlen(") ");
+    char state = *at++;
+    unsigned long long fields[RESIDENT_PAGES + 1] = {0};
+    for (size_t i = PARENT; i <= RESIDENT_PAGES; i++)
+        fields[i] = strtoull(at, &at, 10);
+    *process = (struct procfs_process){.pid = pid,
+                                       .parent = (pid_t)fields[PARENT],
+                                       .group = (pid_t)fields[GROUP],
+                                       .session = (pid_t)fields[SESSION],
+                                       .state = state,
+                                       .is_kernel_thread = fields[FLAGS] & KERNEL_THREAD,
+                                       .born = fields[BORN],
+                                       .ticks = fields[USER_TICKS] + fields[SYSTEM_TICKS],
+                                       .resident_pages = fields[RESIDENT_PAGES]};
+    return true;
+}
