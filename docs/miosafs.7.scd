@@ -358,7 +358,8 @@ _data_
 _resize_
 	_132 43_ (columns first), _132x43_ or _rows=43 cols=132_; each 2 to 1000. It
 	takes effect in order with the input. _pty/resize_ does the same for the one
-	terminal of this sandbox that the writer has open.
+	terminal of this sandbox that the writer has open. Without the channel, bash
+	may undo a resize that reaches the service just as it prepares a prompt.
 
 _status_
 	_state_ (_starting_, _running_, _exited_, _closed_, _lost_ or _failed_),

@@ -12,7 +12,7 @@
 struct input_piece {
     struct chain link;
     uint8_t type;
-    uint64_t cols, rows;
+    struct winsize window;
     size_t size, written;
     char bytes[];
 };
@@ -31,14 +31,35 @@ static void drop(struct job *job, struct input_piece *piece) {
 
 void job_close_input(struct job *job) {
     watch_close(&job->input);
+    alarm_clear(&job->resizing);
     for (struct input_piece *piece; (piece = first_piece(job));)
         drop(job, piece);
 }
 
+static void on_resize_due(struct alarm *alarm);
+
+static void check_resize(struct job *job) {
+    if (procfs_resize_holds(&job->resize, job->input.fd, loop_now()))
+        alarm_clear(&job->resizing);
+    else
+        alarm_set(&job->resizing, PROCFS_RESIZE_CHECK_MS, on_resize_due);
+}
+
+static void on_resize_due(struct alarm *alarm) {
+    struct job *job = OWNER_OF(alarm, struct job, resizing);
+    check_resize(job);
+    job_deliver_input(job);
+}
+
 /* False if it must wait. What nobody can read any more is dropped. */
 static bool deliver(struct job *job, struct input_piece *piece) {
-    if (piece->type == WIRE_RESIZE)
-        spawn_resize(job->input.fd, piece->cols, piece->rows);
+    if (piece->type == WIRE_RESIZE) {
+        job->resize = (struct procfs_resize){.size = piece->window, .began_ms = loop_now()};
+        check_resize(job);
+        return true;
+    }
+    if (alarm_is_set(&job->resizing))
+        return false;
     if (piece->type == WIRE_END_INPUT && job->kind == KIND_SOCKET)
         shutdown(job->input.fd, SHUT_WR);
     if (piece->type == WIRE_END_INPUT)
@@ -62,7 +83,7 @@ static void on_writable(struct fd_watch *watch) {
     struct input_piece *piece;
     while ((piece = first_piece(job)) && deliver(job, piece))
         drop(job, piece);
-    watch_set(watch, piece ? EPOLLOUT : 0);
+    watch_set(watch, piece && !alarm_is_set(&job->resizing) ? EPOLLOUT : 0);
     if (job->kind == KIND_SOCKET)
         job_follow_socket(job);
 }
@@ -78,14 +99,11 @@ bool job_queue_input(struct job *job, const struct wire_frame *frame) {
     if (job->queued + size + WIRE_INPUT_COST > WIRE_INPUT_MAX)
         return false;
     struct input_piece *piece = memory_resize(NULL, sizeof *piece + size);
-    *piece = (struct input_piece){.type = frame->type,
-                                  .cols = frame->fields[COUNTED_VALUE],
-                                  .rows = frame->fields[COUNTED_ROWS],
-                                  .size = size};
+    *piece = (struct input_piece){.type = frame->type, .size = size};
     memcpy(piece->bytes, frame->bytes, size);
     if (frame->type == WIRE_RESIZE) {
-        job->cols = piece->cols;
-        job->rows = piece->rows;
+        job->cols = piece->window.ws_col = (unsigned short)frame->fields[COUNTED_VALUE];
+        job->rows = piece->window.ws_row = (unsigned short)frame->fields[COUNTED_ROWS];
     }
     job->input_has_ended |= frame->type == WIRE_END_INPUT;
     chain_append(&job->pieces, &piece->link);

@@ -36,6 +36,7 @@ guest_headers = files(
   '../../include/miosafs/guest/store.h',
   '../../include/miosafs/procfs/listeners.h',
   '../../include/miosafs/procfs/process.h',
+  '../../include/miosafs/procfs/resize.h',
   '../../include/miosafs/procfs/table.h',
   '../../include/miosafs/wire/files.h',
   '../../include/miosafs/wire/frame.h',

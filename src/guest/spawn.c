@@ -120,20 +120,16 @@ static void run_child(const struct spawn_order *order, const struct spawn_herita
     free(argv);
 }
 
-void spawn_resize(int terminal, uint64_t cols, uint64_t rows) {
-    ioctl(terminal, TIOCSWINSZ,
-          &(struct winsize){.ws_row = (unsigned short)rows, .ws_col = (unsigned short)cols});
-}
-
 static bool open_terminal(const struct spawn_order *order, int own[3], int ends[3]) {
     struct termios modes;
-    if (openpty(&own[1], &ends[0], NULL, NULL, NULL) != 0 || tcgetattr(ends[0], &modes) != 0)
+    struct winsize size = {.ws_row = (unsigned short)order->fields[START_ROWS],
+                           .ws_col = (unsigned short)order->fields[START_COLS]};
+    if (openpty(&own[1], &ends[0], NULL, NULL, &size) != 0 || tcgetattr(ends[0], &modes) != 0)
         return false;
     fcntl(own[1], F_SETFD, FD_CLOEXEC);
     fcntl(ends[0], F_SETFD, FD_CLOEXEC);
     modes.c_iflag |= IUTF8;
     tcsetattr(ends[0], TCSANOW, &modes);
-    spawn_resize(own[1], order->fields[START_COLS], order->fields[START_ROWS]);
     return (own[0] = fcntl(own[1], F_DUPFD_CLOEXEC, 0)) >= 0 &&
            (ends[1] = fcntl(ends[0], F_DUPFD_CLOEXEC, 0)) >= 0 &&
            (ends[2] = fcntl(ends[0], F_DUPFD_CLOEXEC, 0)) >= 0;

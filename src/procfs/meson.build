@@ -1,1 +1,1 @@
-procfs_sources = files('listeners.c', 'process.c', 'table.c')
+procfs_sources = files('listeners.c', 'process.c', 'resize.c', 'table.c')

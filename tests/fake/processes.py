@@ -15,6 +15,12 @@ def _look(pid):
     return Process(pid, state.decode(), *map(int, numbers))
 
 
+def is_runnable(pid):
+    with contextlib.suppress(OSError):
+        return _look(pid).state in "RD"
+    return False
+
+
 def _signal(pid, number):
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, number)

@@ -11,6 +11,7 @@ from aiohttp import WSMsgType, web
 
 import descriptors
 import link
+import processes
 from commands import exit_code
 from mangle import mangle
 from replies import common_headers
@@ -19,6 +20,7 @@ from service import service_of
 SUBPROTOCOL = "miosa-terminal-v1"
 FRAME_MAX = 4096  # the most that the service is known to take
 LAST_INPUT_WAIT = 2  # seconds that a guest has to read what came before a cut
+RESIZE_CHECKS = 200
 
 
 async def _forever():
@@ -160,6 +162,18 @@ class Session:
         if self.master is not None:
             termios.tcsetwinsize(self.master, (rows, cols))
 
+    async def resize_for_good(self, cols, rows):
+        """Readline writes back the size that it has just read, before it leaves line mode."""
+        for _ in range(RESIZE_CHECKS):
+            if self.master is None:
+                return
+            self.resize(cols, rows)
+            may_undo = (termios.tcgetattr(self.master)[3] & termios.ICANON
+                        and processes.is_runnable(os.tcgetpgrp(self.master)))
+            if not may_undo and termios.tcgetwinsize(self.master) == (rows, cols):
+                return
+            await asyncio.sleep(0.005)
+
     async def relay(self, process):
         exited = asyncio.create_task(process.wait())
         async for chunk in descriptors.chunks(self.master, exited):
@@ -187,7 +201,7 @@ class Session:
             elif message.type == WSMsgType.TEXT:
                 frame = json.loads(message.data)
                 self.seen["sizes"].append(f"{frame['cols']} {frame['rows']}")
-                self.resize(frame["cols"], frame["rows"])
+                await self.resize_for_good(frame["cols"], frame["rows"])
             elif message.type == WSMsgType.BINARY:
                 await self.take_input(self.meter.admit("in", message.data))
                 self.meter.cut_if_due("in")

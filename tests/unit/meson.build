@@ -77,7 +77,7 @@ test(
   suite: 'unit',
 )
 
-holder_rig_sources = files('holder_rig.c') + guest_job_sources
+holder_rig_sources = files('holder_rig.c') + guest_job_sources + procfs_sources
 holder_rig_arguments = ['-Wl,--wrap=spawn_run,--wrap=spawn_drain,--wrap=spawn_connect']
 test(
   'resume',

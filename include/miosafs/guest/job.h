@@ -4,6 +4,7 @@
 #include "miosafs/guest/loop.h"
 #include "miosafs/guest/spawn.h"
 #include "miosafs/guest/store.h"
+#include "miosafs/procfs/resize.h"
 
 #define JOBS_MAX 32768
 
@@ -51,6 +52,8 @@ struct job {
     size_t queued, untold; /* input that waits; and that has come or gone since the last state */
     bool input_has_ended, is_deaf, state_is_due;
     struct alarm state_delay;
+    struct procfs_resize resize;
+    struct alarm resizing; /* while it is set, input waits */
 
     struct job_source sources[2];
     struct output_store output;

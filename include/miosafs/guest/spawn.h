@@ -41,5 +41,3 @@ int spawn_connect(bool is_ipv6, uint16_t port);
 
 /* Has this pipe read to its end, so that a background child that writes to it lives on. */
 void spawn_drain(int fd);
-
-void spawn_resize(int terminal, uint64_t cols, uint64_t rows);

@@ -2,6 +2,7 @@
 
 #include "miosafs/base/timer.h"
 #include "miosafs/local/http/websocket.h"
+#include "miosafs/procfs/resize.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -46,6 +47,8 @@ struct local_relay {
     GQueue inputs; /* while there are any, the client is held: its socket is not read */
     int64_t check_held_at_ms;
     unsigned held_checks;
+    struct procfs_resize resize;
+    bool is_resizing; /* input waits for it */
 
     int exit_code;
     size_t drained_bytes;
@@ -61,12 +64,21 @@ static bool has_ended(int fd) {
     return poll(&(struct pollfd){.fd = fd, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
-/* False if the PTY is full. Input that nobody can read any more is dropped. */
+static void check_resize(struct local_relay *relay) {
+    relay->is_resizing = !procfs_resize_holds(&relay->resize, pty_of(relay), clock_ms());
+}
+
+/* False if it must wait. Input that nobody can read any more is dropped. */
 static bool deliver(struct local_relay *relay, struct local_relay_input *input) {
     if (relay->phase != PHASE_LIVE || relay->pty_deserted)
         return true;
-    if (input->length == 0)
-        ioctl(pty_of(relay), TIOCSWINSZ, &input->size);
+    if (input->length == 0) {
+        relay->resize = (struct procfs_resize){.size = input->size, .began_ms = clock_ms()};
+        check_resize(relay);
+        return true;
+    }
+    if (relay->is_resizing)
+        return false;
     while (input->written < input->length) {
         ssize_t written =
             write(pty_of(relay), input->bytes + input->written, input->length - input->written);
@@ -177,12 +189,14 @@ static short await_events(struct local_relay *relay) {
         {.fd = relay->websocket.connection->socket,
          .events = http_websocket_events(&relay->websocket, !held)},
         {.fd = uses_pty ? pty_of(relay) : -1,
-         .events = (short)((all_sent ? POLLIN : 0) | (held ? POLLOUT : 0))},
+         .events = (short)((all_sent ? POLLIN : 0) | (held && !relay->is_resizing ? POLLOUT : 0))},
         {.fd = relay->cut_off_at_ms == NEVER ? relay->ends.operation->socket : -1,
          .events = POLLIN},
     };
     bool is_due = all_sent && (relay->phase == PHASE_DRAINING || relay->phase == PHASE_HUNG_UP);
     int64_t wait_ms = MIN(relay->check_held_at_ms, relay->cut_off_at_ms) - clock_ms();
+    if (relay->is_resizing)
+        wait_ms = MIN(wait_ms, PROCFS_RESIZE_CHECK_MS);
     poll(watched, G_N_ELEMENTS(watched), is_due ? 0 : (int)CLAMP(wait_ms, 0, G_MAXINT));
     if (watched[2].revents)
         receive_exit(relay);
@@ -200,6 +214,8 @@ void relay_run(struct http_connection *connection, struct local_relay_ends ends)
     http_websocket_accept(&relay.websocket, RELAY_PROTOCOL);
     for (short events = 0; http_websocket_advance(&relay.websocket, events);
          events = await_events(&relay)) {
+        if (relay.is_resizing)
+            check_resize(&relay);
         while (relay.inputs.head && deliver(&relay, relay.inputs.head->data))
             g_free(g_queue_pop_head(&relay.inputs));
         /* The client has closed or broken the protocol, and wslay has queued the answer. */

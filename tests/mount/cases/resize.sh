@@ -86,3 +86,40 @@ test_the_shared_file_needs_exactly_one_terminal() {
     has '(N|[0-9]+)/resize' tail -n 1 "$BOX/errors"
     is $'120 30\n120 30' cat "$BOX"/pty/[0-9]*/resize
 }
+
+# Readline reads the size and writes it back at each prompt. Here the resize always falls between.
+test_a_program_that_writes_the_old_size_back_does_not_undo_it() {
+    mount_local
+    cat >"$BOX/workspace/prompt.py" <<'END'
+import termios
+old = termios.tcgetwinsize(0)
+print("has read it", flush=True)
+while termios.tcgetwinsize(0) == old:
+    pass
+termios.tcsetwinsize(0, old)
+input()
+print("size", *termios.tcgetwinsize(0))
+END
+    open_terminal
+    type_line 'python3 prompt.py'
+    await_line 'has read it$'
+    put "$PTY/resize" '132 43'
+    type_line ''
+    await_line 'size [0-9]+ [0-9]+$'
+    expect_equal "${BASH_REMATCH[0]}" 'size 43 132'
+}
+
+test_input_behind_it_reaches_a_program_that_never_rests() {
+    mount_local
+    open_terminal
+    type_line "sh -c 'echo bu\"\"sy; while :; do :; done'"
+    await_line 'busy$'
+    for cols in {81..100}; do
+        put "$PTY/resize" "$cols 25"
+    done
+    put "$PTY/ctl" 'keys C-c'
+    await_line '\^C'
+    type_line 'echo "size $(stty size)"'
+    await_line 'size [0-9]+ [0-9]+$'
+    expect_equal "${BASH_REMATCH[0]}" 'size 25 100'
+}
