@@ -122,8 +122,9 @@ struct ws_node *ws_create_file(struct ws_node *parent, const char *name, mode_t 
     node->unborn = true;
     ws_open(node, access);
     file_set_copy(node, -1, 0);
-    bool appends = (access & O_APPEND) && !(access & O_TRUNC);
-    node->file->change = appends ? FILE_APPENDED : FILE_REWRITTEN;
+    /* The guest may have made one since the listing. Adding nothing to that leaves it alone. */
+    node->file->change = access & (O_TRUNC | O_EXCL) ? FILE_REWRITTEN : FILE_APPENDED;
+    node->file->may_replace = (access & (O_TRUNC | O_EXCL)) == O_TRUNC;
     node->file->changed_at = wall_clock();
     return node;
 }

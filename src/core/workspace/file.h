@@ -27,6 +27,7 @@ struct file {
 
     enum file_change change;
     bool allocates, was_resized;
+    bool may_replace; /* a file that its first store finds in the guest */
     int64_t base;
     GArray *extents;
     struct timespec changed_at;

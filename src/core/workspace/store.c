@@ -217,6 +217,7 @@ void file_store(struct ws_call *call, call_step *next) {
                .staged = is_plain ? staging_begin(node->workspace) : NULL,
                .size = file->size - offset, .appends = appends, .attributes = file->attributes},
     };
+    store->op.is_new = node->unborn && !appends && !file->may_replace;
     account_hold(ws_sandbox(node)->account);
     if (file->failed_write) {
         fail(store, file->failed_write);

@@ -174,6 +174,24 @@ test_a_stale_view_destroys_nothing() {
     is "$(seq 8)" sort "$GUEST/shared"
 }
 
+test_a_create_leaves_alone_a_file_that_it_finds() {
+    mount_workspace fake
+    echo mine >source
+    local tool count=0
+    for tool in touch 'cp -n source' 'dd conv=excl if=source of' 'sh -Cc echo>$0' 'flock -n'; do
+        mkdir "$GUEST/$((++count))"
+        in_guest true
+        ls "$WS/$count"
+        echo theirs >"$GUEST/$count/file"
+        case $tool in
+        dd*) $tool="$WS/$count/file" ;;
+        flock*) $tool "$WS/$count/file" true ;;
+        *) $tool "$WS/$count/file" ;;
+        esac || true
+        is theirs cat "$GUEST/$count/file"
+    done
+}
+
 test_a_file_is_stored_by_its_last_close_and_no_earlier() {
     mount_workspace fake
     echo old | tee "$GUEST"/{redirected,read,silent} >/dev/null

@@ -132,6 +132,8 @@ static void store(GString *script, const struct file_op *op) {
                            "u=$w/%s; t=./%s.new; trap 'rm -f \"$t\" \"$u\" 2>/dev/null' 0\n"
                            "[ -d \"$f\" ] && no 'Is a directory'; umask 077\n",
                            op->staged, op->staged);
+    if (op->is_new)
+        g_string_append(script, "has \"$f\" && no 'File exists'\n");
     g_autofree char *base64 = op->bytes ? g_base64_encode(op->bytes, (size_t)op->size) : NULL;
     if (base64)
         g_string_append_printf(script, "printf %%s '%s' | base64 -d >\"$t\" || exit\n", base64);
