@@ -88,11 +88,12 @@ comma in a value as _\\,_ or put the value in double quotes.
 *write_behind*
 	Changes to a guest's files return at once, and reach it in order. A failure
 	shows at the next *fsync*, as by *sync* _DIRECTORY_, or the next command; the
-	data is kept in *state_dir*. It is ignored on the plain path.
+	data is kept in *state_dir*. So is a journal, from which the next mount
+	delivers what a killed one has left. A sandbox's _ctl_ can switch it. It is
+	ignored on the plain path.
 
 *in_place*
-	A store writes into the guest's file and keeps its inode, for file watchers,
-	hard links and open readers. The guest may then see half a store.
+	Names the default: writes go into the guest's own file, and keep its inode.
 
 *metrics_ttl=*_SECONDS_
 	How long readers of _metrics_ share a sample; default 1, and may be 0.
@@ -342,6 +343,10 @@ _socket_
 
 _channel_
 	A sandbox's _state_: _opening_, _installing_, _open_, _reconnecting_ or _closed_.
+
+_file_
+	A call on a guest's files has been answered: its _op_, whether it was _behind_,
+	and any _error_.
 
 _link_
 	An outage begins or ends.

@@ -90,8 +90,8 @@ _status_
 	_id_, _name_, _state_, _ready_, _size_, _cpu_count_, _memory_bytes_,
 	_disk_bytes_, _template_, _runtime_, _persistent_, _always_on_,
 	_timeout_sec_, _idle_timeout_sec_, _timeout_remaining_sec_, _created_at_,
-	_channel_ and _channel_reason_ (see THE CHANNEL), _last_error_. On an open channel,
-	O_NONBLOCK gives what is known without asking the service.
+	_channel_ and _channel_reason_ (see THE CHANNEL), _write_behind_, _last_error_.
+	On an open channel, O_NONBLOCK gives what is known without asking the service.
 
 _status.json_
 	The service's own object.
@@ -120,6 +120,11 @@ In a sandbox's _ctl_:
 	Both *pause* and *stop* end the billing for time. Only *pause* keeps the
 	processes, and the service keeps them for 30 minutes. On a sandbox that is
 	not persistent they would discard the disk, and give EINVAL.
+
+*write_behind* *0*|*1*
+	With 1, changes to this sandbox's files return at once; see WORKSPACE. With 0
+	they wait for the guest again. That first waits for all that are under way,
+	and fails if one of them has.
 
 *extend* _SECONDS_
 	Replace the sandbox's timeout; 1 to 86400.
@@ -545,14 +550,32 @@ _ports_
 # WORKSPACE
 
 _workspace_ and _rootfs_ are links to directories that are not listed, so that
-*find*, *grep -r* and *rm -rf* of a sandbox stay out of them. A read fetches about
-what it asks for. A close stores, whole or not at all, and reports a failure, unless
-*write_behind* or *in_place* is set. The guest's changes show within 2 seconds, with
-no inotify event. On a sleeping sandbox every call gives EHOSTDOWN.
+*find*, *grep -r* and *rm -rf* of a sandbox stay out of them. They behave as the
+guest's own disk does, seen from one round trip away. On a sleeping sandbox every
+call gives EHOSTDOWN.
+
+An open file is an open file in the guest, with the guest's user's rights. Writes
+go into its inode within a second, and a close waits for them and reports a
+failure. A save of up to 1 MiB arrives in one piece; to replace a larger file
+atomically, write a temporary and rename it. *fsync* reaches the guest's disk, and
+*snapshot*, *fork*, *pause* and *stop* first sync what the mount has written.
+
+The guest's changes show after one trip, with no inotify event, and always before
+any output that follows them. Your writes arrive before any command, keystroke or
+bytes to a port that follow them.
+
+*flock* and *fcntl* locks exclude the guest's processes too. SQLite works from both
+sides, except in WAL mode, where the second side gets an error. Hard links, holes
+and *copy_file_range* work.
+
+With *write_behind*, changes return at once, and a failure shows at the next *fsync*
+or command. They are in a journal first, and never replace what the guest has
+changed since. What cannot be delivered is kept in _unsaved/_ under *state_dir*.
 
 _rootfs_ needs the channel. A guest's link that leaves the workspace leads into it,
 and none leads to this machine's files. Devices and FIFOs give ENXIO. On the plain
-path files move whole, up to 500 MB, at a request or more each.
+path files move whole, up to 500 MB, at a request or more each, and a lock gives
+ENOLCK.
 
 The guest controls these files, so do not run them, or *git* among them, on your
 machine. _workspace.md_ in the documentation has the rest.
@@ -580,7 +603,7 @@ TIME PATH: note: ADVICE; CURE
 |  EDQUOT
 :  A limit of the plan, too many terminals, or no credit
 |  EBUSY
-:  The rate limit or a busy sandbox lasted to the deadline, or the command still runs
+:  The rate limit or a busy sandbox lasted to the deadline, the command still runs, or the guest changed a file before a write behind arrived
 |  ETIMEDOUT
 :  No answer came by the deadline
 |  EHOSTUNREACH
@@ -589,6 +612,10 @@ TIME PATH: note: ADVICE; CURE
 :  The connection of a terminal, a command or a port was lost
 |  ENOTSUP
 :  It needs the channel, which is off or unavailable; or the runtime lacks it
+|  ENOLCK
+:  A lock in _workspace/_ needs the channel
+|  ESTALE
+:  An open file could not be found again in the guest
 |  EIO
 :  Anything else from the service
 

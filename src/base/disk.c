@@ -6,8 +6,8 @@
 #include <unistd.h>
 #include <uv.h>
 
-static GMutex lent_lock;
-static GQueue lent; /* descriptors, plus one */
+static GMutex closing_lock;
+static GQueue closing; /* descriptors, plus one */
 static GRWLock emptying_lock;
 
 static int open_nameless(const char *state_dir) {
@@ -34,7 +34,9 @@ static void close_on_pool(uv_work_t *work) {
     int fd = GPOINTER_TO_INT(work->data);
     /* Whoever lacks room meanwhile must wait for this room. */
     g_rw_lock_reader_lock(&emptying_lock);
-    disk_take_back(fd);
+    g_mutex_lock(&closing_lock);
+    g_queue_remove(&closing, GINT_TO_POINTER(fd + 1));
+    g_mutex_unlock(&closing_lock);
     close(fd);
     g_rw_lock_reader_unlock(&emptying_lock);
 }
@@ -48,7 +50,9 @@ void disk_close(int fd) {
         return;
     uv_work_t *work = g_new(uv_work_t, 1);
     work->data = GINT_TO_POINTER(fd);
-    disk_lend(fd);
+    g_mutex_lock(&closing_lock);
+    g_queue_push_tail(&closing, GINT_TO_POINTER(fd + 1));
+    g_mutex_unlock(&closing_lock);
     uv_queue_work(uv_default_loop(), work, close_on_pool, free_work);
 }
 
@@ -83,23 +87,10 @@ bool disk_check_room(const char *state_dir, int64_t size, struct fault *fault) {
     return fault_set_disk(fault, ENOSPC, action);
 }
 
-void disk_lend(int fd) {
-    g_mutex_lock(&lent_lock);
-    g_queue_push_tail(&lent, GINT_TO_POINTER(fd + 1));
-    g_mutex_unlock(&lent_lock);
-}
-
-bool disk_take_back(int fd) {
-    g_mutex_lock(&lent_lock);
-    bool is_intact = g_queue_remove(&lent, GINT_TO_POINTER(fd + 1));
-    g_mutex_unlock(&lent_lock);
-    return is_intact;
-}
-
 static int take_any(void) {
-    g_mutex_lock(&lent_lock);
-    int fd = GPOINTER_TO_INT(g_queue_pop_head(&lent)) - 1;
-    g_mutex_unlock(&lent_lock);
+    g_mutex_lock(&closing_lock);
+    int fd = GPOINTER_TO_INT(g_queue_pop_head(&closing)) - 1;
+    g_mutex_unlock(&closing_lock);
     return fd;
 }
 
@@ -111,7 +102,7 @@ bool disk_make_room(int code) {
     for (int fd; (fd = take_any()) >= 0;) {
         struct stat file;
         if (fstat(fd, &file) == 0 && file.st_nlink == 0 && ftruncate(fd, 0) != 0)
-            g_warning("a cached file could not be emptied: %s", g_strerror(errno));
+            g_warning("a spool file could not be emptied: %s", g_strerror(errno));
     }
     g_rw_lock_writer_unlock(&emptying_lock);
     errno = code;

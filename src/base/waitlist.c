@@ -11,6 +11,13 @@ bool waitlist_is_empty(const struct waitlist *list) {
     return list->waiters.length == 0;
 }
 
+void waitlist_move(struct waitlist *to, struct waitlist *from) {
+    for (GList *link; (link = g_queue_pop_head_link(&from->waiters));) {
+        ((struct waiter *)link->data)->list = to;
+        g_queue_push_tail_link(&to->waiters, link);
+    }
+}
+
 void waitlist_wake(struct waitlist *list, const struct fault *fault) {
     if (waitlist_is_empty(list))
         return;
@@ -18,11 +25,8 @@ void waitlist_wake(struct waitlist *list, const struct fault *fault) {
     struct fault copy;
     if (fault)
         copy = *fault;
-    struct waitlist due = {.waiters = list->waiters};
-    g_queue_init(&list->waiters);
-    for (GList *link = due.waiters.head; link; link = link->next)
-        ((struct waiter *)link->data)->list = &due;
-
+    struct waitlist due = {0};
+    waitlist_move(&due, list);
     while (!waitlist_is_empty(&due)) {
         struct waiter *waiter = g_queue_pop_head_link(&due.waiters)->data;
         waiter->list = NULL;

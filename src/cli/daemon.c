@@ -11,6 +11,7 @@
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/usage.h"
 #include "miosafs/core/session/cleanup.h"
+#include "miosafs/core/workspace/recovery.h"
 #include "miosafs/fs/fs.h"
 
 #include <errno.h>
@@ -113,6 +114,7 @@ static void mount_and_serve(void *context) {
     fs_serve(daemon->fs, daemon->account, end, daemon);
     cleanup_recover(daemon->account);
     kept_restore(daemon->account);
+    recovery_start(daemon->account);
     if (setup->options->watch_all) {
         feeds_watch_all(daemon->account);
         usage_watch_all(daemon->account);
@@ -174,7 +176,6 @@ struct account *daemon_create_account(const struct setup *setup, const char *url
         .probe_all = options->probe_all,
         .watch_all = options->watch_all,
         .write_behind = options->write_behind,
-        .in_place = options->in_place,
         .guest = &channel_guest,
         .track_remote = cleanup_track,
     };

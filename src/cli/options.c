@@ -47,7 +47,7 @@ static const struct setting {
     {"write_behind", NULL, SWITCH, FIELD(write_behind),
      .help = "changes to a guest's files return at once"},
     {"in_place", NULL, SWITCH, FIELD(in_place),
-     .help = "a store keeps the inode of the guest's file"},
+     .help = "the default: writes go into the guest's own inode"},
     {"trace", "PATH", TEXT, FIELD(trace), .help = "append a line for each request and socket"},
     {"uid", "USER", TEXT, FIELD(uid), .help = "the owner, if root mounts (SUDO_UID)"},
     {"gid", "GROUP", TEXT, FIELD(gid), .help = "the files' group (the owner's)"},

@@ -18,7 +18,12 @@ struct batch {
     GPtrArray *lines;
     GArray *orders;
     guint next;
-    bool has_awaited_changes, has_confirmed_name;
+    bool has_confirmed_name;
+    enum {
+        SYNC_IS_DUE,
+        SYNC_AWAITS_CHANGES,
+        SYNC_HAS_BEGUN,
+    } sync; /* for the next order */
     struct waiter step;
     struct timer second_look;
     struct waitlist done;
@@ -105,9 +110,12 @@ static void run_order(struct batch *batch) {
     } else if (verb->awaits_start && verb->awaits_start(order) &&
                session->state == SESSION_STARTING) {
         session_await_start(session, &batch->step);
-    } else if (verb->awaits_changes && !batch->has_awaited_changes) {
-        batch->has_awaited_changes = true;
-        changes_await(place.sandbox, true, &batch->step);
+    } else if (verb->syncs && batch->sync == SYNC_IS_DUE) {
+        batch->sync = SYNC_AWAITS_CHANGES;
+        changes_await(place.sandbox, &batch->step);
+    } else if (verb->syncs && batch->sync == SYNC_AWAITS_CHANGES) {
+        batch->sync = SYNC_HAS_BEGUN;
+        changes_sync(place.sandbox, &batch->step);
     } else if (verb->confirms_name && place.sandbox->is_linked && !batch->has_confirmed_name) {
         batch->has_confirmed_name = true;
         sandbox_refresh(place.sandbox, FACTS_FRESH_MS, true, &batch->step);
@@ -116,6 +124,7 @@ static void run_order(struct batch *batch) {
         batch->step.wake(&batch->step, &fault);
     } else {
         batch->next++;
+        batch->sync = SYNC_IS_DUE;
         verb->run(&place, order, &batch->step);
     }
     place_finish(&place);

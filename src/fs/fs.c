@@ -144,6 +144,7 @@ void fs_stop(struct fs *fs) {
         eviction_stop(fs->eviction);
         parked_abandon_all(fs);
         handles_destroy_all(fs);
+        g_queue_clear_full(&fs->locks, g_free);
         listings_destroy_all(fs);
         temporaries_remove_all(fs);
         workspace_tree_stop(fs->workspaces);

@@ -8,6 +8,7 @@ fs_sources = files(
   'fs.c',
   'handle.c',
   'listing.c',
+  'locks.c',
   'lookup.c',
   'names.c',
   'node.c',

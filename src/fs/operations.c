@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/file.h>
 
 /* With the default of 12, closes would queue behind a workspace's slow page-cache reads. */
 #define BACKGROUND_REQUESTS_MAX 4096
@@ -15,6 +16,7 @@ static void on_init(void *context, struct fuse_conn_info *connection) {
     struct fs *fs = context;
     fs_allow_parallel_lookups(fs, connection);
     connection->max_read = fs->settings.max_read;
+    connection->max_write = MIN(connection->max_write, FILE_WRITE_BYTES_MAX);
     connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS_MAX;
 }
 
@@ -113,6 +115,7 @@ static void on_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_
 }
 
 static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    tree_end_locks(fs_of(request), id, file, file->lock_owner);
     (in_workspace(id) ? workspace_operations.flush : tree_flush)(request, id, file);
 }
 
@@ -125,6 +128,7 @@ static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only,
 }
 
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
+    tree_end_locks(fs_of(request), id, file, 0);
     (in_workspace(id) ? workspace_operations.release : tree_release)(request, id, file);
 }
 
@@ -169,6 +173,49 @@ static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
         workspace_operations.fallocate(request, id, mode, offset, size, file);
     else
         fuse_reply_err(request, EOPNOTSUPP);
+}
+
+static void lock(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *file,
+                 uint64_t owner, const struct flock *range, bool blocks) {
+    if (in_workspace(id))
+        workspace_lock(request, file, owner, range, blocks);
+    else
+        tree_lock(request, id, file, owner, range, blocks);
+}
+
+static void on_setlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
+                     struct flock *range, int blocks) {
+    lock(request, id, file, file->lock_owner, range, blocks);
+}
+
+static void on_flock(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file, int how) {
+    int type = how & LOCK_EX ? F_WRLCK : F_RDLCK;
+    struct flock all = {.l_type = (short)(how & LOCK_UN ? F_UNLCK : type)};
+    lock(request, id, file, 0, &all, !(how & LOCK_NB));
+}
+
+static void on_getlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
+                     struct flock *range) {
+    (in_workspace(id) ? workspace_operations.getlk : tree_test_lock)(request, id, file, range);
+}
+
+/* After these refusals the kernel and the tools do without; after ENOSYS, for the whole mount. */
+static void on_copy_file_range(fuse_req_t request, fuse_ino_t from_id, off_t from_offset,
+                               struct fuse_file_info *from, fuse_ino_t id, off_t offset,
+                               struct fuse_file_info *to, size_t size, int flags) {
+    if (in_workspace(from_id) && in_workspace(id))
+        workspace_operations.copy_file_range(request, from_id, from_offset, from, id, offset, to,
+                                             size, flags);
+    else
+        fuse_reply_err(request, EOPNOTSUPP);
+}
+
+static void on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
+                     struct fuse_file_info *file) {
+    if (in_workspace(id))
+        workspace_operations.lseek(request, id, offset, whence, file);
+    else
+        fuse_reply_err(request, EINVAL);
 }
 
 /* One ENOSYS would make the kernel take every file of the mount as always ready. */
@@ -221,6 +268,11 @@ const struct fuse_lowlevel_ops fs_operations = {
     .fsyncdir = on_fsyncdir,
     .statfs = on_statfs,
     .fallocate = on_fallocate,
+    .getlk = on_getlk,
+    .setlk = on_setlk,
+    .flock = on_flock,
+    .copy_file_range = on_copy_file_range,
+    .lseek = on_lseek,
     .poll = on_poll,
     .ioctl = on_ioctl,
 };

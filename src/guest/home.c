@@ -148,3 +148,9 @@ const char *home_script_path(pid_t pid) {
     mkdir(home, 0700);
     return path_of(name);
 }
+
+const char *home_journal_path(uint64_t journal) {
+    char name[32];
+    snprintf(name, sizeof name, "journal-%llx", (unsigned long long)journal);
+    return home_find() ? path_of(name) : "";
+}

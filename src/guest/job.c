@@ -33,6 +33,10 @@ void job_start(struct job *job, const struct spawn_order *order) {
     job->script_path = spawned.script_path;
     job->input.fd = spawned.input;
     job->input_has_ended = spawned.input < 0;
+    if (order->fields[START_TAKES_CUES] && job->kind == KIND_PIPE) {
+        job_watch_cues(job, spawned.outputs[1]);
+        spawned.outputs[1] = -1;
+    }
     job_watch_output(job, spawned.outputs);
     job_limit_time(job, order->fields[START_TIMEOUT_SEC]);
 }
@@ -67,6 +71,8 @@ void job_limit_time(struct job *job, uint64_t timeout_sec) {
 
 static void close_streams(struct job *job) {
     job_close_input(job);
+    watch_close(&job->cues);
+    job_follow_cues(job);
     watch_close(&job->sources[0].watch);
     watch_close(&job->sources[1].watch);
 }

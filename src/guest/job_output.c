@@ -158,17 +158,19 @@ static void send_state(struct job *job) {
     job->state_is_due = false;
     job->untold = 0;
     alarm_clear(&job->state_delay);
-    job->client->send(job->client,
-                      &(struct wire_frame){WIRE_STATE, job->id,
-                                           .fields = {
-                                               [STATE_COUNT] = job->count,
-                                               [STATE_QUEUED] = job->queued,
-                                               [STATE_FIRST] = output_store_first(&job->output),
-                                               [STATE_END] = job->output.end,
-                                               [STATE_PHASE] = job->phase,
-                                               [STATE_CODE] = (uint64_t)job->code,
-                                               [STATE_IS_DEAF] = job->is_deaf,
-                                           }});
+    job->client->send(
+        job->client,
+        &(struct wire_frame){WIRE_STATE, job->id,
+                             .fields = {
+                                 [STATE_COUNT] = job->count,
+                                 [STATE_QUEUED] = job->queued,
+                                 [STATE_FIRST] = output_store_first(&job->output),
+                                 [STATE_END] = job->output.end,
+                                 [STATE_PHASE] = job->phase,
+                                 [STATE_CODE] = (uint64_t)job->code,
+                                 [STATE_IS_DEAF] = job->is_deaf,
+                                 [STATE_CUE] = job->phase == PHASE_RUNNING ? 0 : job_new_cue(job),
+                             }});
 }
 
 static void send_output(struct job *job) {
@@ -179,8 +181,9 @@ static void send_output(struct job *job) {
         output_store_trim(&job->output, job->output.end + 1);
         return;
     }
-    job->client->send(job->client,
-                      &(struct wire_frame){WIRE_OUTPUT, job->id, {job->sent}, bytes, size});
+    job->client->send(
+        job->client,
+        &(struct wire_frame){WIRE_OUTPUT, job->id, {job->sent, job_new_cue(job)}, bytes, size});
     job->sent += size;
     job->runs_free = false;
     alarm_clear(&job->stalled);

@@ -71,6 +71,7 @@ static void set_client(struct job *job, struct job_client *client) {
         alarm_set(&job->orphaned, job->client->orphan_ms, on_orphaned);
     }
     job->client = client;
+    job_follow_cues(job);
 }
 
 void jobs_lose_client(struct job_client *client) {
@@ -106,6 +107,7 @@ static bool start(struct job_client *client, const struct wire_frame *frame) {
         .count = 1,
         .connecting.fd = -1,
         .input.fd = -1,
+        .cues.fd = -1,
         .sources = {{.watch.fd = -1}, {.watch.fd = -1}},
         .output.file = -1,
         .limit = fields[START_LIMIT],

@@ -1,5 +1,6 @@
 guest_job_sources = files(
   'job.c',
+  'job_cues.c',
   'job_input.c',
   'job_output.c',
   'job_socket.c',
@@ -11,12 +12,18 @@ guest_job_sources = files(
 guest_sources = guest_job_sources + procfs_sources + files(
   'bridge.c',
   'files/changes.c',
+  'files/entries.c',
+  'files/guards.c',
+  'files/handles.c',
   'files/listing.c',
+  'files/locks.c',
   'files/paths.c',
   'files/reading.c',
+  'files/reports.c',
   'files/server.c',
-  'files/storing.c',
   'files/watches.c',
+  'files/workers.c',
+  'files/writing.c',
   'holder.c',
   'home.c',
   'main.c',
@@ -38,10 +45,12 @@ guest_headers = files(
   '../../include/miosafs/procfs/process.h',
   '../../include/miosafs/procfs/resize.h',
   '../../include/miosafs/procfs/table.h',
+  '../../include/miosafs/wire/file_terms.h',
   '../../include/miosafs/wire/files.h',
   '../../include/miosafs/wire/frame.h',
   '../../include/miosafs/wire/protocol.h',
   'files/server.h',
+  'files/watches.h',
 )
 
 # A build has one C compiler, so musl's is run by hand. The service's guests are x86-64.

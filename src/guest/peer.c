@@ -282,6 +282,7 @@ static void flush(struct peer *peer) {
             break;
         out->start += (size_t)count;
     }
+    jobs_send_cues(&peer->client);
     bool reads = peer->state == PEER_AFTER_NOISE || peer->state == PEER_FRAMING;
     watch_set(&peer->output, length_of(out) > 0 ? EPOLLOUT : 0);
     watch_set(&peer->input, reads && length_of(out) < UNSENT_MAX ? EPOLLIN : 0);

@@ -141,7 +141,9 @@ static bool open_pipes(const struct spawn_order *order, int own[3], int ends[3])
         return false;
     for (int stream = has_input ? 0 : 1; stream < 3; stream++) {
         int pair[2];
-        if (pipe2(pair, O_CLOEXEC) != 0)
+        bool is_for_cues = stream == STDERR_FILENO && order->fields[START_TAKES_CUES];
+        if ((is_for_cues ? socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair)
+                         : pipe2(pair, O_CLOEXEC)) != 0)
             return false;
         own[stream] = pair[stream == 0];
         ends[stream] = pair[stream != 0];

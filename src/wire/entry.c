@@ -3,14 +3,30 @@
 
 #include <string.h>
 
-#define NUMBERS 12
+enum entry_number {
+    ENTRY_MODE,
+    ENTRY_LINKS,
+    ENTRY_SIZE,
+    ENTRY_BLOCKS,
+    ENTRY_DEVICE,
+    ENTRY_INODE,
+    ENTRY_GENERATION,
+    ENTRY_WATCH,
+    ENTRY_TRAITS,
+    ENTRY_TIMES,
+    NUMBERS = ENTRY_TIMES + 6
+};
 
 size_t files_entry_encode(const struct files_entry *entry, uint8_t out[FILES_ENTRY_MAX]) {
-    uint64_t numbers[NUMBERS] = {entry->mode,  entry->size,    entry->inode,
-                                 entry->watch, entry->is_racy, entry->is_generated};
+    const struct guest_stat *stat = &entry->stat;
+    const struct timespec times[] = {stat->atime, stat->mtime, stat->ctime};
+    uint64_t numbers[NUMBERS] = {
+        stat->mode,   stat->links, (uint64_t)stat->size, (uint64_t)stat->blocks,
+        stat->device, stat->inode, stat->generation,     stat->watch,
+        stat->traits};
     for (size_t i = 0; i < 3; i++) {
-        numbers[6 + 2 * i] = (uint64_t)entry->times[i].tv_sec;
-        numbers[7 + 2 * i] = (uint64_t)entry->times[i].tv_nsec;
+        numbers[ENTRY_TIMES + 2 * i] = (uint64_t)times[i].tv_sec;
+        numbers[ENTRY_TIMES + 2 * i + 1] = (uint64_t)times[i].tv_nsec;
     }
     uint8_t *at = (uint8_t *)stpcpy(stpcpy((char *)out, entry->name) + 1, entry->target) + 1;
     for (size_t i = 0; i < NUMBERS; i++) {
@@ -43,14 +59,22 @@ size_t files_entry_decode(const uint8_t *bytes, size_t size, struct files_entry 
         shift = *at & 0x80 ? shift + 7 : 0;
         i += shift == 0;
     }
-    *entry = (struct files_entry){name,       target,     numbers[0], numbers[1],
-                                  numbers[2], numbers[3], numbers[4], .is_generated = numbers[5]};
+    struct timespec times[3];
     for (size_t i = 0; i < 3; i++) {
-        if (numbers[7 + 2 * i] >= 1000000000)
+        const uint64_t *time = &numbers[ENTRY_TIMES + 2 * i];
+        if (time[1] >= 1000000000)
             return 0;
-        entry->times[i] = (struct timespec){(time_t)numbers[6 + 2 * i], (long)numbers[7 + 2 * i]};
+        times[i] = (struct timespec){(time_t)time[0], (long)time[1]};
     }
-    bool is_sound =
-        entry->mode <= 0177777 && entry->size <= INT64_MAX / 2 && entry->watch <= INT32_MAX;
+    *entry = (struct files_entry){
+        name,
+        target,
+        {(mode_t)numbers[ENTRY_MODE], (uint32_t)numbers[ENTRY_LINKS], (int64_t)numbers[ENTRY_SIZE],
+         (int64_t)(numbers[ENTRY_BLOCKS] & INT64_MAX), numbers[ENTRY_DEVICE], numbers[ENTRY_INODE],
+         numbers[ENTRY_GENERATION], times[0], times[1], times[2], (uint32_t)numbers[ENTRY_WATCH],
+         (uint32_t)numbers[ENTRY_TRAITS]},
+    };
+    bool is_sound = numbers[ENTRY_MODE] <= 0177777 && numbers[ENTRY_SIZE] <= INT64_MAX &&
+                    numbers[ENTRY_WATCH] <= INT32_MAX;
     return is_sound ? (size_t)(at - bytes) : 0;
 }

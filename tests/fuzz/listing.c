@@ -1,12 +1,13 @@
 /* What a guest says about the files of its workspace. */
 #include "../../src/core/guest/channel/file_messages.h"
+#include "../../src/core/workspace/journal_format.h"
 #include "fuzz.h"
 #include "miosafs/core/guest/plain/inventory.h"
 #include "miosafs/core/workspace/links.h"
 
 #include <limits.h>
 
-#define TIMES "1 2 3 2026-10-01 10:00:00.000000004 +0000 2026-10-01 10:00:00.000000005 +0000"
+#define TIMES "1 8 9 1 2 3 2026-10-01 10:00:00.000000004 +0000 2026-10-01 10:00:00.000000005 +0000"
 
 /* Followed on the host, the link leads where it does in the guest, and never out of its trees. */
 static void assert_confined(const char *target) {
@@ -33,6 +34,11 @@ static void assert_confined(const char *target) {
     g_assert_true(
         (place != LINK_WITHOUT_ROOTFS && g_str_equal(host_path, in_rootfs)) ||
         (g_str_has_prefix(guest_path, "/workspace") && g_str_equal(host_path, in_workspace)));
+
+    /* A copy of it, at any depth, leads to the same place. */
+    g_autofree char *copied = link_guest_target(confined, "/m/m/m/m");
+    g_autofree char *copy_path = g_canonicalize_filename(copied, guest_directory);
+    g_assert_true(*target != '/' || g_str_equal(copy_path, guest_path));
 
     /* Any name may be a link itself, so no `..` may follow one. */
     bool named = false;
@@ -104,25 +110,61 @@ static void assert_entry_reads_back(const uint8_t *bytes, size_t size) {
     size_t length = files_entry_encode(&entry, out);
     g_assert_true(files_entry_decode(out, length, &again) == length);
     g_assert_true(g_str_equal(entry.name, again.name) && g_str_equal(entry.target, again.target) &&
-                  entry.size == again.size && entry.mode == again.mode);
-    g_assert_cmpmem(entry.times, sizeof entry.times, again.times, sizeof again.times);
+                  entry.stat.mode == again.stat.mode && entry.stat.links == again.stat.links &&
+                  guest_stat_is_same_version(&entry.stat, &again.stat));
+}
+
+static void assert_sound_report(const char *bytes, size_t size) {
+    struct wire_frame frame = {FILES_REPORT, pick(3), {pick(8)}, bytes, size};
+    struct file_report report;
+    if (!file_report_decode(&frame, &report))
+        return;
+    g_assert_true(is_file_name(report.name) || g_str_equal(report.name, "."));
+    g_assert_true(report.kind <= REPORT_ALL_UNWATCHED && report.entry.stat.size >= 0);
+    g_assert_true(S_ISLNK(report.entry.stat.mode) == (report.entry.target != NULL));
+    g_free(report.entry.target);
 }
 
 /* The same from the channel's file server. */
 void fuzz_files(const char *bytes, size_t size) {
     assert_entry_reads_back((const uint8_t *)bytes, size);
-    struct file_answer answer = {.content_max = pick(64)};
+    assert_sound_report(bytes, size);
+    struct file_answer answer = {pick(1) ? OP_LIST : (enum file_op_kind)pick(OP_COUNT - 1),
+                                 .content_max = pick(64)};
     struct wire_frame frame = {pick(7) ? FILES_ENTRIES : FILES_CONTENT, .bytes = bytes,
                                .size = size};
-    struct wire_frame done = {FILES_DONE, .fields = {pick(3) ? 0 : pick(200)}};
+    struct wire_frame done = {FILES_DONE, .fields = {pick(3) ? 0 : pick(200)}, bytes,
+                              answer.kind == OP_LIST ? 0 : size};
+    struct file_result result;
     struct fault fault;
-    if (file_answer_take(&answer, &frame)) {
+    if (done.size > 0 || file_answer_take(&answer, &frame)) {
         g_assert_true(!answer.content || answer.content->len <= answer.content_max);
-        bool is_good = file_answer_conclude(&answer, OP_LIST, &done, &fault);
-        for (guint i = 0; is_good && i < answer.inventories->len; i++)
-            assert_sound(answer.inventories->pdata[i], true);
+        bool is_good = file_answer_conclude(&answer, &done, &result, &fault);
+        for (guint i = 0; is_good && answer.kind == OP_LIST && i < result.inventories->len; i++)
+            assert_sound(result.inventories->pdata[i], true);
+        g_assert_true(!result.directory || S_ISDIR(result.directory->mode));
+        g_assert_true(!is_good || answer.kind != OP_READ || S_ISREG(result.subject->stat.mode));
         if (!is_good)
             assert_explained(&fault, MAX(fault.code, 1));
     }
     file_answer_finish(&answer);
+}
+
+/* Whatever is on the disk, each change fits in a request; and a cut journal is a shorter one. */
+void fuzz_journal(const char *bytes, size_t size) {
+    g_autoptr(GBytes) whole = g_bytes_new(bytes, size);
+    g_autoptr(GBytes) cut = g_bytes_new(bytes, size ? size - pick_piece(size) : 0);
+    struct journal_content content, shorter;
+    journal_decode(whole, &content);
+    journal_decode(cut, &shorter);
+    g_assert_true(!shorter.server || g_str_equal(shorter.sandbox_id, content.sandbox_id));
+    for (guint i = 0; i < content.changes->len; i++) {
+        const struct journal_change *change = content.changes->pdata[i];
+        g_assert_true(content.server && change->op.kind >= OP_WRITE && change->op.kind < OP_COUNT);
+        g_assert_true((!*change->path || *change->path == '/') && strlen(change->path) < PATH_MAX);
+        g_assert_cmpint(file_batch_size(&change->batch), ==, change->batch.bytes->len);
+        g_assert_cmpuint(change->batch.bytes->len, <=, FILE_WRITE_BYTES_MAX);
+    }
+    journal_content_finish(&content);
+    journal_content_finish(&shorter);
 }

@@ -13,6 +13,7 @@ static const struct target {
     {"ctl", fuzz_ctl, false},
     {"env", fuzz_env, false},
     {"files", fuzz_files, false},
+    {"journal", fuzz_journal, false},
     {"frames", fuzz_frames, false},
     {"holder", fuzz_holder, false},
     {"listing", fuzz_listing, false},

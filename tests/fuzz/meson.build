@@ -17,6 +17,7 @@ fuzzed_sources = [
   wire_sources,
   vt_sources,
   files(
+    '../../src/base/disk.c',
     '../../src/base/fault.c',
     '../../src/base/text.c',
     '../../src/cli/toml.c',
@@ -36,6 +37,7 @@ fuzzed_sources = [
     '../../src/core/guest/script.c',
     '../../src/core/metrics/sample.c',
     '../../src/core/metrics/report.c',
+    '../../src/core/workspace/journal_format.c',
     '../../src/core/workspace/links.c',
   ),
 ]

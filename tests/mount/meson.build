@@ -4,7 +4,7 @@ checked_guest = executable(
   guest_sources,
   'guest_reports.c',
   c_args: strict_warnings,
-  dependencies: wire,
+  dependencies: [wire, dependency('threads')],
 )
 
 subdir('bin')

@@ -5,7 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
-#define TIMES " 5 -6 7 1969-12-31 23:59:54.250000000 +0000 1970-01-01 00:00:07.000000001 +0000 ./"
+#define TIMES                                                                                      \
+    " 2 8 9 5 -6 7 1969-12-31 23:59:54.250000000 +0000 1970-01-01 00:00:07.000000001 +0000 ./"
 #define FILE_RECORD(name) "/81a4 3 10" TIMES name "\n"
 #define LINK_RECORD(name) "/a1ff 1 11" TIMES name "\n"
 #define SELF "/41ed 4096 2" TIMES ".\n"
@@ -51,7 +52,7 @@ Test(inventory, refuses_nonsense) {
     cr_expect_null(PARSE(FILE_RECORD("") SELF "\0\0"));
     cr_expect_null(PARSE(FILE_RECORD("a/b") SELF "\0\0"));
     cr_expect_null(PARSE("/81a4 -1 10" TIMES "a\n" SELF "\0\0"));
-    cr_expect_null(PARSE("/81a4 9223372036854775807 10" TIMES "a\n" SELF "\0\0"));
+    cr_expect_null(PARSE("/81a4 9223372036854775808 10" TIMES "a\n" SELF "\0\0"));
     cr_expect_null(PARSE("/fffff 1 10" TIMES "a\n" SELF "\0\0"));
     cr_expect_null(PARSE("welcome\n" SELF "\0\0"));
 }
@@ -108,10 +109,10 @@ Test(inventory, confines_targets) {
         {"a/b/", 0, "a/b/"},
         {"..a/...", 0, "..a/..."},
         {"./..//../a", 2, "./..//../a"},
-        {"/workspace", 0, "."},
-        {"/workspace/", 1, "../"},
-        {"/workspace//etc/passwd", 0, "etc/passwd"},
-        {"/workspace/a", 2, "../../a"},
+        {"/workspace", 0, ".//./"},
+        {"/workspace/", 1, ".././/./"},
+        {"/workspace//etc/passwd", 0, ".//./etc/passwd"},
+        {"/workspace/a", 2, "../.././/./a"},
         {"..", 0, NULL},
         {"../../a", 1, NULL},
         {"a/..", 5, NULL},
@@ -135,11 +136,11 @@ Test(inventory, a_link_that_leaves_the_workspace_leads_into_rootfs) {
         const char *in_workspace, *in_rootfs, *copied;
     } rows[] = {
         {"a/b", 0, "a/b", "a/b", "a/b"},
-        {"/usr/bin/python3", 2, "../../../.rootfs/usr/bin/python3", "../../usr/bin/python3",
+        {"/usr/bin/python3", 2, "../../../.rootfs/usr/bin/python3", "../.././//./usr/bin/python3",
          "/usr/bin/python3"},
-        {"../../../etc", 0, "../.rootfs/etc", "etc", "/etc"},
-        {"/", 0, "../.rootfs/", ".", "/"},
-        {"/workspace/a", 1, "../a", "../workspace/a", "../a"},
+        {"../../../etc", 0, "../.rootfs/etc", ".///./etc", "/etc"},
+        {"/", 0, "../.rootfs/", ".///./", "/"},
+        {"/workspace/a", 1, ".././/./a", ".././//./workspace/a", "/workspace/a"},
         {"/proc/self/../..", 1, NULL, NULL, NULL},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
@@ -147,9 +148,43 @@ Test(inventory, a_link_that_leaves_the_workspace_leads_into_rootfs) {
             link_confine_target(rows[i].target, rows[i].depth, LINK_IN_WORKSPACE);
         g_autofree char *outside =
             link_confine_target(rows[i].target, rows[i].depth, LINK_IN_ROOTFS);
-        g_autofree char *copied = inside ? link_guest_target(inside) : NULL;
+        g_autofree char *copied = inside ? link_guest_target(inside, "/m/box") : NULL;
+        g_autofree char *copied_outside = outside ? link_guest_target(outside, "/m/box") : NULL;
         cr_expect_eq(g_strcmp0(inside, rows[i].in_workspace), 0, "%s", rows[i].target);
         cr_expect_eq(g_strcmp0(outside, rows[i].in_rootfs), 0, "%s", rows[i].target);
         cr_expect_eq(g_strcmp0(copied, rows[i].copied), 0, "%s", rows[i].target);
+        cr_expect_eq(g_strcmp0(copied_outside, rows[i].copied), 0, "%s", rows[i].target);
     }
+}
+
+Test(inventory, a_path_in_the_mount_becomes_the_guests) {
+    static const char *const rows[][2] = {
+        {"/m/box/workspace/a/b", "/workspace/a/b"},
+        {"/m/box//.workspace", "/workspace"},
+        {"/m/box/rootfs/etc", "/etc"},
+        {"/m/box/.rootfs", "/"},
+        {"/m/box/workspaces/a", "/m/box/workspaces/a"},
+        {"/m/boxes/workspace/a", "/m/boxes/workspace/a"},
+        {"m/box/workspace/a", "m/box/workspace/a"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+        g_autofree char *target = link_guest_target(rows[i][0], "/m/box");
+        cr_expect_str_eq(target, rows[i][1]);
+    }
+}
+
+Test(inventory, gives_rights_and_survives_odd_figures) {
+    g_autoptr(GPtrArray) all = PARSE(FILE_RECORD("mine") FILE_RECORD(
+        "theirs") "/81a4 5764607523034234880 12 1 0 9 5 99999999999999999 7 "
+                  "99999999999999999.000000002 1970-01-01 00:00:07.000000003 +0000 ./odd\n" SELF
+                  "\0!/theirs\0r\0!/.\0rxO\0\0");
+    cr_assert(all);
+    const struct guest_stat *odd = &entry_of(all, 0, "odd")->stat,
+                            *mine = &entry_of(all, 0, "mine")->stat;
+    cr_expect(odd->size == (int64_t)5 << 60 && odd->mtime.tv_nsec == 2 && odd->ctime.tv_nsec == 3);
+    cr_expect(mine->links == 2 && mine->blocks == 8 && mine->device == 9);
+    cr_expect_eq(mine->traits, TRAIT_OWNED | TRAIT_READABLE | TRAIT_WRITABLE);
+    cr_expect_eq(entry_of(all, 0, "theirs")->stat.traits, TRAIT_READABLE);
+    cr_expect_eq(((struct inventory *)all->pdata[0])->self.traits,
+                 TRAIT_OWNED | TRAIT_READABLE | TRAIT_EXECUTABLE);
 }

@@ -11,6 +11,7 @@ unit_sources = files(
   'errors_test.c',
   'lines_test.c',
   'inventory_test.c',
+  'journal_test.c',
   'keys_test.c',
   'names_test.c',
   'questions_test.c',

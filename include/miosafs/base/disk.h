@@ -1,6 +1,6 @@
 /*
- * Files with no name under state_dir, and the room that they share. But for disk_close and the
- * lending, these block: call them off the loop.
+ * Files with no name under state_dir, and the room that they share. But for disk_close, these
+ * block: call them off the loop.
  */
 #pragma once
 
@@ -23,9 +23,6 @@ bool disk_give_name(int fd, const char *path);
 /* Fails with ENOSPC if `size` more bytes cannot fit, even after making room. */
 bool disk_check_room(const char *state_dir, int64_t size, struct fault *fault);
 
-/* Lends a cache's room to whoever needs it. Taking it back tells whether the content is intact. */
-void disk_lend(int fd);
-bool disk_take_back(int fd);
-
-/* If the errno `code` is for lack of room, empties the lent files and returns true: try again. */
+/* If the errno `code` is for lack of room, empties the files that are being closed and returns
+ * true: try again. */
 bool disk_make_room(int code);

@@ -32,6 +32,9 @@ struct waitlist {
 void waitlist_add(struct waitlist *list, struct waiter *waiter);
 bool waitlist_is_empty(const struct waitlist *list);
 
+/* Has all of `from` wait at the end of `to`. */
+void waitlist_move(struct waitlist *to, struct waitlist *from);
+
 /* Wakes those waiting now, oldest first. They may rejoin, or free the list. */
 void waitlist_wake(struct waitlist *list, const struct fault *fault);
 

@@ -38,3 +38,12 @@ void tree_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_t siz
 void tree_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 void tree_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 void tree_poll(fuse_req_t request, struct fuse_file_info *file, struct fuse_pollhandle *poll);
+
+/* locks.c. An `owner` of 0 means flock. The last ends an owner's locks, or with 0 the open file's.
+ */
+void tree_lock(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *file, uint64_t owner,
+               const struct flock *range, bool blocks);
+void tree_test_lock(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
+                    struct flock *range);
+void tree_end_locks(struct fs *fs, fuse_ino_t id, const struct fuse_file_info *file,
+                    uint64_t owner);

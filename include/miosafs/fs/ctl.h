@@ -19,13 +19,13 @@ struct order {
 struct verb {
     const char *name, *usage, *summary;
     unsigned arguments_min;
-    bool takes_more;     /* than `arguments_min` */
-    bool takes_hash;     /* a word that begins with # is no comment */
-    bool makes_name;     /* its first argument */
-    bool attaches;       /* the place's kept work, first */
-    bool awaits_changes; /* to the sandbox's files, which `write_behind` has yet to send */
-    bool confirms_name;  /* `check` is repeated, where only a channel has vouched for the name */
-    int64_t min, max;    /* if `max` is set, the argument is a number in this range */
+    bool takes_more;    /* than `arguments_min` */
+    bool takes_hash;    /* a word that begins with # is no comment */
+    bool makes_name;    /* its first argument */
+    bool attaches;      /* the place's kept work, first */
+    bool syncs;         /* what the mount has written to the sandbox's files, first */
+    bool confirms_name; /* `check` is repeated, where only a channel has vouched for the name */
+    int64_t min, max;   /* if `max` is set, the argument is a number in this range */
     bool (*check)(const struct place *place, struct order *order, struct fault *fault);
 
     /* Optional: what is known to make it fail, for a rename, which does not wait for `run`. */

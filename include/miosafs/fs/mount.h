@@ -25,7 +25,8 @@ struct fs {
     GQueue parked;
     struct node_table *nodes;
     struct eviction *eviction;
-    GQueue handles, listings, temporaries;
+    GQueue handles, listings, temporaries, locks;
+    struct waitlist unlocked;
     struct workspace_tree *workspaces;
 };
 

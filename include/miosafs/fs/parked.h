@@ -27,6 +27,9 @@ struct parked_kind {
      * SIGCHLD, SIGWINCH, SIGURG and SIGCONT: few programs expect EINTR from a file.
      */
     bool endless;
+
+    /* As on a disk, it ends before its caller stops, as for Ctrl-Z. */
+    bool outlasts_stop;
 };
 
 struct parked {

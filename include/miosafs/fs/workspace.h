@@ -19,5 +19,9 @@ void workspace_tree_destroy(struct workspace_tree *tree);
 /* Answers the lookup of either, at once and with no request to the service. */
 void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox, enum file_tree which);
 
+/* An `owner` of 0 means flock. */
+void workspace_lock(fuse_req_t request, const struct fuse_file_info *file, uint64_t owner,
+                    const struct flock *range, bool blocks);
+
 /* For calls that name only such nodes. */
 extern const struct fuse_lowlevel_ops workspace_operations;

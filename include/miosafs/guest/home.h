@@ -28,5 +28,8 @@ void home_leave(void);
 /* A file with no name, or -1. */
 int home_open_scratch(void);
 
+/* Where a file server notes which changes of that journal it has made. As the next. */
+const char *home_journal_path(uint64_t journal);
+
 /* Where the command with this process id has its script. Valid until the next call. */
 const char *home_script_path(pid_t pid);

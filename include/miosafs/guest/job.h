@@ -14,6 +14,8 @@ struct job_client {
     int64_t grace_ms, orphan_ms;
     struct spawn_heritage heritage;
     struct chain ready; /* its jobs that have something to send, in turn */
+    struct chain cued;  /* its jobs that take cues */
+    uint64_t cue;       /* the latest that they are due */
     void (*send)(struct job_client *client, const struct wire_frame *frame);
 };
 
@@ -31,7 +33,7 @@ struct job {
     uint64_t cols, rows, timeout_sec;
     int64_t started_at, grace_ms;
     struct job_client *client; /* NULL between connections */
-    struct chain link, turn;
+    struct chain link, turn, cue_link;
     struct job *next_in_bucket;
 
     char *script_path;
@@ -60,6 +62,9 @@ struct job {
     uint64_t sent, limit, scrollback;
     bool runs_free; /* nobody has taken its output for long, so the oldest gives way */
     struct alarm stalled;
+
+    struct fd_watch cues; /* -1 unless it takes them */
+    uint64_t cue_sent, cue_answered;
 };
 
 /* jobs.c: the table, and what a mount asks of it. False means that the mount broke a rule. */
@@ -84,6 +89,12 @@ void job_destroy(struct job *job);
 void job_connect(struct job *job, uint16_t port);
 void job_follow_socket(struct job *job); /* one of its directions has ended */
 void job_abort_socket(struct job *job);
+
+/* job_cues.c */
+void job_watch_cues(struct job *job, int socket);
+void job_follow_cues(struct job *job);       /* its client has changed */
+uint64_t job_new_cue(const struct job *job); /* for its next frame; 0 if nobody takes it */
+void jobs_send_cues(struct job_client *client);
 
 /* job_input.c */
 bool job_queue_input(struct job *job, const struct wire_frame *frame);

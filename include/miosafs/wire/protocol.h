@@ -40,6 +40,7 @@ enum wire_type {
     WIRE_GONE,
     WIRE_DAMAGED,
     WIRE_SAMPLE,
+    WIRE_REPORTED,
 };
 
 enum wire_hello_field {
@@ -82,6 +83,7 @@ enum wire_start_field {
     START_VARIABLES,
     START_IS_OWN, /* it runs the bridge's program, and a close only ends its input at first */
     START_PORT,
+    START_TAKES_CUES, /* its standard error is a socket, for cues and their answers */
 };
 
 enum wire_state_field {
@@ -92,13 +94,22 @@ enum wire_state_field {
     STATE_PHASE,
     STATE_CODE,
     STATE_IS_DEAF, /* it has closed its input */
+    STATE_CUE,
+};
+
+enum wire_output_field {
+    OUTPUT_OFFSET,
+    OUTPUT_CUE,
+};
+
+/* What had changed before that cue is reported within so many bytes of the file server's. */
+enum wire_reported_field {
+    REPORTED_CUE,
+    REPORTED_SIZE,
 };
 
 /* The only field of its frame. */
-enum wire_sole_field {
-    OUTPUT_OFFSET = 0,
-    GONE_WAS_TAKEN = 0,
-};
+#define GONE_WAS_TAKEN 0
 
 enum wire_kind {
     KIND_TERMINAL,

@@ -126,6 +126,10 @@ void sandbox_learn_gone(struct sandbox *sandbox, uint64_t asked) {
         enter_phase(sandbox, SANDBOX_GONE, asked);
 }
 
+void sandbox_note_output(struct sandbox *sandbox) {
+    sandbox->output_tick = ++sandbox->account->ticks;
+}
+
 void sandbox_expire_files(struct sandbox *sandbox) {
     sandbox->files_expired_ticks[0] = sandbox->files_expired_ticks[1] = ++sandbox->account->ticks;
 }

@@ -120,6 +120,7 @@ static void on_output_refused(struct session *session, const struct fault *reaso
 }
 
 static void on_output(void *context, bool is_stderr, const void *bytes, size_t size) {
+    sandbox_note_output(run_of(context)->session.sandbox);
     run_output_append(&run_of(context)->output, is_stderr, bytes, size);
 }
 

@@ -1,21 +1,30 @@
 #include "miosafs/core/guest/changes.h"
 
+#define LEASES_BARRED_MS 1000
+
 /* A sandbox's part. */
 struct pending_changes {
     GQueue tickets; /* oldest first */
+    size_t counts[TREE_COUNT + 1];
     struct fault *failure;
-    int64_t leased_until;
+    int64_t leased_until, barred_until;
+    bool goes_behind;
+    struct file_listener *listeners[TREE_COUNT];
 };
 
 struct change_ticket {
     struct sandbox *sandbox;
+    enum file_tree tree;
     GList link;
     struct waitlist ended; /* it, and all before it */
     struct timer lease;
 };
 
-static void *create_part(void *sandbox G_GNUC_UNUSED) {
-    return g_new0(struct pending_changes, 1);
+static void *create_part(void *owner) {
+    const struct sandbox *sandbox = owner;
+    struct pending_changes *changes = g_new0(struct pending_changes, 1);
+    changes->goes_behind = sandbox->account->settings.write_behind;
+    return changes;
 }
 
 static void destroy_part(void *part) {
@@ -29,10 +38,15 @@ static struct pending_changes *changes_of(struct sandbox *sandbox) {
     return part_get(&sandbox->parts, &kind, sandbox);
 }
 
-struct change_ticket *changes_begin(struct sandbox *sandbox) {
+struct file_listener **files_listener(struct sandbox *sandbox, enum file_tree tree) {
+    return &changes_of(sandbox)->listeners[tree];
+}
+
+struct change_ticket *changes_begin(struct sandbox *sandbox, enum file_tree tree) {
     struct change_ticket *ticket = g_new(struct change_ticket, 1);
-    *ticket = (struct change_ticket){sandbox_ref(sandbox), .link.data = ticket};
+    *ticket = (struct change_ticket){sandbox_ref(sandbox), tree, .link.data = ticket};
     g_queue_push_tail_link(&changes_of(sandbox)->tickets, &ticket->link);
+    changes_of(sandbox)->counts[tree]++;
     account_hold(sandbox->account);
     return ticket;
 }
@@ -43,42 +57,13 @@ void changes_end(struct change_ticket *ticket, const struct fault *fault) {
     if (fault && !changes->failure)
         changes->failure = g_memdup2(fault, sizeof *fault);
     g_queue_unlink(&changes->tickets, &ticket->link);
-    for (struct waiter *waiter; earlier && (waiter = g_queue_peek_head(&ticket->ended.waiters));) {
-        waiter_leave(waiter);
-        waitlist_add(&earlier->ended, waiter);
-    }
+    changes->counts[ticket->tree]--;
+    if (earlier)
+        waitlist_move(&earlier->ended, &ticket->ended);
     waitlist_wake(&ticket->ended, NULL);
     account_release(ticket->sandbox->account);
     sandbox_unref(ticket->sandbox);
     g_free(ticket);
-}
-
-void changes_note_lease(struct sandbox *sandbox, int64_t length_ms) {
-    changes_of(sandbox)->leased_until = clock_ms() + length_ms;
-}
-
-bool changes_are_pending(const struct sandbox *sandbox, bool and_leases) {
-    const struct pending_changes *changes = part_find(&sandbox->parts, &kind);
-    return changes &&
-           (changes->tickets.length > 0 || (and_leases && clock_ms() < changes->leased_until));
-}
-
-static void on_lease_ended(void *ticket) {
-    changes_end(ticket, NULL);
-}
-
-void changes_await(struct sandbox *sandbox, bool and_leases, struct waiter *waiter) {
-    if (!changes_are_pending(sandbox, and_leases)) {
-        waiter->wake(waiter, NULL);
-        return;
-    }
-    struct pending_changes *changes = changes_of(sandbox);
-    int64_t lease_ms = changes->leased_until - clock_ms();
-    if (changes->tickets.length == 0 || (and_leases && lease_ms > 0)) {
-        struct change_ticket *ticket = changes_begin(sandbox);
-        timer_start(&ticket->lease, MAX(lease_ms, 0), on_lease_ended, ticket);
-    }
-    waitlist_add(&((struct change_ticket *)g_queue_peek_tail(&changes->tickets))->ended, waiter);
 }
 
 bool changes_went_well(struct sandbox *sandbox, struct fault *fault) {
@@ -87,4 +72,80 @@ bool changes_went_well(struct sandbox *sandbox, struct fault *fault) {
     return !failure ||
            fault_set(fault, failure->code, "see errors for what was not stored",
                      "an earlier change to the guest's files failed: %s", failure->cause);
+}
+
+bool changes_are_under_way(const struct sandbox *sandbox, enum file_tree but) {
+    const struct pending_changes *changes = part_find(&sandbox->parts, &kind);
+    return changes && changes->tickets.length > (but == NO_TREE ? 0 : changes->counts[but]);
+}
+
+void changes_await_sent(struct sandbox *sandbox, enum file_tree but, struct waiter *waiter) {
+    if (!changes_are_under_way(sandbox, but)) {
+        waiter->wake(waiter, NULL);
+        return;
+    }
+    const GList *last = changes_of(sandbox)->tickets.tail;
+    while (but != NO_TREE && ((struct change_ticket *)last->data)->tree == but)
+        last = last->prev;
+    waitlist_add(&((struct change_ticket *)last->data)->ended, waiter);
+}
+
+bool changes_flush(struct sandbox *sandbox) {
+    const struct pending_changes *changes = part_find(&sandbox->parts, &kind);
+    for (size_t tree = 0; changes && tree < TREE_COUNT; tree++) {
+        if (changes->listeners[tree])
+            changes->listeners[tree]->flush(changes->listeners[tree]);
+    }
+    return changes_are_under_way(sandbox, NO_TREE);
+}
+
+bool changes_grant_lease(struct sandbox *sandbox, int64_t length_ms) {
+    struct pending_changes *changes = changes_of(sandbox);
+    int64_t now = clock_ms();
+    if (now >= changes->barred_until)
+        changes->leased_until = now + length_ms;
+    return now >= changes->barred_until;
+}
+
+bool changes_are_leased(struct sandbox *sandbox) {
+    return clock_ms() < changes_of(sandbox)->leased_until;
+}
+
+void changes_bar_leases(struct sandbox *sandbox) {
+    changes_of(sandbox)->barred_until = clock_ms() + LEASES_BARRED_MS;
+}
+
+static void on_lease_ended(void *ticket) {
+    changes_end(ticket, NULL);
+}
+
+static void add_ticket_for_leases(struct sandbox *sandbox) {
+    int64_t left_ms = changes_of(sandbox)->leased_until - clock_ms();
+    changes_bar_leases(sandbox);
+    if (left_ms <= 0)
+        return;
+    struct change_ticket *ticket = changes_begin(sandbox, NO_TREE);
+    timer_start(&ticket->lease, left_ms, on_lease_ended, ticket);
+}
+
+void changes_await(struct sandbox *sandbox, struct waiter *waiter) {
+    changes_flush(sandbox);
+    add_ticket_for_leases(sandbox);
+    changes_await_sent(sandbox, NO_TREE, waiter);
+}
+
+void changes_await_leases(struct sandbox *sandbox, struct waiter *waiter) {
+    changes_bar_leases(sandbox);
+    if (changes_are_leased(sandbox))
+        changes_await(sandbox, waiter);
+    else
+        waiter->wake(waiter, NULL);
+}
+
+bool changes_go_behind(struct sandbox *sandbox) {
+    return changes_of(sandbox)->goes_behind;
+}
+
+void changes_set_behind(struct sandbox *sandbox, bool goes_behind) {
+    changes_of(sandbox)->goes_behind = goes_behind;
 }

@@ -1,6 +1,7 @@
 #include "miosafs/core/ports/connection.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/core/guest/changes.h"
 
 #include <errno.h>
 
@@ -81,6 +82,7 @@ static void on_ended(void *context, const struct guest_end *how) {
 
 static void on_output(void *context, bool is_marks, const void *bytes, size_t size) {
     struct connection *connection = context;
+    sandbox_note_output(connection->pass.sandbox);
     if (connection->is_abandoned && (connection->dropped += size) > DROPPED_MAX)
         connection->job->ops->hold(connection->job, true);
     if (connection->is_abandoned || connection->output_has_ended)
@@ -128,7 +130,8 @@ static void on_sent(void *context) {
         waitlist_wake(&connection->drained, NULL);
 }
 
-static void launch(struct connection *connection) {
+static void launch(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct connection *connection = CONTAINER_OF(waiter, struct connection, pass.waiter);
     static const struct guest_events events = {on_sent, on_output, on_sent, .ended = on_ended};
     struct guest_start start = {connection->pass.sandbox, NULL,      &events, connection,
                                 .id = text_random_id(),   .name = ""};
@@ -138,10 +141,11 @@ static void launch(struct connection *connection) {
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     struct connection *connection = CONTAINER_OF(pass, struct connection, pass);
+    pass->waiter.wake = launch;
     if (fault)
         end(connection, fault);
     else
-        launch(connection);
+        changes_await(pass->sandbox, &pass->waiter);
 }
 
 static void on_ending(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {

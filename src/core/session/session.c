@@ -122,7 +122,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     if (fault)
         fail(CONTAINER_OF(pass, struct session, pass), fault);
     else
-        changes_await(pass->sandbox, true, &pass->waiter);
+        changes_await(pass->sandbox, &pass->waiter);
 }
 
 void session_start(struct session *session, enum intent intent) {

@@ -1,5 +1,4 @@
 #include "miosafs/base/text.h"
-#include "miosafs/core/guest/changes.h"
 #include "miosafs/core/terminal/rendering.h"
 #include "terminal_private.h"
 
@@ -66,7 +65,6 @@ static void end(struct terminal *terminal, enum session_state state, const struc
         return;
     terminal_ref(terminal);
     g_clear_pointer(&terminal->early_input, g_byte_array_unref);
-    waiter_leave(&terminal->changes_made);
     terminal->held_back = false;
     timer_stop(&terminal->gather_timer);
     sandbox_expire_files(terminal->sandbox);
@@ -118,25 +116,6 @@ static void update_flow(struct terminal *terminal) {
         session_end_attaching(&terminal->session, NULL);
 }
 
-static void await_changes(struct terminal *terminal);
-
-static void on_changes_made(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    struct terminal *terminal = CONTAINER_OF(waiter, struct terminal, changes_made);
-    session_write(&terminal->session, terminal->early_input->data, terminal->early_size);
-    if (terminal->early_size > 0)
-        sandbox_expire_files(terminal->sandbox);
-    if (g_byte_array_remove_range(terminal->early_input, 0, (guint)terminal->early_size)->len > 0)
-        await_changes(terminal);
-    else
-        g_clear_pointer(&terminal->early_input, g_byte_array_unref);
-}
-
-static void await_changes(struct terminal *terminal) {
-    terminal->early_size = terminal->early_input->len;
-    terminal->changes_made.wake = on_changes_made;
-    changes_await(terminal->sandbox, true, &terminal->changes_made);
-}
-
 static void on_started(void *context) {
     struct terminal *terminal = terminal_of(context);
     answers_renew(&terminal->answers, false, clock_ms());
@@ -150,7 +129,9 @@ static void on_started(void *context) {
     if (terminal->size_history->len > 1)
         terminal->session.job->ops->resize(terminal->session.job, terminal->size.cols,
                                            terminal->size.rows);
-    await_changes(terminal);
+    g_autoptr(GByteArray) early = g_steal_pointer(&terminal->early_input);
+    session_write(&terminal->session, early->data, early->len);
+    sandbox_expire_files(terminal->sandbox);
     terminal->dialogue.active_at = clock_ms();
     session_enter(&terminal->session, SESSION_RUNNING, NULL);
 }
@@ -177,6 +158,7 @@ static void follow_questions(struct terminal *terminal, const char *bytes, size_
 
 static void on_output(void *context, bool is_stderr G_GNUC_UNUSED, const void *bytes, size_t size) {
     struct terminal *terminal = terminal_of(context);
+    sandbox_note_output(terminal->sandbox);
     scrollback_append(&terminal->scrollback, bytes, size);
     cursor_mode_follow(&terminal->cursor_mode, bytes, size);
     terminal->dialogue.active_at = clock_ms();
@@ -324,14 +306,10 @@ bool terminal_write(struct terminal *terminal, const void *bytes, size_t size,
     if (!takes_input(terminal, fault))
         return false;
     bool ends_line = memchr(bytes, '\n', size) || memchr(bytes, '\r', size);
-    if (terminal->early_input) {
+    if (terminal->early_input)
         g_byte_array_append(terminal->early_input, bytes, (guint)size);
-    } else if (changes_are_pending(terminal->sandbox, ends_line)) {
-        terminal->early_input = g_byte_array_append(g_byte_array_new(), bytes, (guint)size);
-        await_changes(terminal);
-    } else {
+    else
         session_write(&terminal->session, bytes, size);
-    }
     terminal->bytes_in += size;
     if (ends_line)
         sandbox_expire_files(terminal->sandbox);

@@ -1,148 +1,283 @@
 #include "behind.h"
 
-#include "file.h"
-#include "miosafs/base/disk.h"
+#include "journal.h"
 #include "miosafs/core/guest/changes.h"
-#include "unsaved.h"
 
-#include <fcntl.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
 
-#define CHANGES_MAX 8192
-#define BYTES_MAX ((int64_t)32 * 1024 * 1024)
-#define SPOOLS_MAX 256
-/* For this long, what builds on a store that failed is refused too, as a rename of it would be. */
 #define FAILURE_BINDS_S 10
+/* The guest is writing to a file with so many reports in a row, and a guard would fail. */
+#define BUSY_REPORTS 8
+#define BUSY_MS 1000
+#define WAITS_TO_NOTE 300
+#define WAITS_APART_MS 2000
 
-struct change_behind {
-    struct ws_node *node, *directory; /* held; the second is where it was */
-    enum file_op_kind kind;
-    struct change_ticket *ticket;
-    struct unsaved_data data;
-    struct fault failure;
+static bool is_on(struct workspace *workspace) {
+    return workspace->tree == TREE_WORKSPACE && changes_go_behind(workspace->sandbox) &&
+           workspace_can(workspace, CAN_GUARD) && workspace_use(workspace) != FILES_UNLINKED &&
+           workspace->sandbox->account->state == ACCOUNT_OPEN &&
+           journal_has_room(workspace->journal);
+}
+
+static bool has_just_failed(const struct ws_node *node) {
+    return node->failed_at_s && clock_ms() / 1000 - node->failed_at_s <= FAILURE_BINDS_S;
+}
+
+/* Its size and time as the guest will have them: behind, a change sets the time itself. */
+static bool can_guard(const struct ws_node *node) {
+    bool is_busy = node->recent_reports >= BUSY_REPORTS && clock_ms() - node->learnt.at < BUSY_MS;
+    bool is_exact = !node->pending || node->pending->behind_count == node->pending->count;
+    return !S_ISREG(node->stat.mode) ||
+           (is_exact && !is_busy && node_is_reported(node) && !has_just_failed(node));
+}
+
+static struct file_guard guard_of(const struct ws_node *node) {
+    const struct guest_stat *stat = node_foreseen(node);
+    bool knows_ctime = !node->pending && stat->links == 1 && node->next_alias == node &&
+                       !(stat->traits & TRAIT_RACY);
+    return (struct file_guard){(uint64_t)stat->size, file_guard_time(stat->mtime),
+                               knows_ctime ? file_guard_time(stat->ctime) : 0};
+}
+
+static bool is_empty(const struct ws_node *node) {
+    return !node->directory ||
+           (node_reports_names(node) && g_hash_table_size(ws_children(node)) == 0);
+}
+
+static bool may_change_names(const struct ws_request *request) {
+    for (const struct ws_naming *each = request->names;
+         each < request->names + 2 && each->directory; each++) {
+        if (!ws_permits(each->directory, W_OK | X_OK) || !node_reports_names(each->directory) ||
+            !node_is_reachable(each->directory, NULL))
+            return false;
+    }
+    return !request_would_wait(request);
+}
+
+static bool is_foreseeable(const struct ws_request *request) {
+    const struct ws_node *node = request->node, *place = request->place;
+    switch (request->call.op.kind) {
+    case OP_MAKE: /* only the guest can tell where a link with an inner `..` leads */
+        return !node->target || !g_strrstr(node->target + strspn(node->target, "./"), "/..");
+    case OP_REMOVE:
+        return node->attached && is_empty(node) && can_guard(node);
+    case OP_RENAME:
+        return node->attached && can_guard(node) && !node_is_within(place, node) &&
+               !request_renames_onto_itself(request) &&
+               (!place->attached || (S_ISREG(place->stat.mode) && can_guard(place)));
+    case OP_SET_ATTRIBUTES:
+        return node_is_reachable(node, NULL) && node_foreseen(node)->traits & TRAIT_OWNED &&
+               can_guard(node);
+    default:
+        return false;
+    }
+}
+
+static void make_exact(struct timespec *time) {
+    if (time->tv_nsec == UTIME_NOW)
+        *time = wall_clock();
+}
+
+/* The directories' times move with it. */
+static void foresee_directories(const struct ws_request *request, bool begins) {
+    for (const struct ws_naming *each = request->names;
+         each < request->names + 2 && each->directory; each++) {
+        if (begins) {
+            node_begin_change(each->directory, true);
+            each->directory->pending->stat.mtime = wall_clock();
+        } else {
+            node_end_change(each->directory, true);
+        }
+    }
+}
+
+static void take(struct ws_request *request, struct file_op *recorded) {
+    request->is_behind = true;
+    request_fill_paths(request);
+    recorded->path = request->call.op.path;
+    recorded->target = request->call.op.target;
+    journal_add_change(request->node, recorded);
+    request->call.op.journal = recorded->journal;
+    request->call.op.number = recorded->number;
+}
+
+bool behind_take_change(struct ws_request *request) {
+    struct ws_node *node = request->node, *place = request->place;
+    struct file_op *op = &request->call.op;
+    bool goes_behind =
+        is_on(node->workspace) && may_change_names(request) && is_foreseeable(request);
+    /* A save by rename must not put a file whose write has failed in the old one's place. */
+    bool follows_behind = op->kind == OP_RENAME && node->pending &&
+                          node->pending->behind_count == node->pending->count;
+    if (S_ISREG(node->stat.mode) && (goes_behind || follows_behind)) {
+        op->options |= FILE_GUARDS;
+        op->guard = guard_of(node);
+    }
+    if (!goes_behind)
+        return false;
+    if (place && place->attached) {
+        op->options |= FILE_GUARDS_TARGET;
+        op->target_guard = guard_of(place);
+    } else { /* a name that seems free may be one that an earlier rename has failed to leave */
+        op->options &= ~(unsigned)FILE_MAY_REPLACE;
+    }
+    make_exact(&op->attributes.atime);
+    make_exact(&op->attributes.mtime);
+    take(request, op);
+    if (op->kind == OP_SET_ATTRIBUTES)
+        journal_add_step(node->workspace->journal, op->number, NULL, NULL, &op->attributes);
+    if (op->kind != OP_REMOVE &&
+        !follows_behind) /* at once, these destroy nothing of the guest's */
+        op->options &= ~(unsigned)FILE_GUARDS;
+    node_begin_change(node, true);
+    foresee_directories(request, true);
+    return true;
+}
+
+void behind_end_change(struct ws_request *request, const struct fault *fault) {
+    if (fault)
+        error_log_mark_late(&ws_sandbox(request->node)->errors);
+    node_end_change(request->node, true);
+    foresee_directories(request, false);
+    journal_end_change(request->node->workspace->journal, request->call.op.number);
+    changes_end(g_steal_pointer(&request->ticket), fault);
+}
+
+bool behind_may_open(struct ws_node *node) {
+    bool may_be_running = node->true_number && node->stat.mode & 0111;
+    return is_on(node->workspace) && can_guard(node) && node_foreseen(node)->traits & TRAIT_OWNED &&
+           !may_be_running;
+}
+
+void behind_take_write(struct ws_write *write) {
+    struct ws_request *request = write->request;
+    struct ws_node *node = request->node;
+    struct file_op *op = &request->call.op;
+    if (!is_on(node->workspace) || !node_is_reachable(node, NULL) || !can_guard(node) ||
+        !(node_foreseen(node)->traits & TRAIT_OWNED) || !may_change_names(request))
+        return;
+    op->options |= FILE_STAMPS | (write->creates ? 0U : FILE_GUARDS);
+    op->guard = guard_of(node);
+    struct file_op recorded = *op;
+    recorded.flags = write->file->flags & (O_CREAT | O_APPEND);
+    recorded.handle = write->file->handle;
+    take(request, &recorded);
+    write->is_behind = true;
+    write->number = recorded.number;
+    if (write->creates) {
+        write->directory = ws_hold(node->parent);
+        foresee_directories(request, true);
+    }
+}
+
+void behind_note_step(const struct ws_write *write, const struct file_step *step,
+                      const void *bytes) {
+    journal_add_step(write->file->node->workspace->journal, write->number, step, bytes,
+                     &write->request->call.op.attributes);
+}
+
+/* While the mount lives, an append or the emptying of a log goes ahead whatever the guest has done.
+ */
+void behind_relax_guard(const struct ws_write *write) {
+    const GArray *steps = write->batch.steps;
+    struct file_op *op = &write->request->call.op;
+    bool overwrites = false;
+    for (guint i = 0; i < steps->len; i++)
+        overwrites |= g_array_index(steps, struct file_step, i).offset != STEP_APPENDS;
+    if (!overwrites || (write->batch.bytes->len == 0 && !write->creates))
+        op->options &= ~(unsigned)FILE_GUARDS;
+    else if (write->creates)
+        op->flags |= O_EXCL;
+}
+
+void behind_note_failure(struct ws_node *node) {
+    node->failed_at_s = (uint32_t)MAX(clock_ms() / 1000, 1);
+    error_log_mark_late(&ws_sandbox(node)->errors);
+}
+
+void behind_end_write(const struct ws_write *write) {
+    struct ws_node *node = write->file->node;
+    if (write->directory)
+        node_end_change(write->directory, true);
+    ws_release(write->directory);
+    if (write->is_stranded)
+        journal_leave_change(node->workspace->journal);
+    else
+        journal_end_change(node->workspace->journal, write->number);
+}
+
+bool behind_may_rename(const struct ws_node *node, struct fault *fault) {
+    return !has_just_failed(node) ||
+           fault_set(fault, EIO, "write it again",
+                     "a write to it has just failed, so it replaces nothing");
+}
+
+bool behind_has_lost_journal(const struct workspace *workspace) {
+    return workspace->journal && journal_has_failed(workspace->journal);
+}
+
+static void on_journaled(struct ws_call *call) {
+    if (behind_has_lost_journal(call->node->workspace))
+        changes_await(ws_sandbox(call->node), call_then(call, call->settled));
+    else
+        call->settled(call);
+}
+
+void behind_await_journal(struct ws_call *call, call_step *next) {
+    struct journal *journal = call->node->workspace->journal;
+    call->settled = next;
+    if (journal && call->node->pending && call->node->pending->behind_count > 0)
+        journal_await(journal, call_then(call, on_journaled));
+    else
+        next(call);
+}
+
+void behind_note_wait(struct workspace *workspace) {
+    struct fault note;
+    int64_t now = clock_ms();
+    if (workspace->waited_changes < WAITS_TO_NOTE && now - workspace->waited_at > WAITS_APART_MS)
+        workspace->waited_changes = 0;
+    workspace->waited_at = now;
+    if (workspace->waited_changes >= WAITS_TO_NOTE || changes_go_behind(workspace->sandbox) ||
+        ++workspace->waited_changes < WAITS_TO_NOTE)
+        return;
+    fault_set(
+        &note, 0,
+        "write `write_behind 1` to ctl, or move a tree as one archive with tar and `miosafs run`",
+        "%d changes in a row have each waited for the guest", WAITS_TO_NOTE);
+    ws_report(workspace->root, NULL, &note);
+}
+
+struct behind_switch {
+    struct sandbox *sandbox;
+    struct waiter changed;
+    struct waitlist done;
 };
 
-static size_t change_count, spool_count;
-static int64_t byte_count;
-
-void behind_guard(struct ws_node *node, const struct ws_node *place, struct file_op *op) {
-    if (node->failed_at_s && !node->pending && !node->file &&
-        clock_ms() / 1000 - node->failed_at_s > FAILURE_BINDS_S) {
-        node->failed_at_s = 0;
-        node->generation++;
-    }
-    op->subject = node->number << 8 | node->generation;
-    /* A name that seems free may be one that an earlier rename has failed to leave. */
-    op->is_new = op->kind == OP_STORE && node->unborn && !op->appends;
-    op->may_replace &= op->kind != OP_RENAME || place->attached;
+static void end_switch(struct waitlist *done) {
+    g_autofree struct behind_switch *turn = CONTAINER_OF(done, struct behind_switch, done);
+    waiter_leave(&turn->changed);
+    sandbox_unref(turn->sandbox);
 }
 
-static void end(struct change_behind *change) {
-    change_count--;
-    spool_count -= change->data.spool >= 0;
-    byte_count -= change->data.bytes ? change->data.size : 0;
-    changes_end(change->ticket, change->failure.code ? &change->failure : NULL);
-    disk_close(change->data.spool);
-    g_bytes_unref(change->data.bytes);
-    g_clear_pointer(&change->data.extents, g_array_unref);
-    g_free(change->data.guest_path);
-    ws_release(change->directory);
-    ws_release(change->node);
-    g_free(change);
+static void on_drained(struct waiter *changed, const struct fault *unused G_GNUC_UNUSED) {
+    struct behind_switch *turn = CONTAINER_OF(changed, struct behind_switch, changed);
+    struct fault fault;
+    waitlist_wake(&turn->done, changes_went_well(turn->sandbox, &fault) ? NULL : &fault);
+    end_switch(&turn->done);
 }
 
-static void on_saved(void *change, const struct unsaved_outcome *outcome G_GNUC_UNUSED) {
-    end(change);
-}
-
-static void fail(struct change_behind *change, const struct fault *fault) {
-    struct ws_node *node = change->node;
-    change->failure = *fault;
-    node_doubt(node);
-    node_expire_listing(change->directory);
-    node->version++;
-    ws_report(node, NULL, fault);
-    error_log_mark_late(&ws_sandbox(node)->errors);
-    if (change->kind != OP_STORE) {
-        end(change);
+void ws_set_write_behind(struct sandbox *sandbox, bool goes_behind, struct waiter *waiter) {
+    changes_set_behind(sandbox, goes_behind);
+    if (goes_behind) {
+        waiter->wake(waiter, NULL);
         return;
     }
-    node->failed_at_s = (uint32_t)MAX(clock_ms() / 1000, 1);
-    unsaved_save(node, &change->data, fault, on_saved, change);
-}
-
-/* The guest's attributes replace those that were foreseen, unless a later change has too. */
-static void succeed(struct change_behind *change, const struct inventory *inventory) {
-    struct ws_node *node = change->node;
-    const struct inventory_entry *entry = g_hash_table_lookup(inventory->entries, node->name);
-    GHashTableIter only;
-    void *made;
-    g_hash_table_iter_init(&only, inventory->entries);
-    if (change->kind == OP_MAKE && node->directory && g_hash_table_iter_next(&only, NULL, &made))
-        node_watch(node, ((const struct inventory_entry *)made)->stat.watch);
-    if (entry && !node->pending && node->attached &&
-        (entry->stat.mode & S_IFMT) == (node->stat.mode & S_IFMT)) {
-        uint64_t version = node->version + (entry->stat.size != node->stat.size);
-        if (node->file && node->file->inode == node->stat.inode)
-            node->file->inode = entry->stat.inode;
-        node_learn(node, &entry->stat);
-        node->version = version;
-    }
-    if (node->parent == change->directory && change->kind != OP_RENAME && !node->parent->pending)
-        node_learn(node->parent, &inventory->self);
-    end(change);
-}
-
-static void on_done(void *context, const struct file_result *result) {
-    struct change_behind *change = context;
-    change->node->pending--;
-    workspace_note_change(change->node->workspace);
-    if (result->fault)
-        fail(change, result->fault);
-    else
-        succeed(change, result->inventories->pdata[0]);
-}
-
-/* Programs rely on ENOTEMPTY. */
-static bool is_foreseeable(const struct ws_node *node, const struct ws_node *place,
-                           const struct file_op *op) {
-    const struct ws_node *going = op->kind == OP_RENAME ? place : node;
-    if ((op->kind == OP_RENAME || op->kind == OP_REMOVE) && going->directory &&
-        (!ws_is_listed(going) || g_hash_table_size(ws_children(going)) > 0))
-        return false;
-    return node->parent && !node->stat.is_generated;
-}
-
-bool behind_take(struct ws_node *node, const struct ws_node *place, const struct file_op *op) {
-    bool is_store = op->kind == OP_STORE, has_spool = is_store && !op->bytes && op->fd >= 0;
-    if (change_count >= CHANGES_MAX || byte_count >= BYTES_MAX || spool_count >= SPOOLS_MAX ||
-        !is_foreseeable(node, place, op))
-        return false;
-    struct file_op own = *op;
-    own.shows_before = false;
-    own.fd = has_spool ? fcntl(op->fd, F_DUPFD_CLOEXEC, 0) : -1;
-    if (has_spool && own.fd < 0)
-        return false;
-    /* Or its time would change once more when the guest answers. */
-    if (is_store && !op->appends && !op->in_place && op->attributes.mtime.tv_nsec == UTIME_OMIT)
-        own.attributes.mtime = node->file->changed_at;
-    struct change_behind *change = g_new(struct change_behind, 1);
-    *change = (struct change_behind){ws_hold(node), ws_hold(node->parent), op->kind,
-                                     changes_begin(ws_sandbox(node)), .data.spool = own.fd};
-    if (is_store)
-        change->data = (struct unsaved_data){
-            node_guest_path(node),
-            own.fd,
-            op->bytes ? g_bytes_new(op->bytes, (size_t)op->size) : NULL,
-            op->offset,
-            op->size,
-            op->appends,
-            .extents = op->base > 0 ? g_array_copy((GArray *)op->extents) : NULL};
-    change_count++;
-    spool_count += has_spool;
-    byte_count += change->data.bytes ? op->size : 0;
-    node->pending++;
-    workspace_note_change(node->workspace);
-    workspace_files(node->workspace)
-        ->start(ws_sandbox(node), &own, &(struct file_terms){on_done, .context = change});
-    return true;
+    struct behind_switch *turn = g_new(struct behind_switch, 1);
+    *turn = (struct behind_switch){sandbox_ref(sandbox), .changed.wake = on_drained,
+                                   .done.deserted = end_switch};
+    waitlist_add(&turn->done, waiter);
+    changes_await(sandbox, &turn->changed);
 }

@@ -1,10 +1,29 @@
-/* `write_behind`: a change counts as made once it is queued for the guest. */
+/* `write_behind`: a change whose outcome can be foreseen counts as made once it is in the journal.
+ */
 #pragma once
 
-#include "request.h"
+#include "file.h"
 
-/* Has the guest refuse it if it builds on a change that may yet fail. `place` is a rename's. */
-void behind_guard(struct ws_node *node, const struct ws_node *place, struct file_op *op);
+/* If the request can go behind, this guards it and puts it in the journal. */
+bool behind_take_change(struct ws_request *request);
+void behind_end_change(struct ws_request *request, const struct fault *fault);
 
-/* False if the caller must wait: the outcome cannot be foreseen, or too much waits already. */
-bool behind_take(struct ws_node *node, const struct ws_node *place, const struct file_op *op);
+/* The same for a batch, before its first step. `step` is NULL for a change of its attributes. */
+void behind_take_write(struct ws_write *write);
+void behind_note_step(const struct ws_write *write, const struct file_step *step,
+                      const void *bytes);
+void behind_relax_guard(const struct ws_write *write);
+void behind_note_failure(struct ws_node *node);
+void behind_end_write(const struct ws_write *write);
+
+bool behind_may_open(struct ws_node *node); /* for writing */
+
+/* False for a while after a write to it has failed, so that a save replaces nothing. */
+bool behind_may_rename(const struct ws_node *node, struct fault *fault);
+
+/* Goes on once the journal has all that it was given; or, if it has failed, the guest. */
+void behind_await_journal(struct ws_call *call, call_step *next);
+bool behind_has_lost_journal(const struct workspace *workspace);
+
+/* A change has waited for the guest. */
+void behind_note_wait(struct workspace *workspace);

@@ -1,5 +1,7 @@
 #include "cache.h"
 
+#include <string.h>
+
 #define NODES_MAX 100000
 /* A directory that is in use is not forgotten, however large. */
 #define IN_USE_MS 2000
@@ -9,7 +11,6 @@
 
 struct cached_content {
     GBytes *bytes;
-    uint64_t version;
     GList link;
 };
 
@@ -51,7 +52,7 @@ void cache_count(void) {
         timer_start(&trimming, 0, trim, NULL);
 }
 
-static void drop_content(struct ws_node *node) {
+void cache_drop_content(struct ws_node *node) {
     g_autofree struct cached_content *content = g_steal_pointer(&node->content);
     if (!content)
         return;
@@ -63,7 +64,7 @@ static void drop_content(struct ws_node *node) {
 }
 
 void cache_forget(struct ws_node *node) {
-    drop_content(node);
+    cache_drop_content(node);
     if (node->directory && node->directory->link.data)
         g_queue_unlink(&directories, &node->directory->link);
     if (--node_count == 0)
@@ -71,21 +72,42 @@ void cache_forget(struct ws_node *node) {
 }
 
 GBytes *cache_find_content(const struct ws_node *node) {
-    return node->content && node->content->version == node->version ? node->content->bytes : NULL;
+    return node->content ? node->content->bytes : NULL;
 }
 
 static void drop_all_content(void *unused G_GNUC_UNUSED) {
     while (contents.head)
-        drop_content(contents.head->data);
+        cache_drop_content(contents.head->data);
 }
 
 void cache_put_content(struct ws_node *node, GBytes *bytes) {
-    struct cached_content content = {g_bytes_ref(bytes), node->version, .link.data = node};
-    drop_content(node);
+    struct cached_content content = {g_bytes_ref(bytes), .link.data = node};
+    cache_drop_content(node);
     node->content = g_memdup2(&content, sizeof content);
     g_queue_push_tail_link(&contents, &node->content->link);
     content_size += g_bytes_get_size(bytes) + CONTENT_OVERHEAD;
     timer_start(&emptying, CONTENT_IDLE_MS, drop_all_content, NULL);
     while (content_size > CONTENT_MAX)
-        drop_content(contents.head->data);
+        cache_drop_content(contents.head->data);
+}
+
+void cache_apply_step(struct ws_node *node, struct file_step step, const void *bytes) {
+    bool empties = step.offset == STEP_RESIZES && step.size == 0;
+    GBytes *old = empties ? NULL : cache_find_content(node);
+    size_t old_size = old ? g_bytes_get_size(old) : 0;
+    int64_t size = file_step_size_after(step, (int64_t)old_size);
+    if ((!old && !empties) || size > FILE_WRITE_BYTES_MAX) {
+        cache_drop_content(node);
+        return;
+    }
+    old = old ? g_bytes_ref(old) : g_bytes_new(NULL, 0);
+    cache_drop_content(node);
+    GByteArray *image = g_byte_array_set_size(g_bytes_unref_to_array(old), (guint)size);
+    if ((size_t)size > old_size)
+        memset(image->data + old_size, 0, (size_t)size - old_size);
+    if (bytes && step.size > 0)
+        memcpy(image->data + (step.offset == STEP_APPENDS ? (int64_t)old_size : step.offset), bytes,
+               (size_t)step.size);
+    g_autoptr(GBytes) content = g_byte_array_free_to_bytes(image);
+    cache_put_content(node, content);
 }

@@ -11,6 +11,8 @@ void cache_forget(struct ws_node *node);
 /* A child has lost its last hold, so that there is something to forget again. */
 void cache_note_released(struct ws_node *directory);
 
-/* The whole of a file, for its present version. Borrowed, or NULL. */
+/* The whole of a file, with what has been written to it here. Borrowed, or NULL. */
 GBytes *cache_find_content(const struct ws_node *node);
 void cache_put_content(struct ws_node *node, GBytes *content);
+void cache_apply_step(struct ws_node *node, struct file_step step, const void *bytes);
+void cache_drop_content(struct ws_node *node);

@@ -1,71 +1,114 @@
 #include "call.h"
 
-#include <uv.h>
+#include "file.h"
+#include "miosafs/core/guest/changes.h"
 
-struct disk_work {
-    uv_work_t request;
-    struct ws_call *call;
-    bool (*work)(struct ws_call *call, struct fault *fault);
-    call_step *next;
-    bool succeeded;
-    struct fault fault;
-};
-
-static void run_calls(struct ws_node *node) {
-    if (node->running_calls)
-        return;
-    ws_hold(node)->running_calls = true;
-    for (struct ws_call *call; (call = g_queue_peek_head(&node->calls)) && !call->begun;) {
-        call->begun = true;
-        call->run(call);
+static void destroy(struct ws_call *call) {
+    waiter_leave(&call->step);
+    if (call->request) {
+        call->request->caller = NULL;
+        request_cancel(call->request);
     }
-    node->running_calls = false;
-    ws_release(node);
-}
-
-void call_end(struct ws_call *call, const struct fault *fault) {
-    struct ws_node *node = call->node;
-    if (fault && !call->reported)
-        ws_report(node, NULL, fault);
-    g_queue_unlink(&node->calls, &call->link);
-    waitlist_wake(&call->waiters, fault);
+    if (call->finish)
+        call->finish(call);
+    file_unref(call->file);
+    ws_release(call->node);
     g_free(call->bytes);
     g_free(call);
-    run_calls(node);
-    ws_release(node);
 }
 
 static void on_deserted(struct waitlist *waiters) {
-    struct ws_call *call = CONTAINER_OF(waiters, struct ws_call, waiters);
-    if (call->begun)
-        request_cancel(call->request);
-    else if (!call->must_run)
-        call_end(call, NULL);
+    destroy(CONTAINER_OF(waiters, struct ws_call, waiters));
 }
 
-void call_start(const struct ws_call *call, struct waiter *waiter) {
-    struct ws_call *copy = g_memdup2(call, sizeof *call);
-    copy->link.data = copy;
-    copy->waiters.deserted = on_deserted;
-    if (waiter)
-        waitlist_add(&copy->waiters, waiter);
-    g_queue_push_tail_link(&ws_hold(call->node)->calls, &copy->link);
-    run_calls(call->node);
+static void on_step(struct waiter *step, const struct fault *fault) {
+    struct ws_call *call = CONTAINER_OF(step, struct ws_call, step);
+    if (fault)
+        call_end(call, fault);
+    else
+        call->next(call);
 }
 
-static void work_off_loop(uv_work_t *request) {
-    struct disk_work *disk = CONTAINER_OF(request, struct disk_work, request);
-    disk->succeeded = disk->work(disk->call, &disk->fault);
+struct ws_call *call_begin(struct ws_node *node, struct ws_file *file, struct waiter *waiter) {
+    struct ws_call *call = g_new(struct ws_call, 1);
+    *call = (struct ws_call){ws_hold(node), file_ref(file), .waiters.deserted = on_deserted,
+                             .step.wake = on_step};
+    waitlist_add(&call->waiters, waiter);
+    return call;
 }
 
-static void on_worked(uv_work_t *request, int status G_GNUC_UNUSED) {
-    g_autofree struct disk_work *disk = CONTAINER_OF(request, struct disk_work, request);
-    disk->next(disk->call, disk->succeeded ? NULL : &disk->fault);
+struct waiter *call_then(struct ws_call *call, call_step *next) {
+    call->next = next;
+    return &call->step;
 }
 
-void call_use_disk(struct ws_call *call, bool (*work)(struct ws_call *call, struct fault *fault),
-                   call_step *next) {
-    struct disk_work *disk = g_new(struct disk_work, 1);
-    *disk = (struct disk_work){.call = call, .work = work, .next = next};
-    uv_queue_work(uv_default_loop(), &disk->request, work_off_loop, on_worked);
+void call_request(struct ws_call *call, struct ws_request *request) {
+    call->request = request;
+    request->caller = call;
+    request_start(request);
+}
+
+void call_end(struct ws_call *call, const struct fault *fault) {
+    if (!call)
+        return;
+    waitlist_wake(&call->waiters, fault);
+    destroy(call);
+}
+
+void call_conclude(struct ws_call *call, const struct fault *fault) {
+    if (call && fault)
+        ws_report(call->node, NULL, fault);
+    call_end(call, fault);
+}
+
+void call_succeed(struct ws_call *call) {
+    call_end(call, NULL);
+}
+
+void call_on_answered(struct ws_request *request, const struct file_result *result) {
+    call_conclude(request->caller, result->fault);
+}
+
+static bool has_changing_alias(const struct ws_node *node) {
+    for (const struct ws_node *alias = node->next_alias; alias != node; alias = alias->next_alias) {
+        if (alias->pending && node_is_alias(node, alias))
+            return true;
+    }
+    return false;
+}
+
+static bool has_all_reports(const struct workspace *workspace) {
+    return workspace_use(workspace) != FILES_LINKED ||
+           workspace_backend(workspace)->has_caught_up(workspace->sandbox, workspace->tree);
+}
+
+bool workspace_has_caught_up(const struct ws_node *node) {
+    return !has_changing_alias(node) && !changes_are_under_way(ws_sandbox(node), ws_tree(node)) &&
+           has_all_reports(node->workspace);
+}
+
+static void on_caught_up(struct waiter *step, const struct fault *fault) {
+    struct ws_call *call = CONTAINER_OF(step, struct ws_call, step);
+    step->wake = on_step;
+    if (fault)
+        call_conclude(call, fault);
+    else
+        call->next(call);
+}
+
+static void on_changes_made(struct waiter *step, const struct fault *unused G_GNUC_UNUSED) {
+    const struct workspace *workspace = CONTAINER_OF(step, struct ws_call, step)->node->workspace;
+    step->wake = on_caught_up;
+    if (has_all_reports(workspace))
+        on_caught_up(step, NULL);
+    else
+        workspace_backend(workspace)->catch_up(workspace->sandbox, workspace->tree, step);
+}
+
+void call_catch_up(struct ws_call *call, call_step *next) {
+    call_then(call, next)->wake = on_changes_made;
+    if (has_changing_alias(call->node))
+        changes_await(ws_sandbox(call->node), &call->step);
+    else
+        changes_await_sent(ws_sandbox(call->node), ws_tree(call->node), &call->step);
 }

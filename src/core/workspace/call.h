@@ -1,42 +1,47 @@
-/* Work on one node, in steps. A node does one call at a time, in the order of their starts. */
+/* A user's call, in steps. It is freed as soon as its waiter leaves. */
 #pragma once
 
 #include "request.h"
 
 struct ws_call;
-typedef void call_step(struct ws_call *call, const struct fault *fault);
+typedef void call_step(struct ws_call *call);
 
 struct ws_call {
-    struct ws_node *node;
-    void (*run)(struct ws_call *call);
-    bool must_run; /* even when nobody waits for it any more */
-    bool begun;
-    bool reported; /* its failure has a line in `errors` already */
+    struct ws_node *node;       /* held */
+    struct ws_file *file;       /* referenced; or NULL */
+    struct ws_request *request; /* that it waits for; or NULL */
     struct waitlist waiters;
-    GList link;
-    struct ws_request *request; /* optional: cancelled if the waiter leaves */
-    call_step *after_load, *after_source, *after_change;
-    int64_t room_needed;
-    struct store *store; /* if that is the step under way */
+    struct waiter step;
+    call_step *next;
+    call_step *finish; /* optional: however it ends */
+    call_step *settled;
+    void (*has_read)(struct ws_call *call, const struct fault *fault);
 
-    /* For finding and reading a source. */
-    struct waiter fetched;
-    uint64_t handle;
-    bool keeps_inode;
-    int64_t wanted, got;
-
-    int access;
-    bool appends, allocates, opens;
-    int64_t offset, size;
-    void *bytes; /* freed with the call */
-    void *out;   /* the waiter's: valid only while it waits */
-    struct file_attributes attributes;
+    /* Its arguments. */
+    int flags;
+    struct file_step span;
+    int64_t got;
+    struct ws_lock lock;
+    char *bytes; /* freed with it */
+    void *out;
 };
 
-/* Copies `call`. `waiter` may be NULL. */
-void call_start(const struct ws_call *call, struct waiter *waiter);
-void call_end(struct ws_call *call, const struct fault *fault);
+struct ws_call *call_begin(struct ws_node *node, struct ws_file *file, struct waiter *waiter);
 
-/* Runs `work` off the loop, then `next` on it. Meanwhile nothing else touches the node's spool. */
-void call_use_disk(struct ws_call *call, bool (*work)(struct ws_call *call, struct fault *fault),
-                   call_step *next);
+/* A waiter that goes on with `next`, or ends the call if it is woken with a fault. */
+struct waiter *call_then(struct ws_call *call, call_step *next);
+
+/* Starts it. Its `done` is to go on with `request->caller`, if there still is one. */
+void call_request(struct ws_call *call, struct ws_request *request);
+
+/* These accept NULL. The second adds a line to `errors` for a fault. */
+void call_end(struct ws_call *call, const struct fault *fault);
+void call_conclude(struct ws_call *call, const struct fault *fault);
+void call_succeed(struct ws_call *call);
+
+/* A `done` that only concludes. */
+void call_on_answered(struct ws_request *request, const struct file_result *result);
+
+/* Goes on once all that came before the call here is reflected in what is cached. */
+void call_catch_up(struct ws_call *call, call_step *next);
+bool workspace_has_caught_up(const struct ws_node *node);

@@ -1,239 +1,234 @@
-/* Opening and closing, and what an open file shows of its own changes. */
+/* An open file's handle: when the guest gets it, loses it, and closes it. */
 #include "file.h"
 
-#include "extents.h"
-#include "miosafs/base/disk.h"
+#include <errno.h>
 
-#include <fcntl.h>
+#define HELD_UP_MS 100
 
-/* The copy of a closed file serves later opens, for as long as listings show no change. */
-#define IDLE_MS 10000
-#define IDLE_FILES_MAX 32
-
-bool file_is_dirty(const struct ws_node *node) {
-    return node->file && node->file->change != FILE_UNCHANGED;
+struct ws_file *file_ref(struct ws_file *file) {
+    return file ? g_rc_box_acquire(file) : NULL;
 }
 
-bool file_is_only_read(const struct ws_node *node) {
-    return ws_is_open(node) && node->file->writers == 0;
-}
-
-bool file_is_current(const struct ws_node *node) {
-    return node->file && node->file->loaded &&
-           (node->file->version == node->version || !node_is_reachable(node, NULL));
-}
-
-bool ws_is_open(const struct ws_node *node) {
-    return node->file && node->file->opens > 0;
-}
-
-bool ws_needs_store(const struct ws_node *node) {
-    return file_is_dirty(node) || (node->file && node->file->loss);
-}
-
-static void amend_time(struct timespec *time, struct timespec wanted, struct timespec now) {
-    if (wanted.tv_nsec != UTIME_OMIT)
-        *time = wanted.tv_nsec == UTIME_NOW ? now : wanted;
-}
-
-void file_amend_stat(const struct ws_node *node, struct guest_stat *stat) {
-    const struct file *file = node->file;
-    if (file_is_dirty(node) || file_is_current(node))
-        stat->size = file->size;
-    else if (file->content && (file->source_version == node->version || stat->is_generated))
-        stat->size = (int64_t)g_bytes_get_size(file->content);
-    if (!file_is_dirty(node))
-        return;
-    stat->mtime = stat->ctime = file->changed_at;
-    amend_time(&stat->atime, file->attributes.atime, file->changed_at);
-    amend_time(&stat->mtime, file->attributes.mtime, file->changed_at);
-    if (file->attributes.mode >= 0)
-        stat->mode = S_IFREG | (mode_t)file->attributes.mode;
-}
-
-void file_drop_copy(struct file *file) {
-    disk_close(file->spool);
-    file->spool = -1;
-    file->size = 0;
-    file->loaded = file->is_saved = file->spool_is_spent = file->allocates = file->was_resized =
-        false;
-    g_array_set_size(file->extents, 0);
-    file->change = FILE_UNCHANGED;
-    file->attributes = NO_ATTRIBUTES;
-    g_clear_pointer(&file->unsaved_path, g_free);
-    g_clear_pointer(&file->failed_write, g_free);
-}
-
-void file_set_copy(struct ws_node *node, int spool, int64_t size) {
-    struct file *file = node->file;
-    file_drop_copy(file);
-    file->spool = spool;
-    file->size = size;
-    extents_add(file->extents, 0, size);
-    file->loaded = true;
-    file->version = node->version;
-}
-
-static void stop_idling(struct ws_node *node) {
-    struct file *file = node->file;
-    if (!file->idle_link.data)
-        return;
-    g_queue_unlink(&node->workspace->idle_files, &file->idle_link);
-    file->idle_link.data = NULL;
-    timer_stop(&file->idle_timer);
-    if (!disk_take_back(file->spool) || !file_is_current(node))
-        file_drop_copy(file);
-}
-
-static void destroy_file(void *context) {
-    struct ws_node *node = context;
-    stop_idling(node);
-    file_drop_copy(node->file);
-    file_drop_source(node);
-    g_array_unref(node->file->extents);
-    g_free(node->file->loss);
-    g_clear_pointer(&node->file, g_free);
+static void clear(void *memory) {
+    struct ws_file *file = memory;
+    struct ws_node *node = file->node;
+    timer_stop(&file->timer);
+    if (file->put_off_link.data)
+        g_queue_unlink(&node->workspace->put_off, &file->put_off_link);
+    g_queue_unlink(&node->workspace->files, &file->workspace_link);
+    g_queue_unlink(&node->opens->files, &file->node_link);
+    if (node->opens->files.length == 0)
+        g_clear_pointer(&node->opens, g_free);
+    g_bytes_unref(file->snapshot);
+    g_free(file->failure);
     ws_release(node);
 }
 
-void files_drop_idle(struct workspace *workspace, guint keep) {
-    while (workspace->idle_files.length > keep)
-        destroy_file(g_queue_peek_head(&workspace->idle_files));
+void file_unref(struct ws_file *file) {
+    if (file)
+        g_rc_box_release_full(file, clear);
 }
 
-bool ws_access_writes(int access) {
-    return (access & O_ACCMODE) != O_RDONLY || (access & (O_CREAT | O_TRUNC));
+struct ws_file *file_create(struct ws_node *node, int flags) {
+    static uint64_t last_handle;
+    struct ws_file *file = g_rc_box_new(struct ws_file);
+    *file = (struct ws_file){ws_hold(node), ++last_handle,
+                             flags & (O_ACCMODE | O_APPEND | O_CREAT | O_EXCL | O_TRUNC),
+                             .node_link.data = file, .workspace_link.data = file};
+    if ((flags & (O_ACCMODE | O_TRUNC)) == (O_RDONLY | O_TRUNC))
+        file->flags |= O_RDWR;
+    if (!node->opens)
+        node->opens = g_new0(struct ws_opens, 1);
+    g_queue_push_tail_link(&node->opens->files, &file->node_link);
+    g_queue_push_tail_link(&node->workspace->files, &file->workspace_link);
+    return file;
 }
 
-void ws_open(struct ws_node *node, int access) {
-    if (!node->file) {
-        ws_hold(node)->file = g_new(struct file, 1);
-        *node->file =
-            (struct file){.spool = -1, .extents = extents_create(), .attributes = NO_ATTRIBUTES};
+struct ws_node *ws_file_node(const struct ws_file *file) {
+    return file->node;
+}
+
+bool ws_is_open(const struct ws_node *node) {
+    return node->opens != NULL;
+}
+
+static bool has_handle(const struct ws_file *file) {
+    return !file->is_closed && (file->state == FILE_OPENING || file->state == FILE_OPEN);
+}
+
+struct ws_file *file_find_usable(struct ws_node *node) {
+    struct ws_file *found = NULL;
+    for (const GList *link = node->opens ? node->opens->files.head : NULL; link;
+         link = link->next) {
+        struct ws_file *file = link->data;
+        if (!file->lock_owner && has_handle(file))
+            return file;
+        if (!file->lock_owner && !file->is_closed && file->state == FILE_DEFERRED)
+            found = file;
     }
-    stop_idling(node);
-    node->file->opens++;
-    node->file->readers += (access & O_ACCMODE) != O_WRONLY;
-    node->file->writers += ws_access_writes(access);
+    return found && node_find_name(node) ? found : NULL;
 }
 
-struct ws_node *ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int access) {
-    struct ws_node *node = node_add_child(parent, name, S_IFREG | (mode & ALLPERMS));
-    node->unborn = true;
-    ws_open(node, access);
-    file_set_copy(node, -1, 0);
-    /* The guest may have made one since the listing. Adding nothing to that leaves it alone. */
-    node->file->change = access & (O_TRUNC | O_EXCL) ? FILE_REWRITTEN : FILE_APPENDED;
-    node->file->may_replace = (access & (O_TRUNC | O_EXCL)) == O_TRUNC;
-    node->file->changed_at = wall_clock();
-    return node;
+struct ws_request *file_request(struct ws_file *file, struct file_op op, request_done *done) {
+    write_back_send(file->node, false);
+    struct ws_request *request = request_create(file->node, op, done);
+    request->file = file_ref(file);
+    return request;
 }
 
-static void rest(struct ws_node *node) {
-    struct workspace *workspace = node->workspace;
-    struct file *file = node->file;
-    if (workspace->stopping || file->spool < 0 || !node->attached || !file_is_current(node)) {
-        destroy_file(node);
+/* While the name is known to be right, the file that is open already is the one to open again. */
+static void prepare_opening(struct ws_request *request) {
+    struct ws_file *file = request->file, *other = file->locked_through;
+    struct ws_node *node = file->node;
+    struct file_op *op = &request->call.op;
+    if (!other && op->kind != OP_COPY && (node_is_reported(node) || !node_is_reachable(node, NULL)))
+        other = file_find_usable(node);
+    op->options |= FILE_OPENS | (file->lock_owner ? FILE_OPENS_FOR_LOCKS : 0U);
+    op->flags |= file->flags;
+    if (other && other->state != FILE_DEFERRED)
+        op->other_handle = other->handle;
+    file->flags &= ~(O_CREAT | O_EXCL | O_TRUNC);
+    file->state = FILE_OPENING;
+}
+
+bool file_prepare_request(struct ws_request *request) {
+    struct file_op *op = &request->call.op;
+    if (request->file->state == FILE_DEFERRED && op->kind != OP_CLOSE)
+        prepare_opening(request);
+    if (request->other_file)
+        op->other_handle = request->other_file->handle;
+    op->handle = request->file->handle;
+    return request->file->state != FILE_LOST;
+}
+
+void file_note_answer(const struct ws_request *request, const struct file_result *result) {
+    struct ws_file *file = request->file;
+    const struct file_op *op = &request->call.op;
+    if (!(op->options & FILE_OPENS) || file->state == FILE_LOST)
+        return;
+    file->state = result->has_opened ? FILE_OPEN : op->flags & O_CREAT ? FILE_LOST : FILE_DEFERRED;
+    if (result->has_opened && !ws_is_generated(file->node))
+        g_clear_pointer(&file->snapshot, g_bytes_unref);
+}
+
+void file_send_open(struct ws_file *file) {
+    if (file->state != FILE_DEFERRED || file->is_closed)
+        return;
+    struct ws_request *request = file_request(file, (struct file_op){.kind = OP_READ}, NULL);
+    request->is_awaited_by_guest = true;
+    if (file->state == FILE_DEFERRED)
+        request_start(request);
+    else /* its buffer has opened it */
+        request_destroy(request);
+}
+
+static bool has_buffer(const struct ws_file *file) {
+    return file->node->opens->buffer && file->node->opens->buffer->file == file;
+}
+
+static void send_put_off(struct ws_file *file) {
+    timer_stop(&file->timer);
+    g_queue_unlink(&file->node->workspace->put_off, &file->put_off_link);
+    file->put_off_link.data = NULL;
+    if (has_buffer(file))
+        write_back_send(file->node, false);
+    else
+        file_send_open(file);
+}
+
+/* A reader's open does not break up a save. */
+static bool awaits_other_buffer(const struct ws_file *file) {
+    return file->node->opens->buffer && !has_buffer(file);
+}
+
+static void on_due(void *context) {
+    struct ws_file *file = context;
+    if (write_back_is_held_up(file) || awaits_other_buffer(file))
+        timer_start(&file->timer, HELD_UP_MS, on_due, file);
+    else
+        send_put_off(file);
+}
+
+void file_put_off(struct ws_file *file, int64_t delay_ms) {
+    timer_start(&file->timer, delay_ms, on_due, file);
+    if (file->put_off_link.data)
+        return;
+    file->put_off_link.data = file;
+    g_queue_push_tail_link(&file->node->workspace->put_off, &file->put_off_link);
+}
+
+void files_send_put_off(struct workspace *workspace, const struct ws_node *within) {
+    if (workspace->put_off.length == 0)
+        return;
+    g_autoptr(GPtrArray) due = g_ptr_array_new_with_free_func((GDestroyNotify)file_unref);
+    for (const GList *link = workspace->put_off.head; link; link = link->next) {
+        struct ws_file *file = link->data;
+        if (!file->node->opens->buffer || (within && node_is_within(file->node, within)) ||
+            within == workspace->root)
+            g_ptr_array_add(due, file_ref(file));
+    }
+    for (guint i = 0; i < due->len; i++) {
+        if (((struct ws_file *)due->pdata[i])->put_off_link.data)
+            send_put_off(due->pdata[i]);
+    }
+}
+
+void workspace_on_flush(struct file_listener *listener) {
+    struct workspace *workspace = CONTAINER_OF(listener, struct workspace, listener);
+    files_send_put_off(workspace, workspace->root);
+}
+
+/* A file without locks is opened again when it is next used, if its name still leads to it. */
+void files_lose_handles(struct workspace *workspace) {
+    struct fault fault;
+    fault_set(&fault, EIO, "open it again, and take the lock anew",
+              "its lock has ended with the guest's file server");
+    for (const GList *link = workspace->files.head; link; link = link->next) {
+        struct ws_file *file = link->data;
+        if (file->state != FILE_LOST)
+            file->state = FILE_DEFERRED;
+        if (!file->holds_locks || file->is_closed)
+            continue;
+        file->holds_locks = false;
+        ws_report(file->node, NULL, &fault);
+        node_note_rewritten(file->node);
+        for (const GList *other = file->node->opens->files.head; other; other = other->next)
+            ((struct ws_file *)other->data)->state = FILE_LOST;
+    }
+}
+
+static void on_closed(struct ws_request *request, const struct file_result *result G_GNUC_UNUSED) {
+    call_end(request->caller, NULL);
+}
+
+void file_close(struct ws_file *file, struct ws_call *call) {
+    struct ws_node *node = file->node;
+    if (file->holds_locks)
+        workspace_on_flush(&node->workspace->listener);
+    if (has_buffer(file))
+        write_back_send(node, false);
+    locks_end_through(file);
+    file_drop_blocks(file);
+    file->is_closed = true;
+    if (file->state == FILE_DEFERRED && !node->workspace->blocked.head) {
+        file_unref(file);
+        call_end(call, NULL);
         return;
     }
-    file_drop_source(node);
-    disk_lend(file->spool);
-    file->idle_link.data = node;
-    g_queue_push_tail_link(&workspace->idle_files, &file->idle_link);
-    timer_start(&file->idle_timer, IDLE_MS, destroy_file, node);
-    files_drop_idle(workspace, IDLE_FILES_MAX);
-}
-
-static void finish_closing(struct ws_call *call, const struct fault *fault G_GNUC_UNUSED) {
-    struct ws_node *node = call->node;
-    struct file *file = node->file;
-    file->readers -= (call->access & O_ACCMODE) != O_WRONLY;
-    file->writers -= ws_access_writes(call->access);
-    if (file->writers == 0 && !node->removed) {
-        /* Its store failed, so from now on the guest's file is the true one again. */
-        if (file_is_dirty(node))
-            file_drop_copy(file);
-        if (node->unborn)
-            node_detach(node);
-        g_clear_pointer(&file->loss, g_free);
-        g_clear_pointer(&file->failed_write, g_free);
-    }
-    if (--file->opens == 0)
-        rest(node);
-    call_end(call, NULL);
-}
-
-static void run_close(struct ws_call *call) {
-    const struct file *file = call->node->file;
-    if (ws_access_writes(call->access) && file->writers == 1 && !file->is_saved)
-        file_store(call, finish_closing);
+    struct ws_request *request =
+        request_create(node, (struct file_op){.kind = OP_CLOSE}, on_closed);
+    request->file = file;
+    /* The guest cannot run a file that is open for writing. */
+    request->is_awaited_by_guest = file->holds_locks || ((file->flags & O_ACCMODE) != O_RDONLY &&
+                                                         node_foreseen(node)->mode & 0111);
+    if (call)
+        call_request(call, request);
     else
-        finish_closing(call, NULL);
+        request_start(request);
 }
 
-void ws_close(struct ws_node *node, int access) {
-    call_start(&(struct ws_call){.node = node, .run = run_close, .access = access}, NULL);
-}
-
-static void send_attributes(void *context, struct ws_request *request) {
-    const struct ws_call *call = context;
-    request_send(
-        request, call->node,
-        (struct file_op){OP_SET_ATTRIBUTES, .attributes = call->attributes,
-                         .shows_before = file_is_current(call->node) || call->node->content});
-}
-
-static void assume_attributes(struct ws_node *node, const struct file_attributes *wanted) {
-    if (wanted->mode >= 0)
-        node->stat.mode = (node->stat.mode & S_IFMT) | (mode_t)wanted->mode;
-    amend_time(&node->stat.atime, wanted->atime, wall_clock());
-    amend_time(&node->stat.mtime, wanted->mtime, wall_clock());
-}
-
-static void on_attributes_set(void *context, const struct request_result *result) {
-    struct ws_call *call = context;
-    struct ws_node *node = call->node;
-    if (result->fault)
-        node_doubt(node);
-    else if (result->is_behind)
-        assume_attributes(node, &call->attributes);
-    else
-        node_learn_change(node, result->inventory);
-    /* A copy that was current just before still is, whatever the times now say. */
-    if (result->inventories && result->inventories->len > 1) {
-        uint64_t version = node->version;
-        node_learn_change(node, result->inventories->pdata[1]);
-        node->version = version;
-    }
-    call_end(call, result->fault);
-}
-
-static void run_set_attributes(struct ws_call *call) {
-    struct ws_node *node = call->node;
-    const struct file_attributes *wanted = &call->attributes;
-    if (file_is_dirty(node)) {
-        struct file_attributes *pending = &node->file->attributes;
-        pending->mode = wanted->mode >= 0 ? wanted->mode : pending->mode;
-        pending->atime = wanted->atime.tv_nsec != UTIME_OMIT ? wanted->atime : pending->atime;
-        pending->mtime = wanted->mtime.tv_nsec != UTIME_OMIT ? wanted->mtime : pending->mtime;
-        call_end(call, NULL);
-    } else if (node->removed) {
-        assume_attributes(node, wanted);
-        call_end(call, NULL);
-    } else {
-        struct request_spec spec = {
-            .claims = {{node, CLAIM_CHANGE}},
-            .send = send_attributes,
-            .done = on_attributes_set,
-            .context = call,
-        };
-        call->request = request_start(node->workspace, &spec);
-    }
-}
-
-void ws_set_attributes(struct ws_node *node, const struct file_attributes *attributes,
-                       struct waiter *waiter) {
-    call_start(
-        &(struct ws_call){.node = node, .run = run_set_attributes, .attributes = *attributes},
-        waiter);
+void ws_close(struct ws_file *file) {
+    if (file->node->parent->directory->maker)
+        directory_note_filling(file->node->parent);
+    file_close(file, NULL);
 }

@@ -1,81 +1,126 @@
-/*
- * What this machine has of a regular file, while it is open and a little longer. On the plain path
- * that is a whole copy. Over the channel it is a source to read from, and a spool once it is
- * written.
- */
+/* Open files. Each has a handle in the guest, or gets one before it is needed. */
 #pragma once
 
 #include "call.h"
 
-/* A file up to this size moves whole. */
+/* A file up to this size is fetched whole. */
 #define SMALL_FILE_MAX (256 * 1024)
+#define GENERATED_MAX (16 * 1024 * 1024)
 
-enum file_change {
-    FILE_UNCHANGED,
-    FILE_APPENDED, /* only the bytes from `base` on are ours */
-    FILE_PATCHED,  /* `extents` are ours, over the first `base` bytes of the source */
-    FILE_REWRITTEN,
+/* A node has it while it is open. */
+struct ws_opens {
+    GQueue files;
+    struct ws_write *buffer; /* the one batch that is not sent yet; or NULL */
 };
 
-/* It holds its node. Only a running call changes it, but for the counts. */
-struct file {
-    size_t opens, writers, readers;
-    int64_t size;
-    int spool;        /* -1 while it is empty */
-    bool loaded;      /* the spool has all of it, and not just what was appended */
-    uint64_t version; /* the node's, when it was loaded */
+/* Reference-counted; it holds its node. */
+struct ws_file {
+    struct ws_node *node;
+    uint64_t handle;
+    int flags; /* O_CREAT and O_EXCL go once the open has been sent */
+    enum {
+        FILE_DEFERRED, /* the next request opens it */
+        FILE_OPENING,
+        FILE_OPEN,
+        FILE_LOST, /* with its locks, or before it existed; nothing works any more */
+    } state;
+    bool is_closed, holds_locks;
+    GList node_link, workspace_link, put_off_link;
+    struct timer timer; /* for what is put off */
 
-    enum file_change change;
-    bool allocates, was_resized;
-    bool may_replace; /* a file that its first store finds in the guest */
-    int64_t base;
-    GArray *extents;
-    struct timespec changed_at;
-    struct file_attributes attributes; /* to go with the next store */
+    size_t locks_under_way;
+    bool has_stray_lock; /* granted after its caller had gone */
 
-    bool is_saved;       /* a store has failed, and `unsaved_path` has the data as it is now */
-    bool spool_is_spent; /* saving it took its room, so that it cannot be sent again */
-    char *unsaved_path;  /* or NULL. It may be a name of the spool itself */
-    struct fault *loss;  /* a store's failure that no caller has heard of yet; or NULL */
-    struct fault *failed_write; /* the latest write's, so that the copy is not whole; or NULL */
+    /* One that only holds the fcntl locks of an owner has that, and the file that it came from. */
+    uint64_t lock_owner;
+    struct ws_file *locked_through;
 
-    GBytes *content; /* the source is this, or `handle`, or neither */
-    uint64_t handle, inode, source_version;
+    /* Reading. The snapshot serves a generated file, or one that went before its open was sent. */
+    GBytes *snapshot;
     bool was_read;
+    struct ws_call *reader; /* of blocks; others wait for their turn */
+    struct waitlist readers;
     GQueue blocks;
-    uint64_t blocks_version;
     int64_t read_to, streak;
 
-    struct timer idle_timer;
-    GList idle_link;
+    /* Writing. */
+    enum ws_unflushed unflushed;
+    bool is_just_created;    /* exclusively, and nothing has been sent since */
+    bool is_streaming;       /* since the last flush, it has written too much for one piece */
+    GQueue sent, failed;     /* of struct ws_write; the second until unsaved/ has them */
+    struct ws_write *unsent; /* what it had buffered as one failed; or NULL */
+    struct fault *failure;   /* or NULL */
+    bool has_refused;        /* a write, for that failure */
+    struct waitlist settled;
 };
 
-/* These three are valid for any node. */
-bool file_is_dirty(const struct ws_node *node);
-bool file_is_only_read(const struct ws_node *node);
-bool file_is_current(const struct ws_node *node);
+/* file.c. The first two accept NULL. */
+struct ws_file *file_ref(struct ws_file *file);
+void file_unref(struct ws_file *file);
+struct ws_file *file_create(struct ws_node *node, int flags);
 
-void file_amend_stat(const struct ws_node *node, struct guest_stat *stat);
+/* `call` may be NULL, and otherwise ends once the guest has closed it. */
+void file_close(struct ws_file *file, struct ws_call *call);
 
-/* Takes `spool` as the whole of the guest's file. */
-void file_set_copy(struct ws_node *node, int spool, int64_t size);
+/* A request on its handle. What the node has buffered is sent first. */
+struct ws_request *file_request(struct ws_file *file, struct file_op op, request_done *done);
 
-/* Forgets the copy, with any change to it. */
-void file_drop_copy(struct file *file);
+/* For request.c. The first is false if the file is lost. */
+bool file_prepare_request(struct ws_request *request);
+void file_note_answer(const struct ws_request *request, const struct file_result *result);
 
-void files_drop_idle(struct workspace *workspace, guint keep);
+/* Sends its open, if that is deferred, and waits for nothing. */
+void file_send_open(struct ws_file *file);
 
-/* Steps of a call. A store's failure is reported, and its data kept, before `next` hears of it. */
-void file_store(struct ws_call *call, call_step *next);
+/* One of the node's through which the guest can be asked, or NULL. */
+struct ws_file *file_find_usable(struct ws_node *node);
 
-/* Stores any appends, then gets the guest's content unless the copy is current or rewritten. */
-void file_load(struct ws_call *call, call_step *next);
+/* Its buffer or its open is sent after that time at the latest. */
+void file_put_off(struct ws_file *file, int64_t delay_ms);
 
-/* Gets a source unless it has a current one. An unchanged copy is then dropped. */
-void file_find_source(struct ws_call *call, bool is_opening, call_step *next);
-void file_drop_source(struct ws_node *node);
-uint64_t file_new_handle(void);
+/* Sends all opens that are put off, and the buffers within that node, which may be NULL. */
+void files_send_put_off(struct workspace *workspace, const struct ws_node *within);
+void workspace_on_flush(struct file_listener *listener);
+void files_lose_handles(struct workspace *workspace);
 
-/* Reads `wanted` bytes of the source at `call->offset` into `call->bytes`, and sets `call->got`. */
-void file_read_source(struct ws_call *call, int64_t wanted, call_step *next);
-void file_drop_blocks(struct ws_node *node);
+/* opening.c: its maker is still at work in it. */
+void directory_note_filling(struct ws_node *directory);
+
+/* reading.c. The first caches what a read from the start has brought, if that is all there is. */
+bool file_cache_whole(const struct ws_request *request, const struct file_result *result);
+bool file_take_generated(struct ws_file *file, GBytes *content, struct fault *fault);
+int64_t file_generated_size(const struct ws_node *node);
+
+/* ranges.c: reads `call->span` into `call->bytes`, and sets `call->got`. */
+void file_read_blocks(struct ws_call *call, void (*next)(struct ws_call *, const struct fault *));
+void file_drop_blocks(struct ws_file *file);
+
+/* writing.c. The first begins a buffer for what an open does: its create, and its O_TRUNC. */
+void writes_take_opening(struct ws_file *file);
+bool writes_take_attributes(struct ws_node *node, const struct file_attributes *attributes,
+                            struct waiter *waiter);
+int64_t writes_foresee_size(const struct ws_node *node);
+
+/* write_back.c. A batch, from the first step in it until the guest or unsaved/ has it. */
+struct ws_write {
+    struct ws_request *request; /* until it is answered */
+    struct ws_file *file;       /* referenced */
+    struct file_batch batch;
+    size_t cost;
+    bool is_behind, creates, is_starting, is_taken, is_partial;
+    bool is_stranded;          /* neither the guest nor unsaved/ could take it */
+    uint64_t number;           /* in the journal */
+    struct ws_node *directory; /* held, if it creates behind */
+    struct change_ticket *ticket;
+};
+
+struct ws_write *write_back_begin(struct ws_file *file);
+void write_back_send(struct ws_node *node, bool has_more); /* its buffer, if it has one */
+bool write_back_is_held_up(const struct ws_file *file);    /* by a batch that has not left */
+bool write_back_has_settled(const struct ws_file *file, bool awaits_behind);
+
+/* Sends its buffer, and goes on once nothing of its own is unanswered, or only what is behind. */
+void write_back_settle(struct ws_call *call, bool awaits_behind, call_step *next);
+
+/* locks.c: ends those that came through it. */
+void locks_end_through(struct ws_file *file);

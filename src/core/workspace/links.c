@@ -6,6 +6,9 @@
 #include <string.h>
 
 #define ROOTFS ".rootfs"
+/* After the climb to a tree's top, these change nothing, and show that the target was absolute. */
+#define FROM_WORKSPACE ".//./"
+#define FROM_ROOT ".///./"
 
 /* Passes the dots at its start, and counts the `..` among them. */
 static const char *skip_climb(const char *target, size_t *climb) {
@@ -28,8 +31,6 @@ static char *from_above(size_t climb, const char *tree, const char *rest) {
     for (size_t i = 0; i < climb; i++)
         g_string_append(target, "../");
     g_string_append(g_string_append(target, tree), rest);
-    if (target->len == 0)
-        g_string_append_c(target, '.');
     bool fits = target->len < PATH_MAX;
     return g_string_free(target, !fits);
 }
@@ -42,18 +43,46 @@ char *link_confine_target(const char *target, size_t depth, enum link_place plac
     if (*target != '/' && climb <= depth)
         return g_strdup(target);
     if (place == LINK_IN_ROOTFS)
-        return from_above(depth, "", rest);
+        return from_above(depth, FROM_ROOT, rest);
     bool returns =
         strncmp(rest, &GUEST_ROOT[1], length) == 0 && (!rest[length] || rest[length] == '/');
     if (returns && (place == LINK_IN_WORKSPACE || g_str_has_prefix(target, GUEST_ROOT)))
-        return from_above(depth, "", rest + length + strspn(rest + length, "/"));
+        return from_above(depth, FROM_WORKSPACE, rest + length + strspn(rest + length, "/"));
     return place == LINK_IN_WORKSPACE ? from_above(depth + 1, ROOTFS "/", rest) : NULL;
 }
 
-char *link_guest_target(const char *target) {
-    size_t climb;
-    const char *rest = skip_climb(target, &climb);
-    return g_strdup(*target != '/' && climb > 0 && g_str_has_prefix(rest, ROOTFS "/")
-                        ? rest + strlen(ROOTFS)
-                        : target);
+/* What follows `name` at the start of `path`, or NULL. */
+static const char *after_name(const char *path, const char *name) {
+    size_t length = strlen(name);
+    path = path ? path + strspn(path, "/") : NULL;
+    return path && strncmp(path, name, length) == 0 && (!path[length] || path[length] == '/')
+               ? path + length
+               : NULL;
+}
+
+static char *from_mount(const char *rest) {
+    static const char *const trees[][2] = {
+        {"workspace", GUEST_ROOT}, {".workspace", GUEST_ROOT}, {"rootfs", ""}, {ROOTFS, ""}};
+    for (size_t i = 0; i < G_N_ELEMENTS(trees); i++) {
+        const char *below = after_name(rest, trees[i][0]);
+        if (below)
+            return g_strconcat(trees[i][1], *below || *trees[i][1] ? below : "/", NULL);
+    }
+    return NULL;
+}
+
+char *link_guest_target(const char *target, const char *sandbox_path) {
+    const char *rest = target;
+    char *in_mount = *target == '/' ? from_mount(after_name(target, sandbox_path + 1)) : NULL;
+    while (g_str_has_prefix(rest, "../"))
+        rest += strlen("../");
+    if (in_mount)
+        return in_mount;
+    if (g_str_has_prefix(rest, FROM_ROOT))
+        return g_strconcat("/", rest + strlen(FROM_ROOT), NULL);
+    if (g_str_has_prefix(rest, FROM_WORKSPACE))
+        return g_strconcat(GUEST_ROOT, rest[strlen(FROM_WORKSPACE)] ? "/" : "",
+                           rest + strlen(FROM_WORKSPACE), NULL);
+    return g_strdup(rest > target && g_str_has_prefix(rest, ROOTFS "/") ? rest + strlen(ROOTFS)
+                                                                        : target);
 }

@@ -2,20 +2,16 @@
 
 #include "cache.h"
 #include "file.h"
+#include "miosafs/core/guest/guest.h"
 #include "miosafs/core/workspace/links.h"
-#include "request.h"
 #include "walk.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
 
-/* Clear of the rest of the mount's inode numbers, and still exact in a double. */
-#define FIRST_NUMBER ((uint64_t)1 << 52)
-/* Under PATH_MAX, with room for the root and for a temporary name. */
+/* Under PATH_MAX, with room for the root. */
 #define PATH_BYTES_MAX 4000
-#define BLOCK_SIZE 512
-#define PREFERRED_IO_SIZE (128 * 1024)
 
 struct timespec wall_clock(void) {
     struct timespec now;
@@ -44,26 +40,30 @@ void node_forget_listing(struct ws_node *node) {
 
 static void destroy_node(struct ws_node *node) {
     cache_forget(node);
+    node_forget_inode(node);
     if (node->directory) {
         node_forget_listing(node);
         g_hash_table_unref(node->directory->children);
+        g_clear_pointer(&node->directory->changing, g_hash_table_unref);
         g_free(node->directory->wanted);
         g_free(node->directory);
     }
+    g_free(node->shown);
     g_free(node->target);
     g_free(node->name);
     g_free(node);
 }
 
 static struct ws_node *allocate(struct workspace *workspace, const char *name, mode_t mode) {
-    static uint64_t next_number = FIRST_NUMBER;
+    static uint64_t last_id;
     struct timespec now = wall_clock();
     struct ws_node *node = g_new(struct ws_node, 1);
     *node = (struct ws_node){
         .workspace = workspace,
         .name = g_strdup(name),
-        .number = next_number++,
-        .stat = {.mode = mode, .atime = now, .mtime = now, .ctime = now},
+        .id = ++last_id,
+        .next_alias = node,
+        .stat = {mode, 1, .atime = now, .mtime = now, .ctime = now, .traits = traits_of_own(mode)},
     };
     cache_count();
     if (S_ISDIR(mode)) {
@@ -97,8 +97,11 @@ struct ws_node *ws_create(struct sandbox *sandbox, enum file_tree tree,
         .fetches_ahead = g_hash_table_new(NULL, NULL),
         .released = released,
         .context = context,
-        .staged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .inodes = g_hash_table_new(NULL, NULL),
+        .listener = {workspace_on_report, workspace_on_lost, workspace_on_flush},
+        .watch_epoch = 1,
     };
+    *files_listener(sandbox, tree) = &workspace->listener;
     workspace->root->attached = true;
     return ws_hold(workspace->root);
 }
@@ -107,40 +110,32 @@ void ws_stop(struct ws_node *root) {
     struct workspace *workspace = ws_hold(root)->workspace;
     workspace->stopping = true;
     walk_end(workspace);
-    requests_cancel_all(workspace);
-    files_drop_idle(workspace, 0);
     ws_release(root);
 }
 
 static void destroy_workspace(struct workspace *workspace) {
     workspace->released(workspace->context, workspace->root);
-    if (workspace->link)
-        workspace->link->listen(workspace->sandbox, workspace->tree, NULL, NULL);
+    *files_listener(workspace->sandbox, workspace->tree) = NULL;
     destroy_node(workspace->root);
     g_hash_table_unref(workspace->watched);
     g_hash_table_unref(workspace->fetches_ahead);
-    g_hash_table_unref(workspace->staged);
+    g_hash_table_unref(workspace->inodes);
     sandbox_unref(workspace->sandbox);
     g_free(workspace);
 }
 
-const struct file_ops *workspace_files(struct workspace *workspace) {
-    const struct file_ops *files =
-        guest_of(workspace->sandbox)->files(workspace->sandbox, workspace->tree);
-    if (files->link && !workspace->link) {
-        workspace->link = files->link;
-        files->link->listen(workspace->sandbox, workspace->tree, workspace_on_changed, workspace);
-    }
-    return files;
+const struct file_backend *workspace_backend(const struct workspace *workspace) {
+    return guest_of(workspace->sandbox)->files(workspace->sandbox, workspace->tree);
+}
+
+bool workspace_can(const struct workspace *workspace, enum file_ability ability) {
+    return workspace_backend(workspace)->abilities & ability;
 }
 
 enum link_health workspace_use(const struct workspace *workspace) {
-    return workspace->link ? workspace->link->use(workspace->sandbox, workspace->tree)
-                           : FILES_UNLINKED;
-}
-
-void workspace_note_change(const struct workspace *workspace) {
-    workspace->sandbox->files_expired_ticks[!workspace->tree] = workspace_now(workspace).tick;
+    return sandbox_is_running(workspace->sandbox, &(struct fault){0})
+               ? workspace_backend(workspace)->use(workspace->sandbox, workspace->tree)
+               : FILES_UNLINKED;
 }
 
 struct ws_node *ws_hold(struct ws_node *node) {
@@ -191,47 +186,25 @@ void node_move(struct ws_node *node, struct ws_node *parent, const char *name) {
     ws_release(node);
 }
 
-static bool same_time(struct timespec first, struct timespec second) {
-    return first.tv_sec == second.tv_sec && first.tv_nsec == second.tv_nsec;
+void node_begin_naming(struct ws_node *node, const char *name) {
+    GHashTable **changing = &node->directory->changing;
+    if (!*changing)
+        *changing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(*changing, name));
+    g_hash_table_insert(*changing, g_strdup(name), GSIZE_TO_POINTER(count + 1));
 }
 
-static void expire_all_below(void *name G_GNUC_UNUSED, void *child, void *unused G_GNUC_UNUSED) {
-    struct ws_node *node = child;
-    if (!node->directory)
-        return;
-    node_expire_listing(node);
-    g_hash_table_foreach(ws_children(node), expire_all_below, NULL);
+void node_end_naming(struct ws_node *node, const char *name) {
+    GHashTable *changing = node->directory->changing;
+    size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(changing, name));
+    if (count > 1)
+        g_hash_table_insert(changing, g_strdup(name), GSIZE_TO_POINTER(count - 1));
+    else
+        g_hash_table_remove(changing, name);
 }
 
-void node_learn(struct ws_node *node, const struct guest_stat *stat) {
-    const struct guest_stat *old = &node->stat;
-    if (old->inode && old->inode != stat->inode &&
-        node->workspace->link) /* the watches are on others */
-        expire_all_below(NULL, node, NULL);
-    if (node->in_flux || stat->size != old->size || stat->inode != old->inode ||
-        !same_time(stat->mtime, old->mtime) || !same_time(stat->ctime, old->ctime))
-        node->version++;
-    /* With whole seconds, a second change may look like none. */
-    node->in_flux = stat->ctime.tv_nsec == 0 || stat->is_racy;
-    bool is_generated = stat->is_generated || (node->directory && old->is_generated);
-    node->stat = *stat;
-    node->stat.is_generated = is_generated;
-    node->unborn = false;
-}
-
-void node_learn_change(struct ws_node *node, const struct inventory *inventory) {
-    if (!inventory) {
-        node->parent->stat.mtime = node->parent->stat.ctime = node->stat.ctime = wall_clock();
-        node->unborn = false;
-        return;
-    }
-    node_learn(node->parent ? node->parent : node, &inventory->self);
-    const struct inventory_entry *entry = g_hash_table_lookup(inventory->entries, node->name);
-    node->unborn = false;
-    if (entry && (entry->stat.mode & S_IFMT) == (node->stat.mode & S_IFMT))
-        node_learn(node, &entry->stat);
-    else if (node->parent)
-        node_doubt(node);
+bool node_is_naming(const struct ws_node *node, const char *name) {
+    return node->directory->changing && g_hash_table_contains(node->directory->changing, name);
 }
 
 void node_expire_listing(struct ws_node *directory) {
@@ -239,7 +212,9 @@ void node_expire_listing(struct ws_node *directory) {
 }
 
 void node_doubt(struct ws_node *node) {
-    node->in_flux = true;
+    node_note_rewritten(node);
+    node->learnt.tick = 0;
+    node->watch_epoch = 0;
     if (node->directory)
         node_expire_listing(node);
     if (node->parent)
@@ -267,31 +242,6 @@ char *node_path(const struct ws_node *node) {
     return g_string_free(path, FALSE);
 }
 
-char *node_guest_path(const struct ws_node *node) {
-    g_autofree char *path = node_path(node);
-    return g_strconcat(ws_tree(node) == TREE_ROOTFS ? "" : GUEST_ROOT, path, NULL);
-}
-
-struct stat ws_stat(const struct ws_node *node) {
-    struct guest_stat known = node->stat;
-    if (node->file)
-        file_amend_stat(node, &known);
-    /* The kernel itself opens a FIFO or a device, on this machine. It refuses to open a socket. */
-    bool is_plain = S_ISREG(known.mode) || S_ISDIR(known.mode) || S_ISLNK(known.mode);
-    return (struct stat){
-        .st_ino = node->number,
-        .st_mode =
-            (is_plain ? known.mode & S_IFMT : S_IFSOCK) | (known.mode & (ACCESSPERMS | S_ISVTX)),
-        .st_nlink = node->attached, /* 1 on a directory means `not counted` */
-        .st_size = known.size,
-        .st_blocks = (known.size + BLOCK_SIZE - 1) / BLOCK_SIZE,
-        .st_blksize = PREFERRED_IO_SIZE,
-        .st_atim = known.atime,
-        .st_mtim = known.mtime,
-        .st_ctim = known.ctime,
-    };
-}
-
 struct sandbox *ws_sandbox(const struct ws_node *node) {
     return node->workspace->sandbox;
 }
@@ -304,12 +254,8 @@ const char *ws_name(const struct ws_node *node) {
     return node->name;
 }
 
-bool ws_is_on_channel(const struct ws_node *node) {
-    return workspace_files(node->workspace)->link != NULL;
-}
-
 bool ws_is_generated(const struct ws_node *node) {
-    return node->stat.is_generated;
+    return node->stat.traits & TRAIT_GENERATED;
 }
 
 struct ws_node *ws_parent(const struct ws_node *node) {
@@ -343,8 +289,9 @@ char *ws_read_link(struct ws_node *link, struct fault *fault) {
         depth++;
     char *target = link_confine_target(link->target, depth,
                                        ws_tree(link) == TREE_ROOTFS ? LINK_IN_ROOTFS
-                                       : ws_is_on_channel(link)     ? LINK_IN_WORKSPACE
-                                                                    : LINK_WITHOUT_ROOTFS);
+                                       : workspace_can(link->workspace, CAN_LEAVE_WORKSPACE)
+                                           ? LINK_IN_WORKSPACE
+                                           : LINK_WITHOUT_ROOTFS);
     if (!target) {
         fault_set(fault, EPERM, "follow it with a command in exec/",
                   "the link could lead out of the workspace: %s", link->target);
@@ -360,8 +307,4 @@ void ws_report(struct ws_node *node, const char *name, const struct fault *fault
     g_autofree char *path = g_strconcat(ws_tree(node) == TREE_ROOTFS ? "rootfs" : "workspace",
                                         below, name ? "/" : NULL, name, NULL);
     sandbox_report(ws_sandbox(node), path, fault);
-}
-
-const char *state_dir_of(const struct ws_node *node) {
-    return ws_sandbox(node)->account->settings.state_dir;
 }

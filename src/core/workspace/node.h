@@ -3,8 +3,8 @@
 
 #include "miosafs/core/workspace/workspace.h"
 
-/* For a directory whose changes the guest does not report. */
-#define LISTING_FRESH_MS 1500
+/* For how long a fact counts if the guest does not report its changes. */
+#define FRESH_MS 1500
 
 struct workspace {
     struct sandbox *sandbox;
@@ -14,60 +14,93 @@ struct workspace {
     void *context;
     bool stopping;
 
-    GQueue requests;        /* oldest first */
-    struct moment answered; /* when the last call that succeeded was sent */
-    GHashTable *staged;     /* names of our own files in /workspace → whether to be deleted */
-    GQueue idle_files;      /* closed, but their copies may serve again */
+    struct file_listener listener;
+    GHashTable *watched;   /* watch → directory */
+    uint32_t watch_epoch;  /* grows when all watches end */
+    uint64_t expired_tick; /* nothing that was asked before it is fresh */
+    GHashTable *inodes;    /* true number → one of the nodes that have it */
+    int64_t failed_at;     /* when asking for attributes last failed; else 0 */
 
-    const struct link_ops *link; /* once it has used the channel */
-    GHashTable *watched;         /* watch → directory */
-    uint64_t heard_tick;         /* all changes before it have been reported */
-    struct walk *walk;           /* or NULL */
-    GHashTable *fetches_ahead;   /* by node */
+    GQueue blocked; /* requests that wait for a rename, or for the other tree's changes */
+    struct waiter others_changed;
+    size_t reads_under_way;
+
+    GQueue files, put_off;  /* open; and those with a buffer, or an open that is not sent yet */
+    size_t unanswered_size; /* of what has been written */
+    struct waitlist has_room;
+
+    struct journal *journal; /* or NULL */
+    int waited_changes;      /* in a row, for the note on faster ways */
+    int64_t waited_at;
+
+    struct walk *walk;         /* or NULL */
+    GHashTable *fetches_ahead; /* by node */
     int64_t burst_at;
     int burst;
 };
 
 struct ws_directory {
     GHashTable *children;    /* name → node */
+    GHashTable *changing;    /* name → changes to it that are under way; or NULL */
     struct moment listed;    /* the tick of the question, and the time of the answer */
     uint64_t expired_tick;   /* no listing asked for before it is fresh */
     struct refresh *refresh; /* the newest under way, or NULL */
     char *wanted;            /* the name last sought here */
-    int64_t failed_at, used_at;
+    int64_t used_at;
     bool admits_root;
     uint32_t watch; /* or 0 */
-    GList link;     /* in the cache */
+    enum {
+        DIRECTORY_UNWATCHED,
+        DIRECTORY_COMING, /* it is being made behind, and will be watched from its start */
+        DIRECTORY_WATCHED,
+        DIRECTORY_MUTED, /* only a move or removal of it is reported */
+    } state;
+    pid_t maker; /* the process group that has made it, until the guest touches it; else 0 */
+    int64_t filled_at;
+    GList link; /* in the cache */
+};
+
+/* While changes to a node are buffered or unanswered: how it will be after them. */
+struct ws_pending {
+    struct guest_stat stat;
+    unsigned count, behind_count;
+    bool was_seen; /* since the last write */
 };
 
 /*
- * A held node holds its parent. An attached node belongs to its parent's `children`; a detached one
- * is freed with its last hold.
+ * One name of a file. A held node holds its parent. An attached node belongs to its parent's
+ * `children`; a detached one is freed with its last hold.
  */
 struct ws_node {
     struct workspace *workspace;
     struct ws_node *parent;
     char *name;
-    uint64_t number;
+    uint64_t id;
     size_t holds;
     bool attached;
-    bool removed; /* through this mount, so that its unstored data is not missed */
-    bool unborn;  /* made here, and not yet in the guest */
-    bool in_flux; /* `stat` cannot vouch for the content */
-    bool running_calls, was_fetched_ahead;
+    bool removed;     /* through this mount */
+    bool is_in_place; /* its own watch would tell if it lost its name */
+    bool was_fetched_ahead;
+    uint8_t recent_reports;
+    uint16_t renames;     /* under way, that move or replace it */
+    uint32_t watch_epoch; /* the workspace's, while a file has a watch of its own */
+    uint32_t failed_at_s; /* when a write behind last failed; else 0 */
 
-    /* For `write_behind`. */
-    uint8_t generation;
-    uint32_t pending, failed_at_s;
+    uint64_t number;            /* as shown; 0 until it is needed */
+    uint64_t true_number;       /* 0 until the guest has it */
+    struct ws_node *next_alias; /* a ring of the nodes with that number */
 
     struct guest_stat stat; /* as the guest last said */
+    struct moment learnt;
     char *target;
-    uint64_t version;               /* grows whenever the content may have changed */
-    struct cached_content *content; /* or NULL */
+    uint32_t version, rewrites; /* the second does not count mere growth */
+    struct timespec *shown; /* mtime and ctime as a program saw them before the guest had them */
 
-    struct ws_directory *directory; /* or NULL */
-    struct file *file;              /* or NULL */
-    GQueue calls;
+    /* Each may be NULL. */
+    struct cached_content *content;
+    struct ws_pending *pending;
+    struct ws_directory *directory;
+    struct ws_opens *opens;
 };
 
 /* Detached, and held once. */
@@ -81,11 +114,10 @@ void node_attach(struct ws_node *node);
 void node_detach(struct ws_node *node);
 void node_move(struct ws_node *node, struct ws_node *parent, const char *name);
 
-/* Takes the guest's word for its attributes. */
-void node_learn(struct ws_node *node, const struct guest_stat *stat);
-
-/* Learns of the node and its directory from the answer to a change; without one, it foresees. */
-void node_learn_change(struct ws_node *node, const struct inventory *inventory);
+/* While a change to a name is under way, its answer decides, and no report or listing does. */
+void node_begin_naming(struct ws_node *directory, const char *name);
+void node_end_naming(struct ws_node *directory, const char *name);
+bool node_is_naming(const struct ws_node *directory, const char *name);
 
 /* What is known of it may be wrong: its directory is to be listed again. */
 void node_doubt(struct ws_node *node);
@@ -95,13 +127,6 @@ void node_expire_listing(struct ws_node *directory);
 /* Frees the children that are not held. */
 void node_forget_listing(struct ws_node *directory);
 
-/* refresh.c: the guest's watch on it, or 0 for none. */
-void node_watch(struct ws_node *directory, uint32_t watch);
-void workspace_on_changed(void *workspace, uint32_t watch);
-
-/* Lists one that is reachable and has no listing under way. A failure gets no line in `errors`. */
-void node_list_ahead(struct ws_node *directory, struct waiter *waiter);
-
 bool node_is_within(const struct ws_node *node, const struct ws_node *ancestor);
 
 /* Whether its path still leads to it. If not, `fault`, unless NULL, is ENOENT. */
@@ -110,15 +135,48 @@ bool node_is_reachable(const struct ws_node *node, struct fault *fault);
 /* Empty for the root, else `/a/b`. The caller frees it. */
 char *node_path(const struct ws_node *node);
 
-/* The whole of it in the guest. The caller frees it. */
-char *node_guest_path(const struct ws_node *node);
-
-const struct file_ops *workspace_files(struct workspace *workspace);
+const struct file_backend *workspace_backend(const struct workspace *workspace);
+bool workspace_can(const struct workspace *workspace, enum file_ability ability);
 enum link_health workspace_use(const struct workspace *workspace);
-
-/* It has changed the guest's files, which the other tree may show too. */
-void workspace_note_change(const struct workspace *workspace);
-
 struct timespec wall_clock(void);
 struct moment workspace_now(const struct workspace *workspace);
-const char *state_dir_of(const struct ws_node *node);
+
+/* attributes.c */
+enum learning {
+    BY_LOOKING,
+    BY_OWN_CHANGE,
+    BY_MODIFICATION, /* the guest has written to it */
+};
+
+/* Takes the guest's word, to a question asked at that tick. True if the guest had changed it. */
+bool node_learn(struct ws_node *node, const struct guest_stat *stat, enum learning how,
+                uint64_t asked);
+void node_note_rewritten(struct ws_node *node);
+void node_note_unlinked(struct ws_node *node); /* through this mount */
+const struct guest_stat *node_foreseen(const struct ws_node *node);
+void node_begin_change(struct ws_node *node, bool is_behind);
+void node_end_change(struct ws_node *node, bool is_behind);
+void node_foresee_attributes(struct ws_node *node, const struct file_attributes *attributes);
+uint32_t traits_of_own(mode_t mode);
+
+/* numbers.c */
+void node_take_inode(struct ws_node *node, const struct guest_stat *stat);
+void node_forget_inode(struct ws_node *node);
+uint64_t node_number(struct ws_node *node);
+struct ws_node *node_find_inode(const struct workspace *workspace, const struct guest_stat *stat);
+bool node_is_alias(const struct ws_node *node, const struct ws_node *other);
+struct ws_node *node_find_name(struct ws_node *node); /* it or an alias, if one is reachable */
+
+/* reports.c. Whether the guest would tell of a change to it; or to the names in it. */
+bool node_is_reported(const struct ws_node *node);
+bool node_reports_names(const struct ws_node *directory);
+void node_watch(struct ws_node *directory, uint32_t watch); /* 0 for none */
+
+/* Returns whether that is news. */
+bool node_learn_child(struct ws_node *directory, const char *name,
+                      const struct inventory_entry *entry, enum learning how, uint64_t asked);
+void workspace_on_report(struct file_listener *listener, const struct file_report *report);
+void workspace_on_lost(struct file_listener *listener);
+
+/* refresh.c: lists one that is reachable and has no listing under way, and reports no failure. */
+void node_list_ahead(struct ws_node *directory, struct waiter *waiter);

@@ -1,4 +1,5 @@
-/* Reading a large file through its handle, in blocks. A reader that goes straight on is outrun. */
+/* Reading a large file in blocks. While a program reads in order, the next ones are fetched ahead.
+ */
 #include "file.h"
 
 #include <string.h>
@@ -9,11 +10,15 @@
 #define STREAK_FROM (128 * 1024)
 #define AHEAD_MAX ((int64_t)12 * 1024 * 1024)
 #define ALL_AHEAD_MAX ((int64_t)48 * 1024 * 1024)
+/* Beyond it, sums could overflow; no disk has data there. */
+#define STREAKS_END (INT64_MAX / 2)
 
 struct file_block {
-    struct ws_node *node; /* NULL once it is dropped */
     int64_t offset, size;
-    struct ws_request *request;
+    struct ws_request *request; /* until it has arrived */
+    bool is_dropped;
+    uint32_t version, rewrites;
+    struct moment asked;
     GBytes *bytes;
     struct fault *failure;
     struct waitlist arrived;
@@ -23,7 +28,7 @@ static int64_t all_blocks_size;
 
 static void drop(void *memory) {
     struct file_block *block = memory;
-    block->node = NULL;
+    block->is_dropped = true;
     if (block->request) {
         request_cancel(block->request);
         return;
@@ -34,111 +39,137 @@ static void drop(void *memory) {
     g_free(block);
 }
 
-void file_drop_blocks(struct ws_node *node) {
-    g_queue_clear_full(&node->file->blocks, drop);
+void file_drop_blocks(struct ws_file *file) {
+    g_queue_clear_full(&file->blocks, drop);
 }
 
-static void send_read(void *context, struct ws_request *request) {
-    const struct file_block *block = context;
-    const struct file *file = block->node->file;
-    request_send(request, block->node,
-                 (struct file_op){OP_READ, .offset = block->offset, .size = block->size,
-                                  .handle = file->handle, .inode = file->inode});
-}
-
-static void on_arrived(void *context, const struct request_result *result) {
-    struct file_block *block = context;
+static void on_arrived(struct ws_request *request, const struct file_result *result) {
+    struct file_block *block = request->context;
     block->request = NULL;
     if (result->fault)
         block->failure = g_memdup2(result->fault, sizeof *result->fault);
     else
         block->bytes = g_bytes_ref(result->content);
-    if (block->node)
-        waitlist_wake(&block->arrived, NULL);
-    else
+    if (block->is_dropped)
         drop(block);
+    else
+        waitlist_wake(&block->arrived, NULL);
 }
 
-static void add_block(struct ws_node *node, int64_t offset, int64_t size) {
+static void add_block(struct ws_file *file, int64_t offset, int64_t size, bool is_ahead) {
     struct file_block *block = g_new(struct file_block, 1);
-    *block = (struct file_block){node, offset, .size = size};
+    const struct ws_node *node = file->node;
+    struct file_op op = {OP_READ, is_ahead && file->state == FILE_OPEN ? FILE_IS_AHEAD : 0,
+                         .offset = offset, .size = size};
+    *block = (struct file_block){offset,
+                                 size,
+                                 file_request(file, op, on_arrived),
+                                 .version = node->version,
+                                 node->rewrites,
+                                 workspace_now(node->workspace)};
     all_blocks_size += size;
-    g_queue_push_tail(&node->file->blocks, block);
-    struct request_spec spec = {
-        .claims = {{node, CLAIM_READ}}, .send = send_read, .done = on_arrived, .context = block};
-    block->request = request_start(node->workspace, &spec);
+    g_queue_push_tail(&file->blocks, block);
+    block->request->context = block;
+    request_start(block->request);
+}
+
+/*
+ * A log that grows would be fetched again for each line. So growth spares what was fetched a moment
+ * ago, unless output has come since, which may announce more than growth.
+ */
+static bool is_current(const struct file_block *block, const struct ws_node *node) {
+    return block->version == node->version ||
+           (block->rewrites == node->rewrites && clock_ms() - block->asked.at < FRESH_MS &&
+            block->asked.tick > ws_sandbox(node)->output_tick &&
+            (block->request ||
+             (block->bytes && (int64_t)g_bytes_get_size(block->bytes) == block->size)));
+}
+
+static void drop_outdated(struct ws_file *file) {
+    guint current = 0;
+    for (const GList *link = file->blocks.head; link && is_current(link->data, file->node);
+         link = link->next)
+        current++;
+    while (file->blocks.length > current)
+        drop(g_queue_pop_tail(&file->blocks));
 }
 
 /* The blocks follow one another. This has them cover the read, and what is likely to come next. */
-static void plan(struct ws_node *node, int64_t offset, int64_t end) {
-    struct file *file = node->file;
+static void plan(struct ws_file *file, int64_t offset, int64_t end) {
     GQueue *blocks = &file->blocks;
-    const struct file_block *first = g_queue_peek_head(blocks), *last = g_queue_peek_tail(blocks);
-    bool is_near = offset >= file->read_to - NEARBY &&
-                   offset <= file->read_to + (file->streak >= STREAK_FROM ? NEARBY : 0);
+    const struct file_block *first, *last = g_queue_peek_tail(blocks);
+    bool is_near = offset >= file->read_to - NEARBY && offset < STREAKS_END &&
+                   offset - file->read_to <= (file->streak >= STREAK_FROM ? NEARBY : 0);
     file->streak = (is_near ? file->streak : 0) + end - offset;
     file->read_to = is_near ? MAX(file->read_to, end) : end;
-    if (first && (file->blocks_version != node->version || offset < first->offset ||
-                  offset > last->offset + last->size + (is_near ? NEARBY : 0)))
-        file_drop_blocks(node);
+    if (last && offset - last->offset - last->size > (is_near ? NEARBY : 0))
+        file_drop_blocks(file);
     while ((first = g_queue_peek_head(blocks)) && blocks->length > 1 &&
-           first->offset + first->size + NEARBY <= offset)
+           first->offset + first->size <= offset - NEARBY)
         drop(g_queue_pop_head(blocks));
-    file->blocks_version = node->version;
+    if (first && !is_current(first, file->node))
+        file->streak = end - offset;
+    if (first && offset < first->offset)
+        file_drop_blocks(file);
+    drop_outdated(file);
     last = g_queue_peek_tail(blocks);
     int64_t at = last ? last->offset + last->size : offset;
-    int64_t ahead = file->streak >= 2 * STREAK_FROM ? MIN(3 * file->streak, AHEAD_MAX) : 0;
-    for (;
-         at + BLOCK_SIZE <= end + ahead && at < node->stat.size && all_blocks_size < ALL_AHEAD_MAX;
+    int64_t ahead =
+        is_near && file->streak >= 2 * STREAK_FROM ? MIN(3 * file->streak, AHEAD_MAX) : 0;
+    for (; at <= end + ahead - BLOCK_SIZE && at < node_foreseen(file->node)->size &&
+           all_blocks_size < ALL_AHEAD_MAX;
          at += BLOCK_SIZE)
-        add_block(node, at, BLOCK_SIZE);
+        add_block(file, at, BLOCK_SIZE, at >= end);
     if (at < end)
-        add_block(node, at, end - at);
+        add_block(file, at, end - at, false);
 }
 
-static void gather(struct waiter *fetched, const struct fault *unused G_GNUC_UNUSED) {
-    struct ws_call *call = CONTAINER_OF(fetched, struct ws_call, fetched);
+static void gather(struct ws_call *call) {
     struct fault fault = {0};
     bool has_ended = false;
-    for (const GList *link = call->node->file->blocks.head;
-         link && !has_ended && call->got < call->wanted; link = link->next) {
+    for (const GList *link = call->file->blocks.head;
+         link && !has_ended && call->got < call->span.size; link = link->next) {
         struct file_block *block = link->data;
-        int64_t skipped = call->offset + call->got - block->offset;
+        int64_t skipped = call->span.offset + call->got - block->offset;
         if (skipped >= block->size)
             continue;
         if (block->request) {
-            waitlist_add(&block->arrived, fetched);
+            waitlist_add(&block->arrived, call_then(call, gather));
             return;
         }
         size_t size = 0;
         const char *bytes = block->bytes ? g_bytes_get_data(block->bytes, &size) : NULL;
-        int64_t count = CLAMP((int64_t)size - skipped, 0, call->wanted - call->got);
+        int64_t count = CLAMP((int64_t)size - skipped, 0, call->span.size - call->got);
         if (bytes && count > 0)
-            memcpy((char *)call->bytes + call->got, bytes + skipped, (size_t)count);
+            memcpy(call->bytes + call->got, bytes + skipped, (size_t)count);
         call->got += count;
         has_ended = (int64_t)size < block->size && skipped + count >= (int64_t)size;
         fault = block->failure ? *block->failure : fault;
     }
     if (has_ended) /* it may grow */
-        file_drop_blocks(call->node);
-    call->after_load(call, fault.code ? &fault : NULL);
+        file_drop_blocks(call->file);
+    call->has_read(call, fault.code ? &fault : NULL);
 }
 
-void file_read_source(struct ws_call *call, int64_t wanted, call_step *next) {
-    const struct file *file = call->node->file;
-    call->wanted = wanted;
-    call->got = 0;
-    if (file->handle && wanted > 0) {
-        call->after_load = next;
-        call->fetched.wake = gather;
-        plan(call->node, call->offset, call->offset + wanted);
-        gather(&call->fetched, NULL);
+static void end_turn(struct ws_call *call) {
+    call->file->reader = NULL;
+    waitlist_wake(&call->file->readers, NULL);
+}
+
+static void take_turn(struct ws_call *call) {
+    struct ws_file *file = call->file;
+    if (file->reader) {
+        waitlist_add(&file->readers, call_then(call, take_turn));
         return;
     }
-    size_t size = 0;
-    const char *bytes = file->content ? g_bytes_get_data(file->content, &size) : NULL;
-    call->got = CLAMP((int64_t)size - call->offset, 0, wanted);
-    if (bytes && call->got > 0)
-        memcpy(call->bytes, bytes + call->offset, (size_t)call->got);
-    next(call, NULL);
+    file->reader = call;
+    call->finish = end_turn;
+    call->bytes = g_malloc((size_t)call->span.size);
+    plan(file, call->span.offset, call->span.offset + call->span.size);
+    gather(call);
+}
+
+void file_read_blocks(struct ws_call *call, void (*next)(struct ws_call *, const struct fault *)) {
+    call->has_read = next;
+    take_turn(call);
 }

@@ -1,196 +1,154 @@
-/* Listings: when one is needed, and what it changes in the tree. */
+/*
+ * When the guest must be asked. A fact counts while the guest would report a change to it, and
+ * otherwise for FRESH_MS, or until a command ends or a line is typed.
+ */
 #include "cache.h"
 #include "file.h"
 #include "miosafs/core/guest/changes.h"
-#include "request.h"
 #include "walk.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* How long an open file's attributes go unchecked after a listing has failed. */
+/* How long an open file's attributes go unchecked after asking has failed. */
 #define FAILURE_RESPITE_MS 5000
 #define GUESSED_PATH_MAX 1024
+#define GUESSED_DEPTH_MAX 11
 /* With that many calls in one lease's time, asking this process costs more than all else. */
 #define BURST 64
 #define LEASE_MS 20
 #define KERNEL_TICK_MS 10
 
 struct refresh {
-    struct ws_node *directory;
-    GPtrArray *below; /* names: the path that was last taken from here, and so may be next */
-    const struct ws_node *claimed[CLAIMS_MAX];
     struct ws_request *request;
     struct waitlist waiters;
     bool is_ahead;
 };
 
-static uint64_t expired_tick_of(const struct workspace *workspace) {
-    return workspace->sandbox->files_expired_ticks[workspace->tree];
+static bool is_recent(const struct workspace *workspace, const struct ws_node *directory,
+                      uint64_t asked) {
+    return asked > MAX(workspace->sandbox->files_expired_ticks[workspace->tree],
+                       workspace->expired_tick) &&
+           asked > directory->directory->expired_tick;
 }
 
-static bool is_recent(const struct ws_node *node, uint64_t asked) {
-    return asked > MAX(expired_tick_of(node->workspace), node->directory->expired_tick);
+static bool is_young(const struct ws_node *directory, struct moment learnt) {
+    return is_recent(directory->workspace, directory, learnt.tick) &&
+           clock_ms() - learnt.at < FRESH_MS &&
+           sandbox_is_running(ws_sandbox(directory), &(struct fault){0});
 }
 
-static bool is_young(const struct ws_node *node) {
-    const struct moment *listed = &node->directory->listed;
-    return is_recent(node, listed->tick) && clock_ms() - listed->at < LISTING_FRESH_MS;
-}
-
-static bool is_watched(const struct ws_node *node) {
-    const struct workspace *workspace = node->workspace;
-    const struct ws_directory *directory = node->directory;
-    return workspace_use(workspace) == FILES_LINKED && directory->watch &&
-           directory->listed.tick > directory->expired_tick &&
-           MAX(directory->listed.tick, workspace->heard_tick) > expired_tick_of(workspace);
+static bool is_linked(const struct ws_node *node) {
+    return workspace_use(node->workspace) == FILES_LINKED;
 }
 
 bool ws_is_listed(const struct ws_node *node) {
-    struct fault unused;
-    return (is_watched(node) || is_young(node)) && sandbox_is_running(ws_sandbox(node), &unused);
+    return (is_linked(node) && node_reports_names(node)) || is_young(node, node->directory->listed);
 }
 
-void node_watch(struct ws_node *node, uint32_t watch) {
-    GHashTable *watched = node->workspace->watched;
-    struct ws_node *other = g_hash_table_lookup(watched, GUINT_TO_POINTER(watch));
-    if (other)
-        other->directory->watch = 0;
-    g_hash_table_remove(watched, GUINT_TO_POINTER(node->directory->watch));
-    if ((node->directory->watch = watch))
-        g_hash_table_insert(watched, GUINT_TO_POINTER(watch), node);
+static bool has_fresh_stat(const struct ws_node *node) {
+    return (is_linked(node) && node_is_reported(node)) || (node->pending && !node->true_number) ||
+           is_young(node->parent ? node->parent : node, node->learnt);
 }
 
-/* Its listing lasts as an unwatched one does, or a busy directory would be listed for each call. */
-void workspace_on_changed(void *context, uint32_t watch) {
-    GHashTable *watched = ((struct workspace *)context)->watched;
-    g_autoptr(GList) all = watch ? NULL : g_hash_table_get_values(watched);
-    struct ws_node *node = g_hash_table_lookup(watched, GUINT_TO_POINTER(watch));
-    if (node)
-        node_watch(node, 0);
-    for (const GList *link = all; link; link = link->next)
-        node_watch(link->data, 0);
-}
-
-/* A reader keeps the file that it opened; a writer means to store under the name. */
-static bool is_another_file(const struct ws_node *node, const struct inventory_entry *entry) {
-    return (entry->stat.mode & S_IFMT) != (node->stat.mode & S_IFMT) ||
-           (entry->stat.inode != node->stat.inode && file_is_only_read(node));
-}
-
-static void learn_entry(struct ws_node *directory, const char *name,
-                        const struct inventory_entry *entry) {
-    struct ws_node *node = ws_child(directory, name);
-    if (!node || is_another_file(node, entry))
-        node = node_add_child(directory, name, entry->stat.mode);
-    node_learn(node, &entry->stat);
-    g_free(node->target);
-    node->target = g_strdup(entry->target);
-}
-
-static bool is_staged(const struct workspace *workspace, const char *name) {
-    return g_hash_table_contains(workspace->staged, name);
+/* Output may announce a new file, so a listing that is merely young proves no absence after it. */
+static bool knows_name(const struct ws_node *node, const char *name) {
+    const struct ws_node *child = ws_child(node, name);
+    bool is_watched_there =
+        child && (child->directory ? child->directory->watch != 0
+                                   : child->is_in_place && node_is_reported(child));
+    return (is_linked(node) && (node_reports_names(node) || is_watched_there)) ||
+           (is_young(node, node->directory->listed) &&
+            (child || node->directory->listed.tick > ws_sandbox(node)->output_tick));
 }
 
 static void learn(struct ws_node *directory, const struct inventory *inventory, uint64_t asked) {
     g_autoptr(GList) known = g_hash_table_get_values(ws_children(directory));
+    bool has_news = false;
+    node_learn(directory, &inventory->self, BY_LOOKING, asked);
     for (const GList *link = known; link; link = link->next) {
         struct ws_node *node = link->data;
-        if (!g_hash_table_contains(inventory->entries, node->name) && !file_is_dirty(node))
+        bool is_coming = !node->true_number && node->opens; /* its first batch may still wait */
+        if (!g_hash_table_contains(inventory->entries, node->name) && !is_coming &&
+            !node_is_naming(directory, node->name)) {
             node_detach(node);
+            has_news = true;
+        }
     }
     GHashTableIter entries;
     g_hash_table_iter_init(&entries, inventory->entries);
-    for (void *name, *entry; g_hash_table_iter_next(&entries, &name, &entry);) {
-        if (!is_staged(directory->workspace, name))
-            learn_entry(directory, name, entry);
-    }
-    node_learn(directory, &inventory->self);
+    for (void *name, *entry; g_hash_table_iter_next(&entries, &name, &entry);)
+        has_news |= node_learn_child(directory, name, entry, BY_LOOKING, asked);
+    directory->directory->maker = has_news ? 0 : directory->directory->maker;
     directory->directory->listed = (struct moment){asked, clock_ms()};
-    directory->directory->failed_at = 0;
+    /* On a link, the answer is newer than all that has made the last listing expire. */
+    if (inventory->self.watch)
+        directory->directory->listed.tick = workspace_now(directory->workspace).tick;
     node_watch(directory, inventory->self.watch);
     cache_touch(directory);
 }
 
-static void learn_all(const struct refresh *refresh, const struct request_result *result) {
-    struct ws_node *node = refresh->directory;
-    for (guint i = 0; node && node->directory && i < result->inventories->len; i++) {
-        /* One that has come into use since, unclaimed, may have been changed from here. */
-        if (node->holds > 0 && node != refresh->claimed[i])
-            return;
-        if (result->sent.tick > node->directory->listed.tick)
-            learn(node, result->inventories->pdata[i], result->sent.tick);
-        node = i < refresh->below->len ? ws_child(node, refresh->below->pdata[i]) : NULL;
+static void learn_all(const struct ws_request *request, const GPtrArray *inventories) {
+    g_auto(GStrv) below = g_strsplit(request->call.op.target, "/", -1);
+    struct ws_node *node = request->node;
+    for (guint i = 0; node && node->directory && i < inventories->len; i++) {
+        const struct inventory *inventory = inventories->pdata[i];
+        if (inventory->self.watch || request->asked > node->directory->listed.tick)
+            learn(node, inventory, request->asked);
+        bool goes_on = i + 1 < g_strv_length(below) && !node_is_naming(node, below[i + 1]);
+        node = goes_on ? ws_child(node, below[i + 1]) : NULL;
     }
 }
 
-static void on_listed(void *context, const struct request_result *result) {
-    struct refresh *refresh = context;
-    struct ws_node *node = refresh->directory;
-    const struct fault *fault = result->fault;
+static void on_listed(struct ws_request *request, const struct file_result *result) {
+    g_autofree struct refresh *refresh = request->context;
+    struct ws_node *node = request->node;
+    struct fault gone;
+    const struct fault *fault =
+        result->fault && !node_is_reachable(node, &gone) ? &gone : result->fault;
     if (node->directory->refresh == refresh)
         node->directory->refresh = NULL;
     if (!fault) {
-        node->workspace->heard_tick = MAX(node->workspace->heard_tick, result->sent.tick);
-        learn_all(refresh, result);
+        node->workspace->failed_at = 0;
+        learn_all(request, result->inventories);
     } else if (fault->code == ENOENT && node->parent) {
+        node_watch(node, 0);
         node_doubt(node);
     } else if (fault->code != ECANCELED && !refresh->is_ahead) {
-        node->directory->failed_at = clock_ms();
+        node->workspace->failed_at = clock_ms();
         ws_report(node, NULL, fault);
     }
-    refresh->request = NULL;
     waitlist_wake(&refresh->waiters, fault);
-    g_ptr_array_unref(refresh->below);
-    g_free(refresh);
-}
-
-static void send_listing(void *context, struct ws_request *request) {
-    const struct refresh *refresh = context;
-    request_send(request, refresh->directory, (struct file_op){OP_LIST, .below = refresh->below});
 }
 
 static void on_deserted(struct waitlist *waiters) {
     struct refresh *refresh = CONTAINER_OF(waiters, struct refresh, waiters);
-    if (refresh->directory->directory->refresh == refresh)
-        refresh->directory->directory->refresh = NULL;
+    struct ws_directory *directory = refresh->request->node->directory;
+    if (directory->refresh == refresh)
+        directory->refresh = NULL;
     request_cancel(refresh->request);
 }
 
 /* A path's directories expire together, so that one request had better list them all. */
 static struct refresh *start_refresh(struct ws_node *directory, bool is_ahead) {
+    g_autoptr(GString) below = g_string_new(NULL);
+    const struct ws_node *node = is_ahead ? NULL : directory;
+    for (size_t depth = 0; node && node->directory && depth < GUESSED_DEPTH_MAX; depth++) {
+        const char *wanted = node->directory->wanted;
+        node = wanted ? ws_child(node, wanted) : NULL;
+        if (!wanted || below->len + strlen(wanted) > GUESSED_PATH_MAX ||
+            (node && (node->renames || (node->directory && node_reports_names(node)))))
+            break;
+        g_string_append(g_string_append_c(below, '/'), wanted);
+    }
     struct refresh *refresh = g_new(struct refresh, 1);
     *refresh = (struct refresh){
-        .directory = directory,
-        .below = g_ptr_array_new_with_free_func(g_free),
-        .waiters.deserted = on_deserted,
-        .is_ahead = is_ahead,
-    };
-    struct request_spec spec = {.send = send_listing, .done = on_listed, .context = refresh};
-    size_t length = 0;
-    struct workspace *workspace = directory->workspace;
-    struct ws_node *node = directory;
-    for (size_t i = 0; node && node->directory; i++) {
-        const char *wanted = node->directory->wanted;
-        spec.claims[i] = (struct claim){node, CLAIM_LIST};
-        refresh->claimed[i] = node;
-        if (!wanted || is_ahead || i + 1 == CLAIMS_MAX ||
-            (length += strlen(wanted)) > GUESSED_PATH_MAX)
-            break;
-        node = ws_child(node, wanted);
-        if (node && node->directory && node->directory->watch &&
-            node->directory->listed.tick > node->directory->expired_tick)
-            break;
-        g_ptr_array_add(refresh->below, g_strdup(wanted));
-    }
-    refresh->request = request_start(workspace, &spec);
+        request_create(directory, (struct file_op){OP_LIST, .target = below->str}, on_listed),
+        .waiters.deserted = on_deserted, is_ahead};
+    refresh->request->context = refresh;
+    refresh->request->call.op.file = 0;
+    request_start(refresh->request);
     return refresh;
-}
-
-static bool will_be_fresh(const struct refresh *refresh) {
-    struct moment sent;
-    return refresh &&
-           (!request_was_sent(refresh->request, &sent) || is_recent(refresh->directory, sent.tick));
 }
 
 void node_list_ahead(struct ws_node *node, struct waiter *waiter) {
@@ -198,15 +156,22 @@ void node_list_ahead(struct ws_node *node, struct waiter *waiter) {
     waitlist_add(&node->directory->refresh->waiters, waiter);
 }
 
+static bool will_be_fresh(const struct ws_node *node) {
+    const struct ws_request *request =
+        node->directory->refresh ? node->directory->refresh->request : NULL;
+    return request && (!request->asked || (is_recent(node->workspace, node, request->asked) &&
+                                           request->asked > ws_sandbox(node)->output_tick));
+}
+
 static void list_now(struct ws_node *node, struct waiter *waiter) {
     struct ws_directory *directory = node->directory;
-    if (!will_be_fresh(directory->refresh))
+    if (!will_be_fresh(node))
         directory->refresh = start_refresh(node, false);
     directory->refresh->is_ahead = false;
     waitlist_add(&directory->refresh->waiters, waiter);
 }
 
-void ws_refresh_children(struct ws_node *node, const char *wanted, struct waiter *waiter) {
+static void find_children(struct ws_node *node, const char *wanted, struct waiter *waiter) {
     struct ws_directory *directory = node->directory;
     struct fault fault;
     if (wanted && g_strcmp0(wanted, directory->wanted) != 0) {
@@ -217,20 +182,36 @@ void ws_refresh_children(struct ws_node *node, const char *wanted, struct waiter
         waiter->wake(waiter, &fault);
         return;
     }
-    bool is_listed = ws_is_listed(node);
+    bool is_known = wanted ? knows_name(node, wanted) : ws_is_listed(node);
     cache_touch(node);
-    if (!is_listed)
+    if (!is_known)
         list_now(node, waiter);
-    if (!is_listed || node->workspace->walk)
+    if (!is_known || node->workspace->walk)
         walk_note_directory(node, false);
-    if (is_listed)
+    if (is_known)
         waiter->wake(waiter, NULL);
+}
+
+static void find_children_now(struct ws_call *call) {
+    g_autofree char *wanted = g_steal_pointer(&call->bytes);
+    find_children(call->node, wanted, call_then(call, call_succeed));
+}
+
+void ws_refresh_children(struct ws_node *node, const char *wanted, struct waiter *waiter) {
+    if (workspace_has_caught_up(node)) {
+        find_children(node, wanted, waiter);
+        return;
+    }
+    struct ws_call *call = call_begin(node, NULL, waiter);
+    call->bytes = g_strdup(wanted);
+    call_catch_up(call, find_children_now);
 }
 
 void ws_note_read(struct ws_node *directory) {
     walk_note_directory(directory, true);
 }
 
+/* A lease would outlast the output that announces a change, so there is none while any may come. */
 int64_t ws_lease_ms(struct ws_node *node) {
     struct workspace *workspace = node->workspace;
     int64_t now = clock_ms();
@@ -239,25 +220,52 @@ int64_t ws_lease_ms(struct ws_node *node) {
             workspace->burst >= 2 * BURST && now - workspace->burst_at < 2 * LEASE_MS ? BURST : 0;
         workspace->burst_at = now;
     }
-    if (++workspace->burst < BURST || node->file || workspace_use(workspace) != FILES_LINKED)
-        return 0;
-    changes_note_lease(workspace->sandbox, LEASE_MS + KERNEL_TICK_MS);
-    return LEASE_MS;
+    bool may_last = ++workspace->burst >= BURST && !node->opens && !node->pending &&
+                    node->next_alias == node && is_linked(node) && has_fresh_stat(node) &&
+                    !workspace_backend(workspace)->expects_output(workspace->sandbox);
+    return may_last && changes_grant_lease(workspace->sandbox, LEASE_MS + KERNEL_TICK_MS) ? LEASE_MS
+                                                                                          : 0;
 }
 
-/* The kernel asks before each read, and a copy that is here must stay readable. */
+/* The kernel asks before each read, and what is here must stay readable. */
 static bool would_hold_up_reading(const struct ws_node *node) {
-    int64_t failed_at = node->parent->directory->failed_at;
-    return ws_is_open(node) && ((failed_at && clock_ms() - failed_at < FAILURE_RESPITE_MS) ||
-                                api_status(ws_sandbox(node)->account->api).only_reserve_left);
+    int64_t failed_at = node->workspace->failed_at;
+    return node->opens && ((failed_at && clock_ms() - failed_at < FAILURE_RESPITE_MS) ||
+                           api_status(ws_sandbox(node)->account->api).only_reserve_left);
+}
+
+static void on_looked(struct ws_request *request, const struct file_result *result) {
+    int code = result->fault ? result->fault->code : 0;
+    if (code == ESTALE || code == ENOENT) {
+        node_doubt(request->node);
+        node_detach(request->node);
+    } else if (code != ECANCELED) {
+        request->node->workspace->failed_at = code ? clock_ms() : 0;
+    }
+    call_on_answered(request, result);
+}
+
+static void find_stat(struct ws_node *node, struct waiter *waiter) {
+    bool needs_asking = node->parent && !has_fresh_stat(node) && !would_hold_up_reading(node);
+    struct ws_file *file = needs_asking && workspace_can(node->workspace, CAN_FOLLOW_HANDLES)
+                               ? file_find_usable(node)
+                               : NULL;
+    if (file)
+        call_request(call_begin(node, file, waiter),
+                     file_request(file, (struct file_op){.kind = OP_READ}, on_looked));
+    else if (needs_asking && node_is_reachable(node, NULL))
+        list_now(node->parent, waiter);
+    else
+        waiter->wake(waiter, NULL);
+}
+
+static void find_stat_now(struct ws_call *call) {
+    find_stat(call->node, call_then(call, call_succeed));
 }
 
 void ws_refresh_stat(struct ws_node *node, struct waiter *waiter) {
-    if (!node->parent || !node_is_reachable(node, NULL) || file_is_dirty(node) ||
-        (node->directory && ws_is_listed(node)) || would_hold_up_reading(node))
-        waiter->wake(waiter, NULL);
-    else if (node->directory && !is_young(node->parent)) /* its parent's watch misses its times */
-        list_now(node->parent, waiter);
+    if (workspace_has_caught_up(node))
+        find_stat(node, waiter);
     else
-        ws_refresh_children(node->parent, node->name, waiter);
+        call_catch_up(call_begin(node, NULL, waiter), find_stat_now);
 }

@@ -1,287 +1,263 @@
 #include "request.h"
 
 #include "behind.h"
+#include "file.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
-#include "miosafs/core/guest/gate.h"
-#include "staging.h"
 
 #include <errno.h>
 
-#define ASK_AGAIN_MS 200
-/* As for one call: after a broken attempt, and after one that was turned away. */
-#define RETRIES_MAX 3
-#define REFUSALS_MAX 10
+static const char *const kind_names[OP_COUNT] = {
+    "list",   "statfs", "read",     "seek", "test_lock", "lock", "sync",   "close",  "catch_up",
+    "forget", "write",  "allocate", "copy", "make",      "link", "remove", "rename", "set"};
 
-struct ws_request {
-    struct workspace *workspace;
-    struct request_spec spec;
-    GList link;
-    bool admitted, cancelled, changes_something;
-    bool held_back;     /* it queued for so long that the sandbox may have fallen asleep */
-    int64_t busy_since; /* 0 until the sandbox has refused it for now */
-    bool may_have_acted, follows_changes;
-    int failures;
-    struct fault failure; /* of the attempt before the one that was held back; else 0 */
+static void on_answered(struct file_call *call, const struct file_result *result);
 
-    struct gate_pass pass;
-    struct waiter changes_ended;
-    struct timer timer;
-    struct guest_file_call *call;
-    struct moment sent;
-    GPtrArray *discards; /* the staged files that it deletes */
-};
-
-static bool disturbs(const struct claim *claim, const struct claim *other) {
-    if (claim->kind == CLAIM_MOVE && node_is_within(other->node, claim->node))
-        return true;
-    return claim->kind >= CLAIM_CHANGE && other->kind == CLAIM_LIST &&
-           (other->node == claim->node || other->node == claim->node->parent);
-}
-
-static bool conflict(const struct ws_request *first, const struct ws_request *second) {
-    for (size_t i = 0; i < CLAIMS_MAX && first->spec.claims[i].node; i++) {
-        for (size_t j = 0; j < CLAIMS_MAX && second->spec.claims[j].node; j++) {
-            const struct claim *one = &first->spec.claims[i], *other = &second->spec.claims[j];
-            if (disturbs(one, other) || disturbs(other, one))
-                return true;
-        }
-    }
-    return false;
-}
-
-static void enter_gate(void *context);
-
-static void admit_if_free(struct ws_request *request) {
-    if (request->admitted)
-        return;
-    for (const GList *earlier = request->link.prev; earlier; earlier = earlier->prev) {
-        if (conflict(earlier->data, request))
-            return;
-    }
-    request->admitted = true;
-    timer_start(&request->timer, 0, enter_gate, request);
-}
-
-static void end(struct ws_request *request, struct request_result *result) {
-    struct workspace *workspace = request->workspace;
-    g_queue_unlink(&workspace->requests, &request->link);
-    result->sent = request->sent;
-    result->may_have_acted |= request->may_have_acted;
-    request->spec.done(request->spec.context, result);
-    for (GList *link = workspace->requests.head; link; link = link->next)
-        admit_if_free(link->data);
-    for (size_t i = 0; i < CLAIMS_MAX; i++)
-        ws_release(request->spec.claims[i].node);
-    ws_release(workspace->root);
-    g_clear_pointer(&request->discards, g_ptr_array_unref);
-    g_free(request);
-}
-
-void request_skip(struct ws_request *request, const struct fault *fault) {
-    end(request, &(struct request_result){.fault = fault});
-}
-
-static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
-    struct ws_request *request = CONTAINER_OF(pass, struct ws_request, pass);
-    if (fault && fault->code == EBUSY && api_status(pass->sandbox->account->api).only_reserve_left)
-        timer_start(&request->timer, ASK_AGAIN_MS, enter_gate, request);
-    else if (fault)
-        request_skip(request, fault);
-    else
-        request->spec.send(request->spec.context, request);
-}
-
-static void on_changes_ended(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    enter_gate(CONTAINER_OF(waiter, struct ws_request, changes_ended));
-}
-
-static void enter_gate(void *context) {
-    struct ws_request *request = context;
-    struct fault fault;
-    request->held_back = false;
-    request->sent.tick = 0;
-    if (request->cancelled || request->workspace->stopping) {
-        fault_set(&fault, ECANCELED, "try again", "%s",
-                  request->workspace->stopping ? "the mount is ending" : "the call was cancelled");
-        request_skip(request, &fault);
-    } else if (request->workspace->tree == TREE_ROOTFS && !request->follows_changes) {
-        /* It has a server of its own, and must not overtake the workspace's. */
-        request->follows_changes = true;
-        request->changes_ended.wake = on_changes_ended;
-        changes_await(request->pass.sandbox, false, &request->changes_ended);
-    } else if (workspace_use(request->workspace) != FILES_UNLINKED &&
-               sandbox_is_running(request->pass.sandbox, &fault)) {
-        request->spec.send(request->spec.context, request);
-    } else {
-        gate_enter(&request->pass);
-    }
-}
-
-static bool may_send(void *context, struct fault *fault) {
-    struct ws_request *request = context;
-    request->failure = *fault;
-    request->held_back = !gate_is_still_open(&request->pass, fault);
-    if (!request->held_back)
-        request->sent = workspace_now(request->workspace);
-    return !request->held_back;
-}
-
-/* Each pass of the gate begins a new call, so the call's own limits never come. */
-static bool may_try_again(struct ws_request *request, const struct file_result *reply) {
-    request->may_have_acted |= reply->may_have_acted;
-    if (!request->failure.code)
-        return true;
-    if (!reply->was_busy)
-        return ++request->failures <= (request->may_have_acted ? RETRIES_MAX : REFUSALS_MAX);
-    if (!request->busy_since)
-        request->busy_since = clock_ms();
-    return clock_ms() - request->busy_since < request->pass.sandbox->account->settings.timeout_ms;
-}
-
-static void on_reply(void *context, const struct file_result *reply) {
-    struct ws_request *request = context;
-    struct workspace *workspace = request->workspace;
-    request->call = NULL;
-    if (reply->was_rerouted) {
-        enter_gate(request);
-        return;
-    }
-    if (request->held_back) {
-        if (may_try_again(request, reply))
-            enter_gate(request);
-        else
-            request_skip(request, &request->failure);
-        return;
-    }
-    if (!reply->was_answered)
-        gate_reenter(&request->pass, reply->fault);
-    else if (request->sent.tick > workspace->answered.tick)
-        workspace->answered = request->sent;
-    for (guint i = 0; reply->was_answered && request->discards && i < request->discards->len; i++)
-        staging_end(workspace, request->discards->pdata[i]);
-    if (request->changes_something)
-        workspace_note_change(workspace);
-    GPtrArray *inventories = reply->inventories;
-    end(request, &(struct request_result){reply->fault, reply->may_have_acted,
-                                          inventories ? inventories->pdata[0] : NULL,
-                                          .inventories = inventories, .content = reply->content,
-                                          .space = reply->space});
-}
-
-static bool fits_way(const struct file_ops *files, const struct file_op *op, struct fault *fault) {
-    bool is_for_channel =
-        op->kind == OP_READ || op->kind == OP_STATFS || (op->kind == OP_STORE && !op->staged);
-    return files->link || !is_for_channel ||
-           fault_set(fault, ENOTSUP, "open it again",
-                     "this needs the channel, which has been lost");
-}
-
-bool request_was_rerouted(const struct ws_node *node, const struct fault *fault) {
-    return fault && fault->code == ENOTSUP && !ws_is_on_channel(node);
-}
-
-/* Work that began on the plain path with a staged file ends there. */
-static const struct file_ops *files_for(struct workspace *workspace, const struct file_op *op) {
-    bool is_plain = op->staged || op->kind == OP_DOWNLOAD || op->kind == OP_DISCARD;
-    return is_plain ? guest_of(workspace->sandbox)->plain_files : workspace_files(workspace);
-}
-
-void request_send(struct ws_request *request, struct ws_node *node, struct file_op op) {
-    struct workspace *workspace = request->workspace;
-    struct sandbox *sandbox = workspace->sandbox;
-    const struct account_settings *settings = &sandbox->account->settings;
-    const struct file_ops *files = files_for(workspace, &op);
-    struct fault fault;
-    bool is_reachable = node_is_reachable(op.kind == OP_MAKE ? node->parent : node, &fault);
-    if ((!is_reachable && !(op.kind == OP_READ && op.handle)) || !fits_way(files, &op, &fault)) {
-        request_skip(request, &fault);
-        return;
-    }
-    g_autofree char *path = is_reachable ? node_path(node) : g_strdup("");
-    op.path = path;
-    op.mode = node->stat.mode;
-    op.tree = workspace->tree;
-    op.in_place = settings->in_place;
-    const struct ws_node *place = request->spec.claims[1].node;
-    op.is_in_order = settings->write_behind && files->link && op.tree == TREE_WORKSPACE;
-    if (op.is_in_order)
-        behind_guard(node, place, &op);
-    request->changes_something = op.kind >= OP_MAKE;
-    op.forces = request->changes_something && node->parent && node->parent->directory->admits_root;
-    g_clear_pointer(&request->discards, g_ptr_array_unref);
-    if (files->link)
-        request->sent = workspace_now(workspace);
-    else if (op.kind != OP_DOWNLOAD && op.kind != OP_UPLOAD)
-        op.discards = request->discards = staging_list_abandoned(workspace);
-    if (op.is_in_order && request->changes_something &&
-        workspace_use(workspace) != FILES_UNLINKED && behind_take(node, place, &op))
-        end(request, &(struct request_result){.is_behind = true});
-    else
-        request->call =
-            files->start(sandbox, &op,
-                         &(struct file_terms){on_reply, may_send, request, request->pass.reserved});
-}
-
-bool request_needs_staging(const struct ws_node *node, struct file_op op) {
-    g_autofree char *path = node_path(node);
-    op.path = path;
-    op.mode = node->stat.mode;
-    return guest_of(ws_sandbox(node))->plain_files->needs_staging(ws_sandbox(node), &op);
-}
-
-/* A request that may use the reserve must not wait for one that may not. */
-static void promote_obstacles(const struct ws_request *request) {
-    for (const GList *link = request->link.prev; link; link = link->prev) {
-        struct ws_request *earlier = link->data;
-        if (earlier->pass.reserved || !conflict(earlier, request))
-            continue;
-        earlier->pass.reserved = true;
-        if (earlier->call && earlier->call->ops->promote)
-            earlier->call->ops->promote(earlier->call);
-        if (earlier->pass.waiter.list)
-            sandbox_promote_refresh(earlier->workspace->sandbox);
-        promote_obstacles(earlier);
-    }
-}
-
-struct ws_request *request_start(struct workspace *workspace, const struct request_spec *spec) {
+struct ws_request *request_create(struct ws_node *node, struct file_op op, request_done *done) {
     struct ws_request *request = g_new(struct ws_request, 1);
-    *request = (struct ws_request){
-        .workspace = ws_hold(workspace->root)->workspace,
-        .spec = *spec,
-        .link.data = request,
-        .pass = {workspace->sandbox, MUST_NOT_WAKE, spec->reserved, &workspace->answered,
-                 .done = on_gate_passed},
-    };
-    for (size_t i = 0; i < CLAIMS_MAX; i++)
-        ws_hold(spec->claims[i].node);
-    g_queue_push_tail_link(&workspace->requests, &request->link);
-    if (spec->reserved)
-        promote_obstacles(request);
-    admit_if_free(request);
+    *request = (struct ws_request){{ws_sandbox(node), op, .done = on_answered},
+                                   ws_hold(node),
+                                   .done = done,
+                                   .link.data = request};
+    request->call.op.tree = ws_tree(node);
+    request->call.op.file = node->id;
+    request->call.op.mode = node->stat.mode;
+    request->call.op.target = request->target = g_strdup(op.target);
     return request;
 }
 
-void request_cancel(struct ws_request *request) {
-    if (!request)
-        return;
-    request->cancelled = true;
-    if (request->call) {
-        request->call->ops->cancel(request->call);
+void request_name(struct ws_request *request, const struct ws_node *node) {
+    request->names[request->names[0].name != NULL] =
+        (struct ws_naming){ws_hold(node->parent), g_strdup(node->name)};
+    node_begin_naming(node->parent, node->name);
+    if (node->parent->directory->admits_root && node == request->node)
+        request->call.op.options |= FILE_FORCES;
+}
+
+static void end_naming(struct ws_request *request) {
+    for (struct ws_naming *each = request->names; each < request->names + 2 && each->name; each++) {
+        node_end_naming(each->directory, each->name);
+        g_clear_pointer(&each->name, g_free);
+    }
+}
+
+void request_destroy(struct ws_request *request) {
+    end_naming(request);
+    if (request->ticket)
+        changes_end(request->ticket, NULL);
+    file_unref(request->file);
+    file_unref(request->other_file);
+    ws_release(request->names[0].directory);
+    ws_release(request->names[1].directory);
+    ws_release(request->place);
+    ws_release(request->node);
+    g_free(request->path);
+    g_free(request->target);
+    g_free(request);
+}
+
+/* The answer to a rename, say, may be the first to show that the guest has written the file. */
+static enum learning learning_from(const struct file_op *op, const struct ws_node *node) {
+    if (op->kind == OP_COPY || op->kind == OP_ALLOCATE)
+        return BY_MODIFICATION;
+    bool explains_all = op->kind == OP_WRITE || op->kind == OP_MAKE ||
+                        (op->kind == OP_SET_ATTRIBUTES && node_is_reported(node));
+    return explains_all ? BY_OWN_CHANGE : BY_LOOKING;
+}
+
+static void learn_subject(const struct ws_request *request, const struct inventory_entry *subject) {
+    const struct file_op *op = &request->call.op;
+    struct ws_node *node = op->kind == OP_LINK ? request->place : request->node;
+    bool is_another = node->true_number && !guest_stat_is_same_file(&node->stat, &subject->stat);
+    if ((subject->stat.mode & S_IFMT) != (node->stat.mode & S_IFMT) ||
+        (is_another && node->opens && !request->file)) {
+        node_doubt(node);
         return;
     }
-    waiter_leave(&request->pass.waiter);
-    waiter_leave(&request->changes_ended);
-    request->admitted = true;
-    timer_start(&request->timer, 0, enter_gate, request);
+    node_learn(node, &subject->stat, learning_from(op, node), request->asked);
+    if (subject->target) { /* the guest has resolved any inner `..` */
+        g_free(node->target);
+        node->target = g_strdup(subject->target);
+    }
 }
 
-void requests_cancel_all(struct workspace *workspace) {
-    for (GList *link = workspace->requests.head; link; link = link->next)
-        request_cancel(link->data);
+static void learn(const struct ws_request *request, const struct file_result *result) {
+    struct ws_node *origin = request->names[0].directory;
+    struct ws_node *directory = request->names[1].directory ? request->names[1].directory : origin;
+    if (result->subject)
+        learn_subject(request, result->subject);
+    if (result->origin && origin)
+        node_learn(origin, result->origin, BY_OWN_CHANGE, request->asked);
+    if (result->directory && directory)
+        node_learn(directory, result->directory, BY_OWN_CHANGE, request->asked);
+    if (result->fault && origin) { /* reports on these names were passed over */
+        node_expire_listing(origin);
+        node_expire_listing(directory);
+    }
 }
 
-bool request_was_sent(const struct ws_request *request, struct moment *sent) {
-    *sent = request->sent;
-    return sent->tick != 0;
+static void release_blocked(struct workspace *workspace);
+
+static bool renames(const struct ws_request *request) {
+    return request->place && request->call.op.kind == OP_RENAME && !request->is_behind &&
+           request->state == REQUEST_SENT;
+}
+
+static void on_answered(struct file_call *call, const struct file_result *result) {
+    struct ws_request *request = CONTAINER_OF(call, struct ws_request, call);
+    struct workspace *workspace = ws_hold(request->node->workspace->root)->workspace;
+    const struct file_op *op = &call->op;
+    bool has_renamed = renames(request);
+    trace("file sandbox=%s op=%s behind=%d error=%s", call->sandbox->facts->id,
+          kind_names[op->kind], request->is_behind,
+          trace_errno(result->fault ? result->fault->code : 0));
+    workspace->reads_under_way -= op->kind == OP_LIST || op->kind == OP_READ;
+    request->node->renames -= has_renamed;
+    if (has_renamed)
+        request->place->renames--;
+    if (op->kind >= OP_WRITE || op->flags & O_CREAT)
+        changes_note_written(call->sandbox, op->tree);
+    if (op->kind >= OP_WRITE && !request->is_behind && !(op->options & FILE_MAY_WAIT))
+        behind_note_wait(workspace);
+    if (request->file)
+        file_note_answer(request, result);
+    learn(request, result);
+    end_naming(request);
+    if (request->caller)
+        request->caller->request = NULL;
+    if (request->done)
+        request->done(request, result);
+    request_destroy(request);
+    if (has_renamed)
+        release_blocked(workspace);
+    ws_release(workspace->root);
+}
+
+static void fail(void *context) {
+    struct ws_request *request = context;
+    struct fault fault;
+    if (request->node->workspace->stopping)
+        fault_set(&fault, ECANCELED, "try again", "the mount is ending");
+    else if (request->file && request->file->state == FILE_LOST)
+        fault_set(&fault, EIO, "open it again", "the guest no longer has the file open");
+    else if (!request->caller && request->call.op.kind != OP_WRITE)
+        fault_set(&fault, ECANCELED, "try again", "the call was cancelled");
+    else
+        fault_set(&fault, ENOENT, "check the path", "it was moved or removed");
+    on_answered(&request->call, &(struct file_result){.fault = &fault});
+}
+
+static void fail_soon(struct ws_request *request) {
+    request->state = REQUEST_FAILING;
+    timer_start(&request->failing, 0, fail, request);
+}
+
+bool request_renames_onto_itself(const struct ws_request *rename) {
+    return rename->place->attached && rename->place->true_number &&
+           node_is_alias(rename->node, rename->place);
+}
+
+void request_fill_paths(struct ws_request *request) {
+    struct file_op *op = &request->call.op;
+    struct ws_node *node = request->node, *place = request->place;
+    bool is_new = op->kind == OP_MAKE || op->flags & O_CREAT;
+    if (request->file && !is_new)
+        node = node_find_name(node);
+    else if (!node_is_reachable(is_new ? node->parent : node, NULL))
+        node = NULL;
+    g_free(request->path);
+    op->path = request->path = node ? node_path(node) : NULL;
+    if (!place)
+        return;
+    g_free(request->target);
+    op->target = request->target = node_is_reachable(place->parent, NULL) ? node_path(place) : NULL;
+}
+
+static void send_now(struct ws_request *request) {
+    struct workspace *workspace = request->node->workspace;
+    struct file_op *op = &request->call.op;
+    bool may_leave = (!request->file || file_prepare_request(request)) && !workspace->stopping;
+    request_fill_paths(request);
+    op->known = request->node->stat;
+    op->options |= request->node->removed ? FILE_IS_REMOVED : 0;
+    request->asked = workspace_now(workspace).tick;
+    if (op->kind != OP_CLOSE &&
+        (!may_leave || (!op->path && !request->file) || (request->place && !op->target))) {
+        fail_soon(request);
+        return;
+    }
+    request->state = REQUEST_SENT;
+    request->node->renames += renames(request);
+    if (renames(request))
+        request->place->renames++;
+    workspace_backend(workspace)->start(&request->call);
+}
+
+static bool is_being_renamed(const struct ws_node *node) {
+    while (node && !node->renames)
+        node = node->parent;
+    return node != NULL;
+}
+
+static bool must_stay(const struct ws_request *request) {
+    return request->awaits_others || is_being_renamed(request->node) ||
+           is_being_renamed(request->place);
+}
+
+bool request_would_wait(const struct ws_request *request) {
+    return must_stay(request) || request->node->workspace->others_changed.list ||
+           changes_are_under_way(request->call.sandbox, request->call.op.tree);
+}
+
+static void release_blocked(struct workspace *workspace) {
+    for (GList *link = workspace->blocked.head, *next; link; link = next) {
+        next = link->next;
+        if (must_stay(link->data))
+            continue;
+        g_queue_unlink(&workspace->blocked, link);
+        send_now(link->data);
+    }
+}
+
+static void on_others_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct workspace *workspace = CONTAINER_OF(waiter, struct workspace, others_changed);
+    for (const GList *link = workspace->blocked.head; link; link = link->next)
+        ((struct ws_request *)link->data)->awaits_others = false;
+    release_blocked(workspace);
+    ws_release(workspace->root);
+}
+
+void request_start(struct ws_request *request) {
+    struct workspace *workspace = request->node->workspace;
+    const struct file_op *op = &request->call.op;
+    workspace->reads_under_way += op->kind == OP_LIST || op->kind == OP_READ;
+    /* The other tree has a server of its own, and may show the same files. */
+    if (!workspace->others_changed.list && !request->is_behind &&
+        changes_are_under_way(workspace->sandbox, workspace->tree)) {
+        ws_hold(workspace->root)->workspace->others_changed.wake = on_others_changed;
+        changes_await_sent(workspace->sandbox, workspace->tree, &workspace->others_changed);
+    }
+    request->awaits_others = workspace->others_changed.list != NULL;
+    /* Any other change has a caller that waits for it, and so comes before what that does next. */
+    if (op->kind == OP_WRITE || request->is_behind || request->is_awaited_by_guest)
+        request->ticket = changes_begin(workspace->sandbox, workspace->tree);
+    if (must_stay(request)) {
+        request->state = REQUEST_BLOCKED;
+        g_queue_push_tail_link(&workspace->blocked, &request->link);
+    } else {
+        send_now(request);
+    }
+}
+
+/* What ends a lock must arrive, whether or not its caller has gone. */
+void request_cancel(struct ws_request *request) {
+    const struct file_op *op = &request->call.op;
+    if (op->kind == OP_CLOSE || (op->kind == OP_LOCK && op->how == F_UNLCK))
+        return;
+    if (request->state == REQUEST_SENT) {
+        request->call.backend->cancel(&request->call);
+    } else if (request->state == REQUEST_BLOCKED) {
+        g_queue_unlink(&request->node->workspace->blocked, &request->link);
+        fail_soon(request);
+    }
 }

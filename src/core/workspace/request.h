@@ -1,67 +1,57 @@
 /*
- * One request to a guest. It waits for earlier requests that could change what its paths mean, then
- * for proof that the sandbox is running, then for the rate budget.
+ * One call to the back end, about a node. Requests leave in the order of their starts, but one
+ * waits while a rename could change what its paths mean, or the other tree has changes under way.
  */
 #pragma once
 
-#include "miosafs/core/guest/guest.h"
 #include "node.h"
 
-#define CLAIMS_MAX 12
-
-struct claim {
-    struct ws_node *node; /* held for the request; NULL ends the list */
-    enum claim_kind {
-        CLAIM_READ,   /* its content */
-        CLAIM_LIST,   /* its children */
-        CLAIM_CHANGE, /* it is made or altered */
-        CLAIM_MOVE,   /* its path, and every path below, ends */
-    } kind;
-};
-
 struct ws_request;
+typedef void request_done(struct ws_request *request, const struct file_result *result);
 
-struct request_result {
-    const struct fault *fault; /* NULL on success */
-    bool may_have_acted;
-    const struct inventory *inventory; /* the first, or NULL */
-    GPtrArray *inventories;            /* all of them */
-    struct moment sent;
-    bool is_behind; /* it has only been queued, and so has no inventory */
-    GBytes *content;
-    const struct statvfs *space;
-};
+struct ws_request {
+    struct file_call call;
+    struct ws_node *node;  /* held; it gives the path, and learns from the answer */
+    struct ws_node *place; /* held; it gives the target of a rename or a link; or NULL */
+    struct ws_file *file, *other_file; /* each is referenced, and gives a handle; or NULL */
 
-struct request_spec {
-    struct claim claims[CLAIMS_MAX];
-    bool reserved;
+    /* A name that it changes, in the directory that it is in now. */
+    struct ws_naming {
+        struct ws_node *directory;
+        char *name;
+    } names[2];
 
-    /* Calls request_send or request_skip. It is called again if nothing could be sent. */
-    void (*send)(void *context, struct ws_request *request);
-
-    /* Called once, never before request_start returns. */
-    void (*done)(void *context, const struct request_result *result);
+    request_done *done; /* optional; never called before request_start returns */
     void *context;
+    struct ws_call *caller; /* NULL if nobody waits for it */
+    bool is_behind;
+    bool awaits_others;       /* the other tree's changes that were under way at its start */
+    bool is_awaited_by_guest; /* later work there waits for it, as for a change */
+
+    enum {
+        REQUEST_NEW,
+        REQUEST_BLOCKED,
+        REQUEST_SENT,
+        REQUEST_FAILING,
+    } state;
+    uint64_t asked;
+    char *path, *target;
+    struct change_ticket *ticket; /* `done` may take it over */
+    struct timer failing;
+    GList link;
 };
 
-/* The handle is valid until `done`. */
-struct ws_request *request_start(struct workspace *workspace, const struct request_spec *spec);
+/* The operation's paths, tree and handles are filled in as it leaves. Valid until `done`. */
+struct ws_request *request_create(struct ws_node *node, struct file_op op, request_done *done);
+void request_name(struct ws_request *request, const struct ws_node *node);
+void request_start(struct ws_request *request);
 
-/* Fills in the operation's path and mode from `node`, and fails if no path leads to it. */
-void request_send(struct ws_request *request, struct ws_node *node, struct file_op op);
+/* For one that is never started. */
+void request_destroy(struct ws_request *request);
 
-/* Whether it failed only as it needs the channel, and the work can be done anew on the plain path.
- */
-bool request_was_rerouted(const struct ws_node *node, const struct fault *fault);
-
-/* Whether that download or store has to go through a staged file. */
-bool request_needs_staging(const struct ws_node *node, struct file_op op);
-
-/* Ends it without a request. A NULL fault is success. */
-void request_skip(struct ws_request *request, const struct fault *fault);
-
-/* Ends it with ECANCELED, unless it is a change that is already on its way. Accepts NULL. */
 void request_cancel(struct ws_request *request);
-void requests_cancel_all(struct workspace *workspace);
+bool request_would_wait(const struct ws_request *request);
+void request_fill_paths(struct ws_request *request);
 
-bool request_was_sent(const struct ws_request *request, struct moment *sent);
+/* Between two names of one file, a rename succeeds and leaves both. */
+bool request_renames_onto_itself(const struct ws_request *rename);

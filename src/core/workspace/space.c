@@ -1,44 +1,104 @@
-/* What the guest's disk has room for. */
-#include "request.h"
+/* The guest's disk: its room, a file's holes, and copies that never leave it. */
+#include "file.h"
 
-struct space_query {
-    struct ws_node *node;
-    struct statvfs *space;
-    struct ws_request *request;
-    struct waitlist done;
-};
+#include <errno.h>
+#include <unistd.h>
 
-static void send_query(void *context, struct ws_request *request) {
-    request_send(request, ((struct space_query *)context)->node,
-                 (struct file_op){.kind = OP_STATFS});
-}
+#define BLOCK_SIZE 512
+/* The kernel keeps both files locked meanwhile. */
+#define COPY_MAX ((int64_t)1 << 30)
 
-static void on_answered(void *context, const struct request_result *result) {
-    g_autofree struct space_query *query = context;
-    const struct fault *fault =
-        request_was_rerouted(query->node, result->fault) ? NULL : result->fault;
-    if (fault)
-        ws_report(query->node, NULL, fault);
-    else if (!result->fault && !waitlist_is_empty(&query->done))
-        *query->space = *result->space;
-    waitlist_wake(&query->done, fault);
-}
-
-static void on_deserted(struct waitlist *done) {
-    request_cancel(CONTAINER_OF(done, struct space_query, done)->request);
+static void on_measured(struct ws_request *request, const struct file_result *result) {
+    const uint64_t *figures = result->figures;
+    if (request->caller && !result->fault)
+        *(struct statvfs *)request->caller->out =
+            (struct statvfs){figures[0], figures[0], figures[1], figures[2],
+                             figures[3], figures[4], figures[5], .f_namemax = FILES_NAME_MAX};
+    call_conclude(request->caller,
+                  result->fault && result->fault->code != EOPNOTSUPP ? result->fault : NULL);
 }
 
 void ws_measure_space(struct ws_node *node, struct statvfs *space, struct waiter *waiter) {
-    if (!ws_is_on_channel(node)) {
+    if (!workspace_can(node->workspace, CAN_MANAGE_SPACE)) {
         waiter->wake(waiter, NULL);
         return;
     }
     while (!node->directory || !node_is_reachable(node, NULL))
         node = node->parent;
-    struct space_query *query = g_new(struct space_query, 1);
-    *query = (struct space_query){node, space, .done.deserted = on_deserted};
-    waitlist_add(&query->done, waiter);
-    struct request_spec spec = {
-        .claims = {{node, CLAIM_READ}}, .send = send_query, .done = on_answered, .context = query};
-    query->request = request_start(node->workspace, &spec);
+    struct ws_call *call = call_begin(node, NULL, waiter);
+    call->out = space;
+    call_request(call, request_create(node, (struct file_op){.kind = OP_STATFS}, on_measured));
+}
+
+/* Callers expect these refusals, and go on in another way. */
+static void on_answered(struct ws_request *request, const struct file_result *result) {
+    struct ws_call *call = request->caller;
+    int code = result->fault ? result->fault->code : 0;
+    if (call && call->out && !code)
+        *(int64_t *)call->out = (int64_t)MIN(result->figures[0], (uint64_t)call->got);
+    (code == EOPNOTSUPP || code == EXDEV || code == ENXIO ? call_end
+                                                          : call_conclude)(call, result->fault);
+}
+
+static void refuse(struct waiter *waiter, int code) {
+    waiter->wake(waiter, &(struct fault){.code = code});
+}
+
+static void ask(struct ws_request *request, int64_t *figure, int64_t most, struct waiter *waiter) {
+    struct ws_call *call = call_begin(request->node, NULL, waiter);
+    call->out = figure;
+    call->got = most;
+    call_request(call, request);
+}
+
+/* cp punches each hole that it has skipped, beyond what it has written so far. */
+void ws_allocate(struct ws_file *file, int mode, int64_t offset, int64_t size,
+                 struct waiter *waiter) {
+    if (mode & FALLOC_FL_PUNCH_HOLE && file->node->pending &&
+        offset >= node_foreseen(file->node)->size)
+        waiter->wake(waiter, NULL);
+    else if (!workspace_can(file->node->workspace, CAN_MANAGE_SPACE))
+        refuse(waiter, EOPNOTSUPP);
+    else
+        ask(file_request(file,
+                         (struct file_op){OP_ALLOCATE, .offset = offset, .size = size, .how = mode},
+                         on_answered),
+            NULL, 0, waiter);
+}
+
+/* A small file that is here already goes with its close, in the same round trip. */
+void ws_copy(struct ws_file *from, int64_t from_offset, struct ws_file *to, int64_t offset,
+             int64_t size, int64_t *copied, struct waiter *waiter) {
+    const struct workspace *workspace = to->node->workspace;
+    if (from->node->workspace != workspace || !workspace_can(workspace, CAN_MANAGE_SPACE) ||
+        ws_is_generated(from->node) || from->node->content || to->failure) {
+        refuse(waiter, EOPNOTSUPP);
+        return;
+    }
+    write_back_send(from->node, false);
+    file_send_open(from);
+    struct file_op op = {OP_COPY, .offset = offset, .size = MIN(size, COPY_MAX),
+                         .how = from_offset};
+    file_send_open(to);
+    struct ws_request *request = file_request(to, op, on_answered);
+    request->other_file = file_ref(from);
+    ask(request, copied, op.size, waiter);
+}
+
+void ws_seek(struct ws_file *file, int64_t offset, int whence, int64_t *found,
+             struct waiter *waiter) {
+    const struct ws_node *node = file->node;
+    int64_t size = node_foreseen(node)->size;
+    bool has_holes = node->pending || node->stat.blocks < size / BLOCK_SIZE;
+    if (has_holes && workspace_can(node->workspace, CAN_MANAGE_SPACE) && !ws_is_generated(node) &&
+        (file->state != FILE_DEFERRED || node_find_name(file->node))) {
+        ask(file_request(file, (struct file_op){OP_SEEK, .offset = offset, .how = whence},
+                         on_answered),
+            found, INT64_MAX, waiter);
+    } else if (offset < 0 || offset >= size) {
+        refuse(waiter, ENXIO);
+    } else {
+        *found = whence == SEEK_DATA ? offset : size;
+        waiter->wake(waiter, NULL);
+    }
 }

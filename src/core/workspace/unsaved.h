@@ -1,27 +1,23 @@
-/* The data of a store that failed: STATE_DIR/unsaved/NAME, described by NAME.about. */
+/* What could not be delivered: STATE_DIR/unsaved/NAME, described by NAME.about. */
 #pragma once
 
-#include "node.h"
+#include "miosafs/core/account/sandbox.h"
+#include "miosafs/core/guest/files.h"
 
-/* It must last until `done`. */
 struct unsaved_data {
-    char *guest_path;
-    int spool;     /* or -1 */
-    GBytes *bytes; /* in place of the spool, or NULL */
-    int64_t offset, size;
-    bool appends;
-    bool is_incomplete;       /* a write has failed */
-    GArray *extents;          /* if only these parts are new; else NULL */
-    const char *earlier_path; /* of an attempt that this one replaces, or NULL */
+    struct sandbox *sandbox;
+    enum file_tree tree;
+    char *path;         /* in the tree */
+    GPtrArray *batches; /* in order; they must last until `done` */
+    bool is_new;        /* the first would have made the file */
+    bool is_incomplete; /* its writer had more, and was refused */
+
+    /* For a journal's. The first two stand in for a sandbox that is gone. */
+    struct account *account;
+    const char *sandbox_id;
+    char *change; /* what is noted if there are no bytes to keep; if NULL, nothing is */
 };
 
-struct unsaved_outcome {
-    const char *path;
-    bool is_saved;
-    bool spent_spool; /* saving took its room, so that it cannot be sent again */
-};
-
-/* Says in `errors` where it is. `done` may come at once. */
-void unsaved_save(struct ws_node *node, const struct unsaved_data *data, const struct fault *why,
-                  void (*done)(void *context, const struct unsaved_outcome *outcome),
-                  void *context);
+/* Takes the path, the array and the change. Says in `errors` where it is. */
+void unsaved_save(const struct unsaved_data *data, const struct fault *why,
+                  void (*done)(void *context, bool is_kept), void *context);

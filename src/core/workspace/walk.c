@@ -43,7 +43,6 @@ struct walk {
 /* One request. It may outlast its walk. */
 struct fetch_ahead {
     struct ws_node *node;
-    uint64_t version;
     struct waiter listed;
     struct waitlist done;
 };
@@ -81,14 +80,14 @@ void walk_end(struct workspace *workspace) {
 static void on_pause(void *context) {
     struct walk *walk = context;
     int64_t left_ms = walk->stepped_at + PAUSE_MS - clock_ms();
-    if (left_ms > 0 || walk->workspace->requests.length > 0)
+    if (left_ms > 0 || walk->workspace->reads_under_way > 0)
         timer_start(&walk->pause, left_ms > 0 ? left_ms : PAUSE_MS, on_pause, walk);
     else
         walk_end(walk->workspace);
 }
 
 static struct walk *step(struct workspace *workspace) {
-    if (workspace->stopping || !ws_is_on_channel(workspace->root))
+    if (workspace->stopping || !workspace_can(workspace, CAN_READ_AHEAD))
         return NULL;
     if (!workspace->walk) {
         workspace->walk = g_new(struct walk, 1);
@@ -102,13 +101,14 @@ static struct walk *step(struct workspace *workspace) {
 }
 
 static bool is_worth_listing(const struct ws_node *node) {
-    return node->directory && node->stat.size <= DIRECTORY_SIZE_MAX && !node->stat.is_generated &&
+    return node->directory && node->stat.size <= DIRECTORY_SIZE_MAX && !ws_is_generated(node) &&
            !node->directory->refresh && !ws_is_listed(node);
 }
 
 static bool is_worth_fetching(const struct ws_node *node) {
     return S_ISREG(node->stat.mode) && node->stat.size > 0 && node->stat.size <= FILE_SIZE_MAX &&
-           !node->stat.is_generated && !node->file && !node->pending && !cache_find_content(node) &&
+           node_is_reported(node) && node->stat.traits & TRAIT_READABLE && !node->opens &&
+           !node->pending && !cache_find_content(node) &&
            !g_hash_table_contains(node->workspace->fetches_ahead, node);
 }
 
@@ -161,25 +161,10 @@ static void on_listed(struct waiter *listed, const struct fault *fault) {
     end_fetch(fetch);
 }
 
-static void send_read(void *context, struct ws_request *request) {
-    struct fetch_ahead *fetch = context;
-    fetch->version = fetch->node->version;
-    request_send(request, fetch->node,
-                 (struct file_op){OP_READ, .size = fetch->node->stat.size + 1});
-}
-
 /* A failure is left for the walker to meet. */
-static void on_read(void *context, const struct request_result *result) {
-    struct fetch_ahead *fetch = context;
-    struct ws_node *node = fetch->node;
-    if (!result->fault && node->version == fetch->version && !node->pending &&
-        !file_is_dirty(node) &&
-        (int64_t)g_bytes_get_size(result->content) == result->inventory->self.size) {
-        node_learn(node, &result->inventory->self);
-        cache_put_content(node, result->content);
-        node->was_fetched_ahead = true;
-    }
-    end_fetch(fetch);
+static void on_read(struct ws_request *request, const struct file_result *result) {
+    request->node->was_fetched_ahead = file_cache_whole(request, result);
+    end_fetch(request->context);
 }
 
 static struct fetch_ahead *begin_fetch(struct ws_node *node) {
@@ -214,11 +199,12 @@ static void go_on(struct walk *walk) {
             continue;
         walk->byte_credit -= MAX(node->stat.size, FILE_COST_MIN);
         walk->unused_bytes += node->stat.size;
-        struct request_spec spec = {.claims = {{node, CLAIM_READ}},
-                                    .send = send_read,
-                                    .done = on_read,
-                                    .context = begin_fetch(node)};
-        request_start(walk->workspace, &spec);
+        struct ws_request *request = request_create(
+            node,
+            (struct file_op){OP_READ, FILE_OPENS | FILE_IS_AHEAD, .size = node->stat.size + 1},
+            on_read);
+        request->context = begin_fetch(node);
+        request_start(request);
     }
 }
 

@@ -24,7 +24,8 @@ static const char introduction[] =
     "  echo keys Enter > pty/t/ctl  if a newline did not submit the line; also C-c, C-d, Up\n"
     "\nThe rest:\n"
     "  workspace/                   the guest's files, while it runs. It is a link, to\n"
-    "                               .workspace: list and search from workspace/, with its slash\n"
+    "                               .workspace: list and search from workspace/, with its slash.\n"
+    "                               Writes, locks and links act on the guest's own disk\n"
     "  rootfs/                      the same for its whole filesystem, such as rootfs/tmp/\n"
     "  metrics                      live CPU, memory and disk; this resets the idle timer\n"
     "  usage, processes             what it has cost, and what runs in it; .miosa/ has usage\n"
@@ -59,7 +60,7 @@ static const char surprises[] =
     "  Closing data sends no end of file: write `keys C-d` to ctl. Scripts belong in exec/.\n"
     "  Each open of data replays the scrollback; one that is never read holds the terminal back.\n"
     "  On streams use cat, not tail -f; timeout, not bash's read -t; and socat -t 60.\n"
-    "  With -o write_behind, a failed store shows at `sync workspace/` or the next command.\n"
+    "  For many small files, write `write_behind 1` to ctl; `write_behind 0` reports a failure.\n"
     "  Unmounting, also by an automount idle timeout, ends what is not kept.\n"
     "More: man 7 miosafs\n";
 

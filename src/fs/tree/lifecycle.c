@@ -3,6 +3,7 @@
 
 #include "miosafs/base/text.h"
 #include "miosafs/core/kept/kept.h"
+#include "miosafs/core/workspace/workspace.h"
 #include "verbs.h"
 
 #include <errno.h>
@@ -206,16 +207,21 @@ static void adopt(const struct place *place, const struct order *order G_GNUC_UN
     kept_adopt(place->sandbox, waiter);
 }
 
+static void set_write_behind(const struct place *place, const struct order *order,
+                             struct waiter *waiter) {
+    ws_set_write_behind(place->sandbox, order->number, waiter);
+}
+
 const struct verb sandbox_verbs[] = {
     {"pause", NULL, "stop the bill, and keep the processes for a while", .check = check_pause,
-     .foresee = foresee_change, .awaits_changes = true, .run = pause_sandbox},
+     .foresee = foresee_change, .syncs = true, .run = pause_sandbox},
     {"stop", NULL, "stop the bill, and keep only the disk", .check = check_stop,
-     .foresee = foresee_change, .awaits_changes = true, .run = stop},
+     .foresee = foresee_change, .syncs = true, .run = stop},
     {"resume", NULL, "run again", .foresee = foresee_change, .run = resume},
     {"extend", "SECONDS", "set the sandbox's timeout anew", 1, .min = 1,
      .max = SANDBOX_TIMEOUT_MAX_S, .foresee = foresee_change, .run = extend},
-    {"fork", "NAME", "make a copy, with the same env", 1, .makes_name = true,
-     .awaits_changes = true, .check = check_new_name, .foresee = foresee_create, .run = create},
+    {"fork", "NAME", "make a copy, with the same env", 1, .makes_name = true, .syncs = true,
+     .check = check_new_name, .foresee = foresee_create, .run = create},
     {"destroy", "NAME", "delete it for good; NAME is its own directory name or id", 1,
      .takes_more = true, .takes_hash = true, .confirms_name = true, .check = check_own_name,
      .foresee = foresee_destroy, .run = destroy},
@@ -231,7 +237,9 @@ const struct verb sandbox_verbs[] = {
      .foresee = foresee_change, .run = set_always_on},
     {"idle", "SECONDS", "set its idle timeout; 0 for none", 1, .max = SANDBOX_TIMEOUT_MAX_S,
      .foresee = foresee_change, .run = set_idle},
-    {"snapshot", "[NAME]", "save its state", .takes_more = true, .awaits_changes = true,
+    {"write_behind", "0|1", "with 1, changes to files return at once; 0 waits for all of them", 1,
+     .max = 1, .run = set_write_behind},
+    {"snapshot", "[NAME]", "save its state", .takes_more = true, .syncs = true,
      .check = check_snapshot, .foresee = foresee_snapshot, .run = run_snapshot},
     {"unsnapshot", "NAME", "delete a snapshot, by its name or id", 1, .takes_more = true,
      .foresee = foresee_change, .run = run_unsnapshot},

@@ -1,5 +1,7 @@
 /* A sandbox's directory. */
+#include "miosafs/base/text.h"
 #include "miosafs/core/env/env.h"
+#include "miosafs/core/guest/changes.h"
 #include "miosafs/core/lifecycle/lifecycle.h"
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/metrics.h"
@@ -55,6 +57,7 @@ static GBytes *status_lines(const struct place *place) {
     GString *out = g_string_new(NULL);
     sandbox_append_status(place->sandbox, out);
     guest_of(place->sandbox)->append_status(place->sandbox, out);
+    text_append_field(out, "write_behind", "%d", changes_go_behind(place->sandbox));
     error_log_append_late(&place->sandbox->errors, out);
     return g_string_free_to_bytes(out);
 }

@@ -5,48 +5,65 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+struct getattr_call {
+    struct parked parked;
+    struct ws_node *node;
+    bool is_known;
+};
+
 static void resume_getattr(struct parked *parked, const struct fault *fault) {
-    struct ws_node *node = ((struct node_call *)parked)->node;
-    /* The kernel asks before each read, which the copy here can serve without the guest. */
-    if (fault && !ws_is_open(node))
+    struct getattr_call *call = (struct getattr_call *)parked;
+    struct ws_node *node = call->node;
+    /* The kernel asks before each read, which what is here may serve without the guest. */
+    if (fault && !ws_is_open(node)) {
         fuse_reply_err(parked_end(parked), fault->code);
-    else
+    } else if (!call->is_known) {
+        call->is_known = true;
+        pages_refresh(fs_of(parked->request)->workspaces, node, &parked->waiter);
+    } else {
+        ws_note_seen(node);
         workspace_reply_attributes(parked_end(parked), node);
+    }
 }
 
 void workspace_getattr(fuse_req_t request, fuse_ino_t id,
                        struct fuse_file_info *file G_GNUC_UNUSED) {
-    static const struct parked_kind kind = {sizeof(struct node_call), .resume = resume_getattr};
-    struct node_call *call = parked_begin(request, &kind);
+    static const struct parked_kind kind =
+        WORKSPACE_CALL(struct getattr_call, .resume = resume_getattr);
+    struct getattr_call *call = parked_begin(request, &kind);
     call->node = workspace_node(id);
     ws_refresh_stat(call->node, &call->parked.waiter);
 }
 
-/* The steps that are still to do, in their order. */
+/* The steps that are still to do, in their order. truncate(2) opens and closes the file itself. */
 struct setattr_call {
     struct parked parked;
     struct ws_node *node;
+    struct ws_file *file, *own_file;
     int64_t size; /* negative: none */
-    bool sets_attributes, stores;
+    bool sets_attributes, flushes, is_taken;
     struct file_attributes attributes;
-    bool opened;
 };
 
 static void resume_setattr(struct parked *parked, const struct fault *fault) {
     struct setattr_call *call = (struct setattr_call *)parked;
     struct ws_node *node = call->node;
-    int64_t size = call->size;
+    struct file_step step = {STEP_RESIZES, call->size};
     if (fault) {
         fuse_reply_err(parked_end(parked), fault->code);
-    } else if (size >= 0) {
+    } else if (step.size >= 0 && !call->file && !call->own_file) {
+        call->flushes = true;
+        ws_open(node, O_WRONLY, &call->own_file, &parked->waiter);
+    } else if (step.size >= 0) {
         call->size = -1;
-        ws_resize(node, size, &parked->waiter);
+        ws_write(call->file ? call->file : call->own_file, step, NULL, &call->is_taken,
+                 &parked->waiter);
     } else if (call->sets_attributes) {
         call->sets_attributes = false;
         ws_set_attributes(node, &call->attributes, &parked->waiter);
-    } else if (call->stores) {
-        call->stores = false;
-        ws_store(node, &parked->waiter);
+    } else if (call->flushes) {
+        call->flushes = false;
+        ws_flush(call->own_file, &parked->waiter);
     } else {
         workspace_reply_attributes(parked_end(parked), node);
     }
@@ -54,8 +71,8 @@ static void resume_setattr(struct parked *parked, const struct fault *fault) {
 
 static void finish_setattr(struct parked *parked) {
     const struct setattr_call *call = (struct setattr_call *)parked;
-    if (call->opened)
-        ws_close(call->node, O_WRONLY);
+    if (call->own_file)
+        ws_close(call->own_file);
 }
 
 static struct timespec time_to_set(struct timespec time, bool is_set, bool is_now) {
@@ -66,19 +83,12 @@ static struct timespec time_to_set(struct timespec time, bool is_set, bool is_no
 
 void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
                        struct fuse_file_info *file) {
-    static const struct parked_kind kind = {
-        .size = sizeof(struct setattr_call),
-        .resume = resume_setattr,
-        .finish = finish_setattr,
-    };
-    struct ws_node *node = workspace_node(id);
+    static const struct parked_kind kind =
+        WORKSPACE_CALL(struct setattr_call, .resume = resume_setattr, .finish = finish_setattr);
     bool resizes = changes & FUSE_SET_ATTR_SIZE;
-    if (resizes && !file && !workspace_permits(request, node, W_OK)) {
-        workspace_refuse(request, node, NULL, EACCES, "its mode forbids writing", "use chmod");
-        return;
-    }
     struct setattr_call *call = parked_begin(request, &kind);
-    call->node = node;
+    call->node = workspace_node(id);
+    call->file = resizes && file ? workspace_file(file) : NULL;
     call->size = resizes ? attributes->st_size : -1;
     call->attributes = (struct file_attributes){
         .mode = changes & FUSE_SET_ATTR_MODE ? (int)(attributes->st_mode & ALLPERMS) : -1,
@@ -87,26 +97,17 @@ void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attribute
         .mtime = time_to_set(attributes->st_mtim, changes & FUSE_SET_ATTR_MTIME,
                              changes & FUSE_SET_ATTR_MTIME_NOW),
     };
+    /* A truncation moves the time by itself, also where the user may not set it. */
+    if (resizes && changes & FUSE_SET_ATTR_MTIME_NOW)
+        call->attributes.mtime = NO_ATTRIBUTES.mtime;
     call->sets_attributes = call->attributes.mode >= 0 ||
                             call->attributes.atime.tv_nsec != UTIME_OMIT ||
                             call->attributes.mtime.tv_nsec != UTIME_OMIT;
-    /* truncate(2) has no close to come. */
-    call->opened = call->stores = resizes && !file;
-    if (call->opened)
-        ws_open(node, O_WRONLY);
     resume_setattr(&call->parked, NULL);
 }
 
-bool workspace_permits(fuse_req_t request, const struct ws_node *node, int mask) {
-    mode_t mode = ws_stat(node).st_mode;
-    if (fuse_req_ctx(request)->uid == 0)
-        return !(mask & X_OK) || S_ISDIR(mode) || (mode & (S_IXUSR | S_IXGRP | S_IXOTH));
-    return (!(mask & R_OK) || (mode & S_IRUSR)) && (!(mask & W_OK) || (mode & S_IWUSR)) &&
-           (!(mask & X_OK) || (mode & S_IXUSR));
-}
-
 void workspace_access(fuse_req_t request, fuse_ino_t id, int mask) {
-    fuse_reply_err(request, workspace_permits(request, workspace_node(id), mask) ? 0 : EACCES);
+    fuse_reply_err(request, ws_permits(workspace_node(id), mask) ? 0 : EACCES);
 }
 
 void workspace_readlink(fuse_req_t request, fuse_ino_t id) {
@@ -120,20 +121,44 @@ void workspace_readlink(fuse_req_t request, fuse_ino_t id) {
 
 struct statfs_call {
     struct parked parked;
+    struct ws_node *node;
     struct statvfs space;
 };
 
+/* The caller's oldest open of the node, if that only reads. */
+static struct open_file *find_reader(fuse_req_t request, const struct ws_node *node) {
+    const GList *link = ws_is_open(node) ? fs_of(request)->workspaces->files.head : NULL;
+    for (; link; link = link->next) {
+        struct open_file *open = link->data;
+        if (ws_file_node(open->file) == node && open->opener == fuse_req_ctx(request)->pid)
+            return open->only_reads ? open : NULL;
+    }
+    return NULL;
+}
+
 static void resume_statfs(struct parked *parked, const struct fault *fault) {
-    struct statvfs space = ((struct statfs_call *)parked)->space;
+    const struct statfs_call *call = (struct statfs_call *)parked;
+    struct open_file *reader = find_reader(parked->request, call->node);
+    struct statvfs space = call->space;
+    if (!fault && reader && !reader->space)
+        reader->space = g_memdup2(&space, sizeof space);
     if (fault)
         fuse_reply_err(parked_end(parked), fault->code);
     else
         fuse_reply_statfs(parked_end(parked), &space);
 }
 
+/* `tail -F` asks for the filesystem's type again and again, which must not keep the guest awake. */
 void workspace_statfs(fuse_req_t request, fuse_ino_t id) {
-    static const struct parked_kind kind = {sizeof(struct statfs_call), .resume = resume_statfs};
+    static const struct parked_kind kind =
+        WORKSPACE_CALL(struct statfs_call, .resume = resume_statfs);
+    const struct open_file *reader = find_reader(request, workspace_node(id));
+    if (reader && reader->space) {
+        fuse_reply_statfs(request, reader->space);
+        return;
+    }
     struct statfs_call *call = parked_begin(request, &kind);
+    call->node = workspace_node(id);
     call->space = NO_SPACE_KNOWN;
-    ws_measure_space(workspace_node(id), &call->space, &call->parked.waiter);
+    ws_measure_space(call->node, &call->space, &call->parked.waiter);
 }

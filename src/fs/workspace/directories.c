@@ -126,7 +126,8 @@ static void resume_readdir(struct parked *parked, const struct fault *fault) {
 }
 
 static void read_rows(fuse_req_t request, struct readdir_call wanted) {
-    static const struct parked_kind kind = {sizeof(struct readdir_call), .resume = resume_readdir};
+    static const struct parked_kind kind =
+        WORKSPACE_CALL(struct readdir_call, .resume = resume_readdir);
     if (wanted.offset > 0 && wanted.open->rows->len > 0) {
         reply_rows(request, &wanted);
         return;

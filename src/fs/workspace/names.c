@@ -1,9 +1,12 @@
 /* Looking up, making, removing and renaming. The kernel looks a name up before it uses it. */
 #include "private.h"
 
+#include "miosafs/core/workspace/links.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* While one rename between directories waits, the kernel blocks every other in the mount. */
 #define RENAME_MAX_MS 5000
@@ -20,7 +23,8 @@ static void resume_with_entry(struct parked *parked, const struct fault *fault) 
 }
 
 static struct waiter *await_entry(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    static const struct parked_kind kind = {sizeof(struct node_call), .resume = resume_with_entry};
+    static const struct parked_kind kind =
+        WORKSPACE_CALL(struct node_call, .resume = resume_with_entry);
     struct node_call *call = parked_begin(request, &kind);
     call->node = workspace_node(parent);
     g_strlcpy(call->name, name, sizeof call->name);
@@ -39,40 +43,38 @@ void workspace_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mo
     struct waiter *waiter = await_entry(request, parent, name);
     CONTAINER_OF(waiter, struct node_call, parked.waiter)->is_roots_mkdir =
         fuse_req_ctx(request)->uid == 0 && !(mode & S_IWUSR);
-    ws_make_directory(workspace_node(parent), name, mode, waiter);
+    ws_make_directory(workspace_node(parent), name, mode, workspace_group_of(request), waiter);
 }
 
 void workspace_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
                        const char *name) {
-    ws_make_link(workspace_node(parent), name, target, await_entry(request, parent, name));
-}
-
-void workspace_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
-                     dev_t device G_GNUC_UNUSED) {
     struct ws_node *directory = workspace_node(parent);
-    if (!S_ISREG(mode)) {
-        workspace_refuse(request, directory, name, EPERM,
-                         "a FIFO, socket or device cannot be made from here",
-                         "use a command in exec/");
-    } else if (ws_child(directory, name)) {
-        fuse_reply_err(request, EEXIST);
-    } else {
-        struct ws_node *node = ws_create_file(directory, name, mode, O_CREAT);
-        ws_store(node, await_entry(request, parent, name));
-        ws_close(node, O_CREAT);
-    }
+    g_autofree char *sandbox_path = g_build_filename(
+        fs_of(request)->mount_point, sandbox_directory(ws_sandbox(directory)), NULL);
+    g_autofree char *guest_target = link_guest_target(target, sandbox_path);
+    ws_make_symlink(directory, name, guest_target, await_entry(request, parent, name));
 }
 
-void workspace_link(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, fuse_ino_t parent,
-                    const char *name) {
-    workspace_refuse(request, workspace_node(parent), name, EPERM,
-                     "a hard link cannot be made from here",
-                     "copy the file, or use a command in exec/");
+static bool share_tree(const struct ws_node *first, const struct ws_node *second) {
+    return ws_sandbox(first) == ws_sandbox(second) && ws_tree(first) == ws_tree(second);
+}
+
+void workspace_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const char *name) {
+    if (share_tree(workspace_node(id), workspace_node(parent)))
+        ws_link(workspace_node(id), workspace_node(parent), name,
+                await_entry(request, parent, name));
+    else
+        fuse_reply_err(request, EXDEV);
+}
+
+pid_t workspace_group_of(fuse_req_t request) {
+    pid_t caller = fuse_req_ctx(request)->pid;
+    return caller > 0 ? getpgid(caller) + 1 : 0;
 }
 
 void workspace_remove(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    static const struct parked_kind kind = {sizeof(struct parked),
-                                            .resume = workspace_resume_plainly};
+    static const struct parked_kind kind =
+        WORKSPACE_CALL(struct parked, .resume = workspace_resume_plainly);
     struct ws_node *node = ws_child(workspace_node(parent), name);
     if (!node) {
         fuse_reply_err(request, ENOENT);
@@ -100,10 +102,11 @@ static void resume_rename(struct parked *parked, const struct fault *fault) {
 
 void workspace_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
                       fuse_ino_t new_parent, const char *new_name, unsigned flags) {
-    static const struct parked_kind kind = {sizeof(struct node_call), .resume = resume_rename};
+    static const struct parked_kind kind =
+        WORKSPACE_CALL(struct node_call, .resume = resume_rename);
     struct ws_node *from = workspace_node(parent), *to = workspace_node(new_parent);
     struct ws_node *node = ws_child(from, name);
-    if (ws_sandbox(from) != ws_sandbox(to) || ws_tree(from) != ws_tree(to)) {
+    if (!share_tree(from, to)) {
         fuse_reply_err(request, EXDEV);
     } else if (flags & ~(unsigned)RENAME_NOREPLACE) {
         workspace_refuse(request, from, name, EINVAL, "a guest can do only a plain rename",

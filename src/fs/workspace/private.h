@@ -14,7 +14,12 @@ struct workspace_tree {
     GQueue known; /* nodes but directories, in the order in which the kernel learnt of them */
     GHashTable *lookups;       /* node → how often the kernel was told of it; each is held once */
     GQueue files, directories; /* open */
+    GHashTable *pages;         /* node → what the kernel may have cached of it, while it is open */
+    pid_t stale_caller;        /* who was last told to look a name up again */
 };
+
+/* The kind of a call that has a deadline. */
+#define WORKSPACE_CALL(type, ...) {sizeof(type), .outlasts_stop = true, __VA_ARGS__}
 
 /* A call that waits, about `node` or about `name` in it. The kernel holds the node meanwhile. */
 struct node_call {
@@ -48,8 +53,30 @@ void workspace_refuse(fuse_req_t request, struct ws_node *node, const char *name
 /* For a call whose answer is only an errno. */
 void workspace_resume_plainly(struct parked *parked, const struct fault *fault);
 
-/* By the owner's bits of its mode. `mask` is as for access(2). */
-bool workspace_permits(fuse_req_t request, const struct ws_node *node, int mask);
+struct open_file {
+    struct ws_file *file;
+    pid_t opener;
+    bool only_reads;
+    struct statvfs *space; /* as its opener was first told; or NULL */
+    GList link;
+};
+
+static inline struct ws_file *workspace_file(const struct fuse_file_info *file) {
+    return ((struct open_file *)(uintptr_t)file->fh)->file;
+}
+
+/*
+ * pages.c. The kernel drops a file's pages when it is told of a new size or time. Where the content
+ * may have changed with neither, it must be made to.
+ */
+void pages_open(struct workspace_tree *tree, struct ws_node *node);
+void pages_close(struct workspace_tree *tree, const struct ws_node *node);
+void pages_note_attributes(struct workspace_tree *tree, const struct ws_node *node,
+                           const struct stat *told);
+void pages_refresh(struct workspace_tree *tree, struct ws_node *node, struct waiter *waiter);
+
+/* Names the caller's process group, whose own id is 0 in a container; 0 if it is unknown. */
+pid_t workspace_group_of(fuse_req_t request);
 
 void workspace_close_files(struct workspace_tree *tree);
 void workspace_close_directories(struct workspace_tree *tree);
@@ -83,6 +110,14 @@ void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only, struct fu
 void workspace_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t size,
                          struct fuse_file_info *file);
 void workspace_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
+
+void workspace_getlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
+                     struct flock *range);
+void workspace_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
+                     struct fuse_file_info *file);
+void workspace_copy(fuse_req_t request, fuse_ino_t from_id, off_t from_offset,
+                    struct fuse_file_info *from, fuse_ino_t id, off_t offset,
+                    struct fuse_file_info *to, size_t size, int flags);
 
 void workspace_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only,
                         struct fuse_file_info *file);

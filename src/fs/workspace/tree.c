@@ -12,6 +12,7 @@ struct workspace_tree *workspace_tree_create(struct fs *fs) {
         .fs = fs,
         .roots = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
         .lookups = g_hash_table_new(NULL, NULL),
+        .pages = g_hash_table_new(NULL, NULL),
     };
     return tree;
 }
@@ -29,6 +30,7 @@ void workspace_tree_stop(struct workspace_tree *tree) {
 
 void workspace_tree_destroy(struct workspace_tree *tree) {
     g_hash_table_unref(tree->lookups);
+    g_hash_table_unref(tree->pages);
     g_hash_table_unref(tree->roots[TREE_WORKSPACE]);
     g_hash_table_unref(tree->roots[TREE_ROOTFS]);
     g_queue_clear(&tree->known);
@@ -60,8 +62,9 @@ static void forget(struct workspace_tree *tree, struct ws_node *node, uint64_t l
         ws_release(node);
 }
 
-static struct stat attributes_of(fuse_req_t request, const struct ws_node *node) {
+static struct stat attributes_of(fuse_req_t request, struct ws_node *node) {
     struct stat attributes = ws_stat(node);
+    pages_note_attributes(fs_of(request)->workspaces, node, &attributes);
     attributes.st_uid = fs_of(request)->settings.uid;
     attributes.st_gid = fs_of(request)->settings.gid;
     return attributes;
@@ -153,4 +156,7 @@ const struct fuse_lowlevel_ops workspace_operations = {
     .fsyncdir = workspace_fsyncdir,
     .statfs = workspace_statfs,
     .fallocate = workspace_fallocate,
+    .getlk = workspace_getlk,
+    .lseek = workspace_lseek,
+    .copy_file_range = workspace_copy,
 };

@@ -1,117 +1,176 @@
 /* Making, removing and renaming, and setting attributes. Each answers with what is there after. */
 #include "server.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static int outcome_of(int result) {
-    return result == 0 ? 0 : errno;
+#define NO_REPLACING 1 /* RENAME_NOREPLACE, which musl lacks */
+
+static void show(struct file_request *request, const struct file_place *place, int watch) {
+    entry_show(request, FILES_SUBJECT, place->directory, place->name, watch);
+    entry_show(request, FILES_DIRECTORY, place->directory, "", 0);
 }
 
-static int conclude(const struct file_request *request, const struct file_place *place, int code,
-                    uint64_t watch) {
-    if (!code) {
-        watches_report(place, NULL);
-        listing_show(request->frame->id, place->directory, place->name, watch);
-    }
-    close(place->directory);
+static int check_guard(const struct file_request *request, const struct file_place *place) {
+    return request->options & FILE_GUARDS
+               ? guards_check(request, place->directory, place->name, FIELD_GUARD)
+               : 0;
+}
+
+/* Runs `change` on the place of the path, and with a `count` of 2 on that of the target too. */
+static int at_places(struct file_request *request,
+                     int (*change)(struct file_request *, const struct file_place places[]),
+                     size_t count) {
+    const char *paths[] = {request->path, request->target};
+    struct file_place places[2];
+    size_t found = 0;
+    int code = 0;
+    while (found < count && !(code = paths_find(paths[found], &places[found])))
+        found++;
+    if (!code && !(code = check_guard(request, places)))
+        code = change(request, places);
+    while (found > 0)
+        close(places[--found].directory);
     return code;
 }
 
 /* The mount takes a new directory for empty, which only holds if it still is once it is watched. */
-static uint64_t watch_new_directory(const struct file_place *place) {
+static int watch_new_directory(const struct file_place *place, const char *path) {
     int fd = openat(place->directory, place->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return 0;
-    uint64_t watch = watches_add(fd);
+    int watch = watches_add_directory(fd, path);
     return listing_is_empty(fd) ? watch : 0;
 }
 
-int serve_make(const struct file_request *request) {
-    struct file_place place;
-    mode_t mode = (mode_t)request->frame->fields[FIELD_MODE];
-    int code = paths_find(request->path, &place);
-    if (code)
-        return code;
-    code = outcome_of(S_ISLNK(mode) ? symlinkat(request->target, place.directory, place.name)
-                                    : mkdirat(place.directory, place.name, mode & 07777));
-    return conclude(request, &place, code, code || S_ISLNK(mode) ? 0 : watch_new_directory(&place));
-}
-
-int serve_remove(const struct file_request *request) {
-    struct file_place place;
-    int code = paths_find(request->path, &place);
-    int flags = S_ISDIR(request->frame->fields[FIELD_MODE]) ? AT_REMOVEDIR : 0;
-    return code ? code
-                : conclude(request, &place,
-                           outcome_of(unlinkat(place.directory, place.name, flags)), 0);
-}
-
-static int move(const struct file_request *request, const struct file_place *from,
-                const struct file_place *to) {
-    if (!(request->flags & FLAG_MAY_REPLACE) &&
-        fstatat(to->directory, to->name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0)
-        return EEXIST;
-    if (renameat(from->directory, from->name, to->directory, to->name) != 0)
+static int make(struct file_request *request, const struct file_place place[]) {
+    mode_t mode = (mode_t)request->fields[FIELD_MODE];
+    if ((S_ISLNK(mode) ? symlinkat(request->target, place->directory, place->name)
+                       : mkdirat(place->directory, place->name, mode & 07777)) != 0)
         return errno;
-    watches_report(from, to);
-    listing_show(request->frame->id, to->directory, to->name, 0);
-    /* Between two names of one file, a rename leaves both. */
-    listing_show(request->frame->id, from->directory, from->name, 0);
+    show(request, place, S_ISLNK(mode) ? 0 : watch_new_directory(place, request->path));
     return 0;
 }
 
-int serve_rename(const struct file_request *request) {
-    struct file_place from, to;
-    int code = stores_earlier_failure(request);
-    if (code || (code = paths_find(request->path, &from)))
-        return code;
-    if (!(code = paths_find(request->target, &to))) {
-        code = move(request, &from, &to);
-        close(to.directory);
+int serve_make(struct file_request *request) {
+    return at_places(request, make, 1);
+}
+
+static int make_link(struct file_request *request, const struct file_place places[]) {
+    const struct file_place *from = &places[0], *to = &places[1];
+    if (linkat(from->directory, from->name, to->directory, to->name, 0) != 0)
+        return errno;
+    show(request, to, 0);
+    return 0;
+}
+
+int serve_link(struct file_request *request) {
+    return at_places(request, make_link, 2);
+}
+
+static int remove_name(struct file_request *request, const struct file_place place[]) {
+    int flags = S_ISDIR(request->fields[FIELD_MODE]) ? AT_REMOVEDIR : 0;
+    if (unlinkat(place->directory, place->name, flags) != 0)
+        return errno;
+    entry_show(request, FILES_DIRECTORY, place->directory, "", 0);
+    return 0;
+}
+
+int serve_remove(struct file_request *request) {
+    return at_places(request, remove_name, 1);
+}
+
+static bool look(const struct file_place *place, struct stat *status) {
+    return fstatat(place->directory, place->name, status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* A user who may not give the file away may still be in its group. */
+static void set_owner(const struct file_place *place, const struct stat *like) {
+    const uid_t owners[] = {like->st_uid, (uid_t)-1};
+    for (size_t i = 0; i < 2; i++) {
+        if (fchownat(place->directory, place->name, owners[i], like->st_gid, AT_SYMLINK_NOFOLLOW) ==
+            0)
+            return;
     }
-    close(from.directory);
+}
+
+/* Tools on the mount's side cannot see owners, so an editor's save could not keep them. */
+static int replace(const struct file_place *from, const struct file_place *to) {
+    struct stat new, old;
+    bool inherits = look(from, &new) && look(to, &old) && S_ISREG(new.st_mode) &&
+                    S_ISREG(old.st_mode) && (new.st_uid != old.st_uid || new.st_gid != old.st_gid);
+    if (inherits)
+        set_owner(from, &old);
+    int code = outcome_of(renameat(from->directory, from->name, to->directory, to->name));
+    if (code && inherits)
+        set_owner(from, &new);
     return code;
 }
 
+static int move_to_free_name(const struct file_place *from, const struct file_place *to) {
+    int code = outcome_of(
+        syscall(SYS_renameat2, from->directory, from->name, to->directory, to->name, NO_REPLACING));
+    if (code != EINVAL && code != ENOSYS)
+        return code;
+    return look(to, &(struct stat){0}) ? EEXIST : replace(from, to);
+}
+
+static int move(struct file_request *request, const struct file_place places[]) {
+    const struct file_place *from = &places[0], *to = &places[1];
+    int code = request->options & FILE_GUARDS_TARGET
+                   ? guards_check(request, to->directory, to->name, FIELD_TARGET_GUARD)
+                   : 0;
+    if (!code || code == ENOENT)
+        code = (request->options & FILE_MAY_REPLACE ? replace : move_to_free_name)(from, to);
+    if (code)
+        return code;
+    watches_rename(request->path, request->target);
+    show(request, to, 0);
+    entry_show(request, FILES_ORIGIN, from->directory, "", 0);
+    return 0;
+}
+
+int serve_rename(struct file_request *request) {
+    return at_places(request, move, 2);
+}
+
 static void take_times(const struct file_request *request, struct timespec times[2]) {
-    const uint64_t *fields = request->frame->fields;
+    const uint64_t *fields = request->fields;
     times[0] = (struct timespec){(time_t)fields[FIELD_ATIME], (long)fields[FIELD_ATIME + 1]};
     times[1] = (struct timespec){(time_t)fields[FIELD_MTIME], (long)fields[FIELD_MTIME + 1]};
 }
 
 int changes_set_attributes(const struct file_request *request, int fd) {
+    uint64_t mode = request->fields[FIELD_NEW_MODE];
     struct timespec times[2];
     take_times(request, times);
-    if (request->flags & FLAG_SETS_MODE &&
-        fchmod(fd, (mode_t)request->frame->fields[FIELD_NEW_MODE]) != 0)
-        return errno;
-    return outcome_of(futimens(fd, times));
+    return mode && fchmod(fd, (mode_t)mode - 1) != 0 ? errno : outcome_of(futimens(fd, times));
 }
 
-static int set_attributes(const struct file_request *request, const struct file_place *place) {
-    const uint64_t *fields = request->frame->fields;
+static int set_by_name(struct file_request *request, const struct file_place place[]) {
+    uint64_t mode = request->fields[FIELD_NEW_MODE];
     struct stat status;
     struct timespec times[2];
     take_times(request, times);
-    if (fstatat(place->directory, place->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (!look(place, &status))
         return errno;
-    if (S_ISLNK(status.st_mode) != S_ISLNK(fields[FIELD_MODE]))
+    if (S_ISLNK(status.st_mode) != S_ISLNK(request->fields[FIELD_MODE]))
         return ENOENT;
-    if (request->flags & FLAG_SHOWS_BEFORE)
-        listing_show(request->frame->id, place->directory, place->name, 0);
-    if (request->flags & FLAG_SETS_MODE && !S_ISLNK(status.st_mode) &&
-        fchmodat(place->directory, place->name, (mode_t)fields[FIELD_NEW_MODE], 0) != 0)
+    if ((mode && !S_ISLNK(status.st_mode) &&
+         fchmodat(place->directory, place->name, (mode_t)mode - 1, 0) != 0) ||
+        utimensat(place->directory, place->name, times, AT_SYMLINK_NOFOLLOW) != 0)
         return errno;
-    return outcome_of(utimensat(place->directory, place->name, times, AT_SYMLINK_NOFOLLOW));
+    entry_show(request, FILES_SUBJECT, place->directory, place->name, 0);
+    return 0;
 }
 
-int serve_set(const struct file_request *request) {
-    struct file_place place;
-    int code = stores_earlier_failure(request);
-    if (code || (code = paths_find(request->path, &place)))
-        return code;
-    return conclude(request, &place, set_attributes(request, &place), 0);
+int serve_set(struct file_request *request) {
+    if (!request->handle)
+        return at_places(request, set_by_name, 1);
+    int code = changes_set_attributes(request, request->handle->fd);
+    if (!code)
+        handles_show(request);
+    return code;
 }

@@ -1,6 +1,5 @@
 #include "server.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,7 +16,7 @@ static int open_root(void) {
     int fd = open(root_path, LOOK);
     if (fd >= 0 || (errno == ENOENT && mkdir(root_path, 0755) == 0))
         return fd >= 0 ? fd : open(root_path, LOOK);
-    errno = ENOMEDIUM;
+    errno = FILES_NO_ROOT;
     return -1;
 }
 
@@ -29,8 +28,8 @@ static int step_into(int directory, const char *name) {
     return fd;
 }
 
-int paths_find(const char *path, struct file_place *place) {
-    *place = (struct file_place){open_root(), "."};
+static int find_below(int root, const char *path, struct file_place *place) {
+    *place = (struct file_place){root, "."};
     while (place->directory >= 0 && *path) {
         size_t length = strcspn(++path, "/");
         if (length > FILES_NAME_MAX) {
@@ -44,6 +43,14 @@ int paths_find(const char *path, struct file_place *place) {
             place->directory = step_into(place->directory, place->name);
     }
     return place->directory < 0 ? errno : 0;
+}
+
+int paths_find(const char *path, struct file_place *place) {
+    return find_below(open_root(), path, place);
+}
+
+int paths_find_again(const char *path, struct file_place *place) {
+    return find_below(open(root_path, LOOK), path, place);
 }
 
 int paths_open_directory(const char *path) {

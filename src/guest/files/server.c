@@ -3,10 +3,8 @@
 #include "miosafs/guest/loop.h"
 #include "miosafs/guest/roles.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -14,19 +12,21 @@
 
 #define FRAME_MAX (WIRE_BYTES_MAX + 256)
 #define FLUSH_FROM (64 * 1024)
-
-char temporary_prefix[32];
+/* Events that come this soon after a report wait, so that one report covers many. */
+#define REPORT_PAUSE_MS 5
 
 static uint8_t input[FRAME_MAX], output[FLUSH_FROM + FRAME_MAX];
 static size_t input_size, output_size;
+static uint64_t written;
 
-void server_flush(void) {
+static void flush(void) {
     for (size_t sent = 0; sent < output_size;) {
         ssize_t count = write(STDOUT_FILENO, output + sent, output_size - sent);
         if (count <= 0)
-            exit(EXIT_FAILURE);
+            _exit(EXIT_FAILURE);
         sent += (size_t)count;
     }
+    written += output_size;
     output_size = 0;
 }
 
@@ -34,46 +34,110 @@ void server_send(const struct wire_frame *frame) {
     wire_encode(frame, output + output_size);
     output_size += wire_encoded_size(frame);
     if (output_size >= FLUSH_FROM)
-        server_flush();
+        flush();
 }
 
-static int serve_by_force(file_handler *handler, const struct file_request *request) {
-    struct file_place place;
-    struct stat status;
-    if (paths_find(request->path, &place) != 0)
-        return handler(request);
-    bool is_opened = fstat(place.directory, &status) == 0 && !(status.st_mode & S_IWUSR) &&
-                     fchmodat(place.directory, ".", status.st_mode | S_IWUSR, 0) == 0;
-    int code = handler(request);
-    if (is_opened && fchmodat(place.directory, ".", status.st_mode, 0) != 0 && !code)
-        code = errno;
-    close(place.directory);
-    watches_report(NULL, NULL);
+/* The reports that go before every answer are all that it asks for. */
+static int serve_catch_up(struct file_request *request) {
+    (void)request;
+    return 0;
+}
+
+static int dispatch(enum file_op_kind kind, struct file_request *request) {
+    static const struct {
+        file_handler *serve;
+        bool needs_handle;
+    } table[OP_COUNT] = {
+        [OP_LIST] = {serve_list, false},
+        [OP_STATFS] = {serve_statfs, false},
+        [OP_READ] = {serve_read, true},
+        [OP_SEEK] = {serve_seek, true},
+        [OP_TEST_LOCK] = {serve_test_lock, true},
+        [OP_LOCK] = {serve_lock, true},
+        [OP_SYNC] = {serve_sync, false},
+        [OP_CLOSE] = {serve_close, true},
+        [OP_CATCH_UP] = {serve_catch_up, false},
+        [OP_FORGET_JOURNAL] = {serve_forget_journal, false},
+        [OP_WRITE] = {serve_write, true},
+        [OP_ALLOCATE] = {serve_allocate, true},
+        [OP_COPY] = {serve_copy, true},
+        [OP_MAKE] = {serve_make, false},
+        [OP_LINK] = {serve_link, false},
+        [OP_REMOVE] = {serve_remove, false},
+        [OP_RENAME] = {serve_rename, false},
+        [OP_SET_ATTRIBUTES] = {serve_set, false},
+    };
+    uint64_t number = request->fields[FIELD_HANDLE];
+    request->handle = handles_find(number);
+    int code = request->options & FILE_OPENS && !request->handle ? handles_open(request) : 0;
+    if (code || (!request->handle && (number || table[kind].needs_handle)))
+        return code ? code : ESTALE;
+    request->done.fields[DONE_HAS_OPENED] = number != 0;
+    code = table[kind].serve(request);
+    if (request->handle && !number)
+        handles_close(request->handle);
     return code;
 }
 
-static void serve(const struct wire_frame *frame) {
-    static file_handler *const handlers[] = {
-        serve_list, serve_statfs, serve_read,  serve_make, serve_remove,  serve_rename,
-        serve_set,  serve_commit, serve_begin, serve_data, serve_release,
+static int dispatch_by_force(enum file_op_kind kind, struct file_request *request) {
+    struct file_place place;
+    struct stat status;
+    if (paths_find(request->path, &place) != 0)
+        return dispatch(kind, request);
+    bool is_opened = fstat(place.directory, &status) == 0 && !(status.st_mode & S_IWUSR) &&
+                     fchmodat(place.directory, ".", status.st_mode | S_IWUSR, 0) == 0;
+    int code = dispatch(kind, request);
+    if (is_opened && fchmodat(place.directory, ".", status.st_mode, 0) != 0 && !code)
+        code = errno;
+    close(place.directory);
+    return code;
+}
+
+static bool parse(const struct wire_frame *frame, struct file_request *request) {
+    const char *bytes = frame->bytes, *end = bytes + frame->size;
+    const char *path_end = memchr(bytes, '\0', frame->size);
+    const char *target_end =
+        path_end ? memchr(path_end + 1, '\0', (size_t)(end - path_end - 1)) : NULL;
+    if (!target_end)
+        return false;
+    *request = (struct file_request){
+        frame->id,
+        frame->fields[FIELD_OPTIONS],
+        frame->fields,
+        bytes,
+        path_end + 1,
+        (const uint8_t *)target_end + 1,
+        (size_t)(end - target_end - 1) / sizeof(struct file_step),
+        .done = {FILES_DONE, frame->id, .bytes = request->records},
     };
-    struct wire_frame done = {.type = FILES_DONE, .id = frame->id};
-    struct file_request request = {frame, frame->fields[FIELD_FLAGS], "", "", &done};
-    const char *bytes = frame->bytes;
-    if (frame->type > FILES_RELEASE)
-        exit(EXIT_FAILURE);
-    if (frame->type != FILES_DATA && frame->size > 0) {
-        if (bytes[frame->size - 1] || strlen(bytes) + 1 == frame->size)
-            exit(EXIT_FAILURE);
-        request.path = bytes;
-        request.target = bytes + strlen(bytes) + 1;
+    return true;
+}
+
+static bool serve(const struct wire_frame *frame) {
+    static struct file_request request;
+    enum file_op_kind kind = (enum file_op_kind)(frame->type - FILES_REQUEST);
+    if (frame->type == FILES_DATA)
+        return writing_take_data(frame);
+    if (frame->type == FILES_CANCEL) {
+        workers_cancel(frame->id, 0);
+        return true;
     }
-    watches_report(NULL, NULL);
-    file_handler *handler = handlers[frame->type - FILES_LIST];
-    int code = request.flags & FLAG_FORCES ? serve_by_force(handler, &request) : handler(&request);
-    done.fields[DONE_ERRNO] = (uint64_t)code;
-    if (frame->type < FILES_BEGIN)
-        server_send(&done);
+    if (kind >= OP_COUNT || !parse(frame, &request))
+        return false;
+    reports_renew();
+    reports_send(NULL);
+    int code = guards_begin_change(&request);
+    if (!code) {
+        code = (request.options & FILE_FORCES ? dispatch_by_force : dispatch)(kind, &request);
+        guards_end_change(&request, code);
+    }
+    writing_drop_data();
+    request.done.fields[DONE_ERRNO] = code == EALREADY ? 0 : (uint64_t)code;
+    if (code != ANSWERS_LATER)
+        server_send(&request.done);
+    if (kind >= OP_WRITE || kind == OP_CLOSE)
+        reports_send(&request.shown);
+    return true;
 }
 
 static bool serve_input(void) {
@@ -84,12 +148,60 @@ static bool serve_input(void) {
     struct wire_frame frame;
     size_t at = 0, used;
     enum wire_decoding outcome;
-    for (; (outcome = wire_decode(input + at, input_size - at, &frame, &used)) == WIRE_DECODED;
-         at += used)
-        serve(&frame);
+    while ((outcome = wire_decode(input + at, input_size - at, &frame, &used)) == WIRE_DECODED &&
+           serve(&frame))
+        at += used;
     if (at > 0)
         memmove(input, input + at, input_size -= at);
     return outcome == WIRE_NEEDS_MORE;
+}
+
+static bool answer_cue(void) {
+    uint64_t answer[2];
+    if (read(STDERR_FILENO, &answer[REPORTED_CUE], sizeof *answer) != sizeof *answer)
+        return false;
+    reports_send(NULL);
+    flush();
+    answer[REPORTED_SIZE] = written;
+    return write(STDERR_FILENO, answer, sizeof answer) == sizeof answer;
+}
+
+/* An older holder gives no cues. */
+static int find_cues(void) {
+    struct stat status;
+    return fstat(STDERR_FILENO, &status) == 0 && S_ISSOCK(status.st_mode) ? STDERR_FILENO : -1;
+}
+
+static void run(void) {
+    enum {
+        REQUESTS,
+        EVENTS,
+        WORKERS,
+        CUES,
+        SOURCES
+    };
+    int events = watches_start();
+    struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0},
+                               {events, POLLIN, 0},
+                               {workers_start(), POLLIN, 0},
+                               {find_cues(), POLLIN, 0}};
+    for (int64_t paused_until = 0;;) {
+        int wait_ms = workers_tend(), pause_ms = (int)MAX(paused_until - loop_now(), 0);
+        flush();
+        sources[EVENTS].fd = pause_ms > 0 ? -1 : events;
+        if (poll(sources, SOURCES, pause_ms > 0 ? pause_ms : wait_ms) < 0)
+            continue;
+        if (sources[EVENTS].revents) {
+            reports_send(NULL);
+            paused_until = loop_now() + REPORT_PAUSE_MS;
+        }
+        if (sources[WORKERS].revents)
+            workers_collect();
+        if (sources[CUES].revents && !answer_cue())
+            sources[CUES].fd = -1;
+        if (sources[REQUESTS].revents && !serve_input())
+            return;
+    }
 }
 
 int files_main(const char *root) {
@@ -100,17 +212,7 @@ int files_main(const char *root) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     umask(0);
-    snprintf(temporary_prefix, sizeof temporary_prefix, ".miosafs-%x-%x-", getpid(),
-             (unsigned)loop_now());
     paths_set_root(root);
-    atexit(stores_abandon);
-    struct pollfd watched[] = {{STDIN_FILENO, POLLIN, 0}, {watches_start(), POLLIN, 0}};
-    while (poll(watched, 2, -1) >= 0 || errno == EINTR) {
-        if (watched[1].revents)
-            watches_report(NULL, NULL);
-        if (watched[0].revents && !serve_input())
-            break;
-        server_flush();
-    }
+    run();
     return EXIT_SUCCESS;
 }

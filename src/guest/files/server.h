@@ -3,26 +3,44 @@
 
 #include "miosafs/wire/files.h"
 
-#include <sys/stat.h>
+#include <errno.h>
 
-/* The names of this process's unfinished stores begin with this. Nothing reports them. */
-extern char temporary_prefix[32];
+struct open_handle {
+    uint64_t number;
+    int fd, watch;
+    int failure; /* of its last write */
+    bool appends;
+};
+
+/* A handler may answer this, and leave the request to a worker. */
+#define ANSWERS_LATER (-1)
 
 struct file_request {
-    const struct wire_frame *frame;
-    uint64_t flags;
+    uint64_t id, options;
+    const uint64_t *fields;
     const char *path, *target;
-    struct wire_frame *done;
+    const uint8_t *steps;
+    size_t step_count;
+    struct open_handle *handle; /* or NULL */
+
+    /* The answer. Events that leave its subject as `shown` are the request's own doing. */
+    struct wire_frame done;
+    uint8_t records[3 * FILES_ENTRY_MAX];
+    struct guest_stat shown;
 };
 
 /* Each returns an errno, or 0. */
-typedef int file_handler(const struct file_request *request);
-file_handler serve_list, serve_statfs, serve_read, serve_release, serve_make, serve_remove,
-    serve_rename, serve_set, serve_begin, serve_data, serve_commit;
+typedef int file_handler(struct file_request *request);
+file_handler serve_list, serve_statfs, serve_read, serve_seek, serve_test_lock, serve_lock,
+    serve_sync, serve_close, serve_forget_journal, serve_write, serve_allocate, serve_copy,
+    serve_make, serve_link, serve_remove, serve_rename, serve_set;
+
+static inline int outcome_of(long result) {
+    return result >= 0 ? 0 : errno;
+}
 
 /* server.c */
 void server_send(const struct wire_frame *frame);
-void server_flush(void);
 
 /* paths.c. The links on the way were followed by the mount, so one that is met here is ENOENT. */
 struct file_place {
@@ -33,31 +51,64 @@ struct file_place {
 void paths_set_root(const char *root);
 int paths_open_directory(const char *path); /* -1 sets errno */
 int paths_find(const char *path, struct file_place *place);
+int paths_find_again(const char *path, struct file_place *place); /* makes no missing root */
 
-/* listing.c: adds the records of `name`, unless that is NULL, and of its directory. */
-void listing_show(uint64_t id, int directory, const char *name, uint64_t watch);
-void listing_show_open(uint64_t id, int fd, const struct stat *status);
-uint64_t listing_identity(int directory, const char *name, const struct stat *status);
-bool listing_is_generated(int fd);
+/* entries.c. With an empty name they are about `directory` itself, which may be any file. */
+bool entry_stat(int directory, const char *name, struct guest_stat *stat);
+bool entry_is_generated(int fd);
+
+/* The entry lasts until the next look. With `path`, a file with several names gets a watch. */
+bool entry_look(int directory, const char *path, const char *name, struct files_entry *entry);
+
+/* Adds a record to the answer. */
+void entry_show(struct file_request *request, const char *role, int directory, const char *name,
+                int watch);
+
+/* listing.c */
 bool listing_is_empty(int directory); /* closes it */
 
-/* watches.c */
+/* watches.c: each returns the watch, or 0 if the file's changes cannot be told. */
 int watches_start(void);
-uint64_t watches_add(int directory); /* 0 if its changes cannot be told */
+int watches_add_directory(int fd, const char *path);
+int watches_add_file(int directory, const char *name, const char *path);
+void watches_rename(const char *old_path, const char *new_path);
 
-/* Reports what has changed, but for the mount's own change to these, which may be NULL. */
-void watches_report(const struct file_place *first, const struct file_place *second);
+/* reports.c */
+void reports_send(const struct guest_stat *shown); /* all that has changed; `shown` may be NULL */
+void reports_renew(void);                          /* a request has made room for more */
+void reports_drop_watch(int number);
 
-/* reading.c */
-int reading_open(const struct file_request *request, int *fd);
-int handles_find(uint64_t handle);
-
-/* Takes `fd`, in place of any that the handle had. */
-bool handles_keep(uint64_t handle, int fd);
+/* handles.c */
+struct open_handle *handles_find(uint64_t number);
+struct open_handle *handles_find_watched(int watch);
+int handles_open(struct file_request *request);
+void handles_close(struct open_handle *handle);
+void handles_show(struct file_request *request); /* as the answer's subject, watched from now on */
+bool handles_match(const struct file_request *request, const struct guest_stat *stat);
 
 /* changes.c */
 int changes_set_attributes(const struct file_request *request, int fd);
 
-/* storing.c */
-int stores_earlier_failure(const struct file_request *request);
-void stores_abandon(void);
+/* writing.c */
+bool writing_take_data(const struct wire_frame *frame);
+void writing_drop_data(void);
+
+/* guards.c, for the changes of `write_behind`. `field` is the first of a struct file_guard. */
+int guards_check(const struct file_request *request, int directory, const char *name,
+                 enum files_field field);
+int guards_begin_change(const struct file_request *request); /* EALREADY if it has been made */
+void guards_end_change(const struct file_request *request, int code);
+
+/* workers.c: a thread for each request that may take long. */
+struct file_work {
+    uint64_t fields[WIRE_FIELDS_MAX];
+    int fd, other_fd; /* its own copies */
+    uint64_t figure;
+};
+
+int workers_start(void);
+int workers_run(const struct file_request *request, int fd, int other_fd,
+                int (*work)(struct file_work *work));
+void workers_cancel(uint64_t id, uint64_t handle); /* a lock that has either */
+void workers_collect(void);
+int workers_tend(void); /* returns the milliseconds until it is due again, or -1 */

@@ -16,14 +16,14 @@ random() {
     head -c "$2K" /dev/urandom >"$1"
 }
 
-# ways: channel plain
+# ways: plain
 test_nothing_is_called_kept_that_is_not_whole() {
     mount_small
+    random large 3000
     fill_disk
-    expect_refused ENOSPC put "$WS/file" new
+    expect_refused ENOSPC cp large "$WS/file"
     eventually noted 'none of the new data could be saved'
     rm "$STATE/filler"
-    random large 3000
     expect_refused ENOSPC dd if=large of="$WS/file" bs=64k
     eventually noted 'only a part of the new content, [0-9]+ bytes, is in'
     lacks kept cat "$BOX/errors" "$HARNESS/mnt.log"
@@ -46,31 +46,18 @@ test_a_failed_store_is_kept_with_no_room_for_a_copy() {
     is old cat "$WS/file"
 }
 
-# ways: plain
-test_an_append_is_kept_with_no_room_at_all() {
+test_a_save_needs_no_room_here() {
     mount_small
-    fake fault status route=exec,upload 'body=^$|mv -f' status=402
-    for size in 100 300000; do
-        head -c $size /dev/urandom >addition
-        program workspace_calls append_then "$WS/file" addition "cp /dev/zero $STATE/filler"
-        cmp addition "$(kept_file)"
-        rm "$STATE/filler"
-    done
-}
+    fill_disk
+    random large 3000
+    cp large "$WS/file"
+    cmp large "$GUEST/file"
 
-# ways: plain
-test_a_kept_file_is_not_the_cache() {
-    mount_small
-    coproc WRITER { program workspace_calls sync_until_stored "$WS/file"; }
-    fake fault status 'body=mv -f' status=402 count=1
-    for expected in EDQUOT stored; do
-        echo >&"${WRITER[1]}"
-        read -r outcome <&"${WRITER[0]}"
-        expect_equal "$outcome" $expected
-    done
-    printf X | dd of="$WS/file" conv=notrunc status=none
-    is Xew cat "$GUEST/file"
-    is new cat "$(kept_file)"
+    # With no room for the journal, a change waits for the guest.
+    put "$BOX/ctl" 'write_behind 1'
+    put "$WS/file" new
+    is new cat "$GUEST/file"
+    noted 'writing the journal.*No space'
 }
 
 # ways: plain
@@ -96,7 +83,7 @@ test_a_disk_that_fills_during_a_fetch_ends_it() {
 }
 
 # ways: plain
-test_caches_give_way() {
+test_closed_files_take_no_room() {
     mount_small
     random "$GUEST/first" 1500
     random "$GUEST/second" 1500
@@ -109,10 +96,6 @@ test_caches_give_way() {
     cmp "$JOB/stdout" "$GUEST/second"
     rmdir "$JOB"
     eventually cmp "$WS/third" upload
-    fill_disk
-    put "$BOX/env" A=1
-    rm "$STATE/filler"
-    cmp "$WS/third" upload
 }
 
 test_a_command_that_fills_the_disk_is_killed() {
@@ -148,7 +131,7 @@ test_a_change_of_unknown_outcome_says_to_look() {
     mount_workspace fake
     echo old >"$GUEST/file"
     echo line >line
-    fake fault lost_reply route=exec 'body=mv -f|mkdir -m'
+    fake fault lost_reply route=exec 'body=conv=notrunc|mkdir -m'
     expect_refused EIO dd if=line of="$WS/file" oflag=append conv=notrunc
     is $'old\nline' cat "$GUEST/file"
     expect_refused EIO mkdir "$WS/directory"

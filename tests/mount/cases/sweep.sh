@@ -66,3 +66,8 @@ test_a_fork_that_is_renamed() {
 test_workspace() {
     sweep Fetch Store Append
 }
+
+# time limit: 300
+test_workspace_names() {
+    sweep HardLink ExclusiveCreate Fsync
+}

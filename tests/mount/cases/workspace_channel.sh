@@ -1,12 +1,5 @@
 # What workspace/ gains over the channel.
 
-# Runs the sanitized file server.
-mount_served() {
-    use_checked_guest
-    mount_workspace fake "$@"
-    ls "$WS/" >/dev/null
-}
-
 test_files_cost_no_request() {
     mount_served
     make_files source 3 20
@@ -36,7 +29,6 @@ test_writing_a_part_sends_about_that_part() {
     head -c 8M /dev/urandom | tee model >"$GUEST/file"
     in_guest true
     exec 4<"$GUEST/file"
-    cp model old
     printf middle >piece
     dd if=piece of=model bs=1 seek=4000000 conv=notrunc status=none
     moves in 1 10000 dd if=piece of="$WS/file" bs=1 seek=4000000 conv=notrunc status=none
@@ -44,7 +36,7 @@ test_writing_a_part_sends_about_that_part() {
     moves out 1 10000 truncate -s 5000000 "$WS/file"
     cmp model "$GUEST/file"
     cmp model "$WS/file"
-    cmp old - <&4
+    cmp model - <&4
 }
 
 test_a_large_file_that_is_open_outlasts_its_replacement() {
@@ -72,24 +64,15 @@ patched_around() {
     program workspace_calls patch_then "$WS/file" "cd $GUEST && $1"
 }
 
-patches_keep_the_guests_length() {
+test_a_patch_goes_into_the_file_that_was_opened() {
+    mount_served
     patched_around 'printf bbbb >file'
     is Xbbb cat "$GUEST/file"
     patched_around 'printf tail >>file'
     cmp "$GUEST/file" <(printf X; head -c 999999 /dev/zero; printf tail)
-}
-
-test_a_patch_goes_over_what_the_guest_has_by_then() {
-    mount_served
-    patches_keep_the_guests_length
-}
-
-test_a_patch_in_place_spares_a_file_that_has_taken_the_name() {
-    mount_served in_place
-    patches_keep_the_guests_length
-    expect_failure Stale patched_around 'seq 300000 >new; mv new file'
+    patched_around 'ln file old; seq 300000 >new; mv new file'
     cmp "$GUEST/file" <(seq 300000)
-    has '^part 0 1$' cat "$(kept_file).about"
+    cmp "$GUEST/old" <(printf X; head -c 999999 /dev/zero)
 }
 
 test_a_copy_never_has_new_content_at_the_old_size() {
@@ -152,7 +135,7 @@ test_changes_show_when_the_queue_of_events_overflows() {
     in_guest true
     ls "$WS/busy"
     is one cat "$WS/quiet/file"
-    server=$(pgrep -f '^miosafs-guest files')
+    server=$(server_pid)
     kill -STOP "$server"
     (cd "$GUEST/busy" && seq "$(</proc/sys/fs/inotify/max_queued_events)" | xargs touch)
     echo two >"$GUEST/quiet/file"
@@ -167,7 +150,7 @@ test_changes_show_when_the_watches_run_out() {
     make_files "$GUEST/tree" 5 1
     in_guest true
     diff -r "$GUEST/tree" "$WS/tree"
-    is 2 sh -c 'cat /proc/$0/fdinfo/* | grep -c ^inotify' "$(pgrep -f '^miosafs-guest files')"
+    is 2 sh -c 'cat /proc/$0/fdinfo/* | grep -c ^inotify' "$(server_pid)"
     echo changed | tee "$GUEST"/tree/*/1 >/dev/null
     sleep 2 # the promised delay
     diff -r "$GUEST/tree" "$WS/tree"
@@ -180,10 +163,11 @@ test_df_and_fallocate_work() {
     is $((3 << 20)) stat -c %s "$GUEST/file"
     expect_between "$(stat -c %b "$GUEST/file")" $((3 << 11)) $((4 << 11)) blocks
     cmp "$WS/file" <(head -c 3M /dev/zero)
-    expect_failure 'not supported|unsupported' fallocate -p -l 4096 "$WS/file"
+    fallocate -p -l 2M "$WS/file"
+    expect_between "$(stat -c %b "$WS/file")" $((1 << 11)) $((2 << 11)) blocks
 }
 
-test_in_place_keeps_the_inode() {
+test_in_place_is_still_accepted() {
     mount_served in_place
     seq 1000 >"$GUEST/file"
     ln "$GUEST/file" "$GUEST/hard"
@@ -194,18 +178,6 @@ test_in_place_keeps_the_inode() {
     is $'new\nmore' cat <&4
     is $'new\nmore' cat "$GUEST/hard"
     eventually is $'new\nmore' cat "$WS/hard"
-}
-
-test_in_place_works_on_the_plain_path_too() {
-    mount_workspace fake in_place channel=off
-    seq 1000 >"$GUEST/file"
-    exec 4<"$GUEST/file"
-    echo new >"$WS/file"
-    is new cat <&4
-    seq 100000 >"$WS/file"
-    test /dev/fd/4 -ef "$GUEST/file"
-    cmp <(seq 100000) "$GUEST/file"
-    no_staged_files
 }
 
 test_rootfs_is_the_guests_whole_filesystem() {
@@ -282,10 +254,10 @@ test_nor_does_it_with_write_behind() {
 # fill_disk [OPTION...]: mounts a guest whose workspace has room for `file` and not for `large`.
 fill_disk() {
     start_fake
-    mount -t tmpfs -o size=1M none "$(guest_file /workspace)"
+    mount -t tmpfs -o size=512K none "$(guest_file /workspace)"
     mount_served "$@"
     echo old >"$WS/file"
-    head -c 2M /dev/urandom >large
+    head -c 1000K /dev/urandom >large
 }
 
 test_a_full_guest_disk_replaces_nothing() {
@@ -322,7 +294,7 @@ test_write_behind_returns_at_once_and_work_waits_behind_it() {
     named_terminal work
     in_guest true
     ls "$WS/"
-    server=$(pgrep -f '^miosafs-guest files')
+    server=$(server_pid)
     kill -STOP "$server"
     mkdir "$WS/dir"
     echo first >"$WS/dir/new"
@@ -342,11 +314,12 @@ test_write_behind_returns_at_once_and_work_waits_behind_it() {
 
 test_a_rename_that_fails_behind_costs_no_file() {
     mount_workspace local write_behind
-    in_guest 'mkdir closed; chmod 555 closed; echo precious | tee one two'
+    in_guest 'mkdir closed; echo precious | tee one two'
     echo new >"$WS/draft"
     ls -R "$WS/"
-    server=$(pgrep -f '^miosafs-guest files')
+    server=$(server_pid)
     kill -STOP "$server"
+    chmod 555 "$GUEST/closed"
     program workspace_calls rename "$WS/one" "$WS/closed/one"
     echo new >"$WS/one"
     program workspace_calls rename "$WS/two" "$WS/closed/two"
@@ -379,7 +352,7 @@ test_the_end_of_the_mount_finishes_what_is_behind() {
 test_a_pause_meanwhile_keeps_the_data() {
     mount_served timeout=2
     echo old >"$WS/file"
-    exec 4>"$WS/file"
+    exec 4>>"$WS/file"
     fake cut in 0 how=silent on=open
     fake change demo state=paused
     expect_errno EHOSTDOWN env echo new >&4
@@ -393,7 +366,7 @@ test_a_pause_meanwhile_keeps_the_data() {
 
 test_a_pause_meanwhile_keeps_what_is_behind() {
     mount_served timeout=4 write_behind
-    server=$(pgrep -f '^miosafs-guest files')
+    server=$(server_pid)
     kill -STOP "$server"
     echo new >"$WS/file"
     fake change demo state=paused
@@ -408,21 +381,23 @@ test_a_file_server_that_dies_or_hangs_is_an_error_and_is_replaced() {
     mount_served timeout=2
     echo old >"$WS/file"
     echo new >new
-    server=$(pgrep -f '^miosafs-guest files')
+    server=$(server_pid)
+    exec 4>>"$WS/file"
     kill -STOP "$server"
-    expect_errno ETIMEDOUT cp new "$WS/file"
+    expect_errno ETIMEDOUT cat new >&4
     kill -KILL "$server" || true
     cmp new "$(kept_file)"
     is old cat "$WS/file"
-    kill -KILL "$(pgrep -f '^miosafs-guest files')"
+    kill -KILL "$(server_pid)"
     eventually cp new "$WS/file"
-    is new cat "$GUEST/file"
+    cat new >&4
+    is $'new\nnew' cat "$GUEST/file"
 }
 
 test_a_file_server_that_sends_rubbish_costs_only_its_calls() {
     mount_served
     named_terminal work
-    server=$(pgrep -f '^miosafs-guest files')
+    server=$(server_pid)
     kill -STOP "$server"
     in_background mkdir "$WS/dir"
     head -c 1000 /dev/zero | tr '\0' '\377' >"/proc/$server/fd/1"
@@ -448,6 +423,8 @@ check_tools() {
     in_guest 'cd clone && git fsck --strict && git diff --exit-code'
 
     chmod 555 source/1
+    # rsync leaves alone a time that is right to the second.
+    find source -type d -exec touch -d @1000000000.5 {} +
     rsync -a source/ "$WS/synced"
     is '' rsync -aic source/ "$WS/synced"
     sync "$WS/"
@@ -467,8 +444,8 @@ test_git_rsync_and_fio_work() {
     check_tools
 }
 
-test_git_rsync_and_fio_work_behind_and_in_place() {
-    check_tools write_behind in_place
+test_git_rsync_and_fio_work_behind() {
+    check_tools write_behind
 }
 
 # agrees_with_the_model SEED [OPTION...]
@@ -487,12 +464,4 @@ test_both_sides_agree_with_a_model_through_breaks() {
 
 test_so_they_do_with_write_behind() {
     agrees_with_the_model 4 write_behind
-}
-
-test_so_they_do_with_in_place() {
-    agrees_with_the_model 5 in_place
-}
-
-test_so_they_do_with_both() {
-    agrees_with_the_model 6 write_behind in_place
 }

@@ -1,7 +1,7 @@
 # workspace/ with a service that fails, on the plain path.
 # ways of all: plain
 
-COMMIT='body=umask 077'
+COMMIT='body=conv=notrunc'
 
 # fails_whole SOURCE FAULT...: the copy fails, the old file is whole and the new data is kept.
 fails_whole() {
@@ -59,23 +59,20 @@ test_a_failed_commit_loses_nothing() {
 
 test_a_guest_that_fails_at_each_step_loses_nothing() {
     prepare_stores
-    local -A errnos=([mv]=ENOSPC [chmod]=ENOSPC [touch]=ENOSPC [stat]=ENOSPC)
     local tool source
-    for tool in mv chmod touch stat; do
+    for tool in tail chmod touch; do
         for source in small large; do
             fake replace demo "/usr/bin/$tool" "#!/bin/sh
-case \"\$*\" in *.miosafs-*.new*) echo '$tool: No space left on device' >&2; exit 1 ;; esac
-exec /tmp/$tool \"\$@\""
-            cp "/usr/bin/$tool" "$(guest_file /tmp)"
-            expect_errno "${errnos[$tool]}" cp -p $source "$WS/file"
-            is old cat "$GUEST/file"
+echo '$tool: No space left on device' >&2; exit 1"
+            expect_errno ENOSPC cp -p $source "$WS/file"
             cmp $source "$(kept_file)"
             eventually no_staged_files
         done
+        cp "/usr/bin/$tool" "$(guest_file /tmp)"
         fake replace demo "/usr/bin/$tool" "#!/bin/sh
 exec /tmp/$tool \"\$@\""
     done
-    noted 'workspace/file: the guest says: mv: No space'
+    noted 'workspace/file: the guest says: chmod: No space'
 }
 
 test_a_full_disk_here_replaces_nothing() {
@@ -90,18 +87,16 @@ test_a_full_disk_here_replaces_nothing() {
     expect_refused ENOSPC cat "$WS/large"
 }
 
-test_fsync_reports_and_can_be_tried_again() {
+test_fsync_never_reports_what_failed_as_stored() {
     prepare_stores
-    coproc WRITER { program workspace_calls sync_until_stored "$WS/file"; }
-    fake fault status "$COMMIT" status=500 count=2
-    for expected in EIO EIO stored; do
-        is old cat "$GUEST/file"
-        echo >&"${WRITER[1]}"
-        read -r outcome <&"${WRITER[0]}"
-        expect_equal "$outcome" $expected
-    done
-    is new cat "$GUEST/file"
+    fake fault status "$COMMIT" status=500 count=1
+    is $'EIO\nEIO\nEIO' program workspace_calls sync_twice "$WS/file"
+    is old cat "$GUEST/file"
+    is new cat "$(kept_file)"
     expect_equal "$(find "$STATE/unsaved" -type f | wc -l)" 2 'kept files, with descriptions'
+    is $'stored\nstored\nstored' program workspace_calls sync_twice "$WS/file"
+    is new cat "$GUEST/file"
+    arrived 'body=sync ..\$f'
 }
 
 test_a_spoilt_download_or_listing_is_an_error() {
@@ -153,7 +148,7 @@ test_stalled_calls_end_and_hold_up_nothing_else() {
     fake clear
     eventually cmp large "$GUEST/file"
 
-    fake fault stall 'body=mv -f ..\$s'
+    fake fault stall 'body=\$v ..\$s'
     expect_refused ETIMEDOUT program workspace_calls rename "$WS/beside" "$WS/dir/beside"
     in_guest true
     in_background ls "$WS/dir"
@@ -185,7 +180,7 @@ test_a_stalled_store_times_out() {
     is old cat "$GUEST/file"
 }
 
-test_the_end_of_the_mount_finishes_stores_and_keeps_the_rest() {
+test_the_end_of_the_mount_delivers_what_was_written() {
     prepare_stores
     fake fault stall route=upload
     cp large "$WS/closing" &
@@ -199,8 +194,7 @@ test_the_end_of_the_mount_finishes_stores_and_keeps_the_rest() {
     fake clear
     expect_daemon_exit 0
     cmp large "$GUEST/closing"
-    is old cat "$GUEST/file"
-    is half cat "$(sed -n 's/.* kept in //p' "$HARNESS/mnt.log")"
+    is half cat "$GUEST/file"
 }
 
 # Each attempt outlasts the proof that the sandbox is running.

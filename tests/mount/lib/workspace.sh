@@ -66,3 +66,28 @@ moves() {
     "${@:4}" >/dev/null
     expect_between $(($(fake traffic | awk "$sum") - before)) "$2" "$3" "bytes $1 for ${*:4}"
 }
+
+# mount_served [OPTION...]: as `mount_workspace fake`, with a sanitized file server that is running.
+mount_served() {
+    use_checked_guest
+    mount_workspace fake "$@"
+    ls "$WS/" >/dev/null
+}
+
+server_pid() {
+    pgrep -f '^miosafs-guest files /workspace'
+}
+
+# unreported COMMAND...: runs it while the guest's reports cannot reach the mount. They follow a
+# moment later, as over a slow link.
+unreported() {
+    local server
+    on_channel || {
+        "$@"
+        return
+    }
+    server=$(server_pid)
+    kill -STOP "$server"
+    "$@"
+    (sleep 0.2 && kill -CONT "$server") &
+}

@@ -269,6 +269,34 @@ class ChannelAppend(OnChannel, Append):
     pass
 
 
+class HardLink(Fetch):
+    def run(self):
+        os.link(self.box / "workspace/file", self.box / "workspace/second")
+
+    def effects(self):
+        return self.original.stat().st_nlink - 1
+
+
+class ExclusiveCreate(Fetch):
+    def run(self):
+        os.close(os.open(self.box / "workspace/lock", os.O_WRONLY | os.O_CREAT | os.O_EXCL))
+
+    def effects(self):
+        return int(self.original.with_name("lock").exists())
+
+
+class Fsync(Fetch):
+    def run(self):
+        fd = os.open(self.box / "workspace", os.O_RDONLY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)
+
+    def effects(self):
+        return len(requests(route="exec", body=r"sync ..\$f", answer=200, **self.filter))
+
+
 class Change(Operation):
     field = "state"
 

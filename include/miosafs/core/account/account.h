@@ -29,7 +29,7 @@ struct account_settings {
     int64_t timeout_ms, lifecycle_timeout_ms, metrics_ttl_ms, keepalive_ms, reconnect_ms;
     enum channel_mode channel;
     size_t scrollback;
-    bool probe_all, watch_all, write_behind, in_place;
+    bool probe_all, watch_all, write_behind;
 
     /* Given from above: the way into guests, and who sees to what that leaves alive. */
     const struct guest_ops *guest;

@@ -21,6 +21,7 @@ struct sandbox {
     int64_t facts_at;
     uint64_t changes;                /* counts its phases, and this mount's changes to it */
     uint64_t files_expired_ticks[2]; /* for each tree; see sandbox_expire_files */
+    uint64_t output_tick;            /* of the latest output from its guest */
     char *directory;                 /* use sandbox_directory */
     struct timer forget_timer;
     bool forgotten;
@@ -57,8 +58,10 @@ void sandbox_learn_gone(struct sandbox *sandbox, uint64_t asked);
 /* This mount has just changed it: what is known, and any answer on its way, is out of date. */
 void sandbox_distrust_facts(struct sandbox *sandbox);
 
-/* This mount has reason to think that the guest's files have changed: no listing is fresh. */
+/* This mount has reason to think that the guest's files have changed: no listing is fresh
+ * unless the guest reports its changes. */
 void sandbox_expire_files(struct sandbox *sandbox);
+void sandbox_note_output(struct sandbox *sandbox);
 
 /* Asks the service again, unless it answered within `max_age_ms`. Being gone is no fault. */
 void sandbox_refresh(struct sandbox *sandbox, int64_t max_age_ms, bool reserved,

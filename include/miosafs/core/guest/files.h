@@ -1,33 +1,24 @@
-/* Operations on a guest's files. Nothing that a guest says is trusted. */
+/*
+ * The one contract for a guest's files. A back end carries out calls on names and on handles, which
+ * are open files. Nothing that a guest says is trusted.
+ *
+ * Calls on one file or one directory take effect in the order of their starts, and their answers
+ * and the guest's reports come in the order in which they were true. A back end passes the gate
+ * itself, and never wakes a sandbox.
+ */
 #pragma once
 
-#include "miosafs/base/fault.h"
-
-#include <stdint.h>
-#include <sys/stat.h>
+#include "miosafs/base/waitlist.h"
+#include "miosafs/wire/files.h"
 
 #define GUEST_ROOT "/workspace"
-#define DISCARDS_MAX 4
 
 struct sandbox;
-struct spool;
-struct statvfs;
 
 enum file_tree {
     TREE_WORKSPACE,
-    TREE_ROOTFS, /* it needs the channel */
+    TREE_ROOTFS,
     TREE_COUNT,
-};
-
-struct guest_stat {
-    mode_t mode;
-    int64_t size;
-    uint64_t inode;
-    struct timespec atime, mtime, ctime;
-
-    /* These come only over the channel, and are as in wire/files.h. */
-    uint32_t watch;
-    bool is_racy, is_generated;
 };
 
 struct inventory_entry {
@@ -44,6 +35,11 @@ struct inventory {
 struct inventory *inventory_create(void);
 void inventory_destroy(void *inventory);
 
+bool guest_stat_is_same_file(const struct guest_stat *first, const struct guest_stat *second);
+
+/* The same, and with the same size and time of modification. */
+bool guest_stat_is_same_version(const struct guest_stat *first, const struct guest_stat *second);
+
 /* What a guest may answer. `ending` is in the words of glibc and of musl. The last has no code. */
 extern const struct file_refusal {
     const char *ending; /* NULL if it comes only as a number */
@@ -51,83 +47,109 @@ extern const struct file_refusal {
     const char *cure;
 } file_refusals[];
 
-struct extent {
-    int64_t start, end;
-};
-
 struct file_attributes {
     int mode;                     /* negative: no change */
     struct timespec atime, mtime; /* as for utimensat */
 };
 #define NO_ATTRIBUTES ((struct file_attributes){-1, {0, UTIME_OMIT}, {0, UTIME_OMIT}})
 
-/* The transfers give no inventory. Unless it says so, any other gives one, of `path` alone. */
-enum file_op_kind {
-    OP_DOWNLOAD, /* `staged` if that is set, else `path`, into `spool` */
-    OP_UPLOAD,   /* `size` bytes of `fd` from `offset`, as `staged` */
-    OP_LIST,     /* all of `path`, then of each of `below` for as long as they are small */
-    OP_STAGE,    /* gives `path` the second name `staged` */
-    OP_DISCARD,  /* only carries `discards` */
-    /* These need the channel. */
-    OP_READ, /* `size` bytes at `offset`; the inventory's `self` is the file */
-    OP_STATFS,
-    OP_RELEASE,
-    /* These change something. */
-    OP_MAKE, /* a link to `target`, or else a directory */
-    OP_REMOVE,
-    OP_RENAME,         /* to `target`; gives that, then the old directory */
-    OP_SET_ATTRIBUTES, /* with `shows_before`, gives it before and after */
-    OP_STORE,          /* `size` bytes: those at `bytes`, the upload `staged`, or else of `fd` */
+/* Writes and truncations, which reach the guest's file together. */
+struct file_batch {
+    GArray *steps;     /* struct file_step */
+    GByteArray *bytes; /* of the steps, one after another */
+    int spool;         /* has them if `bytes` is NULL */
 };
 
-/* Borrowed for the call that takes it; `spool` and `fd` until `done`. */
+struct file_batch file_batch_create(void);
+void file_batch_finish(struct file_batch *batch);
+
+/* Joins it to the last step if it goes on from there. `bytes` may be NULL if a spool has them. */
+void file_batch_add(struct file_batch *batch, struct file_step step, const void *bytes);
+
+int64_t file_batch_size(const struct file_batch *batch); /* of its bytes */
+
+/* To a local file of `*size` bytes, which follows. It blocks, and sets errno if it fails. */
+bool file_batch_apply(const struct file_batch *batch, int fd, int64_t *size);
+
+/* Of a file that had `size` bytes before. */
+int64_t file_step_size_after(struct file_step step, int64_t size);
+
+/*
+ * | Kind              | Takes                                   | Gives                        |
+ * | OP_LIST           | target: `/a/b` below it, listed as well | inventories                  |
+ * | OP_STATFS         |                                         | figures, as in statvfs       |
+ * | OP_READ           | handle, offset, size                    | content, subject             |
+ * | OP_SEEK           | handle, offset; how: whence             | figure: the offset           |
+ * | OP_TEST_LOCK      | handle, offset, size; how: F_RDLCK…     | figures: type, offset, size  |
+ * | OP_LOCK           | the same                                | subject                      |
+ * | OP_SYNC           | a handle or a directory                 |                              |
+ * | OP_CLOSE          | handle                                  |                              |
+ * | OP_FORGET_JOURNAL | journal                                 |                              |
+ * | OP_WRITE          | handle, batch, then attributes          | subject                      |
+ * | OP_ALLOCATE       | handle, offset, size; how: the mode     | subject                      |
+ * | OP_COPY           | the same from other_handle; how: offset | figure: the count; subject   |
+ * | OP_MAKE           | mode; a link's target                   | subject, directory           |
+ * | OP_LINK           | target                                  | subject, directory           |
+ * | OP_REMOVE         | mode                                    | directory                    |
+ * | OP_RENAME         | target                                  | subject, directory, origin   |
+ * | OP_SET_ATTRIBUTES | a handle or a path, mode; attributes    | subject                      |
+ *
+ * With FILE_OPENS the handle is opened first, with `flags` and `mode`: on the file of
+ * `other_handle` if that is open, or else by the path, which must lead to `known` if that has an
+ * inode. O_TRUNC only announces a batch that truncates. A handle of 0 lasts for this one call.
+ */
 struct file_op {
     enum file_op_kind kind;
-    const char *path; /* empty for the root, else `/a/b` */
-    mode_t mode;      /* its type, and the permissions that a new one gets */
-    const char *target;
-    const GPtrArray *below; /* names, each in the one before */
-    struct file_attributes attributes;
-    bool may_replace, shows_before, appends, in_place;
-
-    const char *staged;        /* a name of ours in the root */
-    const GPtrArray *discards; /* such names, to delete first; a transfer takes none */
-    const void *bytes;
-    struct spool *spool;
-    int fd;
-    int64_t offset, size;
-
-    /* For the channel, and as in wire/files.h. */
+    unsigned options;
     enum file_tree tree;
-    uint64_t handle, inode, subject;
-    bool allocates, forces, keeps_length, is_new;
-    bool is_in_order;      /* no later operation may overtake it */
-    int64_t base;          /* a store begins with that much of the old file */
-    const GArray *extents; /* and takes only these parts of `fd` */
+    const char *path; /* empty for the root, else `/a/b`; NULL for a file that has no name */
+    const char *target;
+    uint64_t handle, other_handle;
+    int64_t offset, size, how;
+    int flags;
+    mode_t mode;
+    const struct file_batch *batch;
+    struct file_attributes attributes;
+
+    uint64_t file;           /* the same for all handles on one file */
+    struct guest_stat known; /* what was last heard of that */
+
+    /* For `write_behind`: a change that has a number is made at most once. */
+    uint64_t journal, number;
+    struct file_guard guard, target_guard;
 };
 
 struct file_result {
     const struct fault *fault; /* NULL on success */
-    bool may_have_acted;
-    bool was_answered; /* by the guest, which has then dealt with the discards */
-    bool was_busy;     /* the latest attempt found the sandbox not ready for it */
+    bool has_opened;           /* the handle is open, whether or not the rest failed */
     GPtrArray *inventories;
-    bool was_rerouted; /* nothing was done, as the sandbox now takes the plain path */
+    const struct inventory_entry *subject; /* these three may be NULL all the same */
+    const struct guest_stat *directory, *origin;
     GBytes *content;
-    const struct statvfs *space;
+    uint64_t figures[FILES_FIGURES];
+    const struct file_batch *held; /* of a failed write: with earlier ones that it had held */
+    bool held_is_partial;          /* there was no room to add this call's batch to those */
 };
 
-/* As struct api_terms. A call is always patient, and the channel needs no `may_send`. */
-struct file_terms {
-    void (*done)(void *context, const struct file_result *result);
-    bool (*may_send)(void *context, struct fault *fault);
-    void *context;
-    bool reserved;
+/* It is the caller's, and lasts until `done` with all that `op` points to. */
+struct file_call {
+    struct sandbox *sandbox;
+    struct file_op op;
+    bool reserved; /* it may spend the rate budget's reserve */
+    void (*done)(struct file_call *call, const struct file_result *result); /* never at once */
+    void (*taken)(struct file_call *call); /* optional: it holds up no later call any more */
+
+    const struct file_backend *backend;
+    void *state;
 };
 
-/* Valid until `done`. */
-struct guest_file_call {
-    const struct file_ops *ops;
+enum file_ability {
+    CAN_LOCK = 1,
+    CAN_MANAGE_SPACE = 2, /* OP_STATFS, OP_SEEK, OP_ALLOCATE and OP_COPY */
+    CAN_GUARD = 4,        /* guards and numbered changes */
+    CAN_READ_AHEAD = 8,   /* a call costs no request of the service */
+    CAN_LEAVE_WORKSPACE = 16,
+    CAN_FOLLOW_HANDLES = 32, /* OP_READ always gives the file's present attributes */
 };
 
 enum link_health {
@@ -136,27 +158,38 @@ enum link_health {
     FILES_LINKED, /* changes are being reported */
 };
 
-/* The directory of that watch has changed, and the watch has ended. 0 means all. */
-typedef void file_listener(void *context, uint32_t watch);
+struct file_backend {
+    unsigned abilities;
+    void (*start)(struct file_call *call);
 
-struct link_ops {
-    /* It counts as a use. Unless it is unlinked, a call wakes nothing and needs no gate. */
+    /* It may then end with ECANCELED, unless it is a change that is on its way. */
+    void (*cancel)(struct file_call *call);
+
+    /* Asking counts as a use. */
     enum link_health (*use)(struct sandbox *sandbox, enum file_tree tree);
-    void (*listen)(struct sandbox *sandbox, enum file_tree tree, file_listener *changed,
-                   void *context);
-    void (*release)(struct sandbox *sandbox, enum file_tree tree, uint64_t handle);
+
+    /*
+     * The rest is for one that is linked. It has caught up once the reports have come of all that
+     * changed before the output that its guest has sent so far.
+     */
+    bool (*has_caught_up)(struct sandbox *sandbox, enum file_tree tree);
+    void (*catch_up)(struct sandbox *sandbox, enum file_tree tree, struct waiter *waiter);
+    bool (*expects_output)(struct sandbox *sandbox);
 };
 
-struct file_ops {
-    struct guest_file_call *(*start)(struct sandbox *sandbox, const struct file_op *op,
-                                     const struct file_terms *terms);
-    void (*cancel)(struct guest_file_call *call); /* a change on its way is seen through */
-
-    /* These two are for the plain path. */
-    void (*promote)(struct guest_file_call *call); /* to the rate budget's reserve */
-
-    /* Whether this download or store has to go through a staged file. */
-    bool (*needs_staging)(const struct sandbox *sandbox, const struct file_op *op);
-
-    const struct link_ops *link; /* NULL on the plain path */
+struct file_report {
+    enum file_report_kind kind;
+    uint32_t watch;   /* of the directory; 0 for a file that has its own */
+    const char *name; /* `.` for what is watched itself */
+    struct inventory_entry entry;
 };
+
+/* Whoever shows a tree. */
+struct file_listener {
+    void (*report)(struct file_listener *listener, const struct file_report *report);
+    void (*lost)(struct file_listener *listener);  /* all handles and watches are gone */
+    void (*flush)(struct file_listener *listener); /* it is to start all that it has put off */
+};
+
+/* The place for it, which holds NULL while there is none. */
+struct file_listener **files_listener(struct sandbox *sandbox, enum file_tree tree);

@@ -137,8 +137,7 @@ struct guest_ops {
 
     /* To the guest's loopback. It can be written to at once; its stderr has the marks below. */
     struct guest_job *(*connect)(const struct guest_start *start, int port);
-    const struct file_ops *(*files)(struct sandbox *sandbox, enum file_tree tree); /* for now */
-    const struct file_ops *plain_files;
+    const struct file_backend *(*files)(struct sandbox *sandbox, enum file_tree tree); /* for now */
 
     /* Result: `exit`, and as `output` the text for sample_parse. */
     void (*probe)(struct sandbox *sandbox, bool two_readings, const struct api_terms *terms);

@@ -37,9 +37,7 @@ struct terminal {
     bool rendering;
     int opens; /* of `data` */
 
-    GByteArray *early_input; /* while it starts, or waits behind changes to the guest's files */
-    size_t early_size;       /* of the part that `changes_made` is for */
-    struct waiter changes_made;
+    GByteArray *early_input; /* while it starts */
     struct waiter must_end;
     struct waitlist drained; /* room for input; or the end, as a fault */
     struct timer gather_timer, linger_timer;

@@ -15,5 +15,8 @@ enum link_place {
  */
 char *link_confine_target(const char *target, size_t depth, enum link_place place);
 
-/* Undoes a rewriting into rootfs, so that a copy of such a link works in the guest. To be freed. */
-char *link_guest_target(const char *target);
+/*
+ * A new link's target as the guest is to have it. It undoes the rewriting, so that a copy keeps its
+ * target, and turns a path below `sandbox_path`, which is absolute, into the guest's. To be freed.
+ */
+char *link_guest_target(const char *target, const char *sandbox_path);

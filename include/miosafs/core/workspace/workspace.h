@@ -1,17 +1,20 @@
 /*
- * A guest's /workspace, or its root: a tree of nodes that mirrors the directories in use, and a
- * spool for what is written to each open file.
+ * A guest's /workspace, or its root: a tree of nodes that mirrors the directories in use, and the
+ * files that are open in it.
  *
  * Every failure that the guest or the service caused gets its line in `errors` here. Arguments are
- * copied. Work whose waiter leaves is dropped if it has not begun, except a store.
+ * copied. A result is set just before its waiter is woken with success. Work whose waiter leaves is
+ * dropped if it has not begun, except for what has been written.
  */
 #pragma once
 
 #include "miosafs/core/account/sandbox.h"
 #include "miosafs/core/guest/files.h"
 
+#include <fcntl.h>
 #include <sys/statvfs.h>
 
+struct ws_file;
 struct ws_node;
 
 /*
@@ -21,19 +24,28 @@ struct ws_node;
 struct ws_node *ws_create(struct sandbox *sandbox, enum file_tree tree,
                           void (*released)(void *context, struct ws_node *root), void *context);
 
-/* Sends nothing more. Files are still to be closed; what they have not stored is kept on disk. */
+/* Sends nothing more. Files are still to be closed; what they have buffered is kept on disk. */
 void ws_stop(struct ws_node *root);
 
 /* A node that is not held may go at the next turn of the loop. */
 struct ws_node *ws_hold(struct ws_node *node);
 void ws_release(struct ws_node *node);
 
-/* What is known now, with the changes that are still to be stored. It has no owner. */
-struct stat ws_stat(const struct ws_node *node);
+/* What is known now, with the changes that are on their way. It has no owner. */
+struct stat ws_stat(struct ws_node *node);
+
+/* A program has seen those times, so they stay as they are when the changes arrive. */
+void ws_note_seen(struct ws_node *node);
+
+/* It grows whenever the content may have changed. */
+uint64_t ws_version(const struct ws_node *node);
+
+/* By the guest's user's rights. `mask` is as for access(2). */
+bool ws_permits(const struct ws_node *node, int mask);
 struct sandbox *ws_sandbox(const struct ws_node *node);
 enum file_tree ws_tree(const struct ws_node *node);
 const char *ws_name(const struct ws_node *node);
-bool ws_is_on_channel(const struct ws_node *node);
+bool ws_is_open(const struct ws_node *node);
 bool ws_is_generated(const struct ws_node *node);      /* as in /proc, so its size means nothing */
 struct ws_node *ws_parent(const struct ws_node *node); /* NULL for the root */
 struct ws_node *ws_child(const struct ws_node *directory, const char *name);
@@ -64,14 +76,17 @@ void ws_measure_space(struct ws_node *node, struct statvfs *space, struct waiter
 /* Brings ws_stat up to date. It asks nothing about the root. */
 void ws_refresh_stat(struct ws_node *node, struct waiter *waiter);
 
-void ws_make_directory(struct ws_node *parent, const char *name, mode_t mode,
+/* `group` names the caller's process group, or is 0. */
+void ws_make_directory(struct ws_node *parent, const char *name, mode_t mode, pid_t group,
                        struct waiter *waiter);
 
 /* Root fills a read-only directory of its own making, as rsync does. A guest's user may not. */
 void ws_admit_root(struct ws_node *directory);
 
-void ws_make_link(struct ws_node *parent, const char *name, const char *target,
-                  struct waiter *waiter);
+/* The target is the guest's; see link_guest_target. */
+void ws_make_symlink(struct ws_node *parent, const char *name, const char *target,
+                     struct waiter *waiter);
+void ws_link(struct ws_node *node, struct ws_node *parent, const char *name, struct waiter *waiter);
 
 /* A directory must be empty. */
 void ws_remove(struct ws_node *node, struct waiter *waiter);
@@ -80,43 +95,65 @@ void ws_remove(struct ws_node *node, struct waiter *waiter);
 void ws_rename(struct ws_node *node, struct ws_node *parent, const char *name, bool may_replace,
                struct waiter *waiter);
 
-/* On a file with a store to come, they go with that store. */
+/* On a file that is being written, they may go with the data. */
 void ws_set_attributes(struct ws_node *node, const struct file_attributes *attributes,
                        struct waiter *waiter);
 
-/*
- * Regular files. The calls on one file take effect in the order in which they are made. `access` is
- * an open's flags.
- */
+/* Switching it off waits for all that is under way, and reports a failure among it. */
+void ws_set_write_behind(struct sandbox *sandbox, bool goes_behind, struct waiter *waiter);
 
-/* A new file, opened once; `access` has O_CREAT. The guest learns of it with its first store. */
-struct ws_node *ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int access);
+/* Open files. `flags` are an open's. ESTALE means that the name is to be looked up again. */
+void ws_open(struct ws_node *node, int flags, struct ws_file **file, struct waiter *waiter);
+void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int flags, pid_t group,
+                    struct ws_file **file, struct waiter *waiter);
+struct ws_node *ws_file_node(const struct ws_file *file);
 
-/* An open holds the node. The last close by a writer stores what is left to store. */
-void ws_open(struct ws_node *node, int access);
-void ws_close(struct ws_node *node, int access);
-bool ws_is_open(const struct ws_node *node);
-bool ws_access_writes(int access);
+/* What it has buffered is still sent. */
+void ws_close(struct ws_file *file);
 
-/* The rest are for an open file. This one gets it ready for reading. */
-void ws_fetch(struct ws_node *node, struct waiter *waiter);
-
-/* `*bytes` is set just before the waiter is woken with success, which must unref it. */
-void ws_read(struct ws_node *node, int64_t offset, size_t size, GBytes **bytes,
+/* The waiter must unref `*bytes`. */
+void ws_read(struct ws_file *file, int64_t offset, size_t size, GBytes **bytes,
              struct waiter *waiter);
 
-#define WS_APPEND (-1)
-
-/* `*taken` is set, while the waiter waits, once its leaving can no longer stop the write. */
-void ws_write(struct ws_node *node, int64_t offset, const void *bytes, size_t size, bool *taken,
+/*
+ * A write, an append or a truncation. `*taken` is set, while the waiter waits, once its leaving can
+ * no longer stop the step.
+ */
+void ws_write(struct ws_file *file, struct file_step step, const void *bytes, bool *taken,
               struct waiter *waiter);
-void ws_resize(struct ws_node *node, int64_t size, struct waiter *waiter);
 
-/* Makes it at least that long, and has the guest set the room aside at the next store. */
-void ws_allocate(struct ws_node *node, int64_t size, struct waiter *waiter);
+enum ws_unflushed {
+    UNFLUSHED_NOTHING,
+    UNFLUSHED_OPENING, /* only what the open did: a creation or a truncation */
+    UNFLUSHED_WRITES,  /* or a failure that is yet to be reported */
+};
+enum ws_unflushed ws_unflushed(const struct ws_file *file);
 
-/* Whether a store now would have anything to send or to report. Valid for any node. */
-bool ws_needs_store(const struct ws_node *node);
+/* Waits until the guest or the journal has what it wrote. A failure leaves the data in unsaved/. */
+void ws_flush(struct ws_file *file, struct waiter *waiter);
 
-/* If it fails, the data is kept under state_dir. */
-void ws_store(struct ws_node *node, struct waiter *waiter);
+/* Waits for the guest's disk, and for all changes behind. `file` is NULL for a directory. */
+void ws_sync(struct ws_node *node, struct ws_file *file, struct waiter *waiter);
+
+/* These two give EOPNOTSUPP where the back end cannot. */
+void ws_allocate(struct ws_file *file, int mode, int64_t offset, int64_t size,
+                 struct waiter *waiter);
+void ws_copy(struct ws_file *from, int64_t from_offset, struct ws_file *to, int64_t offset,
+             int64_t size, int64_t *copied, struct waiter *waiter);
+
+/* For SEEK_DATA and SEEK_HOLE. */
+void ws_seek(struct ws_file *file, int64_t offset, int whence, int64_t *found,
+             struct waiter *waiter);
+
+struct ws_lock {
+    struct flock range;
+    uint64_t owner; /* of an fcntl lock; 0 for flock, which belongs to the open file */
+    bool blocks;
+};
+
+void ws_lock(struct ws_file *file, const struct ws_lock *lock, struct waiter *waiter);
+void ws_test_lock(struct ws_file *file, const struct ws_lock *lock, struct flock *found,
+                  struct waiter *waiter);
+
+/* The owner has closed a descriptor of the file, which ends its fcntl locks on it. */
+void ws_end_locks(struct ws_file *file, uint64_t owner, struct waiter *waiter);

@@ -132,6 +132,7 @@ struct channel_job {
     struct timer deadline;
     struct fault *failure; /* for `deadline` to report */
 
+    struct waiter changes_made; /* those before the first fence in its input */
     uint64_t awaited_count;
     struct waitlist delivered;
     struct timer delivery_deadline;
@@ -184,7 +185,10 @@ bool script_carry(struct sandbox *sandbox, const struct api_exec *exec,
 void script_ask_guest(struct sandbox *sandbox, const char *role, const struct api_terms *terms);
 
 /* files.c */
-extern const struct file_ops channel_files;
+extern const struct file_backend channel_files;
+
+/* catch_up.c: sees each frame of a job before the job does. */
+void catch_up_follow(const struct channel_job *job, const struct wire_frame *frame);
 
 /* way.c */
 bool channel_is_available(struct sandbox *sandbox, struct fault *fault);

@@ -3,53 +3,81 @@
 #include "miosafs/core/guest/channel/stream.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
+#define PIECE_SIZE (128 * 1024)
 #define INVENTORIES_MAX 64
 #define BLOCK_SIZE_MAX (1 << 30)
 
-uint8_t file_message_type(enum file_op_kind kind) {
-    static const uint8_t types[] = {
-        [OP_LIST] = FILES_LIST,    [OP_READ] = FILES_READ,          [OP_STATFS] = FILES_STATFS,
-        [OP_MAKE] = FILES_MAKE,    [OP_REMOVE] = FILES_REMOVE,      [OP_RENAME] = FILES_RENAME,
-        [OP_STORE] = FILES_COMMIT, [OP_SET_ATTRIBUTES] = FILES_SET, [OP_RELEASE] = FILES_RELEASE,
-    };
-    return types[kind];
+static void append_data(GByteArray *out, const GByteArray *bytes) {
+    for (size_t at = 0; at < bytes->len; at += PIECE_SIZE)
+        stream_append_frame(out, &(struct wire_frame){FILES_DATA, .bytes = bytes->data + at,
+                                                      .size = MIN(bytes->len - at, PIECE_SIZE)});
 }
 
-void file_message_append(GByteArray *out, uint8_t type, uint64_t id, const struct file_op *op) {
+void file_message_append(GByteArray *out, uint64_t id, const struct file_op *op) {
     const struct file_attributes *attributes = &op->attributes;
+    bool opens = (op->options & (FILE_OPENS | FILE_OPENS_ANY)) == FILE_OPENS;
+    bool sets = op->kind == OP_WRITE || op->kind == OP_SET_ATTRIBUTES;
     g_autoptr(GString) bytes = g_string_append_c(g_string_new(op->path), '\0');
-    g_string_append(bytes, op->target ? op->target : "");
-    for (guint i = 0; op->below && i < op->below->len; i++)
-        g_string_append(g_string_append_c(bytes, '/'), op->below->pdata[i]);
-    unsigned flags = (op->may_replace ? FLAG_MAY_REPLACE : 0U) |
-                     (op->shows_before ? FLAG_SHOWS_BEFORE : 0U) |
-                     (attributes->mode >= 0 ? FLAG_SETS_MODE : 0U) |
-                     (op->appends ? FLAG_APPENDS : 0U) | (op->in_place ? FLAG_IN_PLACE : 0U) |
-                     (op->allocates ? FLAG_ALLOCATES : 0U) | (op->forces ? FLAG_FORCES : 0U) |
-                     (op->keeps_length ? FLAG_KEEPS_LENGTH : 0U) | (op->is_new ? FLAG_IS_NEW : 0U);
+    g_string_append_c(g_string_append(bytes, op->target ? op->target : ""), '\0');
     struct wire_frame frame = {
-        type,
+        (uint8_t)(FILES_REQUEST + (int)op->kind),
         id,
-        {
-            [FIELD_FLAGS] = flags,
-            [FIELD_OFFSET] = (uint64_t)(op->kind == OP_STORE ? op->base : op->offset),
-            [FIELD_SIZE] = (uint64_t)op->size,
-            [FIELD_HANDLE] = op->handle,
-            [FIELD_INODE] = op->inode,
-            [FIELD_SUBJECT] = op->subject,
-            [FIELD_MODE] = op->mode,
-            [FIELD_NEW_MODE] = (uint64_t)MAX(attributes->mode, 0),
-            [FIELD_ATIME] = (uint64_t)attributes->atime.tv_sec,
-            (uint64_t)attributes->atime.tv_nsec,
-            [FIELD_MTIME] = (uint64_t)attributes->mtime.tv_sec,
-            (uint64_t)attributes->mtime.tv_nsec,
-        },
-        bytes->str,
-        bytes->len + 1,
+        .fields =
+            {
+                [FIELD_OPTIONS] = op->options,
+                [FIELD_HANDLE] = op->handle,
+                [FIELD_OFFSET] = (uint64_t)op->offset,
+                [FIELD_SIZE] = (uint64_t)op->size,
+                [FIELD_HOW] = (uint64_t)op->how,
+                [FIELD_FLAGS] = (uint64_t)op->flags,
+                [FIELD_MODE] = op->mode,
+                [FIELD_INODE] = opens ? op->known.inode : 0,
+                [FIELD_GENERATION] = opens ? op->known.generation : 0,
+                [FIELD_OTHER_HANDLE] = op->other_handle,
+                [FIELD_JOURNAL] = op->journal,
+                [FIELD_NUMBER] = op->number,
+                [FIELD_GUARD] = op->guard.size,
+                op->guard.mtime,
+                op->guard.ctime,
+                [FIELD_TARGET_GUARD] = op->target_guard.size,
+                op->target_guard.mtime,
+                op->target_guard.ctime,
+            },
     };
+    const int64_t wanted[] = {attributes->mode + 1, attributes->atime.tv_sec,
+                              attributes->atime.tv_nsec, attributes->mtime.tv_sec,
+                              attributes->mtime.tv_nsec};
+    if (sets)
+        memcpy(&frame.fields[FIELD_NEW_MODE], wanted, sizeof wanted);
+    if (op->batch) {
+        const GArray *steps = op->batch->steps;
+        append_data(out, op->batch->bytes);
+        if (steps->len > 0)
+            g_string_append_len(bytes, steps->data,
+                                (gssize)(steps->len * sizeof(struct file_step)));
+    }
+    frame.bytes = bytes->str;
+    frame.size = bytes->len;
     stream_append_frame(out, &frame);
+}
+
+/* An empty target is that of a link which the guest may not read. */
+static struct inventory_entry copy_entry(const struct files_entry *entry) {
+    return (struct inventory_entry){entry->stat,
+                                    S_ISLNK(entry->stat.mode) ? g_strdup(entry->target) : NULL};
+}
+
+bool file_report_decode(const struct wire_frame *frame, struct file_report *report) {
+    struct files_entry entry;
+    if (frame->fields[0] > REPORT_ALL_UNWATCHED || frame->id > INT32_MAX ||
+        !files_entry_decode(frame->bytes, frame->size, &entry))
+        return false;
+    *report = (struct file_report){(enum file_report_kind)frame->fields[0], (uint32_t)frame->id,
+                                   entry.name, copy_entry(&entry)};
+    return true;
 }
 
 static bool is_too_large(const struct file_answer *answer) {
@@ -57,23 +85,17 @@ static bool is_too_large(const struct file_answer *answer) {
 }
 
 static bool take_entry(struct file_answer *answer, const struct files_entry *entry) {
-    struct guest_stat stat = {
-        (mode_t)entry->mode,    (int64_t)entry->size, entry->inode,
-        entry->times[0],        entry->times[1],      entry->times[2],
-        (uint32_t)entry->watch, entry->is_racy != 0,  entry->is_generated != 0,
-    };
     if (!answer->unfinished)
         answer->unfinished = inventory_create();
     if (!answer->inventories)
         answer->inventories = g_ptr_array_new_with_free_func(inventory_destroy);
     if (g_str_equal(entry->name, ".")) {
-        answer->unfinished->self = stat;
+        answer->unfinished->self = entry->stat;
         g_ptr_array_add(answer->inventories, g_steal_pointer(&answer->unfinished));
         return answer->inventories->len <= INVENTORIES_MAX;
     }
     answer->names++;
-    /* An empty target is that of a link which the guest may not read. */
-    struct inventory_entry known = {stat, S_ISLNK(stat.mode) ? g_strdup(entry->target) : NULL};
+    struct inventory_entry known = copy_entry(entry);
     g_hash_table_insert(answer->unfinished->entries, g_strdup(entry->name),
                         g_memdup2(&known, sizeof known));
     return true;
@@ -87,6 +109,8 @@ bool file_answer_take(struct file_answer *answer, const struct wire_frame *frame
         return g_byte_array_append(answer->content, bytes, (guint)frame->size)->len <=
                answer->content_max;
     }
+    if (frame->type != FILES_ENTRIES || answer->kind != OP_LIST)
+        return false;
     answer->bytes += frame->size;
     for (size_t at = 0, used; at < frame->size && !is_too_large(answer); at += used) {
         struct files_entry entry;
@@ -102,43 +126,87 @@ static bool explain_refusal(uint64_t code, struct fault *fault) {
     const struct file_refusal *row = file_refusals;
     while (row->code && ((uint64_t)row->code != code || code == EIO))
         row++;
-    if (code == ENOMEDIUM)
+    if (code == FILES_CONFLICT)
+        return fault_set(fault, EBUSY, "compare the two, and keep one",
+                         "the guest has changed the file since, and keeps its own");
+    if (code == FILES_IN_DOUBT)
+        return fault_set(fault, EIO, "it may have taken effect: look before you repeat it",
+                         "the guest had begun it, and did not finish");
+    if (code == FILES_NO_ROOT)
         return fault_set(fault, EIO, "make it with a command",
                          "the guest has no " GUEST_ROOT ", and it cannot be made");
     return fault_set(fault, row->code ? row->code : EIO, row->code ? row->cure : "try again",
                      "the guest says: %s", g_strerror(code < EHWPOISON ? (int)code : EIO));
 }
 
-static bool is_of_its_kind(const struct file_answer *answer, enum file_op_kind kind) {
-    if (kind == OP_STATFS)
-        return answer->space.f_frsize > 0 && answer->space.f_frsize <= BLOCK_SIZE_MAX;
-    for (guint i = 0; answer->inventories && i < answer->inventories->len; i++) {
-        mode_t type = ((const struct inventory *)answer->inventories->pdata[i])->self.mode & S_IFMT;
-        if (type != (kind == OP_READ ? S_IFREG : S_IFDIR))
+static bool take_records(struct file_answer *answer, const struct wire_frame *done,
+                         struct file_result *result) {
+    struct files_entry entry;
+    for (size_t at = 0, used; at < done->size; at += used) {
+        if (!(used =
+                  files_entry_decode((const uint8_t *)done->bytes + at, done->size - at, &entry)))
             return false;
+        if (g_str_equal(entry.name, FILES_SUBJECT) && !result->subject) {
+            answer->subject = copy_entry(&entry);
+            result->subject = &answer->subject;
+        } else if (!S_ISDIR(entry.stat.mode)) {
+            return false;
+        } else if (g_str_equal(entry.name, FILES_DIRECTORY)) {
+            answer->directory = entry.stat;
+            result->directory = &answer->directory;
+        } else {
+            answer->origin = entry.stat;
+            result->origin = &answer->origin;
+        }
     }
-    return answer->inventories && answer->inventories->len > 0;
+    return true;
 }
 
-bool file_answer_conclude(struct file_answer *answer, enum file_op_kind kind,
-                          const struct wire_frame *done, struct fault *fault) {
-    const uint64_t *fields = done->fields;
-    answer->space = (struct statvfs){
-        fields[DONE_BLOCK_SIZE],  fields[DONE_BLOCK_SIZE],       fields[DONE_BLOCKS],
-        fields[DONE_BLOCKS_FREE], fields[DONE_BLOCKS_AVAILABLE], fields[DONE_INODES],
-        fields[DONE_INODES_FREE], .f_namemax = FILES_NAME_MAX,
-    };
-    if (fields[DONE_ERRNO])
-        return explain_refusal(fields[DONE_ERRNO], fault);
+static bool is_of_its_kind(const struct file_answer *answer, const struct file_result *result) {
+    const uint64_t *figures = result->figures;
+    switch (answer->kind) {
+    case OP_LIST:
+        for (guint i = 0; answer->inventories && i < answer->inventories->len; i++) {
+            if (!S_ISDIR(((const struct inventory *)answer->inventories->pdata[i])->self.mode))
+                return false;
+        }
+        return answer->inventories && answer->inventories->len > 0;
+    case OP_STATFS:
+        return figures[0] > 0 && figures[0] <= BLOCK_SIZE_MAX;
+    case OP_READ:
+        return result->subject && S_ISREG(result->subject->stat.mode);
+    case OP_TEST_LOCK:
+        return figures[0] <= F_UNLCK && figures[1] <= INT64_MAX &&
+               figures[2] <= INT64_MAX - figures[1];
+    default:
+        return figures[0] <= INT64_MAX;
+    }
+}
+
+bool file_answer_conclude(struct file_answer *answer, const struct wire_frame *done,
+                          struct file_result *result, struct fault *fault) {
+    struct file_result failure = {fault, .has_opened = done->fields[DONE_HAS_OPENED] != 0};
+    struct file_result success = {NULL, failure.has_opened, .inventories = answer->inventories};
+    memcpy(success.figures, &done->fields[DONE_FIGURES], sizeof success.figures);
+    *result = failure;
+    if (done->fields[DONE_ERRNO])
+        return explain_refusal(done->fields[DONE_ERRNO], fault);
     if (is_too_large(answer))
         return fault_set(fault, E2BIG, "use a command in exec/",
                          "the directory is too large to list");
-    return is_of_its_kind(answer, kind) ||
-           fault_set(fault, EIO, "try again", "the guest's answer makes no sense");
+    if (!take_records(answer, done, &success) || !is_of_its_kind(answer, &success))
+        return fault_set(fault, EIO, "try again", "the guest's answer makes no sense");
+    success.content = answer->whole_content =
+        answer->content ? g_byte_array_free_to_bytes(g_steal_pointer(&answer->content))
+                        : g_bytes_new(NULL, 0);
+    *result = success;
+    return true;
 }
 
 void file_answer_finish(struct file_answer *answer) {
     g_clear_pointer(&answer->content, g_byte_array_unref);
+    g_clear_pointer(&answer->whole_content, g_bytes_unref);
     g_clear_pointer(&answer->inventories, g_ptr_array_unref);
     g_clear_pointer(&answer->unfinished, inventory_destroy);
+    g_clear_pointer(&answer->subject.target, g_free);
 }

@@ -2,31 +2,33 @@
 #pragma once
 
 #include "miosafs/core/guest/files.h"
-#include "miosafs/wire/files.h"
-
-#include <sys/statvfs.h>
 
 #define ANSWER_NAMES_MAX 1000000
 #define ANSWER_BYTES_MAX ((size_t)128 * 1024 * 1024)
 
-/* Appends it as a frame of that type; a store's data goes between two of them. */
-void file_message_append(GByteArray *out, uint8_t type, uint64_t id, const struct file_op *op);
-uint8_t file_message_type(enum file_op_kind kind);
+/* Appends its frame, after those of a write's data. */
+void file_message_append(GByteArray *out, uint64_t id, const struct file_op *op);
 
-/* Set the first field and zero the rest. */
+/* Takes FILES_REPORT. The name points into the frame, and the caller frees the target. */
+bool file_report_decode(const struct wire_frame *frame, struct file_report *report);
+
+/* Set the first two fields and zero the rest. */
 struct file_answer {
+    enum file_op_kind kind;
     size_t content_max;
     GByteArray *content;
+    GBytes *whole_content;
     GPtrArray *inventories;
     struct inventory *unfinished;
     size_t names, bytes;
-    struct statvfs space;
+    struct inventory_entry subject;
+    struct guest_stat directory, origin;
 };
 
 /* Takes FILES_ENTRIES or FILES_CONTENT. False if it breaks a rule. */
 bool file_answer_take(struct file_answer *answer, const struct wire_frame *frame);
 
-/* Takes FILES_DONE. False if the operation failed. */
-bool file_answer_conclude(struct file_answer *answer, enum file_op_kind kind,
-                          const struct wire_frame *done, struct fault *fault);
+/* Takes FILES_DONE. `result` points into the answer, or at `fault` if this returns false. */
+bool file_answer_conclude(struct file_answer *answer, const struct wire_frame *done,
+                          struct file_result *result, struct fault *fault);
 void file_answer_finish(struct file_answer *answer);

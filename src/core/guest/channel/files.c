@@ -1,31 +1,37 @@
 /* A guest's files over the channel: a job runs a tree's file server, and carries its calls. */
-#include "channel_private.h"
-#include "file_call.h"
+#include "file_link.h"
+#include "file_messages.h"
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/channel/channel.h"
+#include "miosafs/core/guest/plain/plain.h"
 
 #include <errno.h>
 
 #define BACKLOG_MAX (256 * 1024)
+#define AHEAD_MIN (1024 * 1024)
+#define LOCK_ANSWER_SIZE 256
+#define ASK_AGAIN_MS 200
 /* In halves of `timeout` with no progress: then the link is checked, and the server given up. */
 #define SILENCES_TO_CHECK 1
 #define SILENCES_TO_GIVE_UP 4
 
-struct file_link {
-    struct sandbox *sandbox;
-    enum file_tree tree;
-    struct channel_job *job; /* NULL between uses */
-    GHashTable *calls;       /* by id */
-    GQueue unsent;
-    size_t stores_begun; /* and not all sent */
-    GHashTable *handles; /* that the server may hold */
-    GByteArray *received;
-    uint64_t last_id;
-    struct timer deadline;
-    int silences;
-    file_listener *changed;
-    void *context;
+struct channel_file_call {
+    struct file_call *call;
+    uint64_t id;
+    enum {
+        CALL_QUEUED,
+        CALL_SENT,
+        CALL_BLOCKED,
+        CALL_DROPPED, /* it is not sent, and ends at the next turn of the loop */
+    } state;
+    GQueue *queue;
+    GList link;
+    struct output_mark heard; /* as it was sent */
+    struct file_answer answer;
+    struct timer ending;
 };
+
+static void on_gate_passed(struct gate_pass *pass, const struct fault *fault);
 
 /* A sandbox's part: one for each tree. */
 static void *create_links(void *sandbox) {
@@ -36,6 +42,7 @@ static void *create_links(void *sandbox) {
             tree,
             .calls = g_hash_table_new(g_int64_hash, g_int64_equal),
             .handles = g_hash_table_new(NULL, NULL),
+            .pass = {sandbox, MUST_NOT_WAKE, .done = on_gate_passed},
             .received = g_byte_array_new(),
         };
     return links;
@@ -44,50 +51,96 @@ static void *create_links(void *sandbox) {
 static void destroy_links(void *part) {
     g_autofree struct file_link *links = part;
     for (size_t i = 0; i < TREE_COUNT; i++) {
+        timer_stop(&links[i].entering);
+        waiter_leave(&links[i].pass.waiter);
         g_hash_table_unref(links[i].calls);
         g_hash_table_unref(links[i].handles);
         g_byte_array_unref(links[i].received);
     }
 }
 
-static struct file_link *link_of(struct sandbox *sandbox, enum file_tree tree) {
+struct file_link *file_link_of(struct sandbox *sandbox, enum file_tree tree) {
     static const struct part_kind kind = {"file links", create_links, destroy_links};
     return (struct file_link *)part_get(&sandbox->parts, &kind, sandbox) + tree;
 }
 
-static void tell(struct channel_file_call *call, const struct file_result *result) {
-    struct file_terms terms = call->terms;
-    call->terms.done = NULL;
-    if (terms.done)
-        terms.done(terms.context, result);
+static void enqueue(struct channel_file_call *own, GQueue *queue) {
+    if (own->queue)
+        g_queue_unlink(own->queue, &own->link);
+    if ((own->queue = queue))
+        g_queue_push_tail_link(queue, &own->link);
 }
 
-/* Closing the job makes the server undo the stores that it has begun. */
+static void take_out(struct file_link *link, struct channel_file_call *own) {
+    const struct file_op *op = &own->call->op;
+    enqueue(own, NULL);
+    g_hash_table_remove(link->calls, &own->id);
+    link->blocked_count -= own->state == CALL_BLOCKED;
+    link->ahead_size -= own->state == CALL_SENT && op->options & FILE_IS_AHEAD ? op->size : 0;
+}
+
+/* With no result, it takes the plain path. */
+static void hand_back(struct channel_file_call *own, const struct file_result *result) {
+    if (result)
+        own->call->done(own->call, result);
+    else
+        plain_files.start(own->call);
+    file_answer_finish(&own->answer);
+    g_free(own);
+}
+
+static void on_dropped(void *context) {
+    struct channel_file_call *own = context;
+    struct fault fault;
+    fault_set(&fault, ECANCELED, "try again", "the call was cancelled");
+    hand_back(own, &(struct file_result){.fault = own->call->op.kind == OP_CLOSE ? NULL : &fault});
+}
+
+static void drop(struct file_link *link, struct channel_file_call *own) {
+    take_out(link, own);
+    own->state = CALL_DROPPED;
+    timer_start(&own->ending, 0, on_dropped, own);
+}
+
+static int compare_ids(const void *first, const void *second) {
+    uint64_t one = ((const struct channel_file_call *)first)->id,
+             other = ((const struct channel_file_call *)second)->id;
+    return (one > other) - (one < other);
+}
+
+/* They have been taken out. A NULL fault sends them down the plain path. */
+static void fail_all(GList *calls, const struct fault *why, bool may_have_acted) {
+    for (const GList *each = calls; each; each = each->next) {
+        struct channel_file_call *own = each->data;
+        struct fault fault = why ? *why : (struct fault){0};
+        if (may_have_acted && own->state == CALL_SENT && own->call->op.kind >= OP_WRITE)
+            fault_doubt_outcome(&fault);
+        own->state = CALL_DROPPED;
+        hand_back(own, why ? &(struct file_result){.fault = &fault} : NULL);
+    }
+}
+
 static void end(struct file_link *link, const struct guest_end *how) {
     struct sandbox *sandbox = sandbox_ref(link->sandbox);
     struct guest_job *job = &g_steal_pointer(&link->job)->base;
-    g_autoptr(GList) calls = g_hash_table_get_values(link->calls);
-    g_hash_table_remove_all(link->calls);
+    struct file_listener *listener = *files_listener(sandbox, link->tree);
+    bool is_rerouted = how->fate == FATE_REROUTED;
+    struct fault fault;
+    fault_set(&fault, EIO, "try again", "the guest's file server has ended");
+    fault = how->fault ? *how->fault : fault;
+    g_autoptr(GList) calls = g_list_sort(g_hash_table_get_values(link->calls), compare_ids);
+    for (const GList *each = calls; each; each = each->next)
+        take_out(link, each->data);
     g_hash_table_remove_all(link->handles);
-    g_queue_init(&link->unsent);
-    link->stores_begun = 0;
     g_free(g_byte_array_steal(link->received, NULL));
+    link->received_size = link->promised_cue = link->promised_size = 0;
+    link->heard = link->reported = (struct output_mark){0};
     timer_stop(&link->deadline);
     job->ops->close(job);
-    if (link->changed)
-        link->changed(link->context, 0);
-    for (const GList *each = calls; each; each = each->next) {
-        struct channel_file_call *call = each->data;
-        struct fault fault;
-        fault_set(&fault, EIO, "try again", "the guest's file server has ended");
-        fault = how->fault ? *how->fault : fault;
-        bool may_have_acted = call->has_begun && !how->never_started;
-        if (may_have_acted && call->kind >= OP_MAKE)
-            fault_doubt_outcome(&fault);
-        tell(call, &(struct file_result){&fault, may_have_acted,
-                                         .was_rerouted = how->fate == FATE_REROUTED});
-        file_call_destroy(call);
-    }
+    if (listener && !is_rerouted)
+        listener->lost(listener);
+    fail_all(calls, is_rerouted ? NULL : &fault, !how->never_started);
+    catch_up_end(link, NULL);
     sandbox_unref(sandbox);
 }
 
@@ -97,14 +150,18 @@ static void fail(struct file_link *link, int code, const char *cause) {
     end(link, &(struct guest_end){.fault = &fault});
 }
 
+static bool is_idle(const struct file_link *link) {
+    return g_hash_table_size(link->calls) == link->blocked_count + link->at_gate.length;
+}
+
 static void on_silence(void *context);
 
 static void await_progress(struct file_link *link) {
-    if (g_hash_table_size(link->calls) > 0)
+    if (is_idle(link))
+        timer_stop(&link->deadline);
+    else
         timer_start(&link->deadline, link->sandbox->account->settings.timeout_ms / 2, on_silence,
                     link);
-    else
-        timer_stop(&link->deadline);
 }
 
 /* A start and a break have deadlines of their own. */
@@ -121,41 +178,50 @@ static void on_silence(void *context) {
         await_progress(link);
 }
 
-static void send_next(struct file_link *link, GByteArray *out) {
-    struct channel_file_call *call = g_queue_peek_head(&link->unsent);
-    link->stores_begun += !call->has_begun;
-    bool is_sent = file_call_send(call, out);
-    link->stores_begun -= is_sent;
-    /* A long store takes turns with the others. */
-    if (!is_sent && (call->is_in_order || link->stores_begun + 1 >= FILES_STORES_MAX))
-        return;
-    g_queue_unlink(&link->unsent, &call->link);
-    if (!is_sent) {
-        g_queue_push_tail_link(&link->unsent, &call->link);
-        return;
+/* Reads ahead keep the link full and no more, so that a small call waits behind little. */
+static struct channel_file_call *next_to_send(struct file_link *link) {
+    const struct channel_stream *stream = &link->job->stream;
+    if (stream->backlog >= BACKLOG_MAX)
+        return NULL;
+    bool has_room = (uint64_t)link->ahead_size < MAX(2 * stream->output_window, AHEAD_MIN);
+    return g_queue_peek_head(link->unsent.head || !has_room ? &link->unsent : &link->ahead);
+}
+
+static void send_due(struct file_link *link) {
+    struct channel_job *job = link->job;
+    link->is_sending = true;
+    for (struct channel_file_call *own; (own = next_to_send(link));) {
+        struct file_call *call = own->call;
+        g_autoptr(GByteArray) out = g_byte_array_new();
+        enqueue(own, NULL);
+        own->state = CALL_SENT;
+        own->heard = link->heard;
+        link->ahead_size += call->op.options & FILE_IS_AHEAD ? call->op.size : 0;
+        file_message_append(out, own->id, &call->op);
+        job->base.ops->write(&job->base, out->data, out->len);
+        if (call->taken)
+            call->taken(call);
     }
-    call->link.data = NULL;
-    if (call->kind == OP_RELEASE && g_hash_table_remove(link->calls, &call->id))
-        file_call_destroy(call);
+    link->is_sending = false;
 }
 
 /* An idle job is held, so that the server's reports draw no acknowledgement, which is activity. */
 static void advance(struct file_link *link) {
     struct channel_job *job = link->job;
-    g_autoptr(GByteArray) out = g_byte_array_new();
-    while (link->unsent.head && job->stream.backlog + out->len < BACKLOG_MAX)
-        send_next(link, out);
-    bool is_idle = g_hash_table_size(link->calls) == 0;
+    if (!job || link->is_sending)
+        return;
+    send_due(link);
+    bool holds = is_idle(link);
     job->is_pinned = g_hash_table_size(link->handles) > 0;
-    if (!is_idle || out->len > 0)
+    if (!holds)
         job->channel->used_at = clock_ms();
-    job->base.ops->write(&job->base, out->data, out->len);
-    if (is_idle && !job->stream.is_held)
-        job->stream.held_limit = job->stream.received + FILES_REPORTS_SIZE;
-    if (is_idle && (!job->stream.is_held || out->len > 0))
+    if (holds && !job->stream.is_held) {
+        job->stream.held_limit =
+            job->stream.received + FILES_REPORTS_SIZE + link->blocked_count * LOCK_ANSWER_SIZE;
         channel_review(job->channel);
-    job->base.ops->hold(&job->base, is_idle);
-    if (is_idle || !timer_is_running(&link->deadline))
+    }
+    job->base.ops->hold(&job->base, holds);
+    if (holds || !timer_is_running(&link->deadline))
         await_progress(link);
 }
 
@@ -165,35 +231,56 @@ static void on_progress(void *context) {
     advance(link);
 }
 
-static void conclude(struct file_link *link, struct channel_file_call *call,
+static bool has_handle(const struct file_link *link, const struct file_op *op) {
+    return g_hash_table_contains(link->handles, GSIZE_TO_POINTER(op->handle));
+}
+
+static void forget_handle(struct file_link *link, const struct file_op *op, bool has_opened) {
+    if (op->kind == OP_CLOSE || (op->options & FILE_OPENS && !has_opened))
+        g_hash_table_remove(link->handles, GSIZE_TO_POINTER(op->handle));
+}
+
+static void conclude(struct file_link *link, struct channel_file_call *own,
                      const struct wire_frame *done) {
-    struct file_answer *answer = &call->answer;
+    struct output_mark heard = own->heard;
+    struct file_result result;
     struct fault fault;
-    bool is_good = file_answer_conclude(answer, call->kind, done, &fault);
-    g_autoptr(GBytes) content = answer->content
-                                    ? g_byte_array_free_to_bytes(g_steal_pointer(&answer->content))
-                                    : g_bytes_new(NULL, 0);
-    g_hash_table_remove(link->calls, &call->id);
-    tell(call,
-         &(struct file_result){is_good            ? NULL
-                               : call->unreadable ? call->unreadable
-                                                  : &fault,
-                               true, true, .inventories = is_good ? answer->inventories : NULL,
-                               .content = content, .space = &answer->space});
-    file_call_destroy(call);
+    file_answer_conclude(&own->answer, done, &result, &fault);
+    take_out(link, own);
+    forget_handle(link, &own->call->op, result.has_opened);
+    /* To the other tree, which may show the same files, this answer is output. */
+    file_link_of(link->sandbox, !link->tree)->heard.uncued += own->call->op.kind >= OP_WRITE;
+    own->state = CALL_DROPPED;
+    hand_back(own, &result);
+    catch_up_advance(link, heard);
+}
+
+static bool take_report(const struct file_link *link, const struct wire_frame *frame) {
+    struct file_listener *listener = *files_listener(link->sandbox, link->tree);
+    struct file_report report;
+    if (!file_report_decode(frame, &report))
+        return false;
+    if (listener)
+        listener->report(listener, &report);
+    g_free(report.entry.target);
+    return true;
 }
 
 static bool take_frame(struct file_link *link, const struct wire_frame *frame) {
-    if (frame->type == FILES_CHANGED && link->changed)
-        link->changed(link->context, (uint32_t)frame->id);
-    if (frame->type == FILES_CHANGED || frame->type == FILES_BUSY)
-        return true;
-    struct channel_file_call *call = g_hash_table_lookup(link->calls, &frame->id);
-    if (!call || call->link.data)
+    if (frame->type == FILES_REPORT || frame->type == FILES_BUSY)
+        return frame->type == FILES_BUSY || take_report(link, frame);
+    struct channel_file_call *own = g_hash_table_lookup(link->calls, &frame->id);
+    if (!own || own->state == CALL_QUEUED)
         return false;
-    if (frame->type != FILES_DONE)
-        return file_answer_take(&call->answer, frame);
-    conclude(link, call, frame);
+    if (frame->type == FILES_BLOCKED && own->state == CALL_SENT &&
+        own->call->op.options & FILE_BLOCKS) {
+        own->state = CALL_BLOCKED;
+        link->blocked_count++;
+    } else if (frame->type == FILES_DONE) {
+        conclude(link, own, frame);
+    } else {
+        return file_answer_take(&own->answer, frame);
+    }
     return true;
 }
 
@@ -214,6 +301,8 @@ static void on_output(void *context, bool is_stderr, const void *bytes, size_t s
         return;
     }
     g_byte_array_remove_range(received, 0, (guint)at);
+    link->received_size += at;
+    catch_up_advance(link, link->reported);
     on_progress(link);
 }
 
@@ -229,7 +318,10 @@ static void start_job(struct file_link *link) {
     struct job_plan plan = {
         ROLE_FILES,
         .needs_channel = link->tree == TREE_ROOTFS,
-        .frame.fields = {[START_KIND] = KIND_PIPE, [START_HAS_INPUT] = 1, [START_IS_OWN] = 1},
+        .frame.fields = {[START_KIND] = KIND_PIPE,
+                         [START_HAS_INPUT] = 1,
+                         [START_IS_OWN] = 1,
+                         [START_TAKES_CUES] = 1},
         .directory = "/",
         .argv = (const char *[]){"miosafs-guest", "files",
                                  link->tree == TREE_ROOTFS ? "/" : GUEST_ROOT, NULL},
@@ -239,55 +331,118 @@ static void start_job(struct file_link *link) {
     link->job = (void *)job_start_on_channel(&owner, &plan, is_available ? NULL : &fault);
 }
 
-static struct guest_file_call *start(struct sandbox *sandbox, const struct file_op *op,
-                                     const struct file_terms *terms) {
-    struct file_link *link = link_of(sandbox, op->tree);
-    struct channel_file_call *call = file_call_create(++link->last_id, op);
-    call->base.ops = &channel_files;
-    call->terms = *terms;
-    call->link.data = call;
-    g_hash_table_insert(link->calls, &call->id, call);
-    g_queue_push_tail_link(&link->unsent, &call->link);
-    if (op->handle && op->kind != OP_RELEASE)
-        g_hash_table_add(link->handles, GSIZE_TO_POINTER(op->handle));
-    if (!link->job)
-        start_job(link);
+static void admit(struct file_link *link, struct channel_file_call *own) {
+    enqueue(own, own->call->op.options & FILE_IS_AHEAD ? &link->ahead : &link->unsent);
+}
+
+static void enter_gate(void *context) {
+    struct file_link *link = context;
+    if (link->at_gate.head && !link->pass.waiter.list)
+        gate_enter(&link->pass);
+}
+
+static void refuse_all_at_gate(struct file_link *link, const struct fault *fault) {
+    struct sandbox *sandbox = sandbox_ref(link->sandbox);
+    g_autoptr(GList) calls = NULL;
+    for (struct channel_file_call *own; (own = g_queue_peek_head(&link->at_gate));) {
+        if (link->job && own->call->op.kind == OP_CLOSE && has_handle(link, &own->call->op)) {
+            admit(link, own);
+            continue;
+        }
+        take_out(link, own);
+        forget_handle(link, &own->call->op, false);
+        calls = g_list_prepend(calls, own);
+    }
+    calls = g_list_reverse(calls);
     advance(link);
-    return &call->base;
+    fail_all(calls, fault, false);
+    sandbox_unref(sandbox);
 }
 
-static void on_cancelled(void *call) {
-    struct fault fault;
-    fault_set(&fault, ECANCELED, "try again", "the call was cancelled");
-    tell(call, &(struct file_result){.fault = &fault});
+static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
+    struct file_link *link = CONTAINER_OF(pass, struct file_link, pass);
+    const struct account *account = link->sandbox->account;
+    struct fault ending;
+    if (account->state == ACCOUNT_STOPPED && !account_is_open(account, &ending))
+        fault = &ending;
+    if (fault && fault->code == EBUSY && api_status(account->api).only_reserve_left) {
+        timer_start(&link->entering, ASK_AGAIN_MS, enter_gate, link);
+    } else if (fault) {
+        refuse_all_at_gate(link, fault);
+    } else if (link->at_gate.head) {
+        while (link->at_gate.head)
+            admit(link, link->at_gate.head->data);
+        if (!link->job)
+            start_job(link);
+        advance(link);
+    }
 }
 
-static void cancel(struct guest_file_call *base) {
-    struct channel_file_call *call = (void *)base;
-    if (call->kind < OP_MAKE)
-        timer_start(&call->cancelling, 0, on_cancelled, call);
+static void start(struct file_call *call) {
+    const struct file_op *op = &call->op;
+    struct file_link *link = file_link_of(call->sandbox, op->tree);
+    struct channel_file_call *own = call->state = g_new(struct channel_file_call, 1);
+    *own = (struct channel_file_call){
+        call, ++link->last_id, .link.data = own,
+        .answer = {op->kind, .content_max = op->kind == OP_READ ? (size_t)op->size : 0}};
+    call->backend = &channel_files;
+    g_hash_table_insert(link->calls, &own->id, own);
+    if (op->handle && op->options & FILE_OPENS)
+        g_hash_table_add(link->handles, GSIZE_TO_POINTER(op->handle));
+    bool closes = op->kind == OP_CLOSE;
+    if (closes && !has_handle(link, op)) {
+        drop(link, own);
+    } else if (link->job && !link->at_gate.head &&
+               (closes || sandbox_is_running(link->sandbox, &(struct fault){0}))) {
+        admit(link, own);
+        advance(link);
+    } else {
+        link->pass.reserved = call->reserved || (link->at_gate.head && link->pass.reserved);
+        enqueue(own, &link->at_gate);
+        if (!timer_is_running(&link->entering))
+            timer_start(&link->entering, 0, enter_gate, link);
+    }
+}
+
+/* Later calls may count on one that opens a handle. */
+static void cancel(struct file_call *call) {
+    struct file_link *link = file_link_of(call->sandbox, call->op.tree);
+    struct channel_file_call *own = call->state;
+    if (!g_hash_table_contains(link->calls, &own->id)) /* it is about to end */
+        return;
+    if (own->state == CALL_QUEUED && !(call->op.handle && call->op.options & FILE_OPENS)) {
+        drop(link, own);
+        advance(link);
+    } else if (call->op.options & FILE_BLOCKS && link->job) {
+        g_autoptr(GByteArray) out = g_byte_array_new();
+        stream_append_frame(out, &(struct wire_frame){.type = FILES_CANCEL, .id = own->id});
+        link->job->base.ops->write(&link->job->base, out->data, out->len);
+    }
 }
 
 static enum link_health use(struct sandbox *sandbox, enum file_tree tree) {
-    const struct channel_job *job = link_of(sandbox, tree)->job;
+    const struct channel_job *job = file_link_of(sandbox, tree)->job;
     if (!job || !job->has_started)
         return FILES_UNLINKED;
     job->channel->used_at = clock_ms();
     return job->channel->state == CHANNEL_OPEN ? FILES_LINKED : FILES_RECONNECTING;
 }
 
-static void listen_to(struct sandbox *sandbox, enum file_tree tree, file_listener *changed,
-                      void *context) {
-    struct file_link *link = link_of(sandbox, tree);
-    link->changed = changed;
-    link->context = context;
+static gboolean has_output(void *id G_GNUC_UNUSED, void *job, void *unused G_GNUC_UNUSED) {
+    return ((const struct channel_job *)job)->role <= ROLE_COMMAND;
 }
 
-static void release(struct sandbox *sandbox, enum file_tree tree, uint64_t handle) {
-    if (g_hash_table_remove(link_of(sandbox, tree)->handles, GSIZE_TO_POINTER(handle)))
-        start(sandbox, &(struct file_op){OP_RELEASE, "", .tree = tree, .handle = handle},
-              &(struct file_terms){0});
+static bool expects_output(struct sandbox *sandbox) {
+    return g_hash_table_find(channel_of(sandbox)->jobs, has_output, NULL) != NULL;
 }
 
-static const struct link_ops link_ops = {use, listen_to, release};
-const struct file_ops channel_files = {start, cancel, .link = &link_ops};
+const struct file_backend channel_files = {
+    CAN_LOCK | CAN_MANAGE_SPACE | CAN_GUARD | CAN_READ_AHEAD | CAN_LEAVE_WORKSPACE |
+        CAN_FOLLOW_HANDLES,
+    start,
+    cancel,
+    use,
+    catch_up_is_done,
+    catch_up_await,
+    expects_output,
+};

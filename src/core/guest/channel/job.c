@@ -1,6 +1,7 @@
 /* A job over the channel: what its owner does with it. job_events.c has what befalls it. */
 #include "channel_private.h"
 #include "miosafs/base/text.h"
+#include "miosafs/core/guest/changes.h"
 
 #include <errno.h>
 #include <string.h>
@@ -18,6 +19,7 @@ struct channel_job *job_ref(struct channel_job *job) {
 
 static void clear(void *memory) {
     struct channel_job *job = memory;
+    waiter_leave(&job->changes_made);
     stream_finish(&job->stream);
     g_free(job->failure);
     sandbox_unref(job->owner.sandbox);
@@ -113,8 +115,30 @@ void job_leave(struct channel_job *job) {
     channel_review(channel);
 }
 
+static void on_changes_made(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct channel_job *job = CONTAINER_OF(waiter, struct channel_job, changes_made);
+    stream_lift_fence(&job->stream);
+    if (job->stream.fences > 0)
+        changes_await_sent(job->owner.sandbox, NO_TREE, waiter);
+    send_soon(job);
+}
+
+/*
+ * Input arrives after the writes to files that were made before it. One fence waits for the changes
+ * under way now, and a second gathers what comes meanwhile.
+ */
+static void follow_changes(struct channel_job *job) {
+    if (job->role > ROLE_COMMAND || !changes_flush(job->owner.sandbox) || job->stream.fences > 1)
+        return;
+    stream_add_fence(&job->stream);
+    job->changes_made.wake = on_changes_made;
+    if (job->stream.fences == 1)
+        changes_await_sent(job->owner.sandbox, NO_TREE, &job->changes_made);
+}
+
 static void queue(struct guest_job *base, const struct wire_frame *frame) {
     struct channel_job *job = (void *)base;
+    follow_changes(job);
     stream_queue(&job->stream, frame);
     send_soon(job);
 }
@@ -216,6 +240,7 @@ static void attach(struct guest_job *base, int64_t patient_until) {
     job->patient_until = patient_until;
     job->caught_up_at = UINT64_MAX;
     g_clear_pointer(&job->failure, g_free);
+    waiter_leave(&job->changes_made);
     stream_take_over(&job->stream, text_random_id());
     join(job);
 }

@@ -3,6 +3,7 @@
 /* A program that does not read is sent no more than this, beyond what is on its way. */
 #define QUEUED_MAX ((uint64_t)512 * 1024)
 #define ACKNOWLEDGE_EVERY ((uint64_t)256 * 1024)
+#define FENCE 0 /* in place of a type */
 #define OFFSET_MAX ((uint64_t)1 << 60)
 
 /* Once it is counted, `bytes` is the whole frame. */
@@ -61,7 +62,7 @@ void stream_finish(struct channel_stream *stream) {
     g_queue_clear_full(&stream->unsent, free_piece);
     g_queue_clear_full(&stream->unconfirmed, free_piece);
     stream->resend = NULL;
-    stream->backlog = stream->in_flight = 0;
+    stream->backlog = stream->in_flight = stream->fences = 0;
 }
 
 void stream_take_over(struct channel_stream *stream, uint64_t token) {
@@ -100,13 +101,28 @@ void stream_queue(struct channel_stream *stream, const struct wire_frame *frame)
     } while (left > 0);
 }
 
+void stream_add_fence(struct channel_stream *stream) {
+    struct stream_piece fence = {FENCE, .bytes = g_byte_array_new()};
+    g_queue_push_tail(&stream->unsent, g_memdup2(&fence, sizeof fence));
+    stream->fences++;
+}
+
+void stream_lift_fence(struct channel_stream *stream) {
+    GList *link = stream->unsent.head;
+    while (((struct stream_piece *)link->data)->type != FENCE)
+        link = link->next;
+    free_piece(link->data);
+    g_queue_delete_link(&stream->unsent, link);
+    stream->fences--;
+}
+
 void stream_urge(struct channel_stream *stream, enum wire_type type, uint64_t value) {
     count_frame(stream, &(struct wire_frame){(uint8_t)type, .fields[COUNTED_VALUE] = value}, 0);
 }
 
 static void count_input(struct channel_stream *stream) {
     struct stream_piece *piece = g_queue_peek_head(&stream->unsent);
-    if (!piece || stream->in_flight >= stream->input_window ||
+    if (!piece || piece->type == FENCE || stream->in_flight >= stream->input_window ||
         stream->queued + stream->in_flight >=
             stream->input_window + MIN(QUEUED_MAX, 2 * stream->input_window))
         return;

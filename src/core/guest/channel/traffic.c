@@ -198,6 +198,7 @@ static bool on_frame(void *context, struct wire_frame *frame) {
     job_ref(job);
     uint64_t before = job->stream.received + job->stream.confirmed;
     uint64_t delivered = job->stream.delivered;
+    catch_up_follow(job, frame);
     bool is_sound = job_take_frame(job, frame);
     steer_windows(channel, job, job->stream.delivered - MIN(delivered, job->stream.delivered),
                   frame->type == WIRE_OUTPUT ? frame->size : 0);

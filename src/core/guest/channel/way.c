@@ -106,10 +106,12 @@ static struct guest_job *connect_port(const struct guest_start *start, int port)
     return job_start_on_channel(start, &plan, has_channel(start->sandbox, &fault) ? NULL : &fault);
 }
 
-static const struct file_ops *choose_files(struct sandbox *sandbox, enum file_tree tree) {
+/* A handle cannot move, so files that were opened on the plain path keep all calls there. */
+static const struct file_backend *choose_files(struct sandbox *sandbox, enum file_tree tree) {
     bool must = tree == TREE_ROOTFS || mode_of(sandbox) == CHANNEL_REQUIRE;
     return must || (has_channel(sandbox, &(struct fault){0}) &&
-                    clock_ms() >= channel_of(sandbox)->refused_until)
+                    clock_ms() >= channel_of(sandbox)->refused_until &&
+                    !plain_has_open_files(sandbox))
                ? &channel_files
                : &plain_files;
 }
@@ -142,7 +144,6 @@ const struct guest_ops channel_guest = {
     .start_command = start_command,
     .connect = connect_port,
     .files = choose_files,
-    .plain_files = &plain_files,
     .probe = plain_probe,
     .remove = remove_remote,
     .carry = script_carry,

@@ -3,6 +3,7 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/plain/inventory.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 /* A directory that nobody has asked for yet is listed only if it has at most this many files. */
@@ -48,9 +49,10 @@ static void list(GString *script, const struct file_op *op) {
                            "set -- ./* ./.[!.]* ./..?*; [ $# -le %d ] || exit; show \"$@\"; }\n"
                            "{ show ./* ./.[!.]* ./..?*\n",
                            GUESSED_ENTRIES_MAX);
-    for (guint i = 0; i < op->below->len; i++) {
+    g_auto(GStrv) below = g_strsplit(op->target, "/", -1);
+    for (guint i = 1; i < g_strv_length(below); i++) {
         g_string_append(script, "down ./");
-        text_append_shell_word(script, op->below->pdata[i]);
+        text_append_shell_word(script, below[i]);
         g_string_append_c(script, '\n');
     }
     g_string_append(script, "} | base64\n");
@@ -72,17 +74,33 @@ static void remove_file(GString *script, const struct file_op *op) {
                            S_ISDIR(op->mode) ? "rmdir" : "rm -f");
 }
 
+static void link_file(GString *script, const struct file_op *op) {
+    g_string_append(script, "has \"$f\" || gone; s=$PWD/$f\n");
+    go_to(script, op->target);
+    show_file(
+        g_string_append(script, "has \"$f\" && no 'File exists'; ln \"$s\" \"$f\" || exit\n"));
+}
+
 static void rename_file(GString *script, const struct file_op *op) {
     g_string_append(script, "has \"$f\" || gone; d=$PWD; s=$d/$f\n");
     go_to(script, op->target);
-    /* mv would move it into a directory, or into one that a link leads to. */
-    g_string_append(script, op->may_replace
-                                ? "if [ -d \"$f\" ]; then if [ -h \"$f\" ]; then rm \"$f\"\n"
-                                  "elif [ -d \"$s\" ] && [ ! -h \"$s\" ]; then rmdir \"$f\"\n"
-                                  "else no 'Is a directory'; fi || exit; fi\n"
-                                : "has \"$f\" && no 'File exists'\n");
-    g_string_append(script, "mv -f \"$s\" \"$f\" || exit\n"
-                            "{ show \"$f\"; cd \"$d\" && show; } | base64\n");
+    /* mv would move it into a directory, or into one that a link leads to. Only GNU's can be told.
+     */
+    g_string_append(script,
+                    op->options & FILE_MAY_REPLACE
+                        ? "v='mv -f'; if [ -d \"$f\" ]; then r=rmdir\n"
+                          "if [ -h \"$f\" ]; then r=rm\n"
+                          "elif [ ! -d \"$s\" -o -h \"$s\" ]; then no 'Is a directory'; fi\n"
+                          "mv --version >/dev/null 2>&1 && v='mv -fT' || $r \"$f\" || exit\n"
+                          "elif [ ! -h \"$f\" -a ! -h \"$s\" -a \"$f\" -ef \"$s\" ]; then v=:; fi\n"
+                        : "v='mv -f'; has \"$f\" && no 'File exists'\n");
+    /* Tools on the mount's side cannot see owners, so an editor's save could not keep them. */
+    g_string_append(
+        script, "own() { chown $1 \"$s\" || chgrp ${1#*:} \"$s\"; } 2>/dev/null; o=\n"
+                "if [ -f \"$f\" -a ! -h \"$f\" -a -f \"$s\" -a ! -h \"$s\" ]; then\n"
+                "o=$(stat -c %u:%g \"$s\"); n=$(stat -c %u:%g \"$f\"); [ $n = $o ] || own $n; fi\n"
+                "$v \"$s\" \"$f\" || { [ -z \"$o\" ] || own $o; exit 1; }\n"
+                "{ show \"$f\"; cd \"$d\" && show; } | base64\n");
 }
 
 static void touch(GString *script, const char *which, struct timespec time, const char *file) {
@@ -117,79 +135,163 @@ static void set_attributes(GString *script, const struct file_attributes *attrib
     }
 }
 
+/* A descriptor stays with its file, so one that another has replaced can do no more. */
+static void check_file(GString *script, const struct file_op *op) {
+    g_string_append(script, "has \"$f\" || gone; [ -f \"$f\" -a ! -h \"$f\" ]");
+    if (op->known.inode && !(op->options & FILE_OPENS_ANY))
+        g_string_append_printf(script, " && [ $(stat -c %%i \"$f\") = %" G_GUINT64_FORMAT " ]",
+                               op->known.inode);
+    g_string_append(script, " || no 'Stale file handle'\n");
+}
+
 static void change_attributes(GString *script, const struct file_op *op) {
-    g_string_append(script, S_ISLNK(op->mode) ? "[ -h \"$f\" ] || gone\n"
-                                              : "[ -e \"$f\" ] && [ ! -h \"$f\" ] || gone\n");
-    if (op->shows_before)
-        show_file(script);
+    if (op->handle)
+        check_file(script, op);
+    else
+        g_string_append(script, S_ISLNK(op->mode) ? "[ -h \"$f\" ] || gone\n"
+                                                  : "[ -e \"$f\" ] && [ ! -h \"$f\" ] || gone\n");
     set_attributes(script, &op->attributes, "\"$f\"");
     show_file(script);
 }
 
-static void store(GString *script, const struct file_op *op) {
-    /* The new content waits beside the file, so that one rename puts it in place. */
-    g_string_append_printf(script,
-                           "u=$w/%s; t=./%s.new; trap 'rm -f \"$t\" \"$u\" 2>/dev/null' 0\n"
-                           "[ -d \"$f\" ] && no 'Is a directory'; umask 077\n",
-                           op->staged, op->staged);
-    if (op->is_new)
-        g_string_append(script, "has \"$f\" && no 'File exists'\n");
-    g_autofree char *base64 = op->bytes ? g_base64_encode(op->bytes, (size_t)op->size) : NULL;
-    if (base64)
-        g_string_append_printf(script, "printf %%s '%s' | base64 -d >\"$t\" || exit\n", base64);
-    else
-        g_string_append(script, "if [ -O \"$u\" ]; then mv -f \"$u\" \"$t\"\n"
-                                "else cat \"$u\" >\"$t\" && rm -f \"$u\"; fi || exit\n");
-    g_string_append_printf(script,
-                           "n=$(stat -c %%s \"$t\") || exit; [ $n = %" G_GINT64_FORMAT
-                           " ] || no 'the data arrived cut short'\n",
-                           op->size);
-    /* In place, as the guest may have the file open for its own appends. */
-    if (op->appends || op->in_place) {
-        g_string_append_printf(script, "if [ -f \"$f\" ]; then cat \"$t\" %s\"$f\" || exit\n",
-                               op->appends ? ">>" : ">");
-        set_attributes(script, &op->attributes, "\"$f\"");
-        show_file(script);
-        g_string_append(script, "exit; fi\n");
-    }
-    if (op->attributes.mode < 0)
-        g_string_append_printf(script,
-                               "m=%04o; [ -f \"$f\" ] && m=$(stat -Lc %%a \"$f\")\n"
-                               "chmod \"$m\" \"$t\" || exit\n",
-                               op->mode & ALLPERMS);
-    set_attributes(script, &op->attributes, "\"$t\"");
-    show_file(g_string_append(script, "mv -f \"$t\" \"$f\" || exit; trap - 0\n"));
+static void sync_file(GString *script, const struct file_op *op) {
+    g_string_append_printf(script, "sync %s || exit\nshow | base64\n",
+                           op->options & FILE_WHOLE_DISK ? "" : "\"$f\"");
 }
 
-static void stage(GString *script, const struct file_op *op) {
-    g_string_append_printf(script,
-                           "[ -f \"$f\" ] && [ ! -h \"$f\" ] || gone\n"
-                           "ln \"$f\" \"$w/%s\" 2>/dev/null || cp \"$f\" \"$w/%s\" || exit\n",
-                           op->staged, op->staged);
-    show_file(script);
-}
-
-static void discard(GString *script, const struct file_op *op G_GNUC_UNUSED) {
+static void do_nothing(GString *script, const struct file_op *op G_GNUC_UNUSED) {
     g_string_append(script, "show | base64\n");
 }
 
-char *file_script(const struct file_op *op) {
-    static void (*const writers[])(GString *, const struct file_op *) = {
-        [OP_LIST] = list,
-        [OP_STAGE] = stage,
-        [OP_DISCARD] = discard,
-        [OP_MAKE] = make,
-        [OP_REMOVE] = remove_file,
-        [OP_RENAME] = rename_file,
-        [OP_SET_ATTRIBUTES] = change_attributes,
-        [OP_STORE] = store,
-    };
-    GString *script = g_string_new(NULL);
-    for (guint i = 0; op->discards && i < op->discards->len; i++)
-        g_string_append_printf(script, "rm -f " GUEST_ROOT "/%s 2>/dev/null\n",
-                               (const char *)op->discards->pdata[i]);
-    g_string_append(g_string_append(script, prelude), inventory_shell_function);
+static GString *begin(const struct file_op *op) {
+    GString *script = g_string_append(g_string_new(prelude), inventory_shell_function);
     (op->kind == OP_LIST ? enter : go_to)(script, op->path);
+    return script;
+}
+
+char *file_script(const struct file_op *op) {
+    static void (*const writers[OP_COUNT])(GString *, const struct file_op *) = {
+        [OP_LIST] = list,           [OP_SYNC] = sync_file,
+        [OP_CATCH_UP] = do_nothing, [OP_MAKE] = make,
+        [OP_LINK] = link_file,      [OP_REMOVE] = remove_file,
+        [OP_RENAME] = rename_file,  [OP_SET_ATTRIBUTES] = change_attributes,
+    };
+    GString *script = begin(op);
     writers[op->kind](script, op);
     return g_string_free(script, FALSE);
+}
+
+/* Leaves in $m the mode that the file is to get at the end, if any. */
+static void open_file(GString *script, const struct file_op *op, int flags) {
+    mode_t mode = op->mode & ALLPERMS, first_mode = (mode & DEFFILEMODE) | S_IWUSR;
+    g_string_append(script, "m=\n");
+    if (flags & O_CREAT) {
+        g_string_append_printf(
+            script, "if has \"$f\"; then %s\nelse (umask %03o; %s\"$f\") || exit\n",
+            flags & O_EXCL ? "no 'File exists'"
+                           : "[ -d \"$f\" -a ! -h \"$f\" ] && no 'Is a directory'",
+            ~first_mode & ACCESSPERMS, flags & O_EXCL ? "set -C; : >" : ": >>");
+        if (mode != first_mode)
+            g_string_append_printf(script, "m=%04o\n", mode);
+        g_string_append(script, "fi\n");
+    }
+    check_file(script, op);
+}
+
+static char *finish(GString *script, const struct file_attributes *attributes) {
+    g_string_append(script, "[ -z \"$m\" ] || chmod $m \"$f\" || exit\n");
+    set_attributes(script, attributes, "\"$f\"");
+    show_file(script);
+    return g_string_free(script, FALSE);
+}
+
+char *file_script_open(const struct file_op *op) {
+    static const char *const tests[] = {
+        [O_RDONLY] = "-r \"$f\"", [O_WRONLY] = "-w \"$f\"", [O_RDWR] = "-r \"$f\" -a -w \"$f\""};
+    GString *script = begin(op);
+    open_file(script, op, op->flags);
+    g_string_append_printf(script, "[ \"$m\" ] || [ %s ] || no 'Permission denied'\n",
+                           tests[MIN(op->flags & O_ACCMODE, O_RDWR)]);
+    return finish(script, &NO_ATTRIBUTES);
+}
+
+char *file_script_look(const struct file_op *op, const char *staged) {
+    GString *script = begin(op);
+    check_file(script, op);
+    if (staged)
+        g_string_append_printf(script,
+                               "ln \"$f\" \"$w/%s\" 2>/dev/null || cp \"$f\" \"$w/%s\" || exit\n",
+                               staged, staged);
+    show_file(script);
+    return g_string_free(script, FALSE);
+}
+
+/* Defines `from N`, which prints the bytes from the Nth on. */
+static void offer_bytes(GString *script, const struct file_batch *batch, const char *staged,
+                        int64_t size) {
+    if (staged) {
+        g_string_append_printf(script,
+                               "u=$w/%s; trap 'rm -f \"$u\"' 0; from() { tail -c +$1 \"$u\"; }\n"
+                               "[ \"$(stat -c %%s \"$u\")\" = %" G_GINT64_FORMAT
+                               " ] || no 'the data arrived cut short'\n",
+                               staged, size);
+    } else if (size > 0) {
+        g_autofree char *base64 = g_base64_encode(batch->bytes->data, (size_t)size);
+        g_string_append_printf(script, "from() { printf %%s '%s' | base64 -d | tail -c +$1; }\n",
+                               base64);
+    }
+}
+
+static void take_steps(GString *script, const GArray *steps, int64_t size) {
+    int64_t used = 0, end = -1; /* of the file, where the steps so far tell it */
+    for (guint i = 0; i < steps->len; i++) {
+        struct file_step step = g_array_index(steps, struct file_step, i);
+        bool adds = step.offset == STEP_APPENDS || (end == 0 && step.offset == 0);
+        if (step.offset == STEP_RESIZES && step.size == 0)
+            g_string_append(script, "true >\"$f\"");
+        else if (step.offset == STEP_RESIZES)
+            g_string_append_printf(script, "truncate -s %" G_GINT64_FORMAT " \"$f\"", step.size);
+        else if (adds && used + step.size == size)
+            g_string_append_printf(script, "from %" G_GINT64_FORMAT " >>\"$f\"", used + 1);
+        else if (adds)
+            g_string_append_printf(script,
+                                   "put %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " oflag=append",
+                                   used + 1, step.size);
+        else
+            g_string_append_printf(script,
+                                   "put %" G_GINT64_FORMAT " %" G_GINT64_FORMAT
+                                   " oflag=seek_bytes seek=%" G_GINT64_FORMAT,
+                                   used + 1, step.size, step.offset);
+        g_string_append(script, " || quit\n");
+        used += step.offset == STEP_RESIZES ? 0 : step.size;
+        end = step.offset == STEP_RESIZES ? step.size : -1;
+    }
+}
+
+/* A new file often gets the number of one that was just removed. BusyBox tells no birth time. */
+static void check_birth(GString *script, struct timespec last_seen) {
+    g_string_append_printf(script,
+                           "set -- $(stat -c '%%.9W %%.9Z' \"$f\" | tr -d .)\n"
+                           "[ \"$1\" -gt %lld%09ld -a \"$1\" -le \"$2\" ] 2>/dev/null && "
+                           "no 'Stale file handle'\n",
+                           (long long)last_seen.tv_sec, last_seen.tv_nsec);
+}
+
+char *file_script_store(const struct file_op *op, int flags, const struct file_batch *batch,
+                        const char *staged) {
+    GString *script = begin(op);
+    int64_t size = file_batch_size(batch);
+    offer_bytes(script, batch, staged, size);
+    open_file(script, op, flags);
+    /* The open has checked the rights, and a later chmod takes none from a descriptor. */
+    g_string_append(script, "put() { from $1 2>/dev/null | head -c $2 |\n"
+                            "dd of=\"$f\" bs=65536 conv=notrunc status=none $3 $4; }\n"
+                            "quit() { [ -z \"$m\" ] || chmod $m \"$f\"; exit 1; }\n");
+    if (op->known.inode && !(op->options & FILE_OPENS_ANY) && op->known.ctime.tv_sec > 0)
+        check_birth(script, op->known.ctime);
+    if (!(flags & O_CREAT))
+        g_string_append(script,
+                        "[ -w \"$f\" ] || { m=$(stat -c %a \"$f\"); chmod u+w \"$f\"; } || exit\n");
+    take_steps(script, batch->steps, size);
+    return finish(script, &op->attributes);
 }

@@ -9,8 +9,18 @@
 /* The inventories follow it, in base64. Before it, a shell may have printed a greeting. */
 #define OUTPUT_MARK "@miosafs@"
 
-/* What DISCARDS_MAX discards add. */
-#define DISCARD_BYTES_MAX 320
-
-/* For any operation but a transfer. The caller frees it. */
+/* The caller frees each. This one is for a listing, a sync, or a change that is no write. */
 char *file_script(const struct file_op *op);
+
+/* Does what the open's flags say, if the guest's user may, and shows the file. */
+char *file_script_open(const struct file_op *op);
+
+/* Shows the file; and gives it the second name `staged` in the root, unless that is NULL. */
+char *file_script_look(const struct file_op *op, const char *staged);
+
+/*
+ * Opens with `flags`, and takes the batch's steps in the file's own inode. Their bytes are in the
+ * upload `staged`, or else in the script.
+ */
+char *file_script_store(const struct file_op *op, int flags, const struct file_batch *batch,
+                        const char *staged);

@@ -1,141 +1,246 @@
-/* A guest's files: the service moves whole ones, and a script does everything else. */
+/*
+ * A guest's files on the plain path: the service moves whole ones, and a script does all else.
+ * Requests may overtake each other, so calls that could disturb each other take turns.
+ */
+#include "file_call.h"
 #include "file_scripts.h"
-#include "miosafs/core/guest/plain/exec.h"
-#include "miosafs/core/guest/plain/inventory.h"
+#include "miosafs/base/spool.h"
+#include "miosafs/base/text.h"
 #include "miosafs/core/guest/plain/plain.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
-#define COPY_BYTES_PER_MS 10000
-/* What the service passes on of a command's output. */
-#define OUTPUT_MAX 10000000
-/* Escaped, it stays under the 8 KiB that servers allow for a request line. */
-#define URL_PATH_MAX 2000
-
-struct plain_file_call {
-    struct guest_file_call base;
-    struct file_terms terms;
-    bool changes_something;
-    struct exec_call *script; /* one of the two */
-    struct api_call *transfer;
-};
-
-static GPtrArray *decode(const char *output, size_t size) {
-    const char *start = size ? memmem(output, size, OUTPUT_MARK, strlen(OUTPUT_MARK)) : NULL;
-    if (!start)
-        return NULL;
-    start += strlen(OUTPUT_MARK);
-    size -= (size_t)(start - output);
-    g_autoptr(GByteArray) bytes = g_byte_array_sized_new((guint)(size / 4 * 3 + 3));
-    size_t decoded = g_base64_decode_step(start, size, bytes->data, &(int){0}, &(guint){0});
-    return inventory_parse((const char *)bytes->data, decoded);
+static void *create_part(void *sandbox G_GNUC_UNUSED) {
+    struct plain_files *files = g_new(struct plain_files, 1);
+    *files = (struct plain_files){.handles = g_hash_table_new(NULL, NULL),
+                                  .copies = g_hash_table_new(NULL, NULL),
+                                  .abandoned = g_ptr_array_new()};
+    g_snprintf(files->staged_prefix, sizeof files->staged_prefix, ".miosafs-%s-",
+               text_of_id(text_random_id()).text);
+    return files;
 }
 
-static GPtrArray *read_inventories(const struct api_result *reply, struct fault *fault) {
-    size_t size = 0, said_size = 0;
-    const char *output = reply->output ? g_bytes_get_data(reply->output, &size) : NULL;
-    const char *said =
-        reply->error_output ? g_bytes_get_data(reply->error_output, &said_size) : NULL;
-    GPtrArray *inventories = reply->exit.code == 0 ? decode(output, size) : NULL;
-    if (inventories && !reply->exit.timed_out)
-        return inventories;
-    g_clear_pointer(&inventories, g_ptr_array_unref);
-    inventory_explain_failure(said, said_size, fault);
-    if (reply->exit.timed_out)
-        fault_set(fault, ETIMEDOUT,
-                  "try again, or mount with a longer timeout=", "the guest did not finish in time");
-    else if (size >= OUTPUT_MAX || reply->was_cut_short)
-        fault_set(fault, E2BIG, "use a command in exec/", "the directory is too large to list");
-    /* Even a good listing complains of the patterns that matched nothing. */
-    else if (reply->exit.code == 0 && (said_size == 0 || fault->code == ENOENT))
-        fault_set(fault, EIO, "try again", "the guest's answer is cut short or makes no sense");
-    g_strlcpy(fault->request_id, reply->request_id, sizeof fault->request_id);
-    return NULL;
+static void destroy_part(void *part) {
+    g_autofree struct plain_files *files = part;
+    g_hash_table_unref(files->handles);
+    g_hash_table_unref(files->copies);
+    g_ptr_array_unref(files->abandoned);
 }
 
-static void on_reply(void *context, struct api_result *reply) {
-    g_autofree struct plain_file_call *call = context;
-    g_autoptr(GPtrArray) inventories = NULL;
-    struct fault fault = {0};
-    if (call->script && (!reply->fault || reply->was_cut_short))
-        inventories = read_inventories(reply, &fault);
-    else if (reply->fault)
-        fault = *reply->fault;
-    bool failed = !inventories && (call->script || reply->fault);
-    /* Only a script's own complaint shows that it has changed nothing. */
-    if (failed && call->changes_something && reply->may_have_acted && reply->exit.code == 0)
-        fault_doubt_outcome(&fault);
-    call->terms.done(call->terms.context, &(struct file_result){
-                                              .fault = failed ? &fault : NULL,
-                                              .may_have_acted = reply->may_have_acted,
-                                              .was_answered = !reply->fault,
-                                              .was_busy = reply->http_status == 409,
-                                              .inventories = inventories,
-                                          });
+static const struct part_kind kind = {"plain files", create_part, destroy_part};
+
+bool plain_has_open_files(const struct sandbox *sandbox) {
+    const struct plain_files *files = part_find(&sandbox->parts, &kind);
+    return files && (g_hash_table_size(files->handles) > 0 || files->calls.length > 0);
 }
 
-static bool may_send(void *context, struct fault *fault) {
-    const struct plain_file_call *call = context;
-    return call->terms.may_send(call->terms.context, fault);
+struct staged_name plain_staged_name(const struct plain_files *files, void *number) {
+    struct staged_name name;
+    g_snprintf(name.text, sizeof name.text, "%s%zu", files->staged_prefix,
+               GPOINTER_TO_SIZE(number));
+    return name;
 }
 
-static struct guest_file_call *start(struct sandbox *sandbox, const struct file_op *op,
-                                     const struct file_terms *given) {
-    struct plain_file_call *call = g_new(struct plain_file_call, 1);
-    *call =
-        (struct plain_file_call){{&plain_files}, *given, .changes_something = op->kind >= OP_MAKE};
-    struct api *api = sandbox->account->api;
-    const char *id = sandbox->facts->id;
-    struct api_terms terms = {on_reply, call, .reserved = given->reserved, .patient = true,
-                              .may_send = may_send};
-    g_autofree char *path = g_strconcat(GUEST_ROOT, op->staged ? "/" : op->path, op->staged, NULL);
-    if (op->kind == OP_DOWNLOAD) {
-        call->transfer = api_download(api, id, path, op->spool, &terms);
-    } else if (op->kind == OP_UPLOAD) {
-        call->transfer = api_upload(api, id, path, op->fd, op->offset, op->size, &terms);
+bool plain_call_changes(const struct plain_call *own) {
+    const struct file_op *op = &own->call->op;
+    return op->kind >= OP_WRITE || (op->options & FILE_OPENS && op->flags & O_CREAT);
+}
+
+static const char *second_path(const struct file_op *op) {
+    return op->kind == OP_RENAME || op->kind == OP_LINK ? op->target : NULL;
+}
+
+static bool is_within(const char *path, const char *ancestor) {
+    size_t length = ancestor ? strlen(ancestor) : 0;
+    return path && ancestor && strncmp(path, ancestor, length) == 0 &&
+           (!path[length] || path[length] == '/');
+}
+
+static bool moves_from_under(const struct file_op *op, const struct file_op *other) {
+    const char *moved[] = {op->path, second_path(op)};
+    for (size_t i = 0; (op->kind == OP_RENAME || op->kind == OP_REMOVE) && i < 2; i++) {
+        if (is_within(other->path, moved[i]) || is_within(second_path(other), moved[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool must_follow(const struct plain_call *later, const struct plain_call *earlier) {
+    const struct file_op *one = &later->call->op, *other = &earlier->call->op;
+    bool syncs_it =
+        one->kind == OP_SYNC && other->kind >= OP_WRITE && is_within(other->path, one->path);
+    return syncs_it || (one->file && one->file == other->file) || moves_from_under(one, other) ||
+           moves_from_under(other, one);
+}
+
+static bool would_show(const struct plain_call *listing, const struct plain_call *change) {
+    const struct file_op *op = &listing->call->op;
+    if (op->kind != OP_LIST || !plain_call_changes(change) ||
+        change->request.kind != REQUEST_SCRIPT)
+        return false;
+    g_autofree char *deepest = g_strconcat(op->path, op->target, NULL);
+    const char *paths[] = {change->call->op.path, second_path(&change->call->op)};
+    for (size_t i = 0; i < 2 && paths[i]; i++) {
+        const char *slash = strrchr(paths[i], '/');
+        g_autofree char *directory = g_strndup(paths[i], slash ? (size_t)(slash - paths[i]) : 0);
+        if (is_within(paths[i], op->path) && is_within(deepest, directory))
+            return true;
+    }
+    return false;
+}
+
+/* A listing that ran beside a change could be answered after it, and undo it here. */
+static bool holds_up(const struct plain_call *other, bool is_earlier,
+                     const struct plain_call *own) {
+    if (own->state == PLAIN_QUEUED)
+        return is_earlier && must_follow(own, other);
+    return (other->state == PLAIN_REQUESTING ||
+            (is_earlier && other->state == PLAIN_AWAITING_TURN)) &&
+           (would_show(own, other) || would_show(other, own));
+}
+
+/* One that may use the reserve must not wait for one that may not. */
+static bool has_turn(const struct plain_call *own) {
+    bool is_earlier = true, is_free = true;
+    for (const GList *link = own->files->calls.head; link && (is_free || own->call->reserved);
+         link = link->next) {
+        struct plain_call *other = link->data;
+        is_earlier &= other != own;
+        if (other == own || !holds_up(other, is_earlier, own))
+            continue;
+        is_free = false;
+        if (own->call->reserved && !other->call->reserved) {
+            other->call->reserved = true;
+            plain_request_promote(other);
+        }
+    }
+    return is_free;
+}
+
+static void begin(void *context) {
+    struct plain_call *own = context;
+    const struct file_op *op = &own->call->op;
+    struct fault fault;
+    if (own->is_cancelled) {
+        fault_set(&fault, ECANCELED, "try again", "the call was cancelled");
+    } else if (op->kind == OP_LOCK || op->kind == OP_TEST_LOCK ||
+               op->options & FILE_OPENS_FOR_LOCKS) {
+        fault_set(&fault, ENOLCK, "see `channel` in status", "a lock needs the channel");
+    } else if (op->kind == OP_STATFS || op->kind == OP_SEEK || op->kind == OP_ALLOCATE ||
+               op->kind == OP_COPY || op->journal) {
+        fault_set(&fault, EOPNOTSUPP, "see `channel` in status", "this needs the channel");
+    } else if (!plain_find_handle(own)) {
+        fault_set(&fault, ESTALE, "open it again", "the file is no longer open in the guest");
     } else {
-        g_autofree char *text = file_script(op);
-        terms.timeout_ms = sandbox->account->settings.timeout_ms + op->size / COPY_BYTES_PER_MS;
-        int64_t limit_sec = exec_timeout_sec(sandbox, (terms.timeout_ms + 999) / 1000, 0);
-        call->script =
-            exec_run(sandbox, &(struct exec_script){text, .timeout_sec = limit_sec}, &terms);
+        if (op->kind == OP_READ)
+            plain_read(own);
+        else if (op->kind == OP_WRITE)
+            plain_write(own);
+        else if (op->kind == OP_CLOSE)
+            plain_close(own);
+        else if (op->path)
+            plain_request(own, REQUEST_SCRIPT, file_script(op), plain_end);
+        else
+            plain_end(own, NULL);
+        return;
     }
-    return &call->base;
+    plain_end(own, &fault);
 }
 
-static void cancel(struct guest_file_call *base) {
-    const struct plain_file_call *call = (void *)base;
-    exec_call_withdraw(call->script);
-    api_call_cancel(call->transfer);
-}
-
-static void promote(struct guest_file_call *base) {
-    const struct plain_file_call *call = (void *)base;
-    exec_call_promote(call->script);
-    api_call_promote(call->transfer);
-}
-
-/* The service speaks JSON, and may trim or refuse what is not plain text. */
-static bool fits_url(const char *path) {
-    size_t length = strlen(path);
-    for (size_t i = 0; i < length; i++) {
-        if (g_ascii_iscntrl(path[i]))
-            return false;
+void plain_give_turns(struct plain_files *files) {
+    for (const GList *link = files->calls.head; link; link = link->next) {
+        struct plain_call *own = link->data;
+        if (own->state == PLAIN_AWAITING_TURN && has_turn(own)) {
+            plain_request_begin(own);
+        } else if (own->state == PLAIN_QUEUED && has_turn(own)) {
+            own->state = PLAIN_AT_WORK;
+            timer_start(&own->timer, 0, begin, own);
+        }
     }
-    return length <= URL_PATH_MAX && !g_str_has_suffix(path, " ") &&
-           g_utf8_validate(path, -1, NULL);
 }
 
-static bool needs_staging(const struct sandbox *sandbox, const struct file_op *op) {
-    if (op->kind == OP_DOWNLOAD)
-        return !fits_url(op->path);
-    g_autofree char *script = file_script(op);
-    int64_t length = (int64_t)strlen(script) + DISCARD_BYTES_MAX + (op->size + 2) / 3 * 4;
-    /* exec_run then encodes all of it once more. */
-    if (!g_utf8_validate(script, -1, NULL))
-        length += length / 2;
-    return length > (int64_t)exec_inline_max(sandbox);
+const struct inventory_entry *plain_subject(const struct plain_call *own) {
+    const struct file_op *op = &own->call->op;
+    const char *path = second_path(op) ? op->target : op->path;
+    const struct inventory *first = own->inventories ? own->inventories->pdata[0] : NULL;
+    return first && *path ? g_hash_table_lookup(first->entries, strrchr(path, '/') + 1) : NULL;
 }
 
-const struct file_ops plain_files = {start, cancel, promote, needs_staging, NULL};
+static gboolean is_staged(void *name, void *entry G_GNUC_UNUSED, void *files) {
+    return g_str_has_prefix(name, ((struct plain_files *)files)->staged_prefix);
+}
+
+static void on_discarded(struct file_call *call, const struct file_result *result G_GNUC_UNUSED) {
+    account_release(call->sandbox->account);
+    sandbox_unref(call->sandbox);
+    g_free(call);
+}
+
+/* It is deleted now, or else with a later request. */
+static void abandon_staged(const struct plain_call *own) {
+    struct file_call call = {
+        sandbox_ref(own->call->sandbox), {OP_CATCH_UP, .path = ""}, .done = on_discarded};
+    g_ptr_array_add(own->files->abandoned, own->staged);
+    account_hold(call.sandbox->account);
+    plain_files.start(g_memdup2(&call, sizeof call));
+}
+
+void plain_end(struct plain_call *own, const struct fault *fault) {
+    struct file_call *call = own->call;
+    struct sandbox *sandbox = sandbox_ref(call->sandbox);
+    struct file_result *result = &own->result;
+    const GPtrArray *all = fault ? NULL : own->inventories;
+    struct inventory_entry root;
+    result->fault = fault;
+    if (all && call->op.kind == OP_LIST) {
+        g_hash_table_foreach_remove(((struct inventory *)all->pdata[0])->entries, is_staged,
+                                    own->files);
+        result->inventories = own->inventories;
+    } else if (all && !*call->op.path) {
+        root = (struct inventory_entry){((struct inventory *)all->pdata[0])->self, NULL};
+        result->subject = &root;
+    } else if (all) {
+        result->subject = plain_subject(own);
+        result->directory = &((struct inventory *)all->pdata[0])->self;
+        result->origin = all->len > 1 ? &((struct inventory *)all->pdata[1])->self : NULL;
+    }
+    g_queue_unlink(&own->files->calls, &own->link);
+    if (own->staged)
+        abandon_staged(own);
+    call->done(call, result);
+    plain_give_turns(own->files);
+    g_clear_pointer(&own->inventories, g_ptr_array_unref);
+    g_bytes_unref(result->content);
+    spool_destroy(own->spool);
+    g_free(own);
+    sandbox_unref(sandbox);
+}
+
+static void start(struct file_call *call) {
+    struct plain_call *own = call->state = g_new(struct plain_call, 1);
+    *own = (struct plain_call){call, part_get(&call->sandbox->parts, &kind, call->sandbox),
+                               .link.data = own, .stat = call->op.known};
+    call->backend = &plain_files;
+    g_queue_push_tail_link(&own->files->calls, &own->link);
+    plain_give_turns(own->files);
+}
+
+static void cancel(struct file_call *call) {
+    struct plain_call *own = call->state;
+    own->is_cancelled = true;
+    if (own->state == PLAIN_QUEUED) {
+        own->state = PLAIN_AT_WORK;
+        timer_start(&own->timer, 0, begin, own);
+    } else if (own->state != PLAIN_AT_WORK) {
+        plain_request_cancel(own);
+    }
+}
+
+static enum link_health use(struct sandbox *sandbox G_GNUC_UNUSED,
+                            enum file_tree tree G_GNUC_UNUSED) {
+    return FILES_UNLINKED;
+}
+
+const struct file_backend plain_files = {.start = start, .cancel = cancel, .use = use};

@@ -12,34 +12,41 @@
  *   the records    `/FIGURES ./NAME\n` for each file, and last for `.`; only a slash cannot occur
  *                  in a name, so slashes are what divides them
  *   for each link  `./NAME`, then `TARGET\n`
+ *   for each other that the user does not own, or may not read or write
+ *                  `!/NAME`, then those of the letters `rwxO` that apply
  *   an empty one
  *
  * BusyBox gives fractions of a second only inside %y and %z.
  */
 const char inventory_shell_function[] =
-    "show() { stat -c '/%f %s %i %X %Y %Z %y %z %n' \"$@\" ./.; printf '\\0'\n"
-    "for n; do [ -h \"$n\" ] && { printf '%s\\0' \"$n\"; readlink \"$n\"; printf '\\0'; }; done\n"
+    "show() { stat -c '/%f %s %i %h %b %d %X %Y %Z %y %z %n' \"$@\" ./.; printf '\\0'\n"
+    "for n in \"$@\" ./.; do if [ -h \"$n\" ]; then printf '%s\\0' \"$n\"; readlink \"$n\"\n"
+    "elif [ -O \"$n\" -a -r \"$n\" -a -w \"$n\" ]; then continue; else printf '!%s\\0' \"${n#.}\"\n"
+    "for r in r w x O; do [ -$r \"$n\" ] && printf $r; done; fi; printf '\\0'; done\n"
     "printf '\\0'; }\n";
 
 enum figure {
     MODE,
     SIZE,
     INODE,
+    LINKS,
+    BLOCKS,
+    DEVICE,
     ATIME,
     MTIME,
     CTIME,
-    MTIME_CLOCK = CTIME + 2, /* of `DATE CLOCK ZONE` */
-    CTIME_CLOCK = MTIME_CLOCK + 3,
-    FIGURE_COUNT = CTIME_CLOCK + 2
+    CLOCKS /* `DATE CLOCK ZONE` twice; or only seconds, for a time that has no date */
 };
 
-#define FIGURES_BYTES_MAX 256
-#define FILE_SIZE_MAX ((int64_t)1 << 62)
+#define FIGURES_BYTES_MAX 320
 #define SAID_BYTES_MAX 200
 
-static bool parse_time(const char *seconds, const char *clock, struct timespec *time) {
+/* Takes the fraction from the next of `*clocks` that has one, if any does. */
+static bool parse_time(const char *seconds, char ***clocks, struct timespec *time) {
     int64_t whole, fraction = 0;
-    const char *point = strchr(clock, '.');
+    const char *point = NULL;
+    while (clocks && **clocks && !point)
+        point = strchr(*(*clocks)++, '.');
     if (!text_to_number(seconds, INT64_MIN, INT64_MAX, &whole) ||
         (point && (strlen(point + 1) != 9 || !text_to_number(point + 1, 0, 999999999, &fraction))))
         return false;
@@ -52,16 +59,23 @@ static bool parse_figures(const char *text, size_t size, struct guest_stat *stat
         return false;
     g_autofree char *copy = g_strndup(text, size);
     g_auto(GStrv) words = g_strsplit(copy, " ", -1);
-    guint64 mode;
-    if (g_strv_length(words) != FIGURE_COUNT ||
-        !g_ascii_string_to_unsigned(words[MODE], 16, 1, S_IFMT | ALLPERMS, &mode, NULL))
+    guint64 mode, links;
+    if (g_strv_length(words) < CLOCKS + 2 ||
+        !g_ascii_string_to_unsigned(words[MODE], 16, 1, S_IFMT | ALLPERMS, &mode, NULL) ||
+        !g_ascii_string_to_unsigned(words[LINKS], 10, 0, G_MAXUINT32, &links, NULL))
         return false;
+    char **clocks = words + CLOCKS;
     stat->mode = (mode_t)mode;
-    return text_to_number(words[SIZE], 0, FILE_SIZE_MAX, &stat->size) &&
+    stat->links = (uint32_t)links;
+    stat->traits =
+        TRAIT_OWNED | TRAIT_READABLE | TRAIT_WRITABLE | (mode & 0111 ? TRAIT_EXECUTABLE : 0);
+    return text_to_number(words[SIZE], 0, INT64_MAX, &stat->size) &&
+           text_to_number(words[BLOCKS], 0, INT64_MAX, &stat->blocks) &&
            g_ascii_string_to_unsigned(words[INODE], 10, 0, G_MAXUINT64, &stat->inode, NULL) &&
-           parse_time(words[ATIME], "", &stat->atime) &&
-           parse_time(words[MTIME], words[MTIME_CLOCK], &stat->mtime) &&
-           parse_time(words[CTIME], words[CTIME_CLOCK], &stat->ctime);
+           g_ascii_string_to_unsigned(words[DEVICE], 10, 0, G_MAXUINT64, &stat->device, NULL) &&
+           parse_time(words[ATIME], NULL, &stat->atime) &&
+           parse_time(words[MTIME], &clocks, &stat->mtime) &&
+           parse_time(words[CTIME], &clocks, &stat->ctime);
 }
 
 /* The bytes from `*at` up to the next `end`, which is passed. NULL if there is no such byte. */
@@ -99,17 +113,28 @@ static bool parse_records(const char *at, const char *limit, struct inventory *i
     }
 }
 
-static bool parse_targets(const char **at, const char *limit, struct inventory *inventory) {
+static uint32_t parse_rights(const char *letters) {
+    return (strchr(letters, 'r') ? TRAIT_READABLE : 0U) |
+           (strchr(letters, 'w') ? TRAIT_WRITABLE : 0U) |
+           (strchr(letters, 'x') ? TRAIT_EXECUTABLE : 0U) |
+           (strchr(letters, 'O') ? TRAIT_OWNED : 0U);
+}
+
+static bool parse_remarks(const char **at, const char *limit, struct inventory *inventory) {
     size_t size;
     for (const char *name; (name = take(at, limit, '\0', &size));) {
         if (size == 0)
             return true;
-        const char *target = take(at, limit, '\0', &size);
-        if (!target || !g_str_has_prefix(name, "./"))
+        const char *remark = take(at, limit, '\0', &size);
+        bool is_target = g_str_has_prefix(name, "./");
+        if (!remark || (!is_target && !g_str_has_prefix(name, "!/")))
             return false;
         struct inventory_entry *entry = g_hash_table_lookup(inventory->entries, name + 2);
-        if (entry && S_ISLNK(entry->stat.mode) && !entry->target && size > 1 && size <= PATH_MAX)
-            entry->target = g_strndup(target, size - 1);
+        if (!is_target && (entry || g_str_equal(name, "!/.")))
+            (entry ? &entry->stat : &inventory->self)->traits = parse_rights(remark);
+        else if (entry && S_ISLNK(entry->stat.mode) && !entry->target && size > 1 &&
+                 size <= PATH_MAX)
+            entry->target = g_strndup(remark, size - 1);
     }
     return false;
 }
@@ -130,7 +155,7 @@ GPtrArray *inventory_parse(const char *bytes, size_t size) {
         g_ptr_array_add(all, inventory);
         const char *records = take(&at, limit, '\0', &size);
         if (!records || !parse_records(records, records + size, inventory) ||
-            !parse_targets(&at, limit, inventory))
+            !parse_remarks(&at, limit, inventory))
             return NULL;
         g_hash_table_foreach_remove(inventory->entries, is_link_without_target, NULL);
     }

@@ -30,7 +30,8 @@ struct channel_stream {
     bool attach_is_due;
 
     GQueue unsent, unconfirmed;
-    GList *resend; /* the first of `unconfirmed` that this connection has not carried */
+    unsigned fences; /* in `unsent` */
+    GList *resend;   /* the first of `unconfirmed` that this connection has not carried */
     uint64_t count, confirmed, delivered; /* frames; and the bytes of the confirmed ones */
     size_t backlog, in_flight, queued;    /* input: unsent; unconfirmed; waiting in the guest */
 
@@ -50,6 +51,10 @@ void stream_finish(struct channel_stream *stream);
 
 /* WIRE_INPUT, WIRE_RESIZE or WIRE_END_INPUT: in order, and as the guest has room. */
 void stream_queue(struct channel_stream *stream, const struct wire_frame *frame);
+
+/* What is queued after a fence waits until that is lifted. They are lifted in order. */
+void stream_add_fence(struct channel_stream *stream);
+void stream_lift_fence(struct channel_stream *stream);
 
 /* Any other counted frame: ahead of input that waits. It has arrived once `confirmed` is `count`.
  */

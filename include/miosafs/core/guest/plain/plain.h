@@ -6,7 +6,8 @@
 struct guest_job *plain_open_terminal(const struct guest_start *start, int cols, int rows);
 struct guest_job *plain_start_command(const struct guest_start *start,
                                       const struct guest_script *script);
-extern const struct file_ops plain_files;
+extern const struct file_backend plain_files;
+bool plain_has_open_files(const struct sandbox *sandbox);
 void plain_probe(struct sandbox *sandbox, bool two_readings, const struct api_terms *terms);
 void plain_remove(const struct remote *remote, const struct api_terms *terms);
 

@@ -1,0 +1,44 @@
+/* One tree's file server, as a job of the channel. files.c carries its calls. */
+#pragma once
+
+#include "channel_private.h"
+
+/* How far the guest's output goes: its latest cue, and how often it has come without one. */
+struct output_mark {
+    uint64_t cue, uncued;
+};
+
+struct file_link {
+    struct sandbox *sandbox;
+    enum file_tree tree;
+    struct channel_job *job; /* NULL between uses */
+
+    /* Each call is in `calls`, and in one of the queues until it is sent. */
+    GHashTable *calls; /* by id */
+    GQueue at_gate, unsent, ahead;
+    size_t blocked_count; /* of locks that may wait for ever */
+    int64_t ahead_size;   /* of the reads ahead that are on their way */
+    uint64_t last_id;
+    bool is_sending;
+    GHashTable *handles; /* that the server may hold */
+
+    struct gate_pass pass;
+    struct timer entering, deadline;
+    int silences;
+    GByteArray *received;
+    uint64_t received_size; /* of all the frames that have been taken */
+
+    /* catch_up.c. The waiters need `awaited` to be reported; the later ones need more. */
+    struct output_mark heard, reported, awaited;
+    uint64_t promised_cue, promised_size;
+    struct waitlist catching_up, catching_up_later;
+    struct timer asking;
+};
+
+struct file_link *file_link_of(struct sandbox *sandbox, enum file_tree tree);
+
+/* All that changed before `mark` has been reported, or more frames have been taken. */
+void catch_up_advance(struct file_link *link, struct output_mark mark);
+void catch_up_end(struct file_link *link, const struct fault *fault);
+bool catch_up_is_done(struct sandbox *sandbox, enum file_tree tree);
+void catch_up_await(struct sandbox *sandbox, enum file_tree tree, struct waiter *waiter);

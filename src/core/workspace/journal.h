@@ -1,0 +1,23 @@
+/*
+ * STATE_DIR/journal/ID: a workspace's changes behind, from the first until a moment after the last
+ * has ended. Its mount holds a lock on it. It survives the daemon's death, not the machine's.
+ */
+#pragma once
+
+#include "node.h"
+
+/* Accepts NULL. Without room, changes wait for the guest until it has been emptied. */
+bool journal_has_room(const struct journal *journal);
+bool journal_has_failed(const struct journal *journal);
+
+/* Makes the workspace's journal if there is none, and sets the operation's journal and number. */
+void journal_add_change(struct ws_node *node, struct file_op *op);
+void journal_add_step(struct journal *journal, uint64_t number, const struct file_step *step,
+                      const void *bytes, const struct file_attributes *attributes);
+void journal_end_change(struct journal *journal, uint64_t number);
+
+/* Leaves a change to the next mount, and so the file is not removed. */
+void journal_leave_change(struct journal *journal);
+
+/* Wakes it, with no fault, once all that was added is in the file, or it has failed. */
+void journal_await(struct journal *journal, struct waiter *waiter);

@@ -1,0 +1,158 @@
+/*
+ * Locks, which the guest takes. A flock belongs to the open file. The fcntl locks of one owner on
+ * one node have a file of their own, so that all of the owner's descriptors share them.
+ */
+#include "file.h"
+#include "miosafs/core/guest/changes.h"
+
+#include <errno.h>
+
+static struct ws_file *find_holder(const struct ws_node *node, uint64_t owner,
+                                   const struct ws_file *through) {
+    for (const GList *link = node->opens->files.head; link; link = link->next) {
+        struct ws_file *file = link->data;
+        if (file->lock_owner && !file->is_closed &&
+            (file->lock_owner == owner || file->locked_through == through) && (owner || through))
+            return file;
+    }
+    return NULL;
+}
+
+static struct ws_file *holder_for(struct ws_file *file, uint64_t owner) {
+    if (!owner)
+        return file;
+    struct ws_file *holder = find_holder(file->node, owner, NULL);
+    if (!holder) {
+        holder = file_create(file->node, file->flags & O_ACCMODE);
+        holder->lock_owner = owner;
+        holder->locked_through = file;
+    }
+    if (holder->state == FILE_DEFERRED)
+        file_send_open(holder->locked_through);
+    return holder;
+}
+
+static void close_holder(struct ws_file *holder, struct ws_call *call) {
+    holder->locked_through = NULL;
+    file_close(holder, call);
+}
+
+void locks_end_through(struct ws_file *file) {
+    for (struct ws_file *holder; (holder = find_holder(file->node, 0, file));)
+        close_holder(holder, NULL);
+}
+
+void ws_end_locks(struct ws_file *file, uint64_t owner, struct waiter *waiter) {
+    struct ws_file *holder = find_holder(file->node, owner, NULL);
+    bool waits = holder && holder->holds_locks;
+    if (holder)
+        close_holder(holder, waits ? call_begin(file->node, NULL, waiter) : NULL);
+    if (!waits)
+        waiter->wake(waiter, NULL);
+}
+
+/*
+ * SQLite's WAL mode shares memory through its -shm file, which cannot cross machines. With this
+ * side's locks on it exclusive, whichever side comes second gets an error.
+ */
+static struct ws_request *create_request(struct ws_call *call, enum file_op_kind kind,
+                                         request_done *done) {
+    const struct ws_lock *lock = &call->lock;
+    bool is_shared_memory =
+        lock->owner && lock->range.l_type == F_RDLCK && g_str_has_suffix(call->node->name, "-shm");
+    struct file_op op = {kind,
+                         (lock->owner ? 0U : FILE_USES_FLOCK) | (lock->blocks ? FILE_BLOCKS : 0U),
+                         .offset = lock->range.l_start, .size = lock->range.l_len,
+                         .how = is_shared_memory ? F_WRLCK : lock->range.l_type};
+    struct ws_file *holder = holder_for(call->file, lock->owner);
+    holder->locks_under_way += kind == OP_LOCK;
+    return file_request(holder, op, done);
+}
+
+static void send_lock(struct ws_call *call);
+
+/* Its caller was told that it did not get it. A second try, or any other lock, is left alone. */
+static void give_back_stray(struct ws_file *holder, unsigned options) {
+    if (!holder->has_stray_lock || holder->locks_under_way > 0)
+        return;
+    holder->has_stray_lock = false;
+    if (!holder->holds_locks && !holder->is_closed)
+        request_start(file_request(
+            holder, (struct file_op){OP_LOCK, options & FILE_USES_FLOCK, .how = F_UNLCK}, NULL));
+}
+
+static void on_locked(struct ws_request *request, const struct file_result *result) {
+    const struct file_op *op = &request->call.op;
+    struct ws_file *holder = request->file;
+    int code = result->fault ? result->fault->code : 0;
+    holder->locks_under_way--;
+    if (!code && op->how == F_UNLCK) {
+        holder->holds_locks &= op->offset > 0 || op->size > 0;
+    } else if (!code && !request->caller) {
+        holder->has_stray_lock = true;
+    } else if (!code) {
+        holder->holds_locks = true;
+        node_note_rewritten(request->node); /* no report tells of a write through a mapping */
+    }
+    give_back_stray(holder, op->options);
+    if (code == EINTR && request->caller) /* its owner has closed another descriptor meanwhile */
+        send_lock(request->caller);
+    else if (code == EAGAIN)
+        call_end(request->caller, result->fault);
+    else
+        call_conclude(request->caller, result->fault);
+}
+
+static void send_lock(struct ws_call *call) {
+    call_request(call, create_request(call, OP_LOCK, on_locked));
+}
+
+static bool can_lock(struct ws_call *call) {
+    struct fault fault;
+    fault_set(&fault, ENOLCK, "see `channel` in status", "a lock needs the channel");
+    bool can = workspace_can(call->node->workspace, CAN_LOCK);
+    if (!can)
+        call_conclude(call, &fault);
+    return can;
+}
+
+/* A lock may guard any file, so all that was written goes first. */
+static void unlock(struct ws_call *call) {
+    const struct ws_file *holder =
+        call->lock.owner ? find_holder(call->node, call->lock.owner, NULL) : call->file;
+    if (!holder || !holder->holds_locks) {
+        call_succeed(call);
+        return;
+    }
+    workspace_on_flush(&call->node->workspace->listener);
+    call->lock.blocks = false;
+    struct ws_request *request = create_request(call, OP_LOCK, on_locked);
+    request->is_awaited_by_guest = true;
+    call_request(call, request);
+}
+
+void ws_lock(struct ws_file *file, const struct ws_lock *lock, struct waiter *waiter) {
+    struct ws_call *call = call_begin(file->node, file, waiter);
+    call->lock = *lock;
+    if (lock->range.l_type == F_UNLCK)
+        unlock(call);
+    else if (can_lock(call))
+        changes_await_leases(ws_sandbox(file->node), call_then(call, send_lock));
+}
+
+static void on_tested(struct ws_request *request, const struct file_result *result) {
+    const uint64_t *figures = result->figures;
+    if (request->caller && !result->fault)
+        *(struct flock *)request->caller->out = (struct flock){
+            .l_type = (short)figures[0], .l_start = (off_t)figures[1], .l_len = (off_t)figures[2]};
+    call_on_answered(request, result);
+}
+
+void ws_test_lock(struct ws_file *file, const struct ws_lock *lock, struct flock *found,
+                  struct waiter *waiter) {
+    struct ws_call *call = call_begin(file->node, file, waiter);
+    call->lock = *lock;
+    call->out = found;
+    if (can_lock(call))
+        call_request(call, create_request(call, OP_TEST_LOCK, on_tested));
+}

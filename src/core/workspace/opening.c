@@ -1,0 +1,161 @@
+/* Opening and creating, and when that need not wait for the guest. */
+#include "behind.h"
+#include "cache.h"
+#include "file.h"
+#include "walk.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* A reader of cached content that is done by then never needs the guest. */
+#define DEFERRED_OPEN_MS 250
+/* A directory counts as just made for this long after its maker's last file. */
+#define FILLING_MS 5000
+
+void directory_note_filling(struct ws_node *node) {
+    pid_t maker = node->directory->maker;
+    int64_t now = clock_ms();
+    node->directory->filled_at = now;
+    while ((node = node->parent) && node->directory->maker == maker)
+        node->directory->filled_at = now;
+}
+
+static bool reads(int flags) {
+    return (flags & O_ACCMODE) != O_WRONLY;
+}
+
+static bool writes(int flags) {
+    return (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
+}
+
+/* The call has the file until its waiter does. */
+static void close_unless_given(struct ws_call *call) {
+    if (call->out && call->file)
+        ws_close(g_steal_pointer(&call->file));
+}
+
+static void give(struct ws_call *call) {
+    *(struct ws_file **)g_steal_pointer(&call->out) = file_ref(call->file);
+    call_succeed(call);
+}
+
+static void truncate_and_give(struct ws_call *call) {
+    struct ws_file *file = call->file;
+    if (file->flags & O_CREAT || (call->flags & O_TRUNC && !ws_is_generated(file->node))) {
+        file->flags |= call->flags & O_TRUNC;
+        writes_take_opening(file);
+    }
+    behind_await_journal(call, give);
+}
+
+static void on_opened(struct ws_request *request, const struct file_result *result) {
+    struct ws_call *call = request->caller;
+    struct ws_node *node = request->node;
+    const struct file_op *op = &request->call.op;
+    struct fault fault = result->fault ? *result->fault : (struct fault){0};
+    if (!fault.code && op->flags & O_CREAT)
+        node_attach(node);
+    if (fault.code == ESTALE || (fault.code == ENOENT && !(op->flags & O_CREAT))) {
+        if (node->attached)
+            node_doubt(node);
+        node_detach(node);
+        fault.code = ESTALE;
+        call_end(call, &fault);
+    } else if (fault.code || !call ||
+               (ws_is_generated(node) &&
+                !file_take_generated(call->file, result->content, &fault))) {
+        call_conclude(call, &fault);
+    } else {
+        node->is_in_place |= !op->other_handle && result->subject && result->subject->stat.watch;
+        call->file->is_just_created = op->flags & O_EXCL;
+        file_cache_whole(request, result);
+        if (op->flags & O_CREAT && node->stat.size == 0)
+            call->flags &= ~O_TRUNC;
+        truncate_and_give(call);
+    }
+}
+
+static void ask(struct ws_call *call) {
+    struct ws_node *node = call->node;
+    bool is_alone = node->opens->files.length == 1 && !node->pending;
+    if (!node_is_reported(node) && !node->pending)
+        node_note_rewritten(node);
+    int64_t size = ws_is_generated(node)                         ? GENERATED_MAX + 1
+                   : node_foreseen(node)->size <= SMALL_FILE_MAX ? SMALL_FILE_MAX + 1
+                                                                 : 0;
+    bool wants_content = reads(call->flags) && !(call->flags & O_TRUNC) && !node->content;
+    struct ws_request *request = file_request(
+        call->file,
+        (struct file_op){OP_READ, is_alone ? FILE_OPENS_ANY : 0, .size = wants_content ? size : 0},
+        on_opened);
+    if (call->flags & O_CREAT)
+        request_name(request, node);
+    call_request(call, request);
+}
+
+static void open_file(struct ws_call *call) {
+    struct ws_node *node = call->node;
+    int rights = (reads(call->flags) ? R_OK : 0) | (writes(call->flags) ? W_OK : 0);
+    bool is_known = workspace_use(node->workspace) == FILES_LINKED && node_is_reported(node) &&
+                    node_is_reachable(node, NULL) && ws_permits(node, rights);
+    bool is_being_saved = node->opens && node->opens->buffer && node->content;
+    if (is_known && !node->pending && node->stat.size == 0)
+        cache_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
+    if (writes(call->flags))
+        files_send_put_off(node->workspace, node);
+    call->file = file_create(node, call->flags);
+    if (!writes(call->flags) && (is_known || is_being_saved) && node->content) {
+        call->file->snapshot = g_bytes_ref(cache_find_content(node));
+        file_put_off(call->file, DEFERRED_OPEN_MS);
+        give(call);
+    } else if (writes(call->flags) && is_known && behind_may_open(node)) {
+        file_send_open(call->file);
+        truncate_and_give(call);
+    } else {
+        ask(call);
+    }
+}
+
+static void await_fetch_ahead(struct ws_call *call) {
+    if (reads(call->flags))
+        walk_note_file(call->node);
+    walk_await_content(call->node, call_then(call, open_file));
+}
+
+static struct ws_call *begin(struct ws_node *node, int flags, struct ws_file **file,
+                             struct waiter *waiter) {
+    struct ws_call *call = call_begin(node, NULL, waiter);
+    call->flags = flags;
+    call->out = file;
+    call->finish = close_unless_given;
+    return call;
+}
+
+void ws_open(struct ws_node *node, int flags, struct ws_file **file, struct waiter *waiter) {
+    call_catch_up(begin(node, flags & ~(O_CREAT | O_EXCL), file, waiter), await_fetch_ahead);
+}
+
+/* An exclusive create may be a lock, and a reader must see a file that the guest has just made. */
+static bool is_foreseeable(const struct ws_node *parent, int flags, pid_t group) {
+    const struct ws_directory *directory = parent->directory;
+    bool is_own =
+        group > 0 && directory->maker == group && clock_ms() - directory->filled_at < FILLING_MS;
+    return ws_permits(parent, W_OK | X_OK) && !ws_is_generated(parent) &&
+           node_is_reachable(parent, NULL) &&
+           sandbox_is_running(ws_sandbox(parent), &(struct fault){0}) &&
+           (flags & O_EXCL ? is_own : flags & O_TRUNC || !reads(flags));
+}
+
+void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int flags, pid_t group,
+                    struct ws_file **file, struct waiter *waiter) {
+    struct ws_node *node = node_create(parent, name, S_IFREG | (mode & ALLPERMS));
+    struct ws_call *call = begin(node, flags | O_CREAT, file, waiter);
+    call->file = file_create(node, call->flags);
+    if (is_foreseeable(parent, flags, group)) {
+        node_attach(node);
+        truncate_and_give(call);
+    } else {
+        ask(call);
+    }
+    ws_release(node);
+}

@@ -1,0 +1,212 @@
+/*
+ * A batch's way to the guest. It leaves when it is full, due, or needed by another call. If it
+ * fails, it and all that its file wrote after it go to unsaved/ together.
+ */
+#include "behind.h"
+#include "cache.h"
+#include "file.h"
+#include "miosafs/core/guest/changes.h"
+#include "unsaved.h"
+
+#include <errno.h>
+
+/* With a trip on top, it is there within the second. */
+#define DUE_MS 800
+#define BATCH_COST 2048
+
+static void end_write(struct ws_write *write, const struct fault *fault) {
+    struct ws_file *file = write->file;
+    struct workspace *workspace = file->node->workspace;
+    if (write->is_behind)
+        behind_end_write(write);
+    workspace->unanswered_size -= write->cost;
+    file_batch_finish(&write->batch);
+    if (write->ticket)
+        changes_end(write->ticket, write->is_behind ? fault : NULL);
+    waitlist_wake(&file->settled, NULL);
+    waitlist_wake(&workspace->has_room, NULL);
+    file_unref(file);
+    g_free(write);
+}
+
+static void on_saved(void *context, bool is_kept) {
+    struct ws_file *file = file_ref(context);
+    struct fault fault = *file->failure;
+    GQueue failed = file->failed;
+    g_queue_init(&file->failed);
+    for (struct ws_write *write; (write = g_queue_pop_head(&failed));) {
+        write->is_stranded = !is_kept;
+        end_write(write, &fault);
+    }
+    file_unref(file);
+}
+
+static struct ws_write *take_buffer(struct ws_node *node) {
+    struct ws_write *write = g_steal_pointer(&node->opens->buffer);
+    account_release(ws_sandbox(node)->account);
+    return write;
+}
+
+static void save_failed(struct ws_file *file) {
+    struct ws_node *node = file->node;
+    const struct ws_write *first = g_queue_peek_head(&file->failed);
+    struct unsaved_data data = {
+        ws_sandbox(node),         ws_tree(node),
+        node_path(node),          g_ptr_array_new(),
+        .is_new = first->creates, .is_incomplete = file->unsent && !(file->flags & O_APPEND)};
+    if (file->unsent)
+        g_queue_push_tail(&file->failed, g_steal_pointer(&file->unsent));
+    bool has_gap = false;
+    for (const GList *link = file->failed.head; link && !has_gap; link = link->next) {
+        g_ptr_array_add(data.batches, &((struct ws_write *)link->data)->batch);
+        has_gap = ((struct ws_write *)link->data)->is_partial;
+    }
+    data.is_incomplete |= has_gap;
+    unsaved_save(&data, file->failure, on_saved, file);
+}
+
+static void withhold_buffer(struct ws_file *file) {
+    struct ws_node *node = file->node;
+    if (!node->opens->buffer || node->opens->buffer->file != file)
+        return;
+    struct ws_write *write = file->unsent = take_buffer(node);
+    write->ticket = changes_begin(ws_sandbox(node), ws_tree(node));
+    request_destroy(g_steal_pointer(&write->request));
+    node_end_change(node, write->is_behind);
+}
+
+static void note_failure(struct ws_write *write, const struct file_result *result) {
+    struct ws_file *file = write->file;
+    struct ws_node *node = file->node;
+    if (result->held) {
+        file_batch_finish(&write->batch);
+        write->batch = (struct file_batch){g_array_ref(result->held->steps), NULL,
+                                           fcntl(result->held->spool, F_DUPFD_CLOEXEC, 0)};
+        write->is_partial = result->held_is_partial;
+    }
+    if (file->failed.length == 0) {
+        g_free(file->failure);
+        file->failure = g_memdup2(result->fault, sizeof *result->fault);
+        file->has_refused = false;
+        ws_report(node, NULL, result->fault);
+        if (write->is_behind)
+            behind_note_failure(node);
+    }
+    g_queue_push_tail(&file->failed, write);
+    withhold_buffer(file);
+    node_doubt(node);
+    if (!node->true_number)
+        node_detach(node);
+}
+
+/* The server cannot tell its own write from one of the guest's in the same moment. */
+static bool keeps_old_bytes(const struct ws_write *write) {
+    const GArray *steps = write->batch.steps;
+    const struct file_step *first = steps->len > 0 ? (const void *)steps->data : NULL;
+    return first && !write->creates && (first->offset != STEP_RESIZES || first->size > 0);
+}
+
+static void on_written(struct ws_request *request, const struct file_result *result) {
+    struct ws_write *write = request->context;
+    struct ws_file *file = write->file;
+    struct ws_node *node = file->node;
+    write->request = NULL;
+    write->ticket = g_steal_pointer(&request->ticket);
+    g_queue_remove(&file->sent, write);
+    if (!result->fault && !result->subject && !(request->call.op.options & FILE_MAY_WAIT))
+        node->stat.size = node->pending->stat.size;
+    if (result->fault)
+        note_failure(write, result);
+    else if (keeps_old_bytes(write))
+        cache_drop_content(node);
+    node_end_change(node, write->is_behind);
+    if (file->failed.length > 0 && file->sent.length == 0)
+        save_failed(file);
+    if (!result->fault)
+        end_write(write, NULL);
+}
+
+static void on_taken(struct file_call *call) {
+    struct ws_request *request = CONTAINER_OF(call, struct ws_request, call);
+    ((struct ws_write *)request->context)->is_taken = true;
+    if (!((struct ws_write *)request->context)->is_starting)
+        waitlist_wake(&request->node->workspace->has_room, NULL);
+}
+
+struct ws_write *write_back_begin(struct ws_file *file) {
+    struct ws_node *node = file->node;
+    struct ws_write *write = g_new(struct ws_write, 1);
+    *write = (struct ws_write){
+        file_request(
+            file, (struct file_op){OP_WRITE, .batch = &write->batch, .attributes = NO_ATTRIBUTES},
+            on_written),
+        file_ref(file), file_batch_create(), BATCH_COST, .creates = file->flags & O_CREAT};
+    write->request->context = write;
+    write->request->call.taken = on_taken;
+    if (write->creates)
+        request_name(write->request, node);
+    behind_take_write(write);
+    node_begin_change(node, write->is_behind);
+    node->workspace->unanswered_size += BATCH_COST;
+    account_hold(ws_sandbox(node)->account);
+    file_put_off(file, DUE_MS);
+    return node->opens->buffer = write;
+}
+
+static bool has_attributes(const struct file_attributes *attributes) {
+    return attributes->mode >= 0 || attributes->atime.tv_nsec != UTIME_OMIT ||
+           attributes->mtime.tv_nsec != UTIME_OMIT;
+}
+
+void write_back_send(struct ws_node *node, bool has_more) {
+    if (!node->opens || !node->opens->buffer)
+        return;
+    struct ws_write *write = take_buffer(node);
+    struct ws_file *file = write->file;
+    struct file_op *op = &write->request->call.op;
+    const struct ws_pending *pending = node->pending;
+    if (has_more && !has_attributes(&op->attributes)) {
+        op->options |= FILE_MAY_WAIT;
+    } else if (pending->was_seen && pending->stat.traits & TRAIT_OWNED &&
+               write->batch.steps->len > 0) {
+        op->options |= has_attributes(&op->attributes) ? 0 : FILE_STAMPS;
+        op->attributes.mtime = pending->stat.mtime;
+    }
+    if (write->is_behind)
+        behind_relax_guard(write);
+    op->options |= file->sent.length > 0 ? FILE_FOLLOWS : 0;
+    file->is_streaming = has_more;
+    file->is_just_created = false;
+    g_queue_push_tail(&file->sent, write);
+    write->is_starting = true;
+    request_start(write->request);
+    write->is_starting = false;
+}
+
+bool write_back_is_held_up(const struct ws_file *file) {
+    return file->sent.tail && !((const struct ws_write *)file->sent.tail->data)->is_taken;
+}
+
+bool write_back_has_settled(const struct ws_file *file, bool awaits_behind) {
+    for (const GList *link = file->sent.head; link; link = link->next) {
+        if (awaits_behind || !((const struct ws_write *)link->data)->is_behind)
+            return false;
+    }
+    return file->failed.length == 0;
+}
+
+static void await_settling(struct ws_call *call) {
+    if (write_back_has_settled(call->file, call->flags))
+        call->settled(call);
+    else
+        waitlist_add(&call->file->settled, call_then(call, await_settling));
+}
+
+void write_back_settle(struct ws_call *call, bool awaits_behind, call_step *next) {
+    const struct ws_write *buffer = call->node->opens->buffer;
+    if (buffer && buffer->file == call->file)
+        write_back_send(call->node, false);
+    call->flags = awaits_behind || behind_has_lost_journal(call->node->workspace);
+    call->settled = next;
+    await_settling(call);
+}

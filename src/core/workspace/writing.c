@@ -1,0 +1,245 @@
+/* What a program writes joins its node's buffer; a close or an fsync waits for the outcome. */
+#include "behind.h"
+#include "cache.h"
+#include "file.h"
+#include "miosafs/core/guest/changes.h"
+
+#include <errno.h>
+
+/* Once a file is too large to arrive in one piece, smaller ones let other calls take turns. */
+#define STREAMING_BATCH_SIZE (256 * 1024)
+#define UNANSWERED_MAX ((size_t)32 * 1024 * 1024)
+
+static struct ws_write *buffer_for(struct ws_file *file) {
+    struct ws_write *buffer = file->node->opens->buffer;
+    if (buffer && buffer->file == file)
+        return buffer;
+    write_back_send(file->node, false);
+    return write_back_begin(file);
+}
+
+/* `step` is NULL if only the attributes have changed. */
+static void note_change(struct ws_write *write, const struct file_step *step, const void *bytes) {
+    struct ws_node *node = write->file->node;
+    struct file_op *op = &write->request->call.op;
+    if (step) {
+        op->attributes.mtime = write->is_behind ? wall_clock() : NO_ATTRIBUTES.mtime;
+        node->pending->stat.mtime = write->is_behind ? op->attributes.mtime : wall_clock();
+        node->pending->stat.size = file_step_size_after(*step, node->pending->stat.size);
+        node->pending->was_seen = false;
+        node->version++;
+        node->rewrites++;
+    }
+    node->pending->stat.ctime = wall_clock();
+    if (write->is_behind)
+        behind_note_step(write, step, bytes);
+}
+
+static void take_step(struct ws_file *file, struct file_step step, const void *bytes) {
+    struct ws_write *write = buffer_for(file);
+    size_t cost = sizeof step + (bytes ? (size_t)step.size : 0);
+    file_batch_add(&write->batch, step, bytes);
+    write->cost += cost;
+    file->node->workspace->unanswered_size += cost;
+    if (!ws_is_generated(file->node))
+        cache_apply_step(file->node, step, bytes);
+    note_change(write, &step, bytes);
+}
+
+void writes_take_opening(struct ws_file *file) {
+    struct ws_node *node = file->node;
+    struct ws_write *write = buffer_for(file);
+    file->unflushed = UNFLUSHED_OPENING;
+    if (file->flags & O_TRUNC) {
+        file->flags &= ~O_TRUNC;
+        take_step(file, (struct file_step){STEP_RESIZES, 0}, NULL);
+        return;
+    }
+    cache_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
+    if (write->is_behind)
+        write->request->call.op.attributes.mtime = node->pending->stat.mtime;
+    note_change(write, NULL, NULL);
+}
+
+int64_t writes_foresee_size(const struct ws_node *node) {
+    int64_t size = node->stat.size;
+    for (const GList *each = node->opens ? node->opens->files.head : NULL; each;
+         each = each->next) {
+        const struct ws_file *file = each->data;
+        g_autoptr(GList) writes = g_list_copy(file->sent.head);
+        if (node->opens->buffer && node->opens->buffer->file == file)
+            writes = g_list_append(writes, node->opens->buffer);
+        for (const GList *link = writes; link; link = link->next) {
+            const GArray *steps = ((const struct ws_write *)link->data)->batch.steps;
+            for (guint i = 0; i < steps->len; i++)
+                size = file_step_size_after(g_array_index(steps, struct file_step, i), size);
+        }
+    }
+    return size;
+}
+
+/* After a gap only an append still means what its writer thinks, so others stay failed. */
+static bool may_write(struct ws_file *file, struct fault *fault) {
+    if (file->failure &&
+        (!file->has_refused || !(file->flags & O_APPEND) || file->failed.length > 0)) {
+        file->has_refused = true;
+        *fault = *file->failure;
+        return false;
+    }
+    if (file->state == FILE_LOST)
+        fault_set(fault, EIO, "open it again", "the guest no longer has the file open");
+    else if (account_is_open(ws_sandbox(file->node)->account, fault))
+        return true;
+    ws_report(file->node, NULL, fault);
+    return false;
+}
+
+/* Sends the buffer if the step does not fit in it. */
+static bool make_room(struct ws_file *file, struct file_step step) {
+    struct workspace *workspace = file->node->workspace;
+    const struct ws_write *buffer = file->node->opens->buffer;
+    int64_t limit = file->is_streaming ? STREAMING_BATCH_SIZE : FILE_WRITE_BYTES_MAX;
+    if (workspace->unanswered_size >= UNANSWERED_MAX) {
+        workspace_on_flush(&workspace->listener);
+        return false;
+    }
+    bool fits = !buffer || buffer->file != file ||
+                (buffer->batch.steps->len < FILE_WRITE_STEPS_MAX &&
+                 (step.offset == STEP_RESIZES || buffer->batch.bytes->len == 0 ||
+                  buffer->batch.bytes->len + step.size <= limit));
+    if (!fits && !buffer->is_behind && write_back_is_held_up(file))
+        return false;
+    if (!fits) {
+        file->is_streaming = true;
+        write_back_send(file->node, true);
+    }
+    return true;
+}
+
+static void try_step(struct ws_call *call, const void *bytes);
+
+static void try_again(struct ws_call *call) {
+    try_step(call, call->bytes);
+}
+
+static void try_step(struct ws_call *call, const void *bytes) {
+    struct ws_file *file = call->file;
+    struct fault fault;
+    if (!may_write(file, &fault)) {
+        call_end(call, &fault);
+    } else if (make_room(file, call->span)) {
+        *(bool *)call->out = true;
+        file->unflushed = UNFLUSHED_WRITES;
+        take_step(file, call->span, bytes);
+        behind_await_journal(call, call_succeed);
+    } else {
+        if (bytes && !call->bytes)
+            call->bytes = g_memdup2(bytes, (size_t)call->span.size);
+        waitlist_add(&call->node->workspace->has_room, call_then(call, try_again));
+    }
+}
+
+void ws_write(struct ws_file *file, struct file_step step, const void *bytes, bool *taken,
+              struct waiter *waiter) {
+    struct ws_call *call = call_begin(file->node, file, waiter);
+    call->span = step;
+    call->out = taken;
+    try_step(call, bytes);
+}
+
+static void merge_time(struct timespec *time, struct timespec wanted, bool must_be_exact) {
+    if (wanted.tv_nsec != UTIME_OMIT)
+        *time = wanted.tv_nsec == UTIME_NOW && must_be_exact ? wall_clock() : wanted;
+}
+
+static struct ws_file *find_writer(const struct ws_node *node) {
+    for (const GList *link = node->opens ? node->opens->files.head : NULL; link;
+         link = link->next) {
+        struct ws_file *file = link->data;
+        bool has_buffer = node->opens->buffer && node->opens->buffer->file == file;
+        if (!file->is_closed && !file->failure && file->state != FILE_LOST &&
+            (has_buffer || file->is_just_created))
+            return file;
+    }
+    return NULL;
+}
+
+/* The guest cannot refuse them to the owner, and the close that is to come waits for them. */
+bool writes_take_attributes(struct ws_node *node, const struct file_attributes *attributes,
+                            struct waiter *waiter) {
+    struct ws_file *writer = node_foreseen(node)->traits & TRAIT_OWNED ? find_writer(node) : NULL;
+    if (!writer)
+        return false;
+    struct ws_write *write = buffer_for(writer);
+    struct file_op *op = &write->request->call.op;
+    op->options &= ~(unsigned)FILE_STAMPS;
+    op->attributes.mode = attributes->mode >= 0 ? attributes->mode : op->attributes.mode;
+    merge_time(&op->attributes.atime, attributes->atime, write->is_behind);
+    merge_time(&op->attributes.mtime, attributes->mtime, write->is_behind);
+    node_foresee_attributes(node, &op->attributes);
+    write->file->unflushed = UNFLUSHED_WRITES;
+    note_change(write, NULL, NULL);
+    behind_await_journal(call_begin(node, NULL, waiter), call_succeed);
+    return true;
+}
+
+/* Another process's close may have sent them, and this one must hear the outcome too. */
+enum ws_unflushed ws_unflushed(const struct ws_file *file) {
+    bool is_flushing = file->unflushed == UNFLUSHED_NOTHING && !write_back_has_settled(file, false);
+    return file->failure || is_flushing ? UNFLUSHED_WRITES : file->unflushed;
+}
+
+static void report_outcome(struct ws_call *call) {
+    struct ws_file *file = call->file;
+    struct fault fault = file->failure ? *file->failure : (struct fault){0};
+    if (file->flags & O_APPEND && file->failed.length == 0)
+        g_clear_pointer(&file->failure, g_free);
+    call_end(call, fault.code ? &fault : NULL);
+}
+
+void ws_flush(struct ws_file *file, struct waiter *waiter) {
+    file->unflushed = UNFLUSHED_NOTHING;
+    write_back_settle(call_begin(file->node, file, waiter), false, report_outcome);
+}
+
+static void report_changes_behind(struct ws_call *call) {
+    struct fault fault;
+    if (!changes_went_well(ws_sandbox(call->node), &fault))
+        call_end(call, &fault);
+    else if (call->file)
+        report_outcome(call);
+    else
+        call_succeed(call);
+}
+
+static void await_changes_behind(struct ws_call *call) {
+    if (call->node->workspace->journal)
+        changes_await_sent(ws_sandbox(call->node), NO_TREE, call_then(call, report_changes_behind));
+    else
+        report_changes_behind(call);
+}
+
+static void on_synced(struct ws_request *request, const struct file_result *result) {
+    struct ws_call *call = request->caller;
+    bool has_failed_before = call && call->file && call->file->failure;
+    if (!call || (result->fault && !has_failed_before))
+        call_conclude(call, result->fault);
+    else if (call->file)
+        write_back_settle(call, true, await_changes_behind);
+    else
+        await_changes_behind(call);
+}
+
+void ws_sync(struct ws_node *node, struct ws_file *file, struct waiter *waiter) {
+    struct ws_call *call = call_begin(node, file, waiter);
+    struct file_op op = {.kind = OP_SYNC};
+    if (file)
+        file->unflushed = UNFLUSHED_NOTHING;
+    else
+        files_send_put_off(node->workspace, node);
+    if (node_find_name(node) || (file && file->state != FILE_DEFERRED))
+        call_request(call, file ? file_request(file, op, on_synced)
+                                : request_create(node, op, on_synced));
+    else
+        await_changes_behind(call);
+}

@@ -1,0 +1,150 @@
+/* Changing an open file's content, in its own inode, and syncing it. */
+#include "server.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static uint8_t data[FILE_WRITE_BYTES_MAX];
+static size_t data_size;
+
+bool writing_take_data(const struct wire_frame *frame) {
+    if (frame->size > sizeof data - data_size)
+        return false;
+    memcpy(data + data_size, frame->bytes, frame->size);
+    data_size += frame->size;
+    return true;
+}
+
+void writing_drop_data(void) {
+    data_size = 0;
+}
+
+static struct file_step step_at(const struct file_request *request, size_t index) {
+    struct file_step step;
+    memcpy(&step, request->steps + index * sizeof step, sizeof step);
+    return step;
+}
+
+static int write_step(struct open_handle *handle, struct file_step step, const uint8_t *bytes) {
+    bool appends = step.offset == STEP_APPENDS;
+    if (appends != handle->appends && fcntl(handle->fd, F_SETFL, appends ? O_APPEND : 0) != 0)
+        return errno;
+    handle->appends = appends;
+    for (int64_t done = 0; done < step.size;) {
+        size_t left = (size_t)(step.size - done);
+        ssize_t count = appends ? write(handle->fd, bytes + done, left)
+                                : pwrite(handle->fd, bytes + done, left, step.offset + done);
+        if (count <= 0)
+            return count < 0 ? errno : EIO;
+        done += count;
+    }
+    return 0;
+}
+
+/* A save that a full disk cannot take leaves the old content alone. */
+static int reserve_for_save(const struct file_request *request, const struct stat *before) {
+    if (request->step_count != 2 || step_at(request, 0).offset != STEP_RESIZES ||
+        step_at(request, 0).size > 0 || before->st_size == 0 || before->st_size >= (off_t)data_size)
+        return 0;
+    int code = outcome_of(fallocate(request->handle->fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)data_size));
+    return code == ENOSPC || code == EDQUOT ? code : 0;
+}
+
+static int take_steps(const struct file_request *request) {
+    struct open_handle *handle = request->handle;
+    int code = 0;
+    for (size_t i = 0, used = 0; !code && i < request->step_count; i++) {
+        struct file_step step = step_at(request, i);
+        if (step.offset == STEP_RESIZES) {
+            code =
+                entry_is_generated(handle->fd) ? 0 : outcome_of(ftruncate(handle->fd, step.size));
+            continue;
+        }
+        code =
+            (uint64_t)step.size > data_size - used ? EINVAL : write_step(handle, step, data + used);
+        used += (size_t)step.size;
+    }
+    return code;
+}
+
+/* The time of a log that the guest has written since does not go back. */
+static bool is_older_than_file(const struct file_request *request, const struct stat *before) {
+    struct timespec stamp = {(time_t)request->fields[FIELD_MTIME],
+                             (long)request->fields[FIELD_MTIME + 1]};
+    return request->handle->appends && !request->fields[FIELD_JOURNAL] && before->st_size > 0 &&
+           file_guard_time(stamp) < file_guard_time(before->st_mtim);
+}
+
+static int write_file(struct file_request *request) {
+    int fd = request->handle->fd, code;
+    struct stat before;
+    if (fstat(fd, &before) != 0)
+        return errno;
+    if ((request->options & FILE_GUARDS && (code = guards_check(request, fd, "", FIELD_GUARD))) ||
+        (code = reserve_for_save(request, &before)) || (code = take_steps(request)))
+        return code;
+    if (!(request->options & FILE_STAMPS))
+        return changes_set_attributes(request, fd);
+    if (request->fields[FIELD_NEW_MODE] || !is_older_than_file(request, &before))
+        changes_set_attributes(request, fd);
+    return 0;
+}
+
+int serve_write(struct file_request *request) {
+    struct open_handle *handle = request->handle;
+    if (!handle->failure || !(request->options & FILE_FOLLOWS))
+        handle->failure = write_file(request);
+    if (!handle->failure)
+        handles_show(request);
+    return handle->failure;
+}
+
+static int allocate(struct file_work *work) {
+    return outcome_of(fallocate(work->fd, (int)work->fields[FIELD_HOW],
+                                (off_t)work->fields[FIELD_OFFSET],
+                                (off_t)work->fields[FIELD_SIZE]));
+}
+
+int serve_allocate(struct file_request *request) {
+    return workers_run(request, request->handle->fd, -1, allocate);
+}
+
+static int copy(struct file_work *work) {
+    off_t to = (off_t)work->fields[FIELD_OFFSET], from = (off_t)work->fields[FIELD_HOW];
+    ssize_t count = 1;
+    while (count > 0 && work->figure < work->fields[FIELD_SIZE]) {
+        count = copy_file_range(work->other_fd, &from, work->fd, &to,
+                                work->fields[FIELD_SIZE] - work->figure, 0);
+        work->figure += count > 0 ? (uint64_t)count : 0;
+    }
+    return work->figure > 0 ? 0 : outcome_of(count);
+}
+
+int serve_copy(struct file_request *request) {
+    const struct open_handle *source = handles_find(request->fields[FIELD_OTHER_HANDLE]);
+    return source ? workers_run(request, request->handle->fd, source->fd, copy) : ESTALE;
+}
+
+/* Some filesystems, such as /proc, have nothing to sync. */
+static int sync_file(struct file_work *work) {
+    bool is_whole = work->fields[FIELD_OPTIONS] & FILE_WHOLE_DISK;
+    if (is_whole && work->fields[FIELD_HOW])
+        sync();
+    int code = outcome_of(is_whole ? syncfs(work->fd) : fsync(work->fd));
+    return code == EINVAL ? 0 : code;
+}
+
+int serve_sync(struct file_request *request) {
+    if (request->handle)
+        return workers_run(request, request->handle->fd, -1, sync_file);
+    int place = paths_open_directory(request->path);
+    if (place < 0)
+        return errno;
+    int fd = openat(place, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int code = fd < 0 ? errno : workers_run(request, fd, -1, sync_file);
+    if (fd >= 0)
+        close(fd);
+    close(place);
+    return code;
+}
