@@ -19,8 +19,9 @@ from rig import BUILD, CORES
 
 MEASURES = {measure.__name__: measure for measure in (
     ssh.warm, ssh.cold, ssh.behind_bulk, ssh.forward, channel.reset, channel.bulk,
-    workspace.tree_in, workspace.tree_out, workspace.large_file, workspace.many_names,
-    workspace.large_tree, fleet.fleet, fleet.accuracy, channel.holder, channel.many_terminals,
+    workspace.tree_in, workspace.small_save, workspace.tree_out, workspace.large_file,
+    workspace.many_names, workspace.large_tree,
+    fleet.fleet, fleet.accuracy, channel.holder, channel.many_terminals,
     terminals.keystroke, terminals.channel_keystroke, terminals.crowd, terminals.flood,
     terminals.throughput, terminals.first_byte, files.fresh_sample, files.cached_sample,
     files.shared_sample, files.listing, files.memory, files.idle, stalls.stall_first,

@@ -96,6 +96,17 @@ def tree_in():
         "with `write_behind`, " + judge(times, 0.05, "write_behind"))
 
 
+def small_save():
+    with beside_sshfs() as (guest, roots):
+        def make(name):
+            shell("echo old > $FILE; chmod 666 $FILE", FILE=guest / name)
+
+        for what, prepare in (("a new file", lambda name: None), ("one that exists", make)):
+            times = compare(roots, "echo x > $THERE", prepare, 5)
+            row(f"`echo x > f` for {what}, at 40 ms", times, "ms",
+                at_most(int(times["mount"] * 1000 / ROUND_TRIP_MS), 2, " round trips"))
+
+
 def tree_out():
     make_tree()
     with beside_sshfs() as (guest, roots):
