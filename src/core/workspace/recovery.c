@@ -11,7 +11,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-struct replay {
+struct replayed_change {
     struct file_call call;
     struct recovery *recovery;
     struct fault *failure; /* or NULL */
@@ -25,7 +25,7 @@ struct recovery {
     char *path;
     int lock;
     struct journal_content content;
-    struct replay *replays; /* one for each change */
+    struct replayed_change *replays; /* one for each change */
     size_t unanswered, next_to_keep, failed_count;
     struct change_ticket *ticket;
 };
@@ -113,7 +113,7 @@ static void keep_next(void *context) {
 }
 
 static void on_answered(struct file_call *call, const struct file_result *result) {
-    struct replay *replay = CONTAINER_OF(call, struct replay, call);
+    struct replayed_change *replay = CONTAINER_OF(call, struct replayed_change, call);
     struct recovery *recovery = replay->recovery;
     if (result->fault) {
         replay->failure = g_memdup2(result->fault, sizeof *result->fault);
@@ -128,12 +128,12 @@ static void replay_all(struct recovery *recovery, uint64_t journal) {
     size_t count = recovery->unanswered = recovery->content.changes->len;
     struct fault gone;
     fault_set(&gone, ENOENT, "copy it to another sandbox", "the sandbox no longer exists");
-    recovery->replays = g_new(struct replay, count);
+    recovery->replays = g_new(struct replayed_change, count);
     recovery->ticket = sandbox ? changes_begin(sandbox, NO_TREE) : NULL;
     account_hold(recovery->account);
     for (size_t i = 0; i < count; i++) {
-        struct replay *replay = &recovery->replays[i];
-        *replay = (struct replay){
+        struct replayed_change *replay = &recovery->replays[i];
+        *replay = (struct replayed_change){
             {sandbox, change_at(recovery, i)->op, .done = on_answered}, recovery, NULL};
         struct file_op *op = &replay->call.op;
         op->journal = journal;
