@@ -15,6 +15,7 @@ import socket
 import subprocess
 import sys
 import time
+import traceback
 
 STEPS, TURNS, PORT = 60, 80, 7071
 side, seed, root = sys.argv[1], int(sys.argv[2]), pathlib.Path(sys.argv[3])
@@ -82,7 +83,8 @@ def work(pipes, port):
                  pool.submit(converse, "pipe", *pipes), pool.submit(converse, "port", port, port)]
         for task in concurrent.futures.as_completed(tasks):
             if task.exception():
-                print(repr(task.exception()), file=sys.stderr, flush=True)
+                print(side, *traceback.format_exception(task.exception()), file=sys.stderr,
+                      flush=True)
                 os._exit(1)
 
 
