@@ -75,9 +75,10 @@ test_a_log_that_is_emptied_here_goes_on() {
     : >"$WS/app.log"
     eventually has '^[0-9]{3}$' cat "$WS/app.log"
     rmdir "$JOB"
-    first=$(sed 1q "$GUEST/app.log")
+    cat "$GUEST/app.log" >log # the server may still be writing
+    first=$(sed 1q log)
     expect_between "$first" 21 100000 'the first line that is left'
-    cmp "$GUEST/app.log" <(seq "$first" "$(tail -n 1 "$GUEST/app.log")")
+    cmp log <(seq "$first" "$(tail -n 1 log)")
 }
 
 test_lines_arrive_while_the_file_stays_open() {
