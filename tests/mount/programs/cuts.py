@@ -8,18 +8,13 @@ import pathlib
 import random
 import sys
 
-from rig import MNT, eventually, fake, fields
+from rig import MNT, cut_work, eventually, fake, fields, passed, spread
 
 PHASE, DIRECTION, HOW = sys.argv[1:4]
 TRIALS = int(sys.argv[4])
-BREAKS_AT_FULL_SPEED = 15  # after more, a channel paces its tries
 SELF_TEST_AND_WORK = 1500  # bytes; what comes before them is the program
 NAMES = (f"box{number}" for number in itertools.count())
 RANDOM = random.Random(1)
-
-
-def passed():
-    return int(fake("traffic")[-1].split()[DIRECTION == "out"])
 
 
 class Box:
@@ -63,14 +58,10 @@ class Box:
         eventually(lambda: not fake("terminals"), "its terminal is gone")
 
 
-def spread(first, end, count):
-    return range(first, end, max((end - first) // count, 1) if count else 1)
-
-
 def cut_starts():
     box = Box()
     box.work()
-    total = passed()
+    total = passed(DIRECTION)
     box.finish()
     rest = max(total - SELF_TEST_AND_WORK, 0)
     places = [*spread(0, rest, TRIALS // 4 or 100), *spread(rest, total, TRIALS)]
@@ -90,24 +81,7 @@ def open_box():
     return box
 
 
-def cut_work():
-    box = open_box()
-    before = passed()
-    box.work()
-    places = spread(0, passed() - before, TRIALS)
-    for number, place in enumerate(places, 1):
-        print("cutting at", place, "of", places.stop, flush=True)
-        fake("cut", DIRECTION, place, how=HOW, on="open")
-        box.work()
-        box.work()  # in case the cut came after the first one's last byte
-        if number % BREAKS_AT_FULL_SPEED == 0:
-            box.finish()
-            box = open_box()
-    box.finish()
-    return len(places)
-
-
-planned = cut_starts() if PHASE == "start" else cut_work()
+planned = cut_starts() if PHASE == "start" else cut_work(open_box, DIRECTION, TRIALS, HOW)
 made = int(fake("cuts")[0])
 print(f"{made} cuts of {planned}")
 assert made >= planned * 0.7, "too many cuts lay beyond the last byte"

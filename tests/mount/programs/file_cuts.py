@@ -10,16 +10,11 @@ import os
 import pathlib
 import sys
 
-from rig import MNT, eventually, fake
+from rig import MNT, cut_work, eventually, fake, spread
 
 HOW, TRIALS = sys.argv[1], int(sys.argv[2])
-BREAKS_AT_FULL_SPEED = 14  # after more, a channel paces its tries
 NAMES = (f"{HOW}{number}" for number in itertools.count())
 OLD, NEW = b"old" * 1000, b"new" * 300000
-
-
-def passed():
-    return int(fake("traffic")[-1].split()[HOW == "out"])
 
 
 def is_locked(path):
@@ -64,29 +59,9 @@ class Box:
         eventually(lambda: not fake("terminals"), "its terminal is gone")
 
 
-def spread(end):
-    return range(0, end, max(end // TRIALS, 1) if TRIALS else 1)
-
-
-def cut_work():
-    box = Box()
-    before = passed()
-    box.work()
-    places = spread(passed() - before)
-    for number, place in enumerate(places, 1):
-        print("cutting at", place, "of", places.stop, flush=True)
-        fake("cut", HOW, place, on="open")
-        box.work()
-        box.work()  # in case the cut came after the first one's last byte
-        if number % BREAKS_AT_FULL_SPEED == 0:
-            box.finish()
-            box = Box()
-    box.finish()
-    return len(places)
-
-
 def cut_for_good():
-    places = spread(len(NEW))[1:]  # a cut at 0 comes before the save, which takes a new link
+    # A cut at 0 comes before the save, which takes a new link.
+    places = spread(0, len(NEW), TRIALS)[1:]
     for place in places:
         box = Box()
         (box.there / "file").write_bytes(OLD)
@@ -108,5 +83,5 @@ def cut_for_good():
 
 
 before = int(fake("cuts")[0])
-planned = cut_for_good() if HOW == "for_good" else cut_work()
+planned = cut_for_good() if HOW == "for_good" else cut_work(Box, HOW, TRIALS)
 assert int(fake("cuts")[0]) - before >= planned * 0.7, "too many cuts lay beyond the last byte"

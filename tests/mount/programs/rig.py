@@ -7,6 +7,7 @@ import time
 
 MNT = pathlib.Path(os.environ["MNT"])
 HARNESS = pathlib.Path(os.environ["HARNESS"])
+BREAKS_AT_FULL_SPEED = 14  # after more, a channel paces its tries
 
 
 def fake(*words, **options):
@@ -45,3 +46,31 @@ def descriptors(mount=MNT):
 
 def is_tidy(mount=MNT):
     return fields(mount / ".miosa/status")["pending_cleanups"] == "0" and not fake("terminals")
+
+
+def passed(direction):
+    """The bytes that have gone `in` or `out` over the newest socket."""
+    return int(fake("traffic")[-1].split()[direction == "out"])
+
+
+def spread(first, end, count):
+    """About that many places; 0 means all."""
+    return range(first, end, max((end - first) // count, 1) if count else 1)
+
+
+def cut_work(open_box, direction, trials, how="reset"):
+    """Has a box do its `work` again and again, with a cut at another byte each time."""
+    box = open_box()
+    before = passed(direction)
+    box.work()
+    places = spread(0, passed(direction) - before, trials)
+    for number, place in enumerate(places, 1):
+        print("cutting at", place, "of", places.stop, flush=True)
+        fake("cut", direction, place, how=how, on="open")
+        box.work()
+        box.work()  # in case the cut came after the first one's last byte
+        if number % BREAKS_AT_FULL_SPEED == 0:
+            box.finish()
+            box = open_box()
+    box.finish()
+    return len(places)
