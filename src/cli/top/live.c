@@ -89,7 +89,10 @@ static gboolean on_signals(int signals, GIOCondition condition G_GNUC_UNUSED, vo
 static gboolean on_keys(int input G_GNUC_UNUSED, GIOCondition condition, void *data) {
     struct top_live *live = data;
     struct top_fleet *fleet = &live->survey->fleet;
-    live->is_over |= (condition & (G_IO_HUP | G_IO_ERR | G_IO_NVAL)) != 0;
+    if (condition & (G_IO_HUP | G_IO_ERR | G_IO_NVAL)) { /* this may come before the signal */
+        live->fatal_signal = SIGHUP;
+        live->is_over = true;
+    }
     for (int key; !live->is_over && (key = top_terminal_key()) != TOP_KEY_NONE;) {
         if (top_now() - fleet->said_at > READING_MS && live->view.mode != TOP_HELPING)
             *fleet->message = '\0';
