@@ -10,6 +10,7 @@
 struct survey_question {
     struct waiter waiter;
     struct survey *survey;
+    const struct sandbox *sandbox;
 };
 
 /* An account's part. It goes on while someone waits for it, or with watch_all. */
@@ -69,6 +70,14 @@ static void ask_for_account(struct survey *survey, int64_t max_age_ms) {
         api_get_spending(api, &(struct api_terms){.done = on_spending, .context = survey});
 }
 
+static bool is_awaited(const struct survey *survey, const struct sandbox *sandbox) {
+    for (int i = 0; i < QUESTIONS_AT_ONCE; i++) {
+        if (survey->questions[i].waiter.list && survey->questions[i].sandbox == sandbox)
+            return true;
+    }
+    return false;
+}
+
 /* Running ones first, as they make up the account's rate. */
 static struct sandbox *next_due(const struct survey *survey) {
     const struct account *account = survey->account;
@@ -81,7 +90,7 @@ static struct sandbox *next_due(const struct survey *survey) {
     for (void *sandbox;
          (!due || due->phase != SANDBOX_RUNNING) && g_hash_table_iter_next(&all, NULL, &sandbox);) {
         if ((wants_all || ((struct sandbox *)sandbox)->phase == SANDBOX_RUNNING) &&
-            usage_is_due(sandbox))
+            usage_is_due(sandbox) && !is_awaited(survey, sandbox))
             due = sandbox;
     }
     return due;
@@ -113,7 +122,7 @@ static void step(void *context) {
         struct sandbox *sandbox;
         if (i < places && !question->waiter.list && api_status(account->api).has_spare &&
             (sandbox = next_due(survey))) {
-            *question = (struct survey_question){{.wake = on_answered}, survey};
+            *question = (struct survey_question){{.wake = on_answered}, survey, sandbox};
             usage_ask(sandbox, &question->waiter);
         }
         is_busy |= question->waiter.list != NULL;

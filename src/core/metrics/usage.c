@@ -72,10 +72,9 @@ bool usage_is_due(const struct sandbox *sandbox) {
     const struct sandbox_usage *usage = part_find(&sandbox->parts, &kind);
     if (sandbox->phase == SANDBOX_GONE || sandbox->phase == SANDBOX_CHANGING)
         return false;
-    return !usage || (!usage->source.is_asking &&
-                      (usage->phase != sandbox->phase ||
-                       clock_ms() - usage->source.asked_at >=
-                           (usage->source.has_failed ? RETRY_MS : renewal_ms(usage))));
+    return !usage || usage->source.is_asking || usage->phase != sandbox->phase ||
+           clock_ms() - usage->source.asked_at >=
+               (usage->source.has_failed ? RETRY_MS : renewal_ms(usage));
 }
 
 struct api_usage usage_of(const struct sandbox *sandbox) {

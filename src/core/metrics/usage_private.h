@@ -17,6 +17,7 @@ struct usage_source {
 void usage_source_take(struct usage_source *source, const struct api_result *result);
 struct api_usage usage_source_figures(const struct usage_source *source, int64_t max_age_ms);
 
+/* Also while it is being asked for. */
 bool usage_is_due(const struct sandbox *sandbox);
 void usage_ask(struct sandbox *sandbox, struct waiter *waiter);
 void usage_append(GString *out, const char *key, double figure);

@@ -35,6 +35,14 @@ test_the_accounts_usage() {
     has 'usage: note: the rate is left out, as 1 of 2' cat "$MNT/.miosa/errors"
 }
 
+test_the_accounts_rate_waits_for_a_question_under_way() {
+    mount_fake
+    fake fault stall route=usage seconds=1
+    in_background cat "$BOX/usage"
+    has . field "$MNT/.miosa/usage" rate_cents_per_hour
+    wait $!
+}
+
 test_costs_come_from_half_of_the_rate_budget() {
     start_fake
     fake add_many 60
