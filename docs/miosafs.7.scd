@@ -26,8 +26,9 @@ read wakes it. GNU *grep -r* ends by itself and starts no terminal. Reading _met
 _workspace/_ or _rootfs/_ resets a running sandbox's idle timer; watching does not.
 
 Any blocked call ends on a signal. A call with a deadline rides out SIGCHLD,
-SIGWINCH, SIGURG and SIGCONT. When a call fails, the last line of _errors_ says
-why.
+SIGWINCH, SIGURG and SIGCONT. In _workspace/_ and _rootfs/_ it also rides out a
+stop, and any handled signal but SIGINT, SIGTERM, SIGHUP and SIGQUIT. When a call
+fails, the last line of _errors_ says why.
 
 Names, formats and errno values stay as they are in later releases. Keys may be
 added to a file.

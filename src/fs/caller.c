@@ -21,19 +21,22 @@ static uint64_t number_after(const char *text, const char *label, guint base) {
     return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
 }
 
-bool caller_can_keep_waiting(pid_t caller, bool outlasts_stop) {
+bool caller_can_keep_waiting(pid_t caller, bool is_as_on_disk) {
     const uint64_t stops =
         SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU);
     const uint64_t harmless =
         SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGCONT);
+    const uint64_t endings =
+        SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGTERM) | SIGNAL_BIT(SIGHUP) | SIGNAL_BIT(SIGQUIT);
     g_autofree char *status = read_status(caller);
     if (!status)
         return false;
     uint64_t pending =
         number_after(status, "\nSigPnd:", 16) | number_after(status, "\nShdPnd:", 16);
     pending &= ~number_after(status, "\nSigBlk:", 16);
-    if (outlasts_stop) /* a stop that has been continued leaves none pending */
-        return !(pending & ~(harmless | stops));
+    uint64_t handled = number_after(status, "\nSigCgt:", 16) & ~endings;
+    if (is_as_on_disk) /* a stop that has been continued leaves none pending */
+        return !(pending & ~(harmless | stops | handled));
     /* With none pending, the cause is one that /proc does not show, such as a suspend. */
     return pending && !(pending & ~harmless);
 }

@@ -17,7 +17,7 @@ static void abandon(struct parked *parked, int code) {
 static void check_signals(void *context) {
     struct parked *parked = context;
     if (!parked->kind->endless &&
-        caller_can_keep_waiting(fuse_req_ctx(parked->request)->pid, parked->kind->outlasts_stop))
+        caller_can_keep_waiting(fuse_req_ctx(parked->request)->pid, parked->kind->is_as_on_disk))
         timer_start(&parked->signal_check, SIGNAL_CHECK_MS, check_signals, parked);
     else
         abandon(parked, EINTR);

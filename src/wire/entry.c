@@ -72,7 +72,7 @@ size_t files_entry_decode(const uint8_t *bytes, size_t size, struct files_entry 
         {(mode_t)numbers[ENTRY_MODE], (uint32_t)numbers[ENTRY_LINKS], (int64_t)numbers[ENTRY_SIZE],
          (int64_t)(numbers[ENTRY_BLOCKS] & INT64_MAX), numbers[ENTRY_DEVICE], numbers[ENTRY_INODE],
          numbers[ENTRY_GENERATION], times[0], times[1], times[2], (uint32_t)numbers[ENTRY_WATCH],
-         (uint32_t)numbers[ENTRY_TRAITS]},
+         (uint32_t)numbers[ENTRY_TRAITS], .birth = 0},
     };
     bool is_sound = numbers[ENTRY_MODE] <= 0177777 && numbers[ENTRY_SIZE] <= INT64_MAX &&
                     numbers[ENTRY_WATCH] <= INT32_MAX;

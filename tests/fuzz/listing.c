@@ -7,7 +7,8 @@
 
 #include <limits.h>
 
-#define TIMES "1 8 9 1 2 3 2026-10-01 10:00:00.000000004 +0000 2026-10-01 10:00:00.000000005 +0000"
+#define TIMES                                                                                      \
+    "1 8 9 1 2 3 W 2026-10-01 10:00:00.000000004 +0000 2026-10-01 10:00:00.000000005 +0000"
 
 /* Followed on the host, the link leads where it does in the guest, and never out of its trees. */
 static void assert_confined(const char *target) {

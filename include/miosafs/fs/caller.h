@@ -8,8 +8,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* Whether no signal is pending but those that a program ignores by default, or that stop it. */
-bool caller_can_keep_waiting(pid_t caller, bool outlasts_stop);
+/* Whether no signal is pending but those that such a call rides out; see parked.h. */
+bool caller_can_keep_waiting(pid_t caller, bool is_as_on_disk);
 
 /*
  * The inode numbers (uint64_t) of its open files, each with a value that is NULL unless it is open

@@ -28,8 +28,11 @@ struct parked_kind {
      */
     bool endless;
 
-    /* As on a disk, it ends before its caller stops, as for Ctrl-Z. */
-    bool outlasts_stop;
+    /*
+     * It also ends before its caller stops, or handles a signal that does not ask it to end. The
+     * guest makes a change even so, and the kernel restarts no call that was answered with EINTR.
+     */
+    bool is_as_on_disk;
 };
 
 struct parked {

@@ -54,9 +54,14 @@ void inventory_destroy(void *inventory) {
     g_free(inventory);
 }
 
+static bool may_be_equal(uint64_t one, uint64_t other) {
+    return one == other || !one || !other;
+}
+
 bool guest_stat_is_same_file(const struct guest_stat *first, const struct guest_stat *second) {
     return first->inode == second->inode && first->device == second->device &&
-           (first->generation == second->generation || !first->generation || !second->generation);
+           may_be_equal(first->generation, second->generation) &&
+           may_be_equal(first->birth, second->birth);
 }
 
 bool guest_stat_is_same_version(const struct guest_stat *first, const struct guest_stat *second) {

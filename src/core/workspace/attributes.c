@@ -18,6 +18,7 @@ uint32_t traits_of_own(mode_t mode) {
 void node_note_rewritten(struct ws_node *node) {
     node->version++;
     node->rewrites++;
+    node->has_grown = false;
     cache_drop_content(node);
 }
 
@@ -39,13 +40,18 @@ static bool update(struct ws_node *node, const struct guest_stat *stat, enum lea
     bool was_modified =
         how == BY_MODIFICATION || (how == BY_LOOKING && !guest_stat_is_same_version(old, stat));
     if (was_modified || (how == BY_LOOKING && may_hide_change)) {
+        /* One write may be reported twice, or after a look that has shown it already. */
+        bool has_grown =
+            stat->size > old->size || (node->has_grown && guest_stat_is_same_version(old, stat));
         node_note_rewritten(node);
-        node->rewrites -= stat->size > old->size;
+        node->rewrites -= has_grown;
+        node->has_grown = has_grown;
     }
     if (was_modified || has_new_ctime)
         g_clear_pointer(&node->shown, g_free);
-    node->is_in_place &= stat->links == old->links;
-    if (stat->watch && S_ISREG(stat->mode))
+    node->is_in_place &=
+        stat->links == old->links && node->watch_epoch == node->workspace->watch_epoch;
+    if (stat->watch && S_ISREG(stat->mode) && node_is_found_by_inode(node))
         node->watch_epoch = node->workspace->watch_epoch;
     uint32_t generated = node->directory ? old->traits & TRAIT_GENERATED : 0;
     node->stat = *stat;

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FAILURE_BINDS_S 10
+#define FAILURE_BINDS_MS 10000
 /* The guest is writing to a file with so many reports in a row, and a guard would fail. */
 #define BUSY_REPORTS 8
 #define BUSY_MS 1000
@@ -21,8 +21,17 @@ static bool is_on(struct workspace *workspace) {
            journal_has_room(workspace->journal);
 }
 
+/* They are kept by name, as the node of a file that was never made does not last. */
+static GHashTable *failures_beside(const struct ws_node *node) {
+    struct ws_directory *directory = node->parent->directory;
+    if (directory->failed && clock_ms() - directory->failed_at > FAILURE_BINDS_MS)
+        g_clear_pointer(&directory->failed, g_hash_table_unref);
+    return directory->failed;
+}
+
 static bool has_just_failed(const struct ws_node *node) {
-    return node->failed_at_s && clock_ms() / 1000 - node->failed_at_s <= FAILURE_BINDS_S;
+    GHashTable *failed = failures_beside(node);
+    return failed && g_hash_table_contains(failed, node->name);
 }
 
 /* Its size and time as the guest will have them: behind, a change sets the time itself. */
@@ -178,7 +187,9 @@ void behind_note_step(const struct ws_write *write, const struct file_step *step
                      &write->request->call.op.attributes);
 }
 
-/* While the mount lives, an append or the emptying of a log goes ahead whatever the guest has done.
+/*
+ * While the mount lives, an append or the emptying of a log goes ahead whatever the guest has done.
+ * A truncation that leaves before its close may be the start of a save.
  */
 void behind_relax_guard(const struct ws_write *write) {
     const GArray *steps = write->batch.steps;
@@ -186,26 +197,37 @@ void behind_relax_guard(const struct ws_write *write) {
     bool overwrites = false;
     for (guint i = 0; i < steps->len; i++)
         overwrites |= g_array_index(steps, struct file_step, i).offset != STEP_APPENDS;
-    if (!overwrites || (write->batch.bytes->len == 0 && !write->creates))
+    bool empties = write->batch.bytes->len == 0 && !write->creates &&
+                   write->file->unflushed == UNFLUSHED_NOTHING;
+    if (!overwrites || empties)
         op->options &= ~(unsigned)FILE_GUARDS;
     else if (write->creates)
         op->flags |= O_EXCL;
 }
 
 void behind_note_failure(struct ws_node *node) {
-    node->failed_at_s = (uint32_t)MAX(clock_ms() / 1000, 1);
+    struct ws_directory *directory = node->parent->directory;
+    if (!failures_beside(node))
+        directory->failed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_hash_table_add(directory->failed, g_strdup(node->name));
+    directory->failed_at = clock_ms();
     error_log_mark_late(&ws_sandbox(node)->errors);
 }
 
-void behind_end_write(const struct ws_write *write) {
+void behind_forget_failure(const struct ws_node *node) {
+    if (has_just_failed(node))
+        g_hash_table_remove(node->parent->directory->failed, node->name);
+}
+
+void behind_end_write(const struct ws_write *write, bool is_kept) {
     struct ws_node *node = write->file->node;
     if (write->directory)
         node_end_change(write->directory, true);
     ws_release(write->directory);
-    if (write->is_stranded)
-        journal_leave_change(node->workspace->journal);
-    else
+    if (is_kept)
         journal_end_change(node->workspace->journal, write->number);
+    else
+        journal_leave_change(node->workspace->journal);
 }
 
 bool behind_may_rename(const struct ws_node *node, struct fault *fault) {

@@ -21,6 +21,8 @@ struct ws_call {
     int flags;
     struct file_step span;
     int64_t got;
+    uint64_t last_write; /* the place of the last batch that it waits for */
+    bool awaits_behind;
     struct ws_lock lock;
     char *bytes; /* freed with it */
     void *out;

@@ -203,6 +203,7 @@ static void on_closed(struct ws_request *request, const struct file_result *resu
 
 void file_close(struct ws_file *file, struct ws_call *call) {
     struct ws_node *node = file->node;
+    file->unflushed = UNFLUSHED_NOTHING;
     if (file->holds_locks)
         workspace_on_flush(&node->workspace->listener);
     if (has_buffer(file))

@@ -51,6 +51,7 @@ struct ws_file {
     struct ws_write *unsent; /* what it had buffered as one failed; or NULL */
     struct fault *failure;   /* or NULL */
     bool has_refused;        /* a write, for that failure */
+    uint64_t sent_count;
     struct waitlist settled;
 };
 
@@ -107,8 +108,16 @@ struct ws_write {
     struct ws_file *file;       /* referenced */
     struct file_batch batch;
     size_t cost;
-    bool is_behind, creates, is_starting, is_taken, is_partial;
-    bool is_stranded;          /* neither the guest nor unsaved/ could take it */
+    bool is_behind, creates;
+    enum {
+        WRITE_BUFFERED,
+        WRITE_STARTING,
+        WRITE_HELD_UP, /* the link has no room for it yet */
+        WRITE_SENT,
+        WRITE_FAILED,
+        WRITE_INCOMPLETE, /* it has failed, and there was no room to hold all of it */
+    } state;
+    uint64_t place;            /* among its file's, from 1 */
     uint64_t number;           /* in the journal */
     struct ws_node *directory; /* held, if it creates behind */
     struct change_ticket *ticket;
@@ -117,9 +126,9 @@ struct ws_write {
 struct ws_write *write_back_begin(struct ws_file *file);
 void write_back_send(struct ws_node *node, bool has_more); /* its buffer, if it has one */
 bool write_back_is_held_up(const struct ws_file *file);    /* by a batch that has not left */
-bool write_back_has_settled(const struct ws_file *file, bool awaits_behind);
+bool write_back_has_settled(const struct ws_file *file);   /* but for what is behind */
 
-/* Sends its buffer, and goes on once nothing of its own is unanswered, or only what is behind. */
+/* Sends its buffer, and goes on once all that it has sent so far is answered, or is behind. */
 void write_back_settle(struct ws_call *call, bool awaits_behind, call_step *next);
 
 /* locks.c: ends those that came through it. */

@@ -93,6 +93,7 @@ static void on_locked(struct ws_request *request, const struct file_result *resu
     } else if (!code) {
         holder->holds_locks = true;
         node_note_rewritten(request->node); /* no report tells of a write through a mapping */
+        sandbox_note_output(request->call.sandbox); /* it may guard any file */
     }
     give_back_stray(holder, op->options);
     if (code == EINTR && request->caller) /* its owner has closed another descriptor meanwhile */

@@ -45,6 +45,7 @@ static void destroy_node(struct ws_node *node) {
         node_forget_listing(node);
         g_hash_table_unref(node->directory->children);
         g_clear_pointer(&node->directory->changing, g_hash_table_unref);
+        g_clear_pointer(&node->directory->failed, g_hash_table_unref);
         g_free(node->directory->wanted);
         g_free(node->directory);
     }

@@ -42,6 +42,8 @@ struct workspace {
 struct ws_directory {
     GHashTable *children;    /* name → node */
     GHashTable *changing;    /* name → changes to it that are under way; or NULL */
+    GHashTable *failed;      /* the names of writes behind that have failed lately; or NULL */
+    int64_t failed_at;       /* the last of them */
     struct moment listed;    /* the tick of the question, and the time of the answer */
     uint64_t expired_tick;   /* no listing asked for before it is fresh */
     struct refresh *refresh; /* the newest under way, or NULL */
@@ -81,10 +83,10 @@ struct ws_node {
     bool removed;     /* through this mount */
     bool is_in_place; /* its own watch would tell if it lost its name */
     bool was_fetched_ahead;
+    bool has_grown; /* by its last change */
     uint8_t recent_reports;
     uint16_t renames;     /* under way, that move or replace it */
     uint32_t watch_epoch; /* the workspace's, while a file has a watch of its own */
-    uint32_t failed_at_s; /* when a write behind last failed; else 0 */
 
     uint64_t number;            /* as shown; 0 until it is needed */
     uint64_t true_number;       /* 0 until the guest has it */
@@ -164,6 +166,7 @@ void node_take_inode(struct ws_node *node, const struct guest_stat *stat);
 void node_forget_inode(struct ws_node *node);
 uint64_t node_number(struct ws_node *node);
 struct ws_node *node_find_inode(const struct workspace *workspace, const struct guest_stat *stat);
+bool node_is_found_by_inode(const struct ws_node *node); /* as a file's own reports need */
 bool node_is_alias(const struct ws_node *node, const struct ws_node *other);
 struct ws_node *node_find_name(struct ws_node *node); /* it or an alias, if one is reachable */
 

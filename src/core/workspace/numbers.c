@@ -51,14 +51,21 @@ uint64_t node_number(struct ws_node *node) {
 
 /* Without a generation, a file that has gone may have left its number to another. */
 bool node_is_alias(const struct ws_node *node, const struct ws_node *other) {
+    bool is_held_open = other->opens && other->watch_epoch == other->workspace->watch_epoch;
     return node == other || (guest_stat_is_same_file(&node->stat, &other->stat) &&
                              (node->stat.mode & S_IFMT) == (other->stat.mode & S_IFMT) &&
-                             (other->attached || other->stat.generation));
+                             (other->attached || is_held_open || other->stat.generation));
 }
 
 struct ws_node *node_find_inode(const struct workspace *workspace, const struct guest_stat *stat) {
     return g_hash_table_lookup(workspace->inodes,
                                GSIZE_TO_POINTER(true_number_of(workspace->sandbox, stat)));
+}
+
+bool node_is_found_by_inode(const struct ws_node *node) {
+    return node->next_alias != node ||
+           g_hash_table_lookup(node->workspace->inodes, GSIZE_TO_POINTER(node->true_number)) ==
+               node;
 }
 
 void node_forget_inode(struct ws_node *node) {
@@ -82,6 +89,7 @@ void node_take_inode(struct ws_node *node, const struct guest_stat *stat) {
     node->stat.device = stat->device;
     node->stat.inode = stat->inode;
     node->stat.generation = stat->generation;
+    node->stat.birth = stat->birth;
     node->number = keeps_number ? node->number : node->true_number;
     struct ws_node *first = g_hash_table_lookup(node->workspace->inodes,
                                                 GSIZE_TO_POINTER(node->true_number)),

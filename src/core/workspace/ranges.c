@@ -18,7 +18,8 @@ struct file_block {
     struct ws_request *request; /* until it has arrived */
     bool is_dropped;
     uint32_t version, rewrites;
-    struct moment asked;
+    uint64_t asked; /* a tick */
+    int64_t arrived_at;
     GBytes *bytes;
     struct fault *failure;
     struct waitlist arrived;
@@ -46,6 +47,7 @@ void file_drop_blocks(struct ws_file *file) {
 static void on_arrived(struct ws_request *request, const struct file_result *result) {
     struct file_block *block = request->context;
     block->request = NULL;
+    block->arrived_at = clock_ms();
     if (result->fault)
         block->failure = g_memdup2(result->fault, sizeof *result->fault);
     else
@@ -66,7 +68,7 @@ static void add_block(struct ws_file *file, int64_t offset, int64_t size, bool i
                                  file_request(file, op, on_arrived),
                                  .version = node->version,
                                  node->rewrites,
-                                 workspace_now(node->workspace)};
+                                 workspace_now(node->workspace).tick};
     all_blocks_size += size;
     g_queue_push_tail(&file->blocks, block);
     block->request->context = block;
@@ -74,20 +76,23 @@ static void add_block(struct ws_file *file, int64_t offset, int64_t size, bool i
 }
 
 /*
- * A log that grows would be fetched again for each line. So growth spares what was fetched a moment
- * ago, unless output has come since, which may announce more than growth.
+ * A log that grows would be fetched again for each line. So while it is read in order, growth
+ * spares what was fetched a moment ago, unless output or a lock since may announce more than
+ * growth.
  */
-static bool is_current(const struct file_block *block, const struct ws_node *node) {
+static bool is_current(const struct file_block *block, const struct ws_file *file) {
+    const struct ws_node *node = file->node;
+    bool is_whole_and_recent =
+        block->request || (block->bytes && (int64_t)g_bytes_get_size(block->bytes) == block->size &&
+                           clock_ms() - block->arrived_at < FRESH_MS);
     return block->version == node->version ||
-           (block->rewrites == node->rewrites && clock_ms() - block->asked.at < FRESH_MS &&
-            block->asked.tick > ws_sandbox(node)->output_tick &&
-            (block->request ||
-             (block->bytes && (int64_t)g_bytes_get_size(block->bytes) == block->size)));
+           (block->rewrites == node->rewrites && file->streak >= STREAK_FROM &&
+            block->asked > ws_sandbox(node)->output_tick && is_whole_and_recent);
 }
 
 static void drop_outdated(struct ws_file *file) {
     guint current = 0;
-    for (const GList *link = file->blocks.head; link && is_current(link->data, file->node);
+    for (const GList *link = file->blocks.head; link && is_current(link->data, file);
          link = link->next)
         current++;
     while (file->blocks.length > current)
@@ -107,7 +112,7 @@ static void plan(struct ws_file *file, int64_t offset, int64_t end) {
     while ((first = g_queue_peek_head(blocks)) && blocks->length > 1 &&
            first->offset + first->size <= offset - NEARBY)
         drop(g_queue_pop_head(blocks));
-    if (first && !is_current(first, file->node))
+    if (first && !is_current(first, file))
         file->streak = end - offset;
     if (first && offset < first->offset)
         file_drop_blocks(file);

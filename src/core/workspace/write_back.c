@@ -14,11 +14,11 @@
 #define DUE_MS 800
 #define BATCH_COST 2048
 
-static void end_write(struct ws_write *write, const struct fault *fault) {
+static void end_write(struct ws_write *write, const struct fault *fault, bool is_kept) {
     struct ws_file *file = write->file;
     struct workspace *workspace = file->node->workspace;
     if (write->is_behind)
-        behind_end_write(write);
+        behind_end_write(write, is_kept);
     workspace->unanswered_size -= write->cost;
     file_batch_finish(&write->batch);
     if (write->ticket)
@@ -34,10 +34,8 @@ static void on_saved(void *context, bool is_kept) {
     struct fault fault = *file->failure;
     GQueue failed = file->failed;
     g_queue_init(&file->failed);
-    for (struct ws_write *write; (write = g_queue_pop_head(&failed));) {
-        write->is_stranded = !is_kept;
-        end_write(write, &fault);
-    }
+    for (struct ws_write *write; (write = g_queue_pop_head(&failed));)
+        end_write(write, &fault, is_kept);
     file_unref(file);
 }
 
@@ -59,7 +57,7 @@ static void save_failed(struct ws_file *file) {
     bool has_gap = false;
     for (const GList *link = file->failed.head; link && !has_gap; link = link->next) {
         g_ptr_array_add(data.batches, &((struct ws_write *)link->data)->batch);
-        has_gap = ((struct ws_write *)link->data)->is_partial;
+        has_gap = ((struct ws_write *)link->data)->state == WRITE_INCOMPLETE;
     }
     data.is_incomplete |= has_gap;
     unsaved_save(&data, file->failure, on_saved, file);
@@ -82,8 +80,8 @@ static void note_failure(struct ws_write *write, const struct file_result *resul
         file_batch_finish(&write->batch);
         write->batch = (struct file_batch){g_array_ref(result->held->steps), NULL,
                                            fcntl(result->held->spool, F_DUPFD_CLOEXEC, 0)};
-        write->is_partial = result->held_is_partial;
     }
+    write->state = result->held && result->held_is_partial ? WRITE_INCOMPLETE : WRITE_FAILED;
     if (file->failed.length == 0) {
         g_free(file->failure);
         file->failure = g_memdup2(result->fault, sizeof *result->fault);
@@ -119,17 +117,21 @@ static void on_written(struct ws_request *request, const struct file_result *res
         note_failure(write, result);
     else if (keeps_old_bytes(write))
         cache_drop_content(node);
+    else if (write->batch.steps->len > 0 && !write->is_behind)
+        behind_forget_failure(node);
     node_end_change(node, write->is_behind);
     if (file->failed.length > 0 && file->sent.length == 0)
         save_failed(file);
     if (!result->fault)
-        end_write(write, NULL);
+        end_write(write, NULL, true);
 }
 
 static void on_taken(struct file_call *call) {
     struct ws_request *request = CONTAINER_OF(call, struct ws_request, call);
-    ((struct ws_write *)request->context)->is_taken = true;
-    if (!((struct ws_write *)request->context)->is_starting)
+    struct ws_write *write = request->context;
+    bool was_held_up = write->state == WRITE_HELD_UP;
+    write->state = WRITE_SENT;
+    if (was_held_up)
         waitlist_wake(&request->node->workspace->has_room, NULL);
 }
 
@@ -178,25 +180,33 @@ void write_back_send(struct ws_node *node, bool has_more) {
     file->is_streaming = has_more;
     file->is_just_created = false;
     g_queue_push_tail(&file->sent, write);
-    write->is_starting = true;
+    write->place = ++file->sent_count;
+    write->state = WRITE_STARTING;
     request_start(write->request);
-    write->is_starting = false;
+    if (write->state == WRITE_STARTING)
+        write->state = WRITE_HELD_UP;
 }
 
 bool write_back_is_held_up(const struct ws_file *file) {
-    return file->sent.tail && !((const struct ws_write *)file->sent.tail->data)->is_taken;
+    return file->sent.tail && ((const struct ws_write *)file->sent.tail->data)->state != WRITE_SENT;
 }
 
-bool write_back_has_settled(const struct ws_file *file, bool awaits_behind) {
+/* Later ones do not count, as another sharer of the descriptor may never stop writing. */
+static bool has_settled(const struct ws_file *file, uint64_t last, bool awaits_behind) {
     for (const GList *link = file->sent.head; link; link = link->next) {
-        if (awaits_behind || !((const struct ws_write *)link->data)->is_behind)
+        const struct ws_write *write = link->data;
+        if (write->place <= last && (awaits_behind || !write->is_behind))
             return false;
     }
     return file->failed.length == 0;
 }
 
+bool write_back_has_settled(const struct ws_file *file) {
+    return has_settled(file, file->sent_count, false);
+}
+
 static void await_settling(struct ws_call *call) {
-    if (write_back_has_settled(call->file, call->flags))
+    if (has_settled(call->file, call->last_write, call->awaits_behind))
         call->settled(call);
     else
         waitlist_add(&call->file->settled, call_then(call, await_settling));
@@ -206,7 +216,8 @@ void write_back_settle(struct ws_call *call, bool awaits_behind, call_step *next
     const struct ws_write *buffer = call->node->opens->buffer;
     if (buffer && buffer->file == call->file)
         write_back_send(call->node, false);
-    call->flags = awaits_behind || behind_has_lost_journal(call->node->workspace);
+    call->last_write = call->file->sent_count;
+    call->awaits_behind = awaits_behind || behind_has_lost_journal(call->node->workspace);
     call->settled = next;
     await_settling(call);
 }

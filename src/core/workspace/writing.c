@@ -185,7 +185,7 @@ bool writes_take_attributes(struct ws_node *node, const struct file_attributes *
 
 /* Another process's close may have sent them, and this one must hear the outcome too. */
 enum ws_unflushed ws_unflushed(const struct ws_file *file) {
-    bool is_flushing = file->unflushed == UNFLUSHED_NOTHING && !write_back_has_settled(file, false);
+    bool is_flushing = file->unflushed == UNFLUSHED_NOTHING && !write_back_has_settled(file);
     return file->failure || is_flushing ? UNFLUSHED_WRITES : file->unflushed;
 }
 

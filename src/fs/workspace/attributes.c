@@ -65,6 +65,7 @@ static void resume_setattr(struct parked *parked, const struct fault *fault) {
         call->flushes = false;
         ws_flush(call->own_file, &parked->waiter);
     } else {
+        pages_note_set(fs_of(parked->request)->workspaces, node);
         workspace_reply_attributes(parked_end(parked), node);
     }
 }

@@ -52,6 +52,12 @@ void pages_note_attributes(struct workspace_tree *tree, const struct ws_node *no
     pages->size = told->st_size;
 }
 
+void pages_note_set(struct workspace_tree *tree, struct ws_node *node) {
+    struct cached_pages *pages = g_hash_table_lookup(tree->pages, node);
+    if (pages)
+        pages->mtime = ws_stat(node).st_mtim;
+}
+
 /* On the pool: the kernel waits for each page that is being read, and so for the loop. */
 static void tell_kernel(uv_work_t *work) {
     const struct cached_pages *pages = CONTAINER_OF(work, struct cached_pages, work);

@@ -19,7 +19,7 @@ struct workspace_tree {
 };
 
 /* The kind of a call that has a deadline. */
-#define WORKSPACE_CALL(type, ...) {sizeof(type), .outlasts_stop = true, __VA_ARGS__}
+#define WORKSPACE_CALL(type, ...) {sizeof(type), .is_as_on_disk = true, __VA_ARGS__}
 
 /* A call that waits, about `node` or about `name` in it. The kernel holds the node meanwhile. */
 struct node_call {
@@ -73,6 +73,9 @@ void pages_open(struct workspace_tree *tree, struct ws_node *node);
 void pages_close(struct workspace_tree *tree, const struct ws_node *node);
 void pages_note_attributes(struct workspace_tree *tree, const struct ws_node *node,
                            const struct stat *told);
+
+/* Before a setattr is answered: there the kernel takes a new time, and keeps the pages. */
+void pages_note_set(struct workspace_tree *tree, struct ws_node *node);
 void pages_refresh(struct workspace_tree *tree, struct ws_node *node, struct waiter *waiter);
 
 /* Names the caller's process group, whose own id is 0 in a container; 0 if it is unknown. */

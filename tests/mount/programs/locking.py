@@ -9,13 +9,16 @@ FLOCK = "hhqqi"
 
 
 def take(path, kind, how=0):
-    getattr(fcntl, kind)(os.open(path, os.O_RDWR), fcntl.LOCK_EX | how)
+    fd = os.open(path, os.O_RDWR)
+    getattr(fcntl, kind)(fd, fcntl.LOCK_EX | how)
+    return fd
 
 
 def hold(path, kind):
-    take(path, kind)
+    fd = take(path, kind)
     print("held", flush=True)
     sys.stdin.readline()
+    os.close(fd)
 
 
 def retry(path, server):

@@ -178,13 +178,19 @@ static void on_silence(void *context) {
         await_progress(link);
 }
 
-/* Reads ahead keep the link full and no more, so that a small call waits behind little. */
+/*
+ * Reads ahead keep the link full and no more, so that a small call waits behind little. A later
+ * write does not overtake them, as writes may never end.
+ */
 static struct channel_file_call *next_to_send(struct file_link *link) {
     const struct channel_stream *stream = &link->job->stream;
     if (stream->backlog >= BACKLOG_MAX)
         return NULL;
     bool has_room = (uint64_t)link->ahead_size < MAX(2 * stream->output_window, AHEAD_MIN);
-    return g_queue_peek_head(link->unsent.head || !has_room ? &link->unsent : &link->ahead);
+    struct channel_file_call *call = g_queue_peek_head(&link->unsent),
+                             *ahead = has_room ? g_queue_peek_head(&link->ahead) : NULL;
+    bool gives_way = !call || (ahead && call->call->op.kind == OP_WRITE && call->id > ahead->id);
+    return gives_way ? ahead : call;
 }
 
 static void send_due(struct file_link *link) {

@@ -135,13 +135,20 @@ static void set_attributes(GString *script, const struct file_attributes *attrib
     }
 }
 
-/* A descriptor stays with its file, so one that another has replaced can do no more. */
+/*
+ * A descriptor stays with its file, so one that another has replaced can do no more. A new file
+ * often gets the number of one that was just removed, but is born after that one's last change.
+ */
 static void check_file(GString *script, const struct file_op *op) {
-    g_string_append(script, "has \"$f\" || gone; [ -f \"$f\" -a ! -h \"$f\" ]");
+    g_string_append(script, "stale() { no 'Stale file handle'; }\n"
+                            "has \"$f\" || gone; [ -f \"$f\" -a ! -h \"$f\" ] || stale\n");
     if (op->known.inode && !(op->options & FILE_OPENS_ANY))
-        g_string_append_printf(script, " && [ $(stat -c %%i \"$f\") = %" G_GUINT64_FORMAT " ]",
-                               op->known.inode);
-    g_string_append(script, " || no 'Stale file handle'\n");
+        g_string_append_printf(script,
+                               "set -- $(stat -c '%%i %%.9W %%.9Z' \"$f\" | tr -d .)\n"
+                               "[ \"$1\" = %" G_GUINT64_FORMAT " ] || stale\n"
+                               "[ $2 -gt %" G_GUINT64_FORMAT
+                               " -a $2 -le $3 ] 2>/dev/null && stale\n",
+                               op->known.inode, file_guard_time(op->known.ctime));
 }
 
 static void change_attributes(GString *script, const struct file_op *op) {
@@ -268,15 +275,6 @@ static void take_steps(GString *script, const GArray *steps, int64_t size) {
     }
 }
 
-/* A new file often gets the number of one that was just removed. BusyBox tells no birth time. */
-static void check_birth(GString *script, struct timespec last_seen) {
-    g_string_append_printf(script,
-                           "set -- $(stat -c '%%.9W %%.9Z' \"$f\" | tr -d .)\n"
-                           "[ \"$1\" -gt %lld%09ld -a \"$1\" -le \"$2\" ] 2>/dev/null && "
-                           "no 'Stale file handle'\n",
-                           (long long)last_seen.tv_sec, last_seen.tv_nsec);
-}
-
 char *file_script_store(const struct file_op *op, int flags, const struct file_batch *batch,
                         const char *staged) {
     GString *script = begin(op);
@@ -287,8 +285,6 @@ char *file_script_store(const struct file_op *op, int flags, const struct file_b
     g_string_append(script, "put() { from $1 2>/dev/null | head -c $2 |\n"
                             "dd of=\"$f\" bs=65536 conv=notrunc status=none $3 $4; }\n"
                             "quit() { [ -z \"$m\" ] || chmod $m \"$f\"; exit 1; }\n");
-    if (op->known.inode && !(op->options & FILE_OPENS_ANY) && op->known.ctime.tv_sec > 0)
-        check_birth(script, op->known.ctime);
     if (!(flags & O_CREAT))
         g_string_append(script,
                         "[ -w \"$f\" ] || { m=$(stat -c %a \"$f\"); chmod u+w \"$f\"; } || exit\n");

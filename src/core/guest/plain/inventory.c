@@ -16,10 +16,10 @@
  *                  `!/NAME`, then those of the letters `rwxO` that apply
  *   an empty one
  *
- * BusyBox gives fractions of a second only inside %y and %z.
+ * BusyBox gives fractions of a second only inside %y and %z, and a letter for %W.
  */
 const char inventory_shell_function[] =
-    "show() { stat -c '/%f %s %i %h %b %d %X %Y %Z %y %z %n' \"$@\" ./.; printf '\\0'\n"
+    "show() { stat -c '/%f %s %i %h %b %d %X %Y %Z %.9W %y %z %n' \"$@\" ./.; printf '\\0'\n"
     "for n in \"$@\" ./.; do if [ -h \"$n\" ]; then printf '%s\\0' \"$n\"; readlink \"$n\"\n"
     "elif [ -O \"$n\" -a -r \"$n\" -a -w \"$n\" ]; then continue; else printf '!%s\\0' \"${n#.}\"\n"
     "for r in r w x O; do [ -$r \"$n\" ] && printf $r; done; fi; printf '\\0'; done\n"
@@ -35,6 +35,7 @@ enum figure {
     ATIME,
     MTIME,
     CTIME,
+    BIRTH,
     CLOCKS /* `DATE CLOCK ZONE` twice; or only seconds, for a time that has no date */
 };
 
@@ -54,6 +55,13 @@ static bool parse_time(const char *seconds, char ***clocks, struct timespec *tim
     return true;
 }
 
+static uint64_t parse_birth(const char *word) {
+    g_auto(GStrv) parts = g_strsplit(word, ".", 2);
+    g_autofree char *digits = g_strjoinv("", parts);
+    guint64 birth;
+    return g_ascii_string_to_unsigned(digits, 10, 0, G_MAXUINT64, &birth, NULL) ? birth : 0;
+}
+
 static bool parse_figures(const char *text, size_t size, struct guest_stat *stat) {
     if (size > FIGURES_BYTES_MAX)
         return false;
@@ -67,6 +75,7 @@ static bool parse_figures(const char *text, size_t size, struct guest_stat *stat
     char **clocks = words + CLOCKS;
     stat->mode = (mode_t)mode;
     stat->links = (uint32_t)links;
+    stat->birth = parse_birth(words[BIRTH]);
     stat->traits =
         TRAIT_OWNED | TRAIT_READABLE | TRAIT_WRITABLE | (mode & 0111 ? TRAIT_EXECUTABLE : 0);
     return text_to_number(words[SIZE], 0, INT64_MAX, &stat->size) &&
