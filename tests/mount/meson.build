@@ -7,6 +7,14 @@ checked_guest = executable(
   dependencies: [wire, dependency('threads')],
 )
 
+unhurried = executable(
+  'miosafs-unhurried',
+  'unhurried.c',
+  objects: miosafs.extract_all_objects(recursive: false),
+  link_args: '-Wl,--wrap=file_put_off',
+  dependencies: [fs, core, curses, fuse],
+)
+
 subdir('bin')
 
 case_init = executable('case-init', 'init.c', override_options: ['b_sanitize=none'])

@@ -1,7 +1,13 @@
 # miosafs looks for the others beside itself. Cases see this directory as /usr/local/bin.
 installed_programs = custom_target(
-  input: [miosafs, miosafs_local, guest_programs, checked_guest],
-  output: ['miosafs', 'miosafs-local', guest_compilers.keys(), 'miosafs-guest-checked'],
+  input: [miosafs, miosafs_local, guest_programs, checked_guest, unhurried],
+  output: [
+    'miosafs',
+    'miosafs-local',
+    guest_compilers.keys(),
+    'miosafs-guest-checked',
+    'miosafs-unhurried',
+  ],
   command: ['cp', '--remove-destination', '@INPUT@', '@OUTDIR@'],
   build_by_default: true,
 )

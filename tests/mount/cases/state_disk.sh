@@ -1,6 +1,7 @@
 # A state_dir that is full, or slow.
 
 mount_small() {
+    use_unhurried_mount
     mkdir "$STATE"
     mount -t tmpfs -o size=2m,mode=700 none "$STATE"
     mount_workspace fake

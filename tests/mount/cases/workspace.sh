@@ -117,9 +117,8 @@ test_the_guests_changes_show() {
     echo two >>"$GUEST/dir/file"
     echo second >"$GUEST/new"
     mv "$GUEST/new" "$GUEST/replaced"
-    sleep 2 # the promised delay
-    is $'one\ntwo' cat "$WS/dir/file"
-    is second cat "$WS/replaced"
+    eventually is $'one\ntwo' cat "$WS/dir/file"
+    eventually is second cat "$WS/replaced"
     is first cat <&4
     eventually is $'one\ntwo' cat followed
     kill $!
@@ -171,6 +170,7 @@ test_a_stale_view_destroys_nothing() {
 }
 
 test_a_file_is_stored_by_its_last_close_and_no_earlier() {
+    use_unhurried_mount
     mount_workspace fake
     echo old | tee "$GUEST"/{redirected,read,silent} >/dev/null
     {
@@ -269,6 +269,7 @@ lists_once() {
 
 # ways: plain
 test_requests_per_operation() {
+    use_unhurried_mount
     mount_workspace fake
     mkdir -p "$GUEST/a/b/c"
     touch "$GUEST/a/b/c/"{1..40}

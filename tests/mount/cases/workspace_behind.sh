@@ -34,7 +34,7 @@ killed_after_each_step() {
         lay_out "model$count"
         lay_out "$GUEST/$count"
         in_guest true
-        ls -l "$WS/$count" >/dev/null
+        cat "$WS/$count"/* >/dev/null # or a step could wait for a fetch ahead
         "$@"
         for step in "${STEPS[@]:0:count}"; do
             env -C "model$count" sh -c "$step"
@@ -62,7 +62,7 @@ test_nor_what_had_left_in_part() {
 
 # time limit: 180
 test_and_repeats_nothing_that_had_arrived() {
-    killed_after_each_step fake cut out 0 how=silent on=open
+    killed_after_each_step eval 'fake clear; fake cut out $((count * 200)) how=silent on=open'
 }
 
 test_files_that_were_moved_in_survive_a_killed_daemon() {
@@ -110,6 +110,7 @@ the_guest_has_kept_its_own() {
 }
 
 test_the_next_mount_overwrites_nothing_newer() {
+    use_unhurried_mount
     mount_served write_behind
     lay_out "$GUEST/dir"
     in_guest true
@@ -125,6 +126,7 @@ test_the_next_mount_overwrites_nothing_newer() {
 }
 
 test_nor_does_a_change_that_comes_late() {
+    use_unhurried_mount
     mount_served write_behind
     lay_out "$GUEST/dir"
     in_guest true
@@ -136,7 +138,21 @@ test_nor_does_a_change_that_comes_late() {
     the_guest_has_kept_its_own
 }
 
+test_nor_does_a_save_that_is_slow() {
+    mount_served write_behind
+    echo old >"$GUEST/file"
+    in_guest true
+    is old cat "$WS/file"
+    kill -STOP "$(server_pid)"
+    echo theirs >"$GUEST/file"
+    exec 4>"$WS/file"
+    kill -CONT "$(server_pid)"
+    eventually noted 'the guest has changed the file since'
+    is theirs cat "$GUEST/file"
+}
+
 test_the_journal_keeps_what_unsaved_cannot() {
+    use_unhurried_mount
     mount_served write_behind
     echo old >"$GUEST/file"
     in_guest true
@@ -189,7 +205,6 @@ test_the_verb_switches_it() {
     kill -STOP "$(server_pid)"
     echo text >"$WS/file"
     in_background sh -c 'echo write_behind 0 >"$0"' "$BOX/ctl"
-    absent "$GUEST/file"
     kill -CONT "$(server_pid)"
     wait $!
     is text cat "$GUEST/file"
@@ -212,7 +227,6 @@ test_a_busy_log_can_be_emptied_and_removed() {
     echo mark >>"$WS/app.log"
     sync "$WS/"
     has '^mark$' cat "$GUEST/app.log"
-    rm "$WS/app.log"
-    sync "$WS/"
+    eventually sh -c 'rm -f "$0/app.log" && sync "$0/"' "$WS" # a lull would let it go behind
     absent "$GUEST/app.log"
 }

@@ -30,8 +30,9 @@ test_so_they_do_with_write_behind() {
 test_git_status_here_undoes_no_add_there() {
     mount_served
     in_guest 'git init -q .'
-    start_command adder 'n=0; until [ -e /tmp/enough ]; do n=$((n + 1)); echo $n >f$n; touch f*
-        git add f$n 2>/dev/null && echo f$n; done'
+    # Each status reads every file that was touched, so that number must not grow with the time.
+    start_command adder 'n=0; until [ -e /tmp/enough ]; do n=$((n + 1)); echo $n >f$n; touch f?
+        git add f$n 2>/dev/null && echo f$n; sleep 0.$(printf %02d $((n < 99 ? n : 99))); done'
     for _ in {1..15}; do
         git -C "$WS" status --short >/dev/null
     done
@@ -76,13 +77,18 @@ test_the_second_side_of_a_wal_database_gets_an_error() {
     is 'ok here 10 there 40' program database check "$GUEST/db"
 }
 
+# Node passes over a save that comes as it restarts, and each other one restarts it.
 saved_and_seen() {
     echo "console.log('version $1')" >"$WS/app.js"
-    PATIENCE=2 has "^version $1" cat "$JOB/log"
+    for _ in {1..50}; do
+        ! grep -q "^version $1" "$JOB/log" || break
+        sleep 0.1
+    done
+    has "^version $1" cat "$JOB/log"
 }
 
 # ways: channel plain
-test_a_watcher_sees_every_save() {
+test_a_watcher_goes_on_after_each_save() {
     mount_workspace fake
     echo 'console.log("version 0")' >"$WS/app.js"
     start_command dev 'exec node --watch app.js'
@@ -136,6 +142,7 @@ test_a_cut_at_each_step_repeats_and_loses_nothing() {
 
 # time limit: 180
 test_a_link_that_stays_cut_leaves_a_save_whole_or_absent() {
+    use_unhurried_mount
     mount_checked reconnect=0
     program file_cuts for_good "${ARGUMENTS:-14}"
 }
@@ -149,6 +156,7 @@ test_a_rogue_file_server_reaches_nothing_and_fills_nothing() {
     program rogue_server "${ARGUMENTS:-1}" "$(server_pid)" "$WS" "$WORK/secret"
     is host cat secret
     expect_between "$(daemon_peak_rss)" 1 $((256 << 10)) "the daemon's peak memory in KiB"
-    eventually put "$WS/file" text
+    echo text >text
+    eventually cp text "$WS/file"
     is text cat "$GUEST/file"
 }

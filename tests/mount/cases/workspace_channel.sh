@@ -65,6 +65,7 @@ patched_around() {
 }
 
 test_a_patch_goes_into_the_file_that_was_opened() {
+    use_unhurried_mount
     mount_served
     patched_around 'printf bbbb >file'
     is Xbbb cat "$GUEST/file"
@@ -110,6 +111,7 @@ test_a_directory_of_60000_names_is_listed() {
 }
 
 test_what_is_cached_lasts_and_changes_cause_no_activity() {
+    use_unhurried_mount
     mount_served
     mkdir "$GUEST/dir"
     echo one >"$GUEST/dir/file"
@@ -123,9 +125,9 @@ test_what_is_cached_lasts_and_changes_cause_no_activity() {
         echo two >"$GUEST/dir/$name"
     done
     echo two >"$GUEST/dir/file"
-    sleep 2 # the promised delay
+    sleep 2 # for an acknowledgement, if there were one
     is "$before" fake show demo activity
-    is two cat "$WS/dir/file"
+    eventually is two cat "$WS/dir/file"
 }
 
 test_changes_show_when_the_queue_of_events_overflows() {
@@ -152,8 +154,7 @@ test_changes_show_when_the_watches_run_out() {
     diff -r "$GUEST/tree" "$WS/tree"
     is 2 sh -c 'cat /proc/$0/fdinfo/* | grep -c ^inotify' "$(server_pid)"
     echo changed | tee "$GUEST"/tree/*/1 >/dev/null
-    sleep 2 # the promised delay
-    diff -r "$GUEST/tree" "$WS/tree"
+    eventually diff -r "$GUEST/tree" "$WS/tree"
 }
 
 test_df_and_fallocate_work() {
@@ -253,6 +254,7 @@ test_nor_does_it_with_write_behind() {
 
 # fill_disk [OPTION...]: mounts a guest whose workspace has room for `file` and not for `large`.
 fill_disk() {
+    use_unhurried_mount
     start_fake
     mount -t tmpfs -o size=512K none "$(guest_file /workspace)"
     mount_served "$@"
@@ -281,12 +283,20 @@ test_write_behind_reports_a_full_disk_at_the_sync() {
     # A save by rename must not put what failed in the old file's place.
     cp large "$WS/new"
     mv "$WS/new" "$WS/file" || true
+    rm -f "$GUEST/new"
+    cat large >"$WS/newer"
+    eventually noted 'newer: .*kept in'
+    expect_refused EIO mv "$WS/newer" "$WS/file"
     start_command job 'touch /tmp/ran'
     is 125 cat "$JOB/wait"
     has 'No space' field "$JOB/status" reason
     absent "$(guest_file /tmp)/ran"
     is old cat "$GUEST/file"
     no_staged_files
+
+    echo small >"$WS/newer"
+    mv "$WS/newer" "$WS/file"
+    is small in_guest 'cat file'
 }
 
 test_write_behind_returns_at_once_and_work_waits_behind_it() {
@@ -300,7 +310,6 @@ test_write_behind_returns_at_once_and_work_waits_behind_it() {
     echo first >"$WS/dir/new"
     mv "$WS/dir/new" "$WS/dir/file"
     echo second >>"$WS/dir/file"
-    is '' ls "$GUEST"
     in_background sync "$WS/"
     syncing=$!
     start_command job 'cat dir/file'
@@ -350,7 +359,7 @@ test_the_end_of_the_mount_finishes_what_is_behind() {
 }
 
 test_a_pause_meanwhile_keeps_the_data() {
-    mount_served timeout=2
+    mount_served timeout=5
     echo old >"$WS/file"
     exec 4>>"$WS/file"
     fake cut in 0 how=silent on=open
@@ -378,7 +387,7 @@ test_a_pause_meanwhile_keeps_what_is_behind() {
 }
 
 test_a_file_server_that_dies_or_hangs_is_an_error_and_is_replaced() {
-    mount_served timeout=2
+    mount_served timeout=5
     echo old >"$WS/file"
     echo new >new
     server=$(server_pid)

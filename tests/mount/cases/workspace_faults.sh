@@ -24,6 +24,7 @@ prepare_stores() {
 }
 
 test_a_failed_upload_loses_nothing() {
+    use_unhurried_mount
     prepare_stores
     fails_whole large status route=upload status=500
     noted 'workspace/file: .*request req-'
@@ -37,6 +38,7 @@ test_a_failed_upload_loses_nothing() {
 }
 
 test_a_failed_commit_loses_nothing() {
+    use_unhurried_mount
     prepare_stores
     for source in small large; do
         fails_whole $source reset "$COMMIT"
@@ -76,6 +78,7 @@ exec /tmp/$tool \"\$@\""
 }
 
 test_a_full_disk_here_replaces_nothing() {
+    use_unhurried_mount
     mkdir "$STATE"
     mount -t tmpfs -o size=400k none "$STATE"
     prepare_stores
@@ -88,6 +91,7 @@ test_a_full_disk_here_replaces_nothing() {
 }
 
 test_fsync_never_reports_what_failed_as_stored() {
+    use_unhurried_mount
     prepare_stores
     fake fault status "$COMMIT" status=500 count=1
     is $'EIO\nEIO\nEIO' program workspace_calls sync_twice "$WS/file"
@@ -172,6 +176,7 @@ test_a_stalled_lookup_does_not_lock_its_directory() {
 }
 
 test_a_stalled_store_times_out() {
+    use_unhurried_mount
     prepare_stores timeout=3
     eventually ls "$WS/file"
     fake fault stall route=upload

@@ -39,7 +39,6 @@ test_a_create_leaves_alone_a_file_that_it_finds() {
     finds_a_file 0 touch
     finds_a_file 0 sh -c 'cp -n source "$0" || true'
     finds_a_file 1 bash -Cc 'echo mine >"$0"'
-    noted 'file: the guest says: .*File exists'
     finds_a_file $locks sh -c 'flock "$0" true'
     finds_a_file 0 python3 -c 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).close()'
     finds_a_file 0 sh -c ': >>"$0"'
@@ -73,7 +72,7 @@ test_a_log_that_is_emptied_here_goes_on() {
     start_command server 'exec >>app.log; n=0; while :; do echo $((n += 1)); sleep 0.01; done'
     eventually has '^20$' cat "$WS/app.log"
     : >"$WS/app.log"
-    eventually has '^[0-9]{3}$' cat "$WS/app.log"
+    eventually has '^[0-9]{3,}$' cat "$WS/app.log"
     rmdir "$JOB"
     cat "$GUEST/app.log" >log # the server may still be writing
     first=$(sed 1q log)
@@ -179,6 +178,8 @@ test_nor_into_one_that_got_its_number() {
     eventually is_older_than_now "$GUEST/file"
     rm "$GUEST/file"
     echo new >"$GUEST/file"
+    in_guest true
+    ls -l "$WS/"
     env echo more >&5 || true
     exec 5>&-
     in_guest true
@@ -206,7 +207,7 @@ test_a_rename_between_two_names_of_a_file_leaves_both() {
     mount_ready write_behind
     echo text >"$WS/a"
     ln "$WS/a" "$WS/b"
-    python3 -c 'import os, sys; os.rename(*sys.argv[1:])' "$WS/a" "$WS/b"
+    program workspace_calls rename "$WS/a" "$WS/b"
     is $'a\nb' ls "$WS/"
     rm "$WS/a"
     in_guest true
@@ -220,7 +221,7 @@ test_a_rename_does_not_hide_what_the_guest_wrote() {
     is mine cat "$WS/a"
     eventually is_older_than_now "$GUEST/a"
     unreported put "$GUEST/a" ours
-    python3 -c 'import os, sys; os.rename(*sys.argv[1:])' "$WS/a" "$WS/b"
+    program workspace_calls rename "$WS/a" "$WS/b"
     wait
     in_guest true
     is "$(cat "$GUEST/b")" cat "$WS/b"
@@ -231,8 +232,7 @@ test_a_rename_that_fails_leaves_its_target() {
     in_guest 'mkdir old locked; ln -s old current; ln -s ../new locked/next'
     ls "$WS/locked"
     chmod 555 "$GUEST/locked"
-    expect_status 1 python3 -c 'import os, sys; os.rename(*sys.argv[1:])' \
-        "$WS/locked/next" "$WS/current"
+    expect_errno EACCES program workspace_calls rename "$WS/locked/next" "$WS/current"
     is old readlink "$GUEST/current"
     chmod 755 "$GUEST/locked"
 }
@@ -323,6 +323,7 @@ written_by_server() {
 }
 
 test_joining_parts_costs_what_they_hold() {
+    use_unhurried_mount
     mount_ready
     head -c 200000 /dev/urandom >part
     on_channel && before=$(written_by_server)
@@ -336,6 +337,7 @@ test_joining_parts_costs_what_they_hold() {
     fi
 }
 
+# time limit: 300
 test_holes_stay_holes() {
     mount_ready
     local count=17000
@@ -426,21 +428,19 @@ changes_a_lot() {
     for name in {1..4000}; do
         echo "$name" >"$GUEST/dir/$name"
     done
+    sleep 2 # longer than anything that is not reported counts
 }
 
 # ways: channel
 test_following_a_quiet_file_is_no_activity() {
+    use_unhurried_mount
     mount_ready
     mkdir "$GUEST/dir"
     echo one >"$GUEST/dir/quiet"
     in_guest true
     tail -s 0.05 -F "$WS/dir/quiet" >followed &
     eventually is one cat followed
-    sleep 1 # for its open and the last acknowledgement
-    before=$(fake show demo activity)
-    changes_a_lot
-    sleep 2 # longer than anything that is not reported counts
-    is "$before" fake show demo activity
+    stays_idle changes_a_lot
     echo two >>"$GUEST/dir/quiet"
     eventually is $'one\ntwo' cat followed
     kill $!

@@ -52,7 +52,7 @@ test_a_lock_outside_the_workspace_holds_on_this_machine() {
 }
 
 test_a_blocked_lock_ends_on_a_signal_and_holds_up_nothing() {
-    mount_served timeout=1
+    mount_served
     echo text >"$WS/file"
     for kind in flock lockf; do
         hold "$GUEST/file" $kind
@@ -84,15 +84,12 @@ test_a_lock_that_is_asked_for_again_after_a_signal_is_held() {
 }
 
 test_waiting_for_a_lock_has_no_deadline_and_is_no_activity() {
-    mount_served timeout=2
+    mount_served timeout=5
     echo text >"$WS/file"
     hold "$GUEST/file" flock
     flock "$WS/file" true &
     eventually has ': ->' cat /proc/locks
-    sleep 1 # for the last acknowledgement
-    before=$(fake show demo activity)
-    sleep 5 # longer than any other call waits
-    is "$before" fake show demo activity
+    stays_idle sleep 11 # longer than any other call waits
     let_go
     wait $!
 }

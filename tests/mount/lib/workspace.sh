@@ -18,6 +18,11 @@ mount_workspace() {
     mount_fake "${@:2}"
 }
 
+# In later mounts a buffer leaves only when a call needs it to, and not after 0.8 s.
+use_unhurried_mount() {
+    mount --bind /usr/local/bin/miosafs{-unhurried,}
+}
+
 # describe_tree DIRECTORY [TIME]: names, types, modes, times, targets and contents. TIME is a format
 # of find's; the default has nanoseconds.
 describe_tree() (
@@ -90,4 +95,17 @@ unreported() {
     kill -STOP "$server"
     "$@"
     (sleep 0.2 && kill -CONT "$server") &
+}
+
+# stays_idle COMMAND...: it causes no activity. An earlier call's last acknowledgement may be late,
+# so it gets a second try.
+stays_idle() {
+    local before
+    for _ in 1 2; do
+        sleep 1
+        before=$(fake show demo activity)
+        "$@"
+        [[ $(fake show demo activity) != "$before" ]] || return 0
+    done
+    fail "it was activity: $*"
 }

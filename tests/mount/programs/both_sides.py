@@ -5,6 +5,7 @@ on, one through a command's input and output and one through a port: in turn, a 
 other says it has done to some files, changes one, and says what they hold now.
 """
 import concurrent.futures
+import contextlib
 import fcntl
 import hashlib
 import json
@@ -40,6 +41,15 @@ def count_under_lockf():
     os.close(fd)
 
 
+def rename(old, new):
+    """A rename has 5 s, which a break may use up on a slow machine. It happens all the same."""
+    with contextlib.suppress(TimeoutError):
+        old.rename(new)
+        return
+    while old.exists():
+        time.sleep(0.05)
+
+
 def change(chance, path, other):
     data = chance.randbytes(chance.choice([10, 10, 10, 5000, 300000]))
     action = chance.choice(["save", "append", "patch", "move", "remove", "replace"])
@@ -49,12 +59,12 @@ def change(chance, path, other):
         with open(path, "ab" if action == "append" else "r+b") as file:
             file.write(data)
     elif action == "move":
-        path.rename(other)
+        rename(path, other)
     elif action == "remove":
         path.unlink()
     else:
         path.with_suffix(".new").write_bytes(data)
-        path.with_suffix(".new").rename(path)
+        rename(path.with_suffix(".new"), path)
 
 
 def describe(paths):

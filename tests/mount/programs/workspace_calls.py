@@ -86,6 +86,7 @@ def times_stay(path, guests_path):
     before = os.fstat(fd)
     while not os.path.exists(guests_path) or os.path.getsize(guests_path) != 7:
         time.sleep(0.02)
+    os.fsync(fd)  # the guest sets the time after the size
     os.close(fd)
     after = os.stat(path)
     for field in "st_mtime_ns", "st_ctime_ns", "st_ino", "st_size":

@@ -1,0 +1,18 @@
+/*
+ * Linked into miosafs-unhurried, in which no buffer or deferred open falls due by the clock. A case
+ * can then count on a save arriving in one piece, however slow the machine is.
+ */
+#include <stdint.h>
+
+#define NEVER_MS ((int64_t)60 * 60 * 1000)
+
+struct ws_file;
+
+/* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the linker gives these names */
+void __real_file_put_off(struct ws_file *file, int64_t delay_ms);
+void __wrap_file_put_off(struct ws_file *file, int64_t delay_ms);
+
+void __wrap_file_put_off(struct ws_file *file, int64_t delay_ms) {
+    __real_file_put_off(file, delay_ms + NEVER_MS);
+}
+/* NOLINTEND(*-reserved-identifier,cert-dcl*) */
