@@ -117,6 +117,7 @@ test_nonblock_gives_what_is_there() {
 # ways: plain
 test_a_signal_or_the_end_frees_it() {
     scripted_terminal
+    put "$PTY/ctl" $'quiet 60000\ndeadline 60000'
     ask question
     in_background cat "$PTY/reply"
     interrupt $!

@@ -243,6 +243,7 @@ test_a_sleeping_sandbox_is_not_woken() {
 
     sleep 2 # for as long as it counts as seen running
     fake change demo state=paused
+    eventually differs open field "$BOX/status" channel # until then the cache may answer
     expect_errno EHOSTDOWN cat "$WS/file"
     is 0 fake show demo wakes
     put "$BOX/ctl" resume
