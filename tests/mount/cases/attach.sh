@@ -86,7 +86,7 @@ test_restores_the_terminal_while_suspended() {
     kill -TSTP "$ATTACH"
     shows 'outer:'
     is "$COOKED" settings
-    is 0100 modes
+    eventually is 0100 modes
     enter 'fg; echo "status $?"'
     eventually differs "$COOKED" settings
     window send-keys C-]

@@ -141,7 +141,7 @@ test_a_killed_holder_is_an_error_and_never_an_end_of_file() {
 }
 
 test_a_start_whose_holder_is_killed_is_not_repeated() {
-    mount_checked timeout=3
+    mount_checked timeout=5
     in_guest true
     fake cut out 0 how=silent on=open
     start_command job 'echo ran >>runs; kill -KILL $PPID'
@@ -170,9 +170,9 @@ test_reconnect_0_fails_at_once() {
 }
 
 test_a_timeout_that_nobody_saw_is_not_made_up() {
-    mount_checked timeout=2
+    mount_checked timeout=4
     mkdir "$BOX/exec/job"
-    put "$BOX/exec/job/ctl" 'timeout 3'
+    put "$BOX/exec/job/ctl" 'timeout 5'
     start_command job "$AWAIT await go"
     eventually is_running "$JOB"
     fake down refuse

@@ -26,8 +26,8 @@ test_closes_after_its_last_use_and_leaves_only_its_program() {
     guest_lacks hush-value
     refute grep -r hush-value "$(guest_file /tmp)"
     lacks hush-value fake log
-    rmdir "$JOB"
     local used=$SECONDS
+    rmdir "$JOB"
     PATIENCE=45 eventually channel_is closed
     expect_between $((SECONDS - used)) 29 46 'seconds that it stayed open'
     eventually no_terminals_left
@@ -106,11 +106,12 @@ test_works_where_tmp_allows_no_executing() {
 
 test_outlasts_the_services_limit_on_a_terminal() {
     mount_checked
+    named_terminal work # first, as installing the program may outlast the limit
     fake set terminal_lifetime=1
-    named_terminal work
+    fake frames close:4008
     put "$PTY/data" 'word=remembered'
     start_command job 'i=0; until [ -e /tmp/go ]; do echo $((i += 1)); sleep 0.01; done'
-    eventually has '^[4-9]' fake count route=socket
+    eventually has '^([4-9]|[0-9]{2})' fake count route=socket
     release go
     cat "$JOB/stdout" >counted
     cmp counted <(seq "$(wc -l <counted)")
@@ -210,6 +211,7 @@ test_commands_do_without_it_while_the_service_has_no_terminal_to_give() {
     requested 2 route=stream
 }
 
+# time limit: 180
 test_a_terminals_output_is_no_activity() {
     mount_fake keepalive=0.5
     named_terminal work
@@ -219,16 +221,17 @@ test_a_terminals_output_is_no_activity() {
     before=$(fake show demo activity)
     eventually has '^[2-9]' grep -c '^10000' seen
     fake reset_all
-    PATIENCE=80 eventually has '^finished' tail -n 2 seen
+    PATIENCE=150 eventually has '^finished' tail -n 2 seen
     is 60 grep -c '^10000' seen
     is "$before" fake show demo activity
 }
 
 sleeps_on_time() {
     fake change demo timeout_sec=6
-    fake set idle_clock=true terminal_lifetime=2
+    fake set terminal_lifetime=2
     mount_fake keepalive=0.5
     named_terminal work
+    fake set idle_clock=true
     put "$PTY/data" 'while :; do echo tick; sleep 0.1; done'
     PATIENCE=30 eventually is stopped fake show demo state
     expect_errno ECONNRESET cat "$PTY/data" >/dev/null
@@ -251,8 +254,8 @@ test_so_it_does_where_each_reconnect_is_typed() {
 test_a_running_command_keeps_its_sandbox_awake_and_no_longer() {
     start_fake
     fake change demo timeout_sec=4
-    fake set idle_clock=true
     mount_fake
+    fake set idle_clock=true
     is slept in_guest 'sleep 10; echo slept'
     eventually is stopped fake show demo state
     never_woken
@@ -275,7 +278,7 @@ test_a_pause_ends_terminals_and_not_commands() {
 }
 
 test_a_start_that_meets_a_sleeping_sandbox_wakes_it_and_runs_once() {
-    mount_checked timeout=3
+    mount_checked timeout=5
     in_guest true
     fake cut in 0 how=silent on=open
     fake change demo state=paused

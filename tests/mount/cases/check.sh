@@ -120,12 +120,13 @@ test_it_asks_first_and_looks_at_this_machine_before_that() {
 
 test_a_signal_destroys_the_sandbox_also_during_the_create() {
     start_fake
-    local route count=0
+    local route before count=0
     for route in create exec; do
+        before=$(fake count "route=$route")
         fake fault stall_reply "route=$route" seconds=1 count=1
         env --default-signal miosafs check "$FAKE_URL" --yes \
             -o "key_file=$KEY_FILE,state_dir=$STATE" >said &
-        eventually arrived "route=$route"
+        eventually differs "$before" fake count "route=$route"
         interrupt $!
         has '^ok +destroy' cat said
         requested $((++count)) route=destroy

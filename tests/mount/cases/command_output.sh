@@ -153,7 +153,7 @@ test_removing_by_ctl_frees_the_output() {
     mount_fake
     start_command job 'echo output'
     is output cat "$JOB/stdout"
-    has deleted ls -l "/proc/$(daemon_pid)/fd"
+    eventually has deleted ls -l "/proc/$(daemon_pid)/fd"
     remove_by_ctl "$JOB"
     eventually lacks deleted ls -l "/proc/$(daemon_pid)/fd"
 }

@@ -247,7 +247,7 @@ test_removing_or_unmounting_kills_it() {
 test_a_timeout_kills_it_and_reads_124() {
     mount_fake
     mkdir "$BOX/exec/job"
-    put "$BOX/exec/job/ctl" 'timeout 3'
+    put "$BOX/exec/job/ctl" 'timeout 6'
     start_stubborn_command
     is 124 cat "$JOB/wait"
     has . field "$JOB/status" reason
@@ -257,9 +257,9 @@ test_a_timeout_kills_it_and_reads_124() {
 
 # ways: plain
 test_may_outlast_the_timeout_for_one_call() {
-    mount_fake timeout=2 keepalive=1
+    mount_fake timeout=4 keepalive=1
     # The heartbeat's own sleep is ended, as `killall sleep` would.
-    is finished in_guest 'until kill $(pgrep -fx "sleep 1") 2>&-; do :; done; sleep 5; echo finished'
+    is finished in_guest 'until kill $(pgrep -fx "sleep 1") 2>&-; do :; done; sleep 7; echo finished'
     expect_between "$(fake log route=stream | jq '.body | fromjson.timeout')" 3600 86400
 }
 

@@ -63,7 +63,7 @@ test_a_kill_that_had_to_queue_wakes_no_sandbox() {
     mount_fake
     start_command job 'exec sleep 2222'
     eventually guest_runs 'sleep 2222'
-    fake fault 429 route=exec count=1 retry_after=3
+    fake fault 429 route=exec count=1 retry_after=6
     rmdir "$JOB"
     eventually arrived route=exec
     fake change demo state=paused

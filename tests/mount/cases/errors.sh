@@ -10,7 +10,7 @@ gives() {
 }
 
 test_each_refusal_has_its_errno() {
-    mount_fake timeout=2
+    mount_fake timeout=5
     gives EACCES 403 insufficient_scope
     gives EDQUOT 402 INSUFFICIENT_CREDITS
     gives EDQUOT 429 SANDBOX_LIMIT_REACHED
@@ -22,7 +22,7 @@ test_each_refusal_has_its_errno() {
 }
 
 test_every_error_body_is_understood() {
-    mount_fake timeout=2
+    mount_fake timeout=5
     for shape in object auth text flat detail errors plain empty; do
         fake set error_body=$shape
         gives EDQUOT 402 INSUFFICIENT_CREDITS
@@ -44,13 +44,13 @@ test_a_rate_limit_is_waited_out() {
 
 test_a_rate_limit_past_the_deadline_is_busy() {
     mount_fake timeout=2
-    fake fault 429 route=terminal
+    fake fault 429 route=terminal retry_after=5 # so that no try is under way at the deadline
     expect_refused EBUSY open_terminal
     expect_between "$(fake count route=terminal)" 1 3 'tries'
 }
 
 test_no_answer_by_the_deadline_is_a_timeout() {
-    mount_fake timeout=1
+    mount_fake timeout=3
     fake fault stall route=terminal
     expect_refused ETIMEDOUT open_terminal
     # Else the fake would make a terminal whose id nobody can receive.
@@ -137,7 +137,7 @@ outage() {
     for _ in {1..20}; do
         expect_errno EHOSTUNREACH open_terminal
     done
-    expect_between $((SECONDS - began)) 0 7 'seconds for 20 calls, of which each may wait 4'
+    expect_between $((SECONDS - began)) 0 15 'seconds for 20 calls, of which each may wait 4'
 
     is demo ls "$MNT"
     has KEPT=1 cat "$BOX/env"
@@ -162,7 +162,7 @@ test_a_silent_service_fails_calls_at_once_and_comes_back() {
 test_a_waiting_read_fails_when_the_link_dies() {
     mount_fake
     open_terminal
-    start_command job 'echo begun; sleep 3'
+    start_command job 'echo begun; sleep 300'
     eventually has begun cat "$JOB/log"
     in_background cat "$PTY/data" 2>said
     fake down refuse

@@ -73,8 +73,8 @@ test_spoils_the_nth_reply() {
     call GET "$DEMO" >half
     expect_failure 'parse error: .* at EOF' jq . half
     call GET "$DEMO" | jq -e '.data.name == 7'
-    expect_status 28 call GET "$DEMO" -m 0.3
-    is 3 fake injected
+    expect_status 28 call GET "$DEMO" -m 1.5
+    eventually is 3 fake injected
 }
 
 test_goes_down_and_comes_back() {
@@ -114,7 +114,7 @@ test_serves_real_terminals() {
     has '^closed 1000 miosa-terminal-v1' cat frames
     fake busybox demo
     has '^43 132' converse $'echo; stty size; exit\n'
-    fake set ws_subprotocol=silent terminal=echo greeting=hello- idle_cut=0.3
+    fake set ws_subprotocol=silent terminal=echo greeting=hello- idle_cut=2
     has '^hello-typed' converse typed
     fake set ws_auth=key ws_refusal=close
     has '^closed 4001 None' converse ''

@@ -100,7 +100,7 @@ test_the_sockets_name_is_verified() {
 }
 
 test_a_refused_upgrade_gives_its_errno() {
-    mount_fake timeout=2
+    mount_fake timeout=5
     for pair in 401:EACCES 403:EACCES 500:EIO; do
         fake fault status route=socket "status=${pair%:*}"
         open_is_refused "${pair#*:}"
@@ -111,7 +111,7 @@ test_a_refused_upgrade_gives_its_errno() {
 }
 
 test_a_refusal_after_the_upgrade_gives_its_errno() {
-    mount_fake timeout=2
+    mount_fake timeout=5
     for pair in 4001:EACCES 4003:EACCES 4013:EDQUOT 4009:EHOSTDOWN 4004:ENOENT; do
         fake fault close route=socket "code=${pair%:*}"
         open_is_refused "${pair#*:}"
@@ -120,7 +120,7 @@ test_a_refusal_after_the_upgrade_gives_its_errno() {
 }
 
 test_a_stalled_upgrade_times_out_and_is_deleted() {
-    mount_fake timeout=1.5
+    mount_fake timeout=3
     fake fault stall route=socket
     open_is_refused ETIMEDOUT
     arrived route=terminal_delete answer=200
