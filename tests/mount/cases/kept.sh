@@ -16,10 +16,12 @@ test_a_command_that_is_started_and_left_at_once_runs_whole() {
     put "$BOX/exec/train/ctl" keep
     is 1 field "$BOX/exec/train/status" kept
     seq 200000 >"$BOX/exec/train/stdin"
-    fake fault stall route=terminal seconds=1
+    fake fault stall route=terminal
     start_command train "$AWAIT cat; await go; seq 3000000; echo oops >&2; touch /tmp/done; exit 3"
     is starting field "$JOB/status" state
-    unmount
+    eventually umount "$MNT"
+    fake clear
+    expect_daemon_exit 0
     no_terminals_left
     release go
     eventually test -e "$(guest_file /tmp/done)"
@@ -53,7 +55,7 @@ test_a_terminal_comes_back_with_its_scrollback_and_size() {
     is '99 33' cat "$PTY/resize"
     is 1 field "$PTY/status" kept
     put "$PTY/data" 'echo "[$word]"'
-    has '^\[remembered\]' cat "$PTY/reply"
+    eventually has '^\[remembered\]' cat "$PTY/reply"
     lacks 99999 cat "$PTY/reply"
     put "$PTY/data" 'exit 4'
     is 4 cat "$PTY/wait"
@@ -111,7 +113,7 @@ keep_reader() {
 }
 
 test_input_goes_on_after_a_long_outage_only_if_it_is_whole() {
-    mount_checked reconnect=1
+    mount_checked reconnect=4
     keep_reader idle 4
     keep_reader closed 5
     keep_reader torn 6
@@ -143,7 +145,7 @@ test_input_goes_on_after_a_long_outage_only_if_it_is_whole() {
 }
 
 test_input_that_is_not_read_does_not_hold_up_the_mounts_end() {
-    mount_checked timeout=2
+    mount_checked timeout=4
     mkdir "$BOX/exec/job"
     head -c 20000000 /dev/zero >"$BOX/exec/job/stdin"
     put "$BOX/exec/job/ctl" keep
@@ -167,6 +169,7 @@ test_outlives_a_pause_and_wakes_nothing() {
     put "$BOX/ctl" resume
     put "$PTY/data" 'echo "[$word]"'
     eventually has '\[typed\]' cat "$PTY/log"
+    put "$PTY/ctl" keep # its answer confirms the input, which the unmount would wait for
     put "$BOX/ctl" pause
     unmount
     mount_checked

@@ -358,6 +358,7 @@ test_destroy_ends_terminals_and_commands() {
     start_command job 'echo begun; sleep 300'
     eventually has begun cat "$JOB/log"
     in_background cat "$JOB/wait" >status
+    eventually has '/wait$' find "/proc/$!/fd" -printf '%l\n' # a lookup blocks too
     put "$BOX/ctl" 'destroy demo'
     wait $!
     has '^(unknown|137)$' cat status

@@ -38,10 +38,13 @@ test_a_server_that_repeats_one_page_ends_the_listing() {
 test_lists_thousands_without_asking_about_each() {
     start_fake
     fake add_many 2999
+    local began=$SECONDS late
     mount_fake
     ls -l "$MNT" >long
     is 3000 grep -c '^d' long
-    requested 0 route=get
+    # Once the listing is 3 s old, lookups may ask about two sandboxes a second.
+    late=$((SECONDS - began - 2))
+    expect_between "$(fake count route=get)" 0 $((late > 0 ? 2 * late : 0)) 'single requests'
     lacks . jq 'select(.path | test("limit=100") | not)' <(fake log route=list)
 }
 

@@ -179,7 +179,7 @@ test_a_reply_that_makes_no_sense_never_fails_the_read() {
 }
 
 test_an_outage_reads_unknown() {
-    mount_fake timeout=2
+    mount_fake
     has_live_figures
     fake down refuse
     eventually has_no_figures unknown
@@ -196,7 +196,7 @@ test_the_services_text_adds_no_line() {
 }
 
 test_an_interrupted_reader_leaves_the_probe_to_the_others() {
-    mount_fake
+    mount_fake metrics_ttl=600
     fake fault stall route=exec
     in_background cat "$BOX/metrics"
     local first=$!

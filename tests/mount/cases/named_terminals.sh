@@ -133,6 +133,7 @@ test_removing_it_frees_those_who_wait() {
     named_terminal work
     in_background cat "$PTY/data"
     in_background cat "$PTY/wait" >code
+    eventually has '/wait$' find "/proc/$!/fd" -printf '%l\n' # a lookup blocks too
     rmdir "$PTY"
     wait
     is unknown cat code

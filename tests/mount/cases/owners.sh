@@ -31,7 +31,7 @@ test_sudo_mount_belongs_to_the_user() {
     as owner sh -c 'echo KEPT=yes >>"$BOX/env"'
     has '43 132' as owner dash -c "$TERMINAL_SESSION"
     grep -rq KEPT "$OWNER_HOME/.local/state/miosafs"
-    is '' find "$OWNER_HOME" ! -user owner
+    is '' find "$OWNER_HOME" -ignore_readdir_race ! -user owner
     is '' ls -A "$HOME"
 
     # No longer root, it can still take its mount away.
@@ -99,7 +99,7 @@ test_local_sandboxes_run_as_the_owner() {
     mount_with miosafs local "$MNT" -o uid=owner
     expect_only_the_owner "$(pgrep -P "$(daemon_pid)")"
     has '43 132' as owner dash -c "$TERMINAL_SESSION"
-    is '' find "$OWNER_HOME" ! -user owner
+    is '' find "$OWNER_HOME" -ignore_readdir_race ! -user owner
 }
 
 test_an_ordinary_user_mounts_for_themselves_alone() {

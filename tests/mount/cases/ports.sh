@@ -60,8 +60,9 @@ test_a_server_on_ipv6_alone_is_reached() {
 test_a_connection_survives_breaks() {
     forwarded
     head -c 3M /dev/urandom >blob
-    fake cut out 300000,500000 on=open
-    fake cut in 400000,700000
+    # The input's cuts come first, as all of it may have passed before the output's are made.
+    fake cut in 400000,700000 on=open
+    fake cut out 300000,500000
     { echo echo && cat blob; } | ask 127.0.0.1:4000 | cmp - blob
     is 4 fake cuts
 }

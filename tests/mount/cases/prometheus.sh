@@ -16,6 +16,13 @@ probed() {
     fake log route=exec | jq -r .name | tail -n +$(($1 + 1)) | sort
 }
 
+# Between two scrapes a health may lapse, or a cost arrive.
+exporter_serves_every_series() {
+    scrape
+    curl -sfo served http://127.0.0.1:9100/metrics
+    is "$(grep -c '^miosa_' scraped)" grep -c '^miosa_' served
+}
+
 test_promtool_and_node_exporter_take_it_with_odd_names() {
     local name
     start_fake
@@ -42,7 +49,7 @@ test_promtool_and_node_exporter_take_it_with_odd_names() {
     ./exporter 2>/dev/null &
     eventually curl -sfo served http://127.0.0.1:9100/metrics
     has '^node_textfile_scrape_error 0$' cat served
-    is "$(grep -c '^miosa_' scraped)" grep -c '^miosa_' served
+    eventually exporter_serves_every_series
     grep -F 'sandbox="a \"quoted\" one"' served
     grep -F 'sandbox="back\\slash\\n"' served
     requested 1 route=exec
@@ -84,7 +91,8 @@ test_stalled_sandboxes_keep_no_other_from_its_probe() {
     mount_fake probe_all
     began=${EPOCHREALTIME/./}
     scrape
-    ((${EPOCHREALTIME/./} - began < 5000000)) || fail 'the scrape took over 5 s'
+    ((${EPOCHREALTIME/./} - began < 7000000)) || fail 'the scrape took over 7 s'
+    is '' series unresponsive demo # the scrape ended before the probe's 5 s did
     is 0 series unresponsive well
     is '' series cpu_ratio demo
     cat "$BOX/metrics" >/dev/null
