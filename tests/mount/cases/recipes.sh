@@ -75,9 +75,11 @@ END'
 test_the_alert() {
     start_fake
     fake replace demo /proc/meminfo $'MemTotal: 1000 kB\nMemAvailable: 900 kB\n'
+    fake replace demo /proc/stat $'cpu 0 0 0 0\n' # or a busy host gives the warning first
     recipe alert
     mount_fake watch_all
     ./alert >said &
+    eventually has watch/events sh -c 'ls -l "/proc/$(pgrep -x jq)/fd"'
     eventually is 1 fake listeners
     put "$(guest_file /replaced/proc/meminfo)" $'MemTotal: 1000 kB\nMemAvailable: 10 kB'
     eventually has '^demo is warning: .*memory at 99%' cat said

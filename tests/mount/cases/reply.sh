@@ -102,6 +102,7 @@ test_the_deadline_ends_silence_and_chatter() {
     put "$PTY/data" 'read -r line; while :; do echo ti""ck; sleep 0.05; done'
     lacks tick timeout 8 cat "$PTY/reply"
     put "$PTY/data" go
+    eventually has '^tick' cat "$PTY/log"
     has '^tick$' timeout 8 cat "$PTY/reply"
 }
 

@@ -289,6 +289,7 @@ test_a_signal_ends_it_when_its_output_is_stuck() {
     idle_pipe
     miosafs run demo yes >&4 &
     read -r <&4
+    eventually has pipe cat "/proc/$!/wchan"
     interrupt $! TERM
     no_runs_left
     eventually guest_lacks '^yes'

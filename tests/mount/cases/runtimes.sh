@@ -63,9 +63,11 @@ test_a_busy_sandbox_runs_commands_in_turn() {
 # ways: plain
 test_every_wait_for_a_busy_sandbox_ends() {
     mount_fake timeout=3
-    fake fault status route=stream,exec status=409 code=SANDBOX_BUSY
+    # With these delays no retry is under way at a deadline, where its outcome would be in doubt.
+    fake fault status route=stream status=409 code=SANDBOX_BUSY retry_after=20
+    fake fault status route=exec status=409 code=SANDBOX_BUSY retry_after=2
     mkdir "$BOX/exec/job"
-    put "$BOX/exec/job/ctl" 'timeout 1'
+    put "$BOX/exec/job/ctl" 'timeout 2'
     start_command job true
     is 125 cat "$JOB/wait"
     has 'one command at a time' field "$JOB/status" reason

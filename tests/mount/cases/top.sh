@@ -68,8 +68,10 @@ quit() {
     expect_restored 0
 }
 
+# Its other descriptors come and go meanwhile.
 feeds() {
-    find "/proc/$TOP/fd" -lname '*watch/metrics' | wc -l
+    test -d "/proc/$TOP/fd"
+    { readlink "/proc/$TOP/fd/"* || true; } | awk '/watch\/metrics$/ { n++ } END { print n + 0 }'
 }
 
 # stage ROW...: covers the mount with plain files, for figures that no guest would hold still.
@@ -182,10 +184,10 @@ test_follows_the_window_size() {
     shows '^>ant +running +ok +50% ██+[^ █]*· +10% .* 30% .* 1m30s$'
     window resize-window -x 150 -y 30
     shows '^ bee .* 100% █{10} +█+ +20% .* 0% ·{10} +▁+ +2h00m$'
-    has '^q quit' line 30
+    eventually has '^q quit' line 30
     window resize-window -x 40 -y 8
     shows '^>ant +running +50% +10% +1m30s$'
-    has '^q quit' line 8
+    eventually has '^q quit' line 8
     window resize-window -x 3 -y 2
     eventually is 2 eval 'screen | wc -l'
     press End '?' End Escape
@@ -308,6 +310,7 @@ test_pauses_and_resumes() {
     fake add name=other state=paused
     mount_fake
     start_top
+    shows '^>demo .*%' # a complaint about its feed would hide the news
     press p
     shows '^Pause demo\? \[y/N\]'
     press n
@@ -438,7 +441,7 @@ test_restores_the_terminal_on_every_exit() {
     expect_restored 148
     enter 'fg; echo "status $?"'
     shows '^>demo'
-    is 101 modes
+    eventually is 101 modes
     quit
 
     start_top
@@ -488,6 +491,8 @@ test_once_prints_plain_text() {
     fake change demo name=a-name-that-is-much-longer-than-its-usual-column estimated_cost_cents=123
     fake add_many 59 state=paused
     mount_fake
+    # It waits only 4 s for figures, which a busy machine may need to open the channel.
+    BOX=$MNT/a-name-that-is-much-longer-than-its-usual-column in_guest true
     miosafs top >once
     has '^60 sandboxes  1 running' cat once
     has '^NAME +STATE +HEALTH +CPU +MEM +DISK +LEFT +COST$' cat once

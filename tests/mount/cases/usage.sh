@@ -19,6 +19,8 @@ test_the_accounts_usage() {
     mount_fake
     is $'running 2\nrate_cents_per_hour 48.93\ncost_cents 123\ncredit_cents -7' cat "$MNT/.miosa/usage"
     requested 0 route=usage sandbox=napping
+    # A scrape waits only 1 s for costs.
+    eventually has '^miosa_sandbox_cost_cents.*"napping"' cat "$MNT/.miosa/metrics.prom"
     cp "$MNT/.miosa/metrics.prom" scraped
     promtool check metrics <scraped
     has '^miosa_rate_cents_per_hour 48.93$' cat scraped
@@ -38,7 +40,8 @@ test_the_accounts_usage() {
 test_the_accounts_rate_waits_for_a_question_under_way() {
     mount_fake
     fake fault stall route=usage seconds=1
-    in_background cat "$BOX/usage"
+    cat "$BOX/usage" &
+    eventually arrived route=usage
     has . field "$MNT/.miosa/usage" rate_cents_per_hour
     wait $!
 }

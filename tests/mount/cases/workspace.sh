@@ -326,7 +326,8 @@ test_calls_queue_for_the_rate_budget() {
 
     fake rate 4 60
     until is 1 field "$MNT/.miosa/status" rate_remaining 2>/dev/null; do
-        touch "$WS/1"
+        # If a listing has expired and takes the last request, this waits for the next window.
+        timeout 2 touch "$WS/1" || expect_equal $? 124
     done
     in_background mkdir "$WS/never"
     interrupt $!
