@@ -95,7 +95,8 @@ static void await_last_output(struct alarm *alarm) {
     bool may_print = job->sources[0].watch.fd >= 0 || job->sources[1].watch.fd >= 0;
     /* Time in which they wait for a slow reader does not count. */
     if (!job->sources[0].watch.events && !job->sources[1].watch.events)
-        job->reaped_at += LAST_OUTPUT_CHECK_MS;
+        job->reaped_at += loop_now() - job->checked_at;
+    job->checked_at = loop_now();
     if (may_print && job->kind != KIND_TERMINAL && kill(-job->pid, 0) == 0 &&
         loop_now() - job->reaped_at < LAST_OUTPUT_MS)
         alarm_set(alarm, LAST_OUTPUT_CHECK_MS, await_last_output);
@@ -119,7 +120,7 @@ static void remove_script(struct job *job) {
 
 void job_on_reaped(struct job *job, int status) {
     job->was_reaped = true;
-    job->reaped_at = loop_now();
+    job->reaped_at = job->checked_at = loop_now();
     alarm_clear(&job->time_limit);
     remove_script(job);
     if (job->verdict == PHASE_RUNNING) {

@@ -39,7 +39,7 @@ struct job {
     char *script_path;
     pid_t pid;
     bool was_reaped;
-    int64_t reaped_at;
+    int64_t reaped_at, checked_at;  /* the second for its last output */
     enum wire_phase phase, verdict; /* the second becomes the first once the output is whole */
     int code;
     struct alarm time_limit, ending, orphaned;
