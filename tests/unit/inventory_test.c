@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define TIMES                                                                                      \
-    " 2 8 9 5 -6 7 4.000000002 1969-12-31 23:59:54.250000000 +0000 1970-01-01 00:00:07.000000001 " \
+    " 2 8 9 5 -6 7 4.002 1969-12-31 23:59:54.250000000 +0000 1970-01-01 00:00:07.000000001 "       \
     "+0000 ./"
 #define FILE_RECORD(name) "/81a4 3 10" TIMES name "\n"
 #define LINK_RECORD(name) "/a1ff 1 11" TIMES name "\n"
@@ -32,7 +32,7 @@ Test(inventory, gives_figures_names_and_targets) {
     cr_expect(stat->mode == (S_IFREG | 0644) && stat->size == 3 && stat->inode == 10);
     cr_expect(stat->atime.tv_sec == 5 && stat->mtime.tv_sec == -6 && stat->ctime.tv_sec == 7);
     cr_expect(stat->mtime.tv_nsec == 250000000 && stat->ctime.tv_nsec == 1);
-    cr_expect_eq(stat->birth, 4000000002);
+    cr_expect_eq(stat->birth, 4002);
     cr_expect_str_eq(entry_of(all, 0, "l")->target, "x/y\n");
     cr_expect_eq(((struct inventory *)all->pdata[1])->self.size, 4096);
 }

@@ -67,7 +67,7 @@ struct guest_stat {
     struct timespec atime, mtime, ctime;
     uint32_t watch; /* not 0 if its own changes are reported from now on */
     uint32_t traits;
-    uint64_t birth; /* in nanoseconds; the plain path's stand-in for a generation; or 0 */
+    uint64_t birth; /* in milliseconds; the plain path's stand-in for a generation; or 0 */
 };
 
 /* What a file must still be for a change to go ahead. */

@@ -19,7 +19,7 @@
  * BusyBox gives fractions of a second only inside %y and %z, and a letter for %W.
  */
 const char inventory_shell_function[] =
-    "show() { stat -c '/%f %s %i %h %b %d %X %Y %Z %.9W %y %z %n' \"$@\" ./.; printf '\\0'\n"
+    "show() { stat -c '/%f %s %i %h %b %d %X %Y %Z %.3W %y %z %n' \"$@\" ./.; printf '\\0'\n"
     "for n in \"$@\" ./.; do if [ -h \"$n\" ]; then printf '%s\\0' \"$n\"; readlink \"$n\"\n"
     "elif [ -O \"$n\" -a -r \"$n\" -a -w \"$n\" ]; then continue; else printf '!%s\\0' \"${n#.}\"\n"
     "for r in r w x O; do [ -$r \"$n\" ] && printf $r; done; fi; printf '\\0'; done\n"
