@@ -31,7 +31,8 @@ static GHashTable *failures_beside(const struct ws_node *node) {
 
 static bool has_just_failed(const struct ws_node *node) {
     GHashTable *failed = failures_beside(node);
-    return failed && g_hash_table_contains(failed, node->name);
+    const int64_t *failed_at = failed ? g_hash_table_lookup(failed, node->name) : NULL;
+    return failed_at && clock_ms() - *failed_at <= FAILURE_BINDS_MS;
 }
 
 /* Its size and time as the guest will have them: behind, a change sets the time itself. */
@@ -208,9 +209,10 @@ void behind_relax_guard(const struct ws_write *write) {
 void behind_note_failure(struct ws_node *node) {
     struct ws_directory *directory = node->parent->directory;
     if (!failures_beside(node))
-        directory->failed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_hash_table_add(directory->failed, g_strdup(node->name));
+        directory->failed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     directory->failed_at = clock_ms();
+    g_hash_table_insert(directory->failed, g_strdup(node->name),
+                        g_memdup2(&directory->failed_at, sizeof directory->failed_at));
     error_log_mark_late(&ws_sandbox(node)->errors);
 }
 

@@ -14,7 +14,7 @@ void behind_note_step(const struct ws_write *write, const struct file_step *step
                       const void *bytes);
 void behind_relax_guard(const struct ws_write *write);
 void behind_note_failure(struct ws_node *node);
-void behind_forget_failure(const struct ws_node *node); /* it has been written anew */
+void behind_forget_failure(const struct ws_node *node); /* it has been made or written anew */
 
 /* One that neither the guest nor unsaved/ has kept stays in the journal. */
 void behind_end_write(const struct ws_write *write, bool is_kept);

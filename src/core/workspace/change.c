@@ -9,6 +9,7 @@
 static void apply_make(const struct ws_request *request) {
     struct ws_node *node = request->node;
     node_attach(node);
+    behind_forget_failure(node);
     if (node->directory)
         node->directory->listed = workspace_now(node->workspace);
 }
@@ -22,6 +23,7 @@ static void apply(const struct ws_request *request) {
         break;
     case OP_LINK:
         node_attach(place);
+        behind_forget_failure(place);
         break;
     case OP_REMOVE:
         node_note_unlinked(node);
@@ -30,6 +32,7 @@ static void apply(const struct ws_request *request) {
         if (place->attached)
             node_note_unlinked(place);
         node_move(node, place->parent, place->name);
+        behind_forget_failure(node);
         break;
     default:
         node_foresee_attributes(node, &request->call.op.attributes);

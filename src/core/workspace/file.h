@@ -45,13 +45,14 @@ struct ws_file {
 
     /* Writing. */
     enum ws_unflushed unflushed;
-    bool is_just_created;    /* exclusively, and nothing has been sent since */
-    bool is_streaming;       /* since the last flush, it has written too much for one piece */
-    GQueue sent, failed;     /* of struct ws_write; the second until unsaved/ has them */
+    bool is_just_created; /* exclusively, and nothing has been sent since */
+    bool is_streaming;    /* since the last flush, it has written too much for one piece */
+    GQueue sent, failed;  /* of struct ws_write; the second until unsaved/ has them */
+    uint64_t sent_count;
     struct ws_write *unsent; /* what it had buffered as one failed; or NULL */
     struct fault *failure;   /* or NULL */
     bool has_refused;        /* a write, for that failure */
-    uint64_t sent_count;
+    size_t flushes;          /* and syncs under way, which must all hear of it */
     struct waitlist settled;
 };
 

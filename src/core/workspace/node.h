@@ -42,8 +42,8 @@ struct workspace {
 struct ws_directory {
     GHashTable *children;    /* name → node */
     GHashTable *changing;    /* name → changes to it that are under way; or NULL */
-    GHashTable *failed;      /* the names of writes behind that have failed lately; or NULL */
-    int64_t failed_at;       /* the last of them */
+    GHashTable *failed;      /* name → when a write behind to it failed; or NULL */
+    int64_t failed_at;       /* the latest of those */
     struct moment listed;    /* the tick of the question, and the time of the answer */
     uint64_t expired_tick;   /* no listing asked for before it is fresh */
     struct refresh *refresh; /* the newest under way, or NULL */

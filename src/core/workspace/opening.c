@@ -69,8 +69,10 @@ static void on_opened(struct ws_request *request, const struct file_result *resu
         node->is_in_place |= !op->other_handle && result->subject && result->subject->stat.watch;
         call->file->is_just_created = op->flags & O_EXCL;
         file_cache_whole(request, result);
-        if (op->flags & O_CREAT && node->stat.size == 0)
+        if (op->flags & O_CREAT && node->stat.size == 0) {
             call->flags &= ~O_TRUNC;
+            behind_forget_failure(node);
+        }
         truncate_and_give(call);
     }
 }

@@ -192,14 +192,25 @@ enum ws_unflushed ws_unflushed(const struct ws_file *file) {
 static void report_outcome(struct ws_call *call) {
     struct ws_file *file = call->file;
     struct fault fault = file->failure ? *file->failure : (struct fault){0};
-    if (file->flags & O_APPEND && file->failed.length == 0)
+    if (file->flags & O_APPEND && file->failed.length == 0 && file->flushes == 1)
         g_clear_pointer(&file->failure, g_free);
     call_end(call, fault.code ? &fault : NULL);
 }
 
-void ws_flush(struct ws_file *file, struct waiter *waiter) {
+static void end_flush(struct ws_call *call) {
+    call->file->flushes--;
+}
+
+static struct ws_call *begin_flush(struct ws_file *file, struct waiter *waiter) {
+    struct ws_call *call = call_begin(file->node, file, waiter);
+    call->finish = end_flush;
+    file->flushes++;
     file->unflushed = UNFLUSHED_NOTHING;
-    write_back_settle(call_begin(file->node, file, waiter), false, report_outcome);
+    return call;
+}
+
+void ws_flush(struct ws_file *file, struct waiter *waiter) {
+    write_back_settle(begin_flush(file, waiter), false, report_outcome);
 }
 
 static void report_changes_behind(struct ws_call *call) {
@@ -231,11 +242,9 @@ static void on_synced(struct ws_request *request, const struct file_result *resu
 }
 
 void ws_sync(struct ws_node *node, struct ws_file *file, struct waiter *waiter) {
-    struct ws_call *call = call_begin(node, file, waiter);
+    struct ws_call *call = file ? begin_flush(file, waiter) : call_begin(node, NULL, waiter);
     struct file_op op = {.kind = OP_SYNC};
-    if (file)
-        file->unflushed = UNFLUSHED_NOTHING;
-    else
+    if (!file)
         files_send_put_off(node->workspace, node);
     if (node_find_name(node) || (file && file->state != FILE_DEFERRED))
         call_request(call, file ? file_request(file, op, on_synced)

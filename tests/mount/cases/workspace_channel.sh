@@ -283,7 +283,9 @@ test_write_behind_reports_a_full_disk_at_the_sync() {
     # A save by rename must not put what failed in the old file's place.
     cp large "$WS/new"
     mv "$WS/new" "$WS/file" || true
-    rm -f "$GUEST/new"
+    expect_errno ENOSPC sync "$WS/"
+    in_guest 'rm -f new'
+    ls "$WS/"
     cat large >"$WS/newer"
     eventually noted 'newer: .*kept in'
     expect_refused EIO mv "$WS/newer" "$WS/file"
@@ -294,9 +296,12 @@ test_write_behind_reports_a_full_disk_at_the_sync() {
     is old cat "$GUEST/file"
     no_staged_files
 
-    echo small >"$WS/newer"
+    # What is made anew under such a name is sound.
+    echo small | tee small >"$WS/newer"
     mv "$WS/newer" "$WS/file"
-    is small in_guest 'cat file'
+    cp small "$WS/new"
+    mv "$WS/new" "$WS/other"
+    is $'small\nsmall' in_guest 'cat file other'
 }
 
 test_write_behind_returns_at_once_and_work_waits_behind_it() {

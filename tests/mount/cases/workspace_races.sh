@@ -2,8 +2,7 @@
 
 # tamper_with_writes HOW: as for strace's `inject`, with the file server's writes to files.
 tamper_with_writes() {
-    strace -qq -o calls -e "inject=pwrite64:$1" -e trace=pwrite64 -p "$(server_pid)" &
-    eventually has '^TracerPid:.[1-9]' cat "/proc/$(server_pid)/status"
+    trace_server -e "inject=pwrite64:$1" -e trace=pwrite64
 }
 
 # ways: channel plain
@@ -68,7 +67,10 @@ test_each_sharer_of_a_descriptor_hears_a_failure_at_its_close() {
     use_unhurried_mount
     mount_served
     echo old >"$WS/file"
-    is $'EIO\nEIO' program overlaps close_beside_a_child "$WS/file" "$(server_pid)"
+    for flag in O_WRONLY O_APPEND; do
+        is old cat "$WS/file"
+        is $'EIO\nEIO' program overlaps close_beside_a_child "$WS/file" $flag "$(server_pid)"
+    done
 }
 
 test_an_endless_upload_holds_up_no_other_call() {

@@ -83,6 +83,12 @@ server_pid() {
     pgrep -f '^miosafs-guest files /workspace'
 }
 
+# trace_server OPTION...: strace follows the file server, and writes to `calls`.
+trace_server() {
+    strace -o calls "$@" -p "$(server_pid)" 2>tracing &
+    eventually has attached cat tracing
+}
+
 # unreported COMMAND...: runs it while the guest's reports cannot reach the mount. They follow a
 # moment later, as over a slow link.
 unreported() {

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 
-from rig import eventually
+from rig import MNT, eventually
 
 
 def is_blocked(thread):
@@ -58,7 +58,7 @@ def read_while_server_dies(path, server):
     reader.join()
 
 
-def close_beside_a_child(path, server):
+def close_beside_a_child(path, flag, server):
     """Prints the outcomes of both closes."""
     def close():
         try:
@@ -67,7 +67,7 @@ def close_beside_a_child(path, server):
         except OSError as error:
             print(errno.errorcode[error.errno], flush=True)
 
-    fd = os.open(path, os.O_WRONLY)
+    fd = os.open(path, os.O_WRONLY | getattr(os, flag))
     os.kill(int(server), signal.SIGSTOP)
     os.write(fd, b"new")
     if (child := os.fork()) == 0:
@@ -76,6 +76,7 @@ def close_beside_a_child(path, server):
     eventually(lambda: is_blocked(child), "the child waits")
     closer = in_thread(close)
     eventually(lambda: not closer.is_alive() or is_blocked(closer.native_id), "this one does too")
+    (MNT / ".miosa/status").read_text()  # by now the daemon has taken both
     os.kill(int(server), signal.SIGKILL)
     closer.join()
     os.wait()

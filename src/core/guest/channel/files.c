@@ -179,8 +179,8 @@ static void on_silence(void *context) {
 }
 
 /*
- * Reads ahead keep the link full and no more, so that a small call waits behind little. A later
- * write does not overtake them, as writes may never end.
+ * Reads ahead keep the link full and no more, so that a small call waits behind little. Once there
+ * is room a later write does not overtake them, as writes may never end.
  */
 static struct channel_file_call *next_to_send(struct file_link *link) {
     const struct channel_stream *stream = &link->job->stream;
