@@ -114,6 +114,7 @@ test_a_rename_fails_on_what_is_known_here() {
     expect_refused EEXIST say "$BOX/ctl" $'extend 60\nexec job'
     expect_refused EEXIST say "$BOX/ctl" $'extend 60\npty new'
     requested 0 route=create,fork,stop,destroy,extend
+    eventually is_running "$JOB" # or a holder that was just starting could be left
     fake down refuse
     eventually eval 'ls "$MNT" && is down field "$MNT/.miosa/status" link'
     expect_refused EHOSTUNREACH say "$MNT/.miosa/ctl" 'create other'

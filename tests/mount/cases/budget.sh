@@ -52,7 +52,6 @@ test_past_its_deadline_a_verb_is_busy_and_never_sent() {
     requested 3
 }
 
-# time limit: 180
 test_twenty_ci_jobs_side_by_side() {
     local number jobs=()
     recipe ci-job

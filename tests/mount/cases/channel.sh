@@ -211,7 +211,6 @@ test_commands_do_without_it_while_the_service_has_no_terminal_to_give() {
     requested 2 route=stream
 }
 
-# time limit: 180
 test_a_terminals_output_is_no_activity() {
     mount_fake keepalive=0.5
     named_terminal work

@@ -33,7 +33,6 @@ shows() {
     is "$2" cat "$1.status"
 }
 
-# time limit: 300
 test_the_usual_service_and_the_dialects_that_the_mount_copes_with() {
     trial usual &
     trial one 'set envelope=bare list_shape=page error_body=auth error_codes=lower destroyed=listed' \
@@ -64,7 +63,6 @@ test_the_usual_service_and_the_dialects_that_the_mount_copes_with() {
     is '' ls "$STATE"
 }
 
-# time limit: 300
 test_what_would_cost_money_or_not_work_is_a_failure() {
     trial output 'set also_activity=output also_wakes=usage error_body=detail mangle=output_utf8' \
         'set preview_visibility=ignored snapshot_end=failed patch=ignored ws_token=false' &

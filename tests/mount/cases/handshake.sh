@@ -180,7 +180,6 @@ mishaps() {
     rmdir "$BOX/pty/brief"
 }
 
-# time limit: 240
 test_two_hundred_mishaps_leak_nothing() {
     mount_fake
     fake set terminal=echo greeting=hello

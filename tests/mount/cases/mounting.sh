@@ -209,7 +209,6 @@ test_fstab_options_work_with_no_environment() {
     is demo ls "$MNT"
 }
 
-# time limit: 240
 test_the_first_listing_is_never_empty() {
     start_fake
     mkdir "$MNT"

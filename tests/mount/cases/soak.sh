@@ -1,7 +1,6 @@
 # Everything at once under random faults. scripts/soak runs it at full length.
 # ways of all: channel plain
 
-# time limit: 240
 test_no_hang_and_no_wrong_byte() {
     start_fake --tls good
     fake add_many 3

@@ -8,66 +8,54 @@ sweep() {
     program sweep "$CASE/hasty" "$@"
 }
 
-# time limit: 300
 test_samples_and_terminals() {
     sweep Sample Terminal TerminalWhileAsleep
 }
 
-# time limit: 300
 test_commands() {
     sweep Command UploadedCommand Kill
 }
 
 # ways: channel
-# time limit: 300
 test_opening_the_channel() {
     sweep ChannelCommand ChannelTerminal Adopt Connect
 }
 
 # ways: channel
-# time limit: 300
 test_files_over_the_channel() {
     sweep ChannelFetch ChannelAppend
 }
 
-# time limit: 300
 test_verbs() {
     sweep Pause Stop Resume Extend Destroy
 }
 
-# time limit: 300
 test_reports() {
     sweep Usage Processes Listeners Previews Snapshots
 }
 
-# time limit: 300
 test_previews_snapshots_and_settings() {
     sweep Publish Unpublish Snapshot Unsnapshot Restore Idle
 }
 
-# time limit: 300
 test_listing() {
     sweep List
 }
 
-# time limit: 300
 test_create_and_fork() {
     sweep Create Fork
 }
 
-# time limit: 300
 test_a_fork_that_is_renamed() {
     start_fake
     fake set fork_name=ignored
     sweep RenamedFork
 }
 
-# time limit: 300
 test_workspace() {
     sweep Fetch Store Append
 }
 
-# time limit: 300
 test_workspace_names() {
     sweep HardLink ExclusiveCreate Fsync
 }

@@ -49,18 +49,15 @@ killed_after_each_step() {
     eventually no_journal
 }
 
-# time limit: 180
 test_a_killed_daemon_loses_nothing_that_had_not_left() {
     killed_after_each_step fake cut in 0 how=silent on=open
     noted 'an earlier mount ended with [0-9]+ changes .* 0 are not'
 }
 
-# time limit: 180
 test_nor_what_had_left_in_part() {
     killed_after_each_step eval 'fake clear; fake cut in $((count * 170)) how=silent on=open'
 }
 
-# time limit: 180
 test_and_repeats_nothing_that_had_arrived() {
     killed_after_each_step eval 'fake clear; fake cut out $((count * 200)) how=silent on=open'
 }
@@ -220,6 +217,7 @@ test_an_exclusive_create_still_waits() {
 }
 
 test_a_busy_log_can_be_emptied_and_removed() {
+    use_unhurried_mount
     mount_served write_behind
     start_command server 'exec >>app.log; while :; do echo line; sleep 0.002; done'
     eventually has '^[0-9]{4}' stat -c %s "$WS/app.log"

@@ -16,17 +16,14 @@ both_sides_agree() {
     lacks 'guest says|kept in' cat "$BOX/errors"
 }
 
-# time limit: 180
 test_counters_and_announced_changes_hold_through_breaks() {
     both_sides_agree 1
 }
 
-# time limit: 180
 test_so_they_do_with_write_behind() {
     both_sides_agree 2 write_behind
 }
 
-# time limit: 180
 test_git_status_here_undoes_no_add_there() {
     mount_served
     in_guest 'git init -q .'
@@ -42,7 +39,6 @@ test_git_status_here_undoes_no_add_there() {
     git -C "$GUEST" fsck --strict
 }
 
-# time limit: 240
 test_sqlite_works_from_both_sides_in_each_journal_mode() {
     mount_served
     share database
@@ -57,7 +53,6 @@ test_sqlite_works_from_both_sides_in_each_journal_mode() {
 }
 
 # ways: channel plain
-# time limit: 180
 test_the_second_side_of_a_wal_database_gets_an_error() {
     mount_workspace fake
     share database
@@ -112,7 +107,6 @@ test_make_there_builds_what_vim_saves_here() {
     done
 }
 
-# time limit: 240
 test_a_node_modules_goes_in_whole() {
     mount_served
     mkdir -p project/node_modules/.bin
@@ -133,21 +127,18 @@ test_a_node_modules_goes_in_whole() {
     lacks 'guest says|kept in' cat "$BOX/errors"
 }
 
-# time limit: 180
 test_a_cut_at_each_step_repeats_and_loses_nothing() {
     mount_checked
     program file_cuts in "${ARGUMENTS:-28}"
     program file_cuts out "${ARGUMENTS:-28}"
 }
 
-# time limit: 180
 test_a_link_that_stays_cut_leaves_a_save_whole_or_absent() {
     use_unhurried_mount
     mount_checked reconnect=0
     program file_cuts for_good "${ARGUMENTS:-14}"
 }
 
-# time limit: 180
 test_a_rogue_file_server_reaches_nothing_and_fills_nothing() {
     measure_memory
     mount_workspace fake timeout=5

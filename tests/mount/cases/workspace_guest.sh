@@ -337,7 +337,6 @@ test_joining_parts_costs_what_they_hold() {
     fi
 }
 
-# time limit: 300
 test_holes_stay_holes() {
     mount_ready
     local count=17000
@@ -399,8 +398,7 @@ test_a_close_outlasts_a_stop() {
 test_fsync_and_a_snapshot_reach_the_guests_disk() {
     mount_workspace fake
     ls "$WS/"
-    strace -f -qq -e trace=fsync,syncfs -o calls -p "$(server_pid)" &
-    eventually has '^TracerPid:.[1-9]' cat "/proc/$(server_pid)/status"
+    trace_server -f -e trace=fsync,syncfs
     echo text | dd of="$WS/file" conv=fsync status=none
     eventually is 1 grep -c ' fsync(' calls
     sync "$WS/"

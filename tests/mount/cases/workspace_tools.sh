@@ -145,7 +145,6 @@ test_any_name_on_the_local_server() {
     check_odd_names
 }
 
-# time limit: 240
 test_a_large_file_goes_in_and_out_in_little_memory() {
     measure_memory
     mount_workspace local

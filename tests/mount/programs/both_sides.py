@@ -5,7 +5,6 @@ on, one through a command's input and output and one through a port: in turn, a 
 other says it has done to some files, changes one, and says what they hold now.
 """
 import concurrent.futures
-import contextlib
 import fcntl
 import hashlib
 import json
@@ -42,12 +41,13 @@ def count_under_lockf():
 
 
 def rename(old, new):
-    """A rename has 5 s, which a break may use up on a slow machine. It happens all the same."""
-    with contextlib.suppress(TimeoutError):
+    """A rename has 5 s, which a break may use up on a slow machine. It may still happen."""
+    try:
         old.rename(new)
-        return
-    while old.exists():
-        time.sleep(0.05)
+    except TimeoutError:
+        os.statvfs(root)  # answered after it, if it was sent
+        if old.exists():
+            rename(old, new)
 
 
 def change(chance, path, other):
