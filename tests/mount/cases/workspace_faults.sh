@@ -77,6 +77,16 @@ exec /tmp/$tool \"\$@\""
     noted 'workspace/file: the guest says: chmod: No space'
 }
 
+# The mount deletes the upload of a store that it has given up, though that may just have begun.
+test_a_store_that_has_begun_outlasts_its_upload() {
+    use_unhurried_mount
+    prepare_stores
+    cp /usr/bin/tail "$(guest_file /tmp)"
+    fake replace demo /usr/bin/tail $'#!/bin/sh\nrm /workspace/.miosafs-*; exec /tmp/tail "$@"'
+    cp large "$WS/file"
+    cmp large "$GUEST/file"
+}
+
 test_a_full_disk_here_replaces_nothing() {
     use_unhurried_mount
     mkdir "$STATE"

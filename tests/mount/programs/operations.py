@@ -243,6 +243,7 @@ class Store(Fetch):
 
     def finish(self):
         eventually(lambda: os.listdir(self.original.parent) == ["file"], "no staged file is left")
+        eventually(lambda: not fake("processes", self.name), "a store that came late has ended")
 
     def effects(self):
         content = self.original.read_bytes()

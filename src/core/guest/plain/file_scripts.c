@@ -233,13 +233,17 @@ char *file_script_look(const struct file_op *op, const char *staged) {
     return g_string_free(script, FALSE);
 }
 
-/* Defines `from N`, which prints the bytes from the Nth on. */
+/*
+ * Defines `from N`, which prints the bytes from the Nth on. A staged file is held open, as the
+ * mount deletes it once it has given up on the answer.
+ */
 static void offer_bytes(GString *script, const struct file_batch *batch, const char *staged,
                         int64_t size) {
     if (staged) {
         g_string_append_printf(script,
-                               "u=$w/%s; trap 'rm -f \"$u\"' 0; from() { tail -c +$1 \"$u\"; }\n"
-                               "[ \"$(stat -c %%s \"$u\")\" = %" G_GINT64_FORMAT
+                               "u=$w/%s; trap 'rm -f \"$u\"' 0; has \"$u\" && exec 3<\"$u\"\n"
+                               "from() { tail -c +$1 </proc/self/fd/3; }\n"
+                               "[ \"$(stat -Lc %%s /proc/self/fd/3)\" = %" G_GINT64_FORMAT
                                " ] || no 'the data arrived cut short'\n",
                                staged, size);
     } else if (size > 0) {
