@@ -231,3 +231,14 @@ Test(wrapper_script, a_kill_ends_the_group_or_keeps_it_from_starting) {
         scratch_run("[ ! -e workspace/ran ]");
     }
 }
+
+/* That is how a wrapper leaves it whose own removal the kill has crossed. */
+Test(wrapper_script, a_kill_removes_a_directory_that_has_no_process) {
+    for (size_t i = 0; i < G_N_ELEMENTS(shells); i++) {
+        prepare_job(shells[i]);
+        g_autofree char *make = g_strconcat("mkdir tmp/.miosafs-", job.token, NULL);
+        scratch_run(make);
+        kill_job();
+    }
+    scratch_run("timeout 60 sh -c 'while [ -n \"$(ls -A tmp)\" ]; do sleep 0.2; done'");
+}

@@ -10,6 +10,7 @@
 #define CONTROL_MAX 16
 #define NOISE_MAX 200
 #define MARK_DIGITS 16
+#define STARTING_S 10
 
 /*
  * Output goes through FIFOs, which background children may hold open for ever, so the wrapper
@@ -53,10 +54,12 @@ static const char wrapper_format[] =
     "wait $o $e; kill $h; rm -rf $d; echo \"{exit $s}\"\n"
     "} </dev/null\nEND\nexit\n";
 
-/* A directory in its place keeps a late wrapper from starting. That, or a late upload, ends it. */
-static const char bar_format[] =
-    "mkdir -m 700 $d && { setsid sh -c 'i=0; while [ -d $0 -a ! -e $0.sh -a $i -lt %d ]; do sleep "
-    "1;"
+/*
+ * A directory in its place keeps a late wrapper from starting. That, or a late upload, ends it. One
+ * with no process id is removed later too: its wrapper may be starting, or may have just ended.
+ */
+static const char remove_later_format[] =
+    "later() { setsid sh -c 'i=0; while [ -d $0 -a ! -e $0.sh -a $i -lt %d ]; do sleep 1;"
     " i=$((i + 1)); done; rm -rf $0 $0.sh' $d </dev/null >/dev/null & exit; }\n";
 
 /*
@@ -66,7 +69,7 @@ static const char bar_format[] =
 static const char kill_processes[] =
     "[ -d $d ] || exit 0\n"
     "true >$d/killed\n"
-    "read p was <$d/pid || exit 0\n"
+    "read p was <$d/pid || later\n"
     "born() { set -f; set -- ${1##*) }; echo ${20}; }\n"
     "read now </proc/$p/stat && [ \"$(born \"$now\")\" != \"$(born \"$was\")\" ] || {\n"
     "kill -9 -$p; for f in /proc/[0-9]*/stat; do\n"
@@ -107,8 +110,9 @@ char *wrapper_upload_path(const char *token) {
 char *wrapper_kill_script(const char *token, int bar_sec, bool may_run) {
     GString *script = g_string_new(NULL);
     g_string_printf(script, "d=/tmp/.miosafs-%s\nexec 2>/dev/null\nrm -f $d.sh\n", token);
+    g_string_append_printf(script, remove_later_format, bar_sec > 0 ? bar_sec : STARTING_S);
     if (may_run && bar_sec > 0)
-        g_string_append_printf(script, bar_format, bar_sec);
+        g_string_append(script, "mkdir -m 700 $d && later\n");
     if (may_run)
         g_string_append(script, kill_processes);
     return g_string_free(g_string_append(script, "rm -rf $d; exit 0\n"), FALSE);
