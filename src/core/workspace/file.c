@@ -122,15 +122,16 @@ void file_send_open(struct ws_file *file) {
         request_destroy(request);
 }
 
-static bool has_buffer(const struct ws_file *file) {
-    return file->node->opens->buffer && file->node->opens->buffer->file == file;
+struct ws_write *file_buffer(const struct ws_file *file) {
+    struct ws_write *buffer = file->node->opens->buffer;
+    return buffer && buffer->file == file ? buffer : NULL;
 }
 
 static void send_put_off(struct ws_file *file) {
     timer_stop(&file->timer);
     g_queue_unlink(&file->node->workspace->put_off, &file->put_off_link);
     file->put_off_link.data = NULL;
-    if (has_buffer(file))
+    if (file_buffer(file))
         write_back_send(file->node, false);
     else
         file_send_open(file);
@@ -138,7 +139,7 @@ static void send_put_off(struct ws_file *file) {
 
 /* A reader's open does not break up a save. */
 static bool awaits_other_buffer(const struct ws_file *file) {
-    return file->node->opens->buffer && !has_buffer(file);
+    return file->node->opens->buffer && !file_buffer(file);
 }
 
 static void on_due(void *context) {
@@ -206,7 +207,7 @@ void file_close(struct ws_file *file, struct ws_call *call) {
     file->unflushed = UNFLUSHED_NOTHING;
     if (file->holds_locks)
         workspace_on_flush(&node->workspace->listener);
-    if (has_buffer(file))
+    if (file_buffer(file))
         write_back_send(node, false);
     locks_end_through(file);
     file_drop_blocks(file);

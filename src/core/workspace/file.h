@@ -77,6 +77,9 @@ void file_send_open(struct ws_file *file);
 /* One of the node's through which the guest can be asked, or NULL. */
 struct ws_file *file_find_usable(struct ws_node *node);
 
+/* Its node's buffer, if that is this file's; else NULL. */
+struct ws_write *file_buffer(const struct ws_file *file);
+
 /* Its buffer or its open is sent after that time at the latest. */
 void file_put_off(struct ws_file *file, int64_t delay_ms);
 

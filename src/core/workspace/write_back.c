@@ -65,7 +65,7 @@ static void save_failed(struct ws_file *file) {
 
 static void withhold_buffer(struct ws_file *file) {
     struct ws_node *node = file->node;
-    if (!node->opens->buffer || node->opens->buffer->file != file)
+    if (!file_buffer(file))
         return;
     struct ws_write *write = file->unsent = take_buffer(node);
     write->ticket = changes_begin(ws_sandbox(node), ws_tree(node));
@@ -213,8 +213,7 @@ static void await_settling(struct ws_call *call) {
 }
 
 void write_back_settle(struct ws_call *call, bool awaits_behind, call_step *next) {
-    const struct ws_write *buffer = call->node->opens->buffer;
-    if (buffer && buffer->file == call->file)
+    if (file_buffer(call->file))
         write_back_send(call->node, false);
     call->last_write = call->file->sent_count;
     call->awaits_behind = awaits_behind || behind_has_lost_journal(call->node->workspace);

@@ -11,8 +11,8 @@
 #define UNANSWERED_MAX ((size_t)32 * 1024 * 1024)
 
 static struct ws_write *buffer_for(struct ws_file *file) {
-    struct ws_write *buffer = file->node->opens->buffer;
-    if (buffer && buffer->file == file)
+    struct ws_write *buffer = file_buffer(file);
+    if (buffer)
         return buffer;
     write_back_send(file->node, false);
     return write_back_begin(file);
@@ -67,8 +67,8 @@ int64_t writes_foresee_size(const struct ws_node *node) {
          each = each->next) {
         const struct ws_file *file = each->data;
         g_autoptr(GList) writes = g_list_copy(file->sent.head);
-        if (node->opens->buffer && node->opens->buffer->file == file)
-            writes = g_list_append(writes, node->opens->buffer);
+        if (file_buffer(file))
+            writes = g_list_append(writes, file_buffer(file));
         for (const GList *link = writes; link; link = link->next) {
             const GArray *steps = ((const struct ws_write *)link->data)->batch.steps;
             for (guint i = 0; i < steps->len; i++)
@@ -97,16 +97,15 @@ static bool may_write(struct ws_file *file, struct fault *fault) {
 /* Sends the buffer if the step does not fit in it. */
 static bool make_room(struct ws_file *file, struct file_step step) {
     struct workspace *workspace = file->node->workspace;
-    const struct ws_write *buffer = file->node->opens->buffer;
+    const struct ws_write *buffer = file_buffer(file);
     int64_t limit = file->is_streaming ? STREAMING_BATCH_SIZE : FILE_WRITE_BYTES_MAX;
     if (workspace->unanswered_size >= UNANSWERED_MAX) {
         workspace_on_flush(&workspace->listener);
         return false;
     }
-    bool fits = !buffer || buffer->file != file ||
-                (buffer->batch.steps->len < FILE_WRITE_STEPS_MAX &&
-                 (step.offset == STEP_RESIZES || buffer->batch.bytes->len == 0 ||
-                  buffer->batch.bytes->len + step.size <= limit));
+    bool fits = !buffer || (buffer->batch.steps->len < FILE_WRITE_STEPS_MAX &&
+                            (step.offset == STEP_RESIZES || buffer->batch.bytes->len == 0 ||
+                             buffer->batch.bytes->len + step.size <= limit));
     if (!fits && !buffer->is_behind && write_back_is_held_up(file))
         return false;
     if (!fits) {
@@ -156,9 +155,8 @@ static struct ws_file *find_writer(const struct ws_node *node) {
     for (const GList *link = node->opens ? node->opens->files.head : NULL; link;
          link = link->next) {
         struct ws_file *file = link->data;
-        bool has_buffer = node->opens->buffer && node->opens->buffer->file == file;
         if (!file->is_closed && !file->failure && file->state != FILE_LOST &&
-            (has_buffer || file->is_just_created))
+            (file_buffer(file) || file->is_just_created))
             return file;
     }
     return NULL;
