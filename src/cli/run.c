@@ -126,6 +126,7 @@ static int conclude(void) {
         run_directory_fail(&directory, "wait", &fault);
     g_autofree char *error = run_directory_field(&directory, "last_error");
     g_autofree char *reason = run_directory_field(&directory, "reason");
+    g_autofree char *left_open = run_directory_field(&directory, "output_left_open");
     claim_the_end();
 
     int64_t status;
@@ -135,6 +136,10 @@ static int conclude(void) {
         fprintf(stderr, "miosafs: %s\n", error ? error : reason);
     else if (!code)
         log_failure(&fault);
+    if (left_open)
+        fputs("miosafs: a background process still has the command's output open, and what it "
+              "prints from now on is dropped; redirect its output, or `wait` for it\n",
+              stderr);
     run_signals_share_fate((int)status);
     return (int)status;
 }

@@ -161,6 +161,7 @@ bool session_take_end(struct session *session, const struct guest_end *end, bool
     if (may_retry && end->never_started && session->state == SESSION_STARTING &&
         starts_again(session, end))
         return false;
+    session->output_left_open = end->output_left_open;
     return keeping_take_end(session, end);
 }
 
@@ -191,6 +192,8 @@ void session_append_outcome(const struct session *session, GString *out) {
     }
     if (session->reason)
         text_append_field(out, "reason", "%s", session->reason->cause);
+    if (session->output_left_open)
+        text_append_field(out, "output_left_open", "1");
 }
 
 void session_append_status(const struct session *session, GString *out) {

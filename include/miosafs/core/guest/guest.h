@@ -25,6 +25,7 @@ struct guest_end {
     bool never_started;
     struct api_exit exit;
     enum guest_fate fate;
+    bool output_left_open; /* by a command's child, whose later output is dropped */
 };
 
 /* Kept work, as its guest describes it. The name is not checked. */

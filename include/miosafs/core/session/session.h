@@ -31,6 +31,7 @@ struct session {
 
     enum session_state state;
     struct api_exit exit;
+    bool output_left_open;
     struct fault *reason;    /* why it ended, or NULL */
     int64_t started_at;      /* Unix seconds; 0 before it runs */
     struct waitlist changed; /* the state */
