@@ -71,6 +71,7 @@ void job_limit_time(struct job *job, uint64_t timeout_sec) {
 
 static void close_streams(struct job *job) {
     job_close_input(job);
+    alarm_clear(&job->foreground.check);
     watch_close(&job->cues);
     job_follow_cues(job);
     watch_close(&job->sources[0].watch);

@@ -110,5 +110,6 @@ bool job_queue_input(struct job *job, const struct wire_frame *frame) {
     job->queued += size + WIRE_INPUT_COST;
     job_tell_state_soon(job, size + WIRE_INPUT_COST);
     job_deliver_input(job);
+    job_follow_foreground(job);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "miosafs/guest/job.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -126,6 +127,7 @@ static void on_readable(struct fd_watch *watch) {
     read_source(source);
     if (watch->fd < 0)
         job_on_source_ended(source->job);
+    job_follow_foreground(source->job);
     job_update(source->job);
 }
 
@@ -158,19 +160,24 @@ static void send_state(struct job *job) {
     job->state_is_due = false;
     job->untold = 0;
     alarm_clear(&job->state_delay);
-    job->client->send(
-        job->client,
-        &(struct wire_frame){WIRE_STATE, job->id,
-                             .fields = {
-                                 [STATE_COUNT] = job->count,
-                                 [STATE_QUEUED] = job->queued,
-                                 [STATE_FIRST] = output_store_first(&job->output),
-                                 [STATE_END] = job->output.end,
-                                 [STATE_PHASE] = job->phase,
-                                 [STATE_CODE] = (uint64_t)job->code,
-                                 [STATE_IS_DEAF] = job->is_deaf,
-                                 [STATE_CUE] = job->phase == PHASE_RUNNING ? 0 : job_new_cue(job),
-                             }});
+    struct wire_frame state = {
+        WIRE_STATE,
+        job->id,
+        {
+            [STATE_COUNT] = job->count,
+            [STATE_QUEUED] = job->queued,
+            [STATE_FIRST] = output_store_first(&job->output),
+            [STATE_END] = job->output.end,
+            [STATE_PHASE] = job->phase,
+            [STATE_CODE] = (uint64_t)job->code,
+            [STATE_IS_DEAF] = job->is_deaf,
+            [STATE_CUE] = job->phase == PHASE_RUNNING ? 0 : job_new_cue(job),
+            [STATE_IS_IN_SHELL] = job->foreground.is_shell,
+        },
+        job->foreground.name,
+        strlen(job->foreground.name),
+    };
+    job->client->send(job->client, &state);
 }
 
 static void send_output(struct job *job) {

@@ -1,6 +1,7 @@
 guest_job_sources = files(
   'job.c',
   'job_cues.c',
+  'job_foreground.c',
   'job_input.c',
   'job_output.c',
   'job_socket.c',

@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@
 /* A bit for each number in the list of survivors; NULL where there is no such list. */
 static uint8_t *listed;
 
-static void visit_all(void (*visit)(const struct procfs_process *, pid_t), pid_t argument) {
+static void visit_all(void (*visit)(const struct procfs_process *, pid_t *), pid_t *argument) {
     DIR *directory = opendir("/proc");
     if (!directory)
         return;
@@ -32,14 +33,28 @@ static void visit_all(void (*visit)(const struct procfs_process *, pid_t), pid_t
     closedir(directory);
 }
 
-static void kill_if_in(const struct procfs_process *facts, pid_t session) {
-    if (facts->session == session && facts->group > 1)
+static void kill_if_in(const struct procfs_process *facts, pid_t *session) {
+    if (facts->session == *session && facts->group > 1)
         kill(-facts->group, SIGKILL);
 }
 
 void processes_kill_session(pid_t session) {
     kill(-session, SIGKILL);
-    visit_all(kill_if_in, session);
+    visit_all(kill_if_in, &session);
+}
+
+static void note_member(const struct procfs_process *facts, pid_t group_and_member[2]) {
+    if (facts->group == group_and_member[0] && facts->state != 'Z')
+        group_and_member[1] = facts->pid;
+}
+
+void processes_name_group(pid_t group, char *name, size_t capacity) {
+    pid_t group_and_member[] = {group, group};
+    struct procfs_process leader;
+    if (!procfs_look("/proc", group, &leader) || leader.state == 'Z')
+        visit_all(note_member, group_and_member);
+    procfs_read("/proc", group_and_member[1], "comm", name, capacity);
+    name[strcspn(name, "\n")] = '\0';
 }
 
 void survivors_begin(void) {
@@ -64,7 +79,8 @@ void survivors_add(pid_t session) {
     close(fd);
 }
 
-static void add_if_below(const struct procfs_process *facts, pid_t self) {
+static void add_if_below(const struct procfs_process *facts, pid_t *holder) {
+    pid_t self = *holder;
     struct procfs_process above = *facts;
     for (int i = 0; i < ANCESTORS_MAX && above.parent > 1 && above.parent != self; i++) {
         if (!procfs_look("/proc", above.parent, &above))
@@ -76,5 +92,5 @@ static void add_if_below(const struct procfs_process *facts, pid_t self) {
 
 void survivors_add_descendants(void) {
     if (listed)
-        visit_all(add_if_below, getpid());
+        visit_all(add_if_below, &(pid_t){getpid()});
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -81,6 +82,10 @@ const char *home_script_path(pid_t pid) {
 
 void processes_kill_session(pid_t session) {
     (void)session;
+}
+
+void processes_name_group(pid_t group, char *name, size_t capacity) {
+    snprintf(name, capacity, "%d", group);
 }
 
 void survivors_add(pid_t session) {

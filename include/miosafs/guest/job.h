@@ -24,6 +24,14 @@ struct job_source {
     struct job *job;
 };
 
+struct job_foreground {
+    pid_t group;
+    char name[WIRE_PROGRAM_NAME_MAX + 1]; /* empty if it is not known */
+    bool is_shell;
+    struct alarm check;
+    int64_t check_delay_ms;
+};
+
 struct job {
     uint64_t id, token, owner;
     char *name, *script;
@@ -63,6 +71,8 @@ struct job {
     bool runs_free; /* nobody has taken its output for long, so the oldest gives way */
     struct alarm stalled;
 
+    struct job_foreground foreground;
+
     struct fd_watch cues; /* -1 unless it takes them */
     uint64_t cue_sent, cue_answered;
 };
@@ -95,6 +105,9 @@ void job_watch_cues(struct job *job, int socket);
 void job_follow_cues(struct job *job);       /* its client has changed */
 uint64_t job_new_cue(const struct job *job); /* for its next frame; 0 if nobody takes it */
 void jobs_send_cues(struct job_client *client);
+
+/* job_foreground.c: a terminal has had input or output. */
+void job_follow_foreground(struct job *job);
 
 /* job_input.c */
 bool job_queue_input(struct job *job, const struct wire_frame *frame);

@@ -95,6 +95,7 @@ enum wire_state_field {
     STATE_CODE,
     STATE_IS_DEAF, /* it has closed its input */
     STATE_CUE,
+    STATE_IS_IN_SHELL, /* the bytes name a terminal's foreground program, if that is known */
 };
 
 enum wire_output_field {
@@ -129,6 +130,8 @@ enum wire_phase {
 /* A socket's output has these where a command's has its stderr. */
 #define WIRE_CONNECTED 'C'
 #define WIRE_END_OF_OUTPUT 'E'
+
+#define WIRE_PROGRAM_NAME_MAX 15
 
 #define WIRE_NO_LIMIT UINT64_MAX
 

@@ -206,7 +206,7 @@ static void launch(struct session *session, const struct guest_start *start) {
 
 struct run *run_create(struct sandbox *sandbox, const char *name) {
     static const struct session_kind kind = {
-        false, {on_started, on_output, on_sent, on_ended, on_described, NULL}, launch, fail};
+        false, {on_started, on_output, on_sent, on_ended, .described = on_described}, launch, fail};
     struct run *run = g_rc_box_new0(struct run);
     session_init(&run->session, &kind, sandbox_ref(sandbox), name);
     run->input.session = &run->session;

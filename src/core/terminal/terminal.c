@@ -231,7 +231,10 @@ static void launch(struct session *session, const struct guest_start *start) {
 }
 
 static const struct session_kind kind = {
-    true, {on_started, on_output, on_sent, on_ended, on_described, on_skipped}, launch, fail};
+    true,
+    {on_started, on_output, on_sent, on_ended, on_described, .skipped = on_skipped},
+    launch,
+    fail};
 
 bool terminal_start(struct terminal *terminal, enum intent intent, struct fault *fault) {
     if (!terminals_enlist(terminal, fault))

@@ -48,6 +48,9 @@ struct guest_events {
     /* These come only over the channel. The first is the answer to `attach`. */
     void (*described)(void *context, const struct guest_description *description);
     void (*skipped)(void *context, uint64_t size); /* that much of a terminal's output is lost */
+
+    /* Optional, for a terminal; it may repeat itself. The name is not checked, and may be empty. */
+    void (*foreground)(void *context, const char *name, bool is_shell);
 };
 
 /* But for `variables`, it must last as long as the job. */
@@ -73,6 +76,7 @@ struct guest_script {
 /* Each way's own struct begins with this. */
 struct guest_job {
     const struct job_ops *ops;
+    bool outlasts_pause; /* a terminal's owner may set it; it holds only over the channel */
 };
 
 /* `write`, `resize` and `signal` are for one that has started; a command's `write` for any. */

@@ -294,7 +294,7 @@ static struct channel_job *create(const struct guest_start *start, enum job_role
                                        kill_job,    send_signal, close_job, &keeping};
     struct channel_job *job = g_rc_box_new(struct channel_job);
     *job = (struct channel_job){
-        {&ops},
+        {.ops = &ops},
         *start,
         channel_of(sandbox_ref(start->sandbox)),
         role,

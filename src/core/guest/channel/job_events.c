@@ -83,7 +83,7 @@ void job_suffer(struct channel_job *job, enum setback setback, const struct faul
     bool would_start_late = job->owner.pass && job->owner.pass->intent == MUST_NOT_WAKE &&
                             stream_is_unconfirmed(&job->stream);
     if (setback == SETBACK_ASLEEP && job->may_exist && !is_attaching && !would_start_late &&
-        (job->is_kept || job->role == ROLE_COMMAND)) {
+        (job->is_kept || job->role == ROLE_COMMAND || job->base.outlasts_pause)) {
         if (!job->is_dying)
             timer_stop(&job->deadline);
         return;
@@ -166,6 +166,12 @@ static void take_gap(struct channel_job *job, uint64_t size) {
         job_end(job, &(struct guest_end){.fault = &fault});
 }
 
+static void tell_foreground(const struct channel_job *job, const struct wire_frame *state) {
+    g_autofree char *name = g_strndup(state->bytes, MIN(state->size, WIRE_PROGRAM_NAME_MAX));
+    if (job->is_joined && job->role == ROLE_TERMINAL && job->owner.events->foreground)
+        job->owner.events->foreground(job->owner.context, name, state->fields[STATE_IS_IN_SHELL]);
+}
+
 static bool take_state(struct channel_job *job, const struct wire_frame *frame) {
     uint64_t skipped;
     if (!stream_take_state(&job->stream, frame, &skipped))
@@ -176,6 +182,7 @@ static bool take_state(struct channel_job *job, const struct wire_frame *frame) 
         job->caught_up_at = job->stream.end + 1;
     if (skipped > 0)
         take_gap(job, skipped);
+    tell_foreground(job, frame);
     if (job->stream.confirmed >= job->awaited_count) {
         timer_stop(&job->delivery_deadline);
         waitlist_wake(&job->delivered, NULL);

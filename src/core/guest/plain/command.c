@@ -254,7 +254,7 @@ struct guest_job *plain_start_command(const struct guest_start *start,
     int64_t limit_sec = exec_timeout_sec(sandbox, script->timeout_sec, BACKSTOP_S);
     struct plain_command *command = g_rc_box_new(struct plain_command);
     *command = (struct plain_command){
-        .base = {&ops},
+        .base = {.ops = &ops},
         .owner = *start,
         .timeout_sec = script->timeout_sec,
         .reader = {.output = on_output, .context = command},

@@ -47,7 +47,7 @@ static void destroy(struct plain_terminal *terminal) {
 static void end(struct plain_terminal *terminal, const struct fault *fault, struct api_exit exit) {
     terminal->owner.events->ended(
         terminal->owner.context,
-        &(struct guest_end){fault, terminal->variables != NULL, exit, FATE_ENDED});
+        &(struct guest_end){fault, terminal->variables != NULL, exit, .fate = FATE_ENDED});
 }
 
 static void on_deadline(void *context) {
@@ -233,8 +233,8 @@ struct guest_job *plain_open_program(const struct guest_start *start, char *cons
                                        .close = close_terminal};
     struct plain_terminal *terminal = g_new(struct plain_terminal, 1);
     *terminal = (struct plain_terminal){
-        {&ops}, *start,      g_strdupv((char **)argv), g_strdupv((char **)start->variables),
-        cols,   .rows = rows};
+        {.ops = &ops}, *start,      g_strdupv((char **)argv), g_strdupv((char **)start->variables),
+        cols,          .rows = rows};
     sandbox_ref(start->sandbox);
     create(terminal);
     return &terminal->base;
