@@ -13,6 +13,8 @@
 #define HANGUP_GRACE_MS 3000
 /* Children such as the tee of `exec > >(tee log)` get this long to finish a command's output. */
 #define LAST_OUTPUT_MS 1000
+/* A pipe's reader gets their output for as long as it comes with no longer a silence than this. */
+#define PIPE_SILENCE_MS 3000
 #define LAST_OUTPUT_CHECK_MS 20
 
 void job_start(struct job *job, const struct spawn_order *order) {
@@ -41,8 +43,9 @@ void job_start(struct job *job, const struct spawn_order *order) {
     job_limit_time(job, order->fields[START_TIMEOUT_SEC]);
 }
 
-void job_signal(const struct job *job, int number) {
-    if (!job->was_reaped)
+void job_signal(struct job *job, int number) {
+    job->last_signal = number;
+    if (!job->was_reaped || alarm_is_set(&job->ending))
         kill(-job->pid, number);
 }
 
@@ -54,6 +57,7 @@ void job_kill(struct job *job, enum wire_phase verdict, int code) {
         job->verdict = verdict;
         job->code = code;
     }
+    job->last_signal = came_in_time ? SIGALRM : SIGKILL;
     if (!came_in_time)
         processes_kill_session(job->pid);
 }
@@ -64,7 +68,7 @@ static void on_time_up(struct alarm *alarm) {
 
 void job_limit_time(struct job *job, uint64_t timeout_sec) {
     job->timeout_sec = MIN(timeout_sec, TIMEOUT_MAX_SEC);
-    if (timeout_sec && !job->was_reaped)
+    if (timeout_sec && job->phase == PHASE_RUNNING)
         alarm_set(&job->time_limit, job->started_at + (int64_t)job->timeout_sec * 1000 - loop_now(),
                   on_time_up);
 }
@@ -80,10 +84,13 @@ static void close_streams(struct job *job) {
 
 static void settle(struct job *job) {
     alarm_clear(&job->ending);
+    alarm_clear(&job->time_limit);
     job_drain_output(job);
     for (size_t i = 0; job->kind != KIND_TERMINAL && i < 2; i++) {
-        if (job->sources[i].watch.fd >= 0)
-            spawn_drain(job->sources[i].watch.fd);
+        if (job->sources[i].watch.fd < 0)
+            continue;
+        job->left_output_open = job->last_signal != SIGKILL;
+        spawn_drain(job->sources[i].watch.fd);
     }
     close_streams(job);
     survivors_add_descendants();
@@ -91,15 +98,30 @@ static void settle(struct job *job) {
     job_tell_state(job);
 }
 
+static bool follows_children(const struct job *job) {
+    return job->kind == KIND_PIPE && !job->last_signal;
+}
+
+void job_on_output(struct job *job) {
+    if (job->was_reaped && follows_children(job))
+        job->quiet_since = job->checked_at = loop_now();
+}
+
+static bool may_wait_longer(const struct job *job) {
+    int64_t waited_ms = loop_now() - job->quiet_since;
+    if (follows_children(job))
+        return waited_ms < PIPE_SILENCE_MS;
+    return job->kind != KIND_TERMINAL && waited_ms < LAST_OUTPUT_MS && kill(-job->pid, 0) == 0;
+}
+
 static void await_last_output(struct alarm *alarm) {
     struct job *job = OWNER_OF(alarm, struct job, ending);
     bool may_print = job->sources[0].watch.fd >= 0 || job->sources[1].watch.fd >= 0;
     /* Time in which they wait for a slow reader does not count. */
     if (!job->sources[0].watch.events && !job->sources[1].watch.events)
-        job->reaped_at += loop_now() - job->checked_at;
+        job->quiet_since += loop_now() - job->checked_at;
     job->checked_at = loop_now();
-    if (may_print && job->kind != KIND_TERMINAL && kill(-job->pid, 0) == 0 &&
-        loop_now() - job->reaped_at < LAST_OUTPUT_MS)
+    if (may_print && may_wait_longer(job))
         alarm_set(alarm, LAST_OUTPUT_CHECK_MS, await_last_output);
     else
         settle(job);
@@ -121,8 +143,7 @@ static void remove_script(struct job *job) {
 
 void job_on_reaped(struct job *job, int status) {
     job->was_reaped = true;
-    job->reaped_at = job->checked_at = loop_now();
-    alarm_clear(&job->time_limit);
+    job->quiet_since = job->checked_at = loop_now();
     remove_script(job);
     if (job->verdict == PHASE_RUNNING) {
         job->verdict = PHASE_EXITED;

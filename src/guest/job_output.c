@@ -111,6 +111,7 @@ static size_t read_source(struct job_source *source) {
     if (count <= 0)
         return 0;
     size_t size = (size_t)count;
+    job_on_output(job);
     if (job->kind == KIND_TERMINAL) {
         uint64_t end = job->output.end + size;
         output_store_trim(&job->output, end - MIN(end, MAX(job->scrollback, MEMORY_MAX)));
@@ -173,6 +174,7 @@ static void send_state(struct job *job) {
             [STATE_IS_DEAF] = job->is_deaf,
             [STATE_CUE] = job->phase == PHASE_RUNNING ? 0 : job_new_cue(job),
             [STATE_IS_IN_SHELL] = job->foreground.is_shell,
+            [STATE_LEFT_OPEN] = job->left_output_open,
         },
         job->foreground.name,
         strlen(job->foreground.name),

@@ -47,7 +47,9 @@ struct job {
     char *script_path;
     pid_t pid;
     bool was_reaped;
-    int64_t reaped_at, checked_at;  /* the second for its last output */
+    int last_signal;                 /* that it was sent; 0 for none */
+    int64_t quiet_since, checked_at; /* for its last output */
+    bool left_output_open;
     enum wire_phase phase, verdict; /* the second becomes the first once the output is whole */
     int code;
     struct alarm time_limit, ending, orphaned;
@@ -85,10 +87,11 @@ bool jobs_remain(void);
 
 /* job.c: its process. */
 void job_start(struct job *job, const struct spawn_order *order);
-void job_signal(const struct job *job, int number);
+void job_signal(struct job *job, int number);
 void job_kill(struct job *job, enum wire_phase verdict, int code);
 void job_limit_time(struct job *job, uint64_t timeout_sec);
 void job_on_reaped(struct job *job, int status);
+void job_on_output(struct job *job);
 void job_on_source_ended(struct job *job);
 
 /* Ends its process. Once that `was_reaped`, the job can be destroyed. */

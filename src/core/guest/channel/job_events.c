@@ -111,7 +111,8 @@ static void end_as_guest_says(struct channel_job *job) {
     const struct channel_stream *stream = &job->stream;
     int code = (int)MIN(stream->code, stream->phase == PHASE_EXITED ? EXIT_CODE_MAX : ERRNO_MAX);
     struct guest_end end = {
-        .exit = {stream->phase == PHASE_EXITED, stream->phase == PHASE_TIMED_OUT, code}};
+        .exit = {stream->phase == PHASE_EXITED, stream->phase == PHASE_TIMED_OUT, code},
+        .output_left_open = stream->left_output_open};
     struct fault fault;
     if (job->role == ROLE_SOCKET && stream->phase == PHASE_UNSTARTED) {
         fault_set(&fault, code == ECONNREFUSED ? code : EIO,

@@ -216,6 +216,7 @@ bool stream_take_state(struct channel_stream *stream, const struct wire_frame *f
     stream->queued = (size_t)fields[STATE_QUEUED];
     stream->phase = (enum wire_phase)fields[STATE_PHASE];
     stream->is_deaf = fields[STATE_IS_DEAF] != 0;
+    stream->left_output_open = fields[STATE_LEFT_OPEN] != 0;
     stream->code = fields[STATE_CODE];
     stream->end = fields[STATE_END];
     *skipped = fields[STATE_FIRST] - MIN(fields[STATE_FIRST], stream->received);
