@@ -58,6 +58,8 @@ async def serve(arguments):
     await stop.wait()
     for sandbox in service.sandboxes.values():
         sandbox.guest.processes.kill_all()
+    for image in service.images.values():
+        image.discard()
 
 
 for logger in ("asyncio", "aiohttp"):

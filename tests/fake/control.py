@@ -70,7 +70,7 @@ class Verbs:
         sandbox = self._service.find(sandbox)
         if "state" in fields:
             self._service.move(sandbox, fields["state"])
-        if "timeout_sec" in fields:
+        if fields.keys() & {"timeout_sec", "idle_timeout_sec"}:
             sandbox.restart_clock()
         sandbox.fields.update(fields)
 

@@ -34,10 +34,13 @@ CHOICES = {
     "pongs": (True, False),
     # How a terminal's bytes are spoilt; see mangle.py.
     "mangle": ("none", "input_7bit", "output_7bit", "output_utf8", "crlf", "xon_xoff", "nul"),
-    # Whether timeout_sec without activity expires a sandbox.
+    # Whether timeout_sec, or idle_timeout_sec, without activity expires a sandbox.
     "idle_clock": (False, True),
     # What a paused guest's processes do.
     "pause": ("running", "frozen"),
+    "tmp_on_stop": ("kept", "emptied"),
+    # What a fork or a snapshot holds; see image.py.
+    "fork_holds": ("disk", "processes"),
     # Whether it has these calls.
     "usage": (True, False),
     "top": (True, False),

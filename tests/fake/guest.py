@@ -3,19 +3,36 @@
 Guests share the server's pid namespace, so one command can signal another's processes.
 """
 import asyncio
+import contextlib
+import copy
 import os
 import shlex
 import shutil
+import stat
 import subprocess
 
 from processes import Processes
 
 HOME = "/home/user"
-PRIVATE = ("/workspace", "/tmp", "/var/tmp", "/dev/shm", HOME)
+DISK = ("/workspace", "/tmp", "/var/tmp", HOME)
+PRIVATE = (*DISK, "/dev/shm")
 BORROWED = ("/usr", "/etc/alternatives", "/etc/passwd", "/etc/group", "/etc/ld.so.cache")
 LINKED = ("bin", "sbin", "lib", "lib64")
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": HOME, "LANG": "C.UTF-8"}
 UNAME, REAL_UNAME = "/usr/bin/uname", "/opt/real/uname"
+
+
+def _copy_tree(source, target):
+    """Leaves out sockets, FIFOs, and what a running program removes meanwhile."""
+    with contextlib.suppress(FileNotFoundError):
+        mode = source.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            target.mkdir(parents=True, exist_ok=True)
+            for entry in source.iterdir():
+                _copy_tree(entry, target / entry.name)
+            shutil.copystat(source, target)
+        elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+            shutil.copy2(source, target, follow_symlinks=False)
 
 
 class Guest:
@@ -34,6 +51,25 @@ class Guest:
                 (self.root / private[1:]).mkdir(parents=True)
             (self.root / HOME[1:] / ".profile").write_text("PS1='$ '\n")
         return self.root / path.lstrip("/")
+
+    def copy_disk_to(self, other):
+        for path in DISK:
+            _copy_tree(self.host_path(path), other.host_path(path))
+
+    def twin(self, root):
+        """The same machine with the same files, in which nothing runs."""
+        _copy_tree(self.host_path("/"), root)
+        twin = copy.copy(self)
+        twin.root, twin.processes = root, Processes(root / "tmp")
+        twin.replaced, twin.private = set(self.replaced), list(self.private)
+        return twin
+
+    def empty(self, path):
+        for entry in self.host_path(path).iterdir():
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.rmtree(entry, ignore_errors=True)
+            else:
+                entry.unlink(missing_ok=True)
 
     def replace(self, path, content):
         """Shows `content` at `path`, which must exist or be under /etc. Guests may rewrite it."""

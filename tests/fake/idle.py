@@ -1,5 +1,6 @@
 """The clock that expires sandboxes which nobody uses, under `fake set idle_clock=true`."""
 import asyncio
+import math
 import time
 
 TICK = 0.05
@@ -23,7 +24,9 @@ class IdleClock:
         while True:
             for sandbox in self.service.living():
                 if sandbox.state == "running" and not sandbox.fields["always_on"]:
-                    left = sandbox.quiet_since + sandbox.fields["timeout_sec"] - time.monotonic()
+                    limit = min(sandbox.fields["timeout_sec"],
+                                sandbox.fields["idle_timeout_sec"] or math.inf)
+                    left = sandbox.quiet_since + limit - time.monotonic()
                     sandbox.fields["timeout_remaining_ms"] = int(left * 1000)
                     if left <= 0:
                         self.service.expire(sandbox)

@@ -1,9 +1,9 @@
 """Creating, pausing, resuming, forking and destroying sandboxes."""
 import asyncio
-import shutil
 
 from aiohttp import web
 
+from image import Image
 from replies import Refusal, object_reply
 from sandbox import SIZES
 from service import SANDBOX, SANDBOXES, running_sandbox_of, sandbox_of, service_of
@@ -74,18 +74,17 @@ async def create(request):
     return object_reply(request, _make(request, {}).fields, 201)
 
 
-def make_copy(request, source, files):
+def make_copy(request, source):
     if service_of(request).dialect.fork_name == "ignored":
         request["json"] = {**request["json"], "name": None}
-    sandbox = _make(request, {**source.fields, "name": None})
-    shutil.copytree(files, sandbox.guest.host_path("/workspace"), symlinks=True, dirs_exist_ok=True)
-    return sandbox
+    return _make(request, {**source.fields, "name": None})
 
 
 @routes.post(SANDBOX + "/fork", name="fork")
 async def fork(request):
     source = _needs_full_runtime(running_sandbox_of(request))
-    sandbox = make_copy(request, source, source.guest.host_path("/workspace"))
+    sandbox = make_copy(request, source)
+    Image(service_of(request), source).boot(sandbox)
     return object_reply(request, sandbox.fields, 201)
 
 

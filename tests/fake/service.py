@@ -27,6 +27,7 @@ class Service:
         self.link = Link()
         self.rate = RateLimit()
         self.sandboxes = {}
+        self.images = {}  # by the id of their snapshot
         self.terminals = {}
         self.idempotent = {}
         self.log = []
@@ -64,15 +65,22 @@ class Service:
             sandbox.restart_clock()
             sandbox.guest.processes.thaw()
             return
-        for terminal in list(self.terminals.values()):
-            if terminal.sandbox is sandbox:
-                terminal.steps.put_nowait("close:4009")
-                if state == "destroyed":
-                    del self.terminals[terminal.id]
+        self.hang_up(sandbox)
         if state in ("stopped", "destroyed"):
             sandbox.guest.processes.kill_all()
         elif state == "paused" and self.dialect.pause == "frozen":
             sandbox.guest.processes.freeze()
+        if state == "stopped":
+            sandbox.guest.empty("/dev/shm")
+            if self.dialect.tmp_on_stop == "emptied":
+                sandbox.guest.empty("/tmp")
+
+    def hang_up(self, sandbox):
+        for terminal in list(self.terminals.values()):
+            if terminal.sandbox is sandbox:
+                terminal.steps.put_nowait("close:4009")
+                if sandbox.state == "destroyed":
+                    del self.terminals[terminal.id]
 
     def expire(self, sandbox):
         sandbox.fields["timeout_remaining_ms"] = 0

@@ -1,11 +1,11 @@
-"""Snapshots, which hold a copy of /workspace. A restore heeds no idempotency key."""
+"""Snapshots; image.py says what they hold. A restore heeds no idempotency key."""
 import asyncio
-import shutil
 import uuid
 
 from aiohttp import web
 
 import lifecycle
+from image import Image
 from replies import Refusal, object_reply
 from sandbox import CREATED
 from service import SANDBOX, needs, running_sandbox_of, sandbox_of, service_of
@@ -32,8 +32,7 @@ async def take(request):
     sandbox, service = running_sandbox_of(request), service_of(request)
     snapshot = {"id": str(uuid.uuid4()), "comment": request["json"].get("comment"),
                 "status": "creating", "created_at": CREATED, "expires_at": None}
-    shutil.copytree(sandbox.guest.host_path("/workspace"), service.directory / snapshot["id"],
-                    symlinks=True)
+    service.images[snapshot["id"]] = Image(service, sandbox)
     sandbox.snapshots.append(snapshot)
     asyncio.get_running_loop().call_later(
         service.dialect.snapshot_delay, snapshot.update, {"status": service.dialect.snapshot_end})
@@ -43,6 +42,7 @@ async def take(request):
 @routes.delete(SANDBOX + "/snapshots/{snapshot}", name="unsnapshot")
 async def delete(request):
     sandbox_of(request).snapshots.remove(_find(request))
+    service_of(request).images.pop(request.match_info["snapshot"]).discard()
     return web.json_response({"deleted": True})
 
 
@@ -51,7 +51,8 @@ async def restore(request):
     snapshot, service = _find(request), service_of(request)
     if snapshot["status"] != "ready":
         raise Refusal(409, "SNAPSHOT_NOT_READY", "the snapshot is not ready")
-    sandbox = lifecycle.make_copy(request, sandbox_of(request), service.directory / snapshot["id"])
+    sandbox = lifecycle.make_copy(request, sandbox_of(request))
+    service.images[snapshot["id"]].boot(sandbox)
     if service.dialect.restore_origin:
         sandbox.fields["snapshot_id"] = snapshot["id"]
     return object_reply(request, sandbox.fields, 201)

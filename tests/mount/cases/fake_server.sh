@@ -331,3 +331,30 @@ test_a_pause_can_freeze_the_guest() {
     call POST "$DEMO/resume"
     eventually is S process_state
 }
+
+test_a_copy_holds_the_disk_or_the_processes() {
+    start
+    run_in_demo 'mkfifo /tmp/fifo; touch /workspace/a /tmp/b /var/tmp/c ~/d /dev/shm/e
+        setsid sleep 300 &'
+    eventually is 'sleep 300' fake processes demo
+    local files='ls /workspace /tmp /var/tmp ~ /dev/shm | grep -x "[a-z][a-z]*" | sort | xargs'
+    local snapshot
+    call POST "$DEMO/fork" -d '{"name": "disk"}'
+    DEMO=sandboxes/$(fake show disk id) is 'a b c d' run_in_demo "$files"
+    is '' fake processes disk
+    fake set fork_holds=processes
+    snapshot=$(call POST "$DEMO/snapshots" | jq -r .data.id)
+    run_in_demo 'touch /tmp/later'
+    call POST "$DEMO/restore/$snapshot" -d '{"name": "memory"}'
+    is 'sleep 300' fake processes memory
+    is '' fake processes demo
+    DEMO=sandboxes/$(fake show memory id) is 'a b c d e fifo' run_in_demo "$files"
+    is 'a b c d e later' run_in_demo "$files"
+    fake expire demo
+    is 'a b c d later' run_in_demo "$files"
+    fake set tmp_on_stop=emptied idle_clock=true
+    fake change demo idle_timeout_sec=1
+    eventually is stopped fake show demo state
+    fake set idle_clock=false
+    is 'a c d' run_in_demo "$files"
+}
