@@ -47,6 +47,7 @@ core_sources = files(
   'guest/channel/script.c',
   'guest/channel/stream.c',
   'guest/channel/traffic.c',
+  'guest/channel/verdict.c',
   'guest/channel/way.c',
   'guest/channel/window.c',
   'guest/files.c',

@@ -28,6 +28,7 @@ unit_sources = files(
   'sse_test.c',
   'tail_test.c',
   'url_test.c',
+  'verdict_test.c',
   'window_test.c',
   'wire_test.c',
   'wrapper_test.c',

@@ -48,6 +48,7 @@ static void enter_phase(struct sandbox *sandbox, enum sandbox_phase phase, uint6
     else
         timer_stop(&sandbox->forget_timer);
     sandbox->phase = phase;
+    sandbox->resumes += phase == SANDBOX_RUNNING;
     sandbox->changes++;
     waitlist_wake(&sandbox->phase_changed, NULL);
 }

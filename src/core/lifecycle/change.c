@@ -236,6 +236,7 @@ void lifecycle_change(struct sandbox *sandbox, enum api_change change, int64_t s
                       struct waiter *waiter) {
     struct lifecycle_verb *earlier =
         find_earlier(sandbox, lifecycle_of(sandbox->account)->verbs.tail);
+    sandbox->resumes += change == API_RESUME;
     /* Ten terminals that wake one sandbox share one resume. */
     if (earlier && earlier->change == change && earlier->sends < earlier->sends_max) {
         waitlist_add(&earlier->done, waiter);

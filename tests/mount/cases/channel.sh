@@ -150,6 +150,42 @@ test_falls_back_with_nowhere_to_execute() {
     falls_back 'allows executing'
 }
 
+test_a_resume_has_the_channel_tried_again() {
+    mount_fake
+    fake set mangle=nul
+    falls_back 'bytes are changed'
+    put "$BOX/ctl" resume
+    is ran in_guest 'echo ran'
+    channel_is unavailable
+    is 1 grep -c 'note: the channel is unavailable' "$BOX/errors"
+    fake set mangle=none
+    put "$BOX/ctl" pause
+    fake change demo state=running
+    eventually channel_is closed
+    is ran in_guest 'echo ran'
+    channel_is open
+}
+
+test_a_verdict_on_damaged_frames_expires() {
+    mount_fake
+    keep_command job 'await go; echo after'
+    for connections in 2 3 4; do
+        fake frames hex:80ffffffffffffffffffffffffffffffffffffffff
+        ((connections == 4)) || eventually is_connected_for_the $connections
+    done
+    eventually channel_is unavailable
+    expect_refused ENOTSUP cat "$JOB/wait"
+    release go
+    PATIENCE=90 eventually channel_is closed
+    is after cat "$JOB/stdout"
+    rmdir "$JOB"
+}
+
+is_connected_for_the() {
+    requested "$1" route=socket
+    channel_is open
+}
+
 test_falls_back_without_the_program() {
     mount --bind /dev/null /usr/local/bin/miosafs-guest
     mount_fake

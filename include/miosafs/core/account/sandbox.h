@@ -20,6 +20,7 @@ struct sandbox {
     uint64_t facts_tick, found_tick; /* the second is of the first that this mount heard of it */
     int64_t facts_at;
     uint64_t changes;                /* counts its phases, and this mount's changes to it */
+    uint64_t resumes;                /* the times that it began to run, or was told to */
     uint64_t files_expired_ticks[2]; /* for each tree; see sandbox_expire_files */
     uint64_t output_tick;            /* of the latest output from its guest */
     char *directory;                 /* use sandbox_directory */

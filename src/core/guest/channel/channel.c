@@ -21,12 +21,6 @@
 #define STEADY_MS 10000
 #define PATIENCE_TICK_MS 250
 
-/* Until a hello has come, this many mean that it cannot work. A break may be the link's doing. */
-#define STRIKES_MAX 6
-#define STALL_STRIKES 3
-#define DAMAGES_MAX 3
-#define DAMAGE_MEMORY_MS 60000
-
 /* A command waits for its paused sandbox, which another client may resume. */
 #define PAUSED_POLL_MS 3000
 #define DOZING_POLL_MAX_MS 60000
@@ -56,17 +50,22 @@ static void *create_channel(void *owner) {
 static void destroy_channel(void *part) {
     g_autofree struct channel *channel = part;
     g_hash_table_unref(channel->jobs);
-    g_free(channel->unavailable);
 }
 
 static const struct part_kind kind = {"channel", create_channel, destroy_channel};
 
+static struct channel *with_present_verdict(struct channel *channel) {
+    if (channel && channel->state == CHANNEL_CLOSED)
+        verdict_review(&channel->verdict, channel->sandbox->resumes, clock_ms());
+    return channel;
+}
+
 struct channel *channel_of(struct sandbox *sandbox) {
-    return part_get(&sandbox->parts, &kind, sandbox);
+    return with_present_verdict(part_get(&sandbox->parts, &kind, sandbox));
 }
 
 struct channel *channel_find(const struct sandbox *sandbox) {
-    return part_find(&sandbox->parts, &kind);
+    return with_present_verdict(part_find(&sandbox->parts, &kind));
 }
 
 const char *channel_state_name(const struct channel *channel) {
@@ -147,7 +146,8 @@ static void shut(struct channel *channel, enum setback setback, const struct fau
     struct sandbox *sandbox = channel->sandbox;
     struct fault why = fault ? *fault : (struct fault){0};
     bool leaves_jobs = has_job(channel, would_be_left) || queries_close_jobs(&channel->queries);
-    leaves_jobs &= channel->is_proven || !channel->unavailable; /* no frame of ours has arrived */
+    leaves_jobs &=
+        channel->is_proven || !channel->verdict.is_unavailable; /* no frame of ours has arrived */
     struct remote *remote = g_steal_pointer(&channel->remote);
     const struct guest_feed *feed = g_steal_pointer(&channel->feed);
     g_autoptr(GPtrArray) jobs = list_jobs(channel);
@@ -198,8 +198,8 @@ static void connect_now(struct channel *channel) {
 static void try_now(void *context) {
     struct channel *channel = context;
     struct api_status link = api_status(account_of(channel)->api);
-    if (channel->unavailable)
-        shut(channel, SETBACK_UNAVAILABLE, channel->unavailable);
+    if (channel->verdict.is_unavailable)
+        shut(channel, SETBACK_UNAVAILABLE, &channel->verdict.why);
     else if (link.is_abandoned)
         shut(channel, SETBACK_LOST, link.outage);
     else
@@ -213,7 +213,8 @@ static void retry_later(struct channel *channel) {
         delay_ms = OUTAGE_RETRY_MS;
     delay_ms = MAX(delay_ms, channel->busy_until - clock_ms() - PACE_BURST * PACE_MS);
     if (!channel->deleted.list)
-        timer_start(&channel->retry, channel->unavailable ? 0 : delay_ms, try_now, channel);
+        timer_start(&channel->retry, channel->verdict.is_unavailable ? 0 : delay_ms, try_now,
+                    channel);
 }
 
 static void on_deleted(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
@@ -331,28 +332,13 @@ void channel_on_opened(void *context, uint64_t epoch) {
 }
 
 void channel_mark_unavailable(struct channel *channel, const struct fault *why) {
-    bool falls_back = account_of(channel)->settings.channel == CHANNEL_AUTO;
+    bool is_new =
+        verdict_give(&channel->verdict, why->cause, channel->sandbox->resumes, clock_ms());
     struct fault note;
-    channel->unavailable = g_new(struct fault, 1);
-    fault_set(channel->unavailable, ENOTSUP, "mount again once that is cured", "%s", why->cause);
     fault_set(&note, 0, "terminals and commands take the plain path, and end with a break",
               "the channel is unavailable: %s", why->cause);
-    if (falls_back)
+    if (is_new && account_of(channel)->settings.channel == CHANNEL_AUTO)
         sandbox_report(channel->sandbox, "", &note);
-}
-
-static bool shows_unavailable(struct channel *channel, enum bridge_end how) {
-    if (how == BRIDGE_DAMAGED) {
-        channel->damages =
-            clock_ms() - channel->damaged_at < DAMAGE_MEMORY_MS ? channel->damages + 1 : 1;
-        channel->damaged_at = clock_ms();
-        return !channel->is_proven || channel->damages >= DAMAGES_MAX;
-    }
-    if (how == BRIDGE_UNFIT)
-        return channel->state == CHANNEL_OPENING;
-    if (how != BRIDGE_REFUSED && (!channel->has_worked || channel->is_testing))
-        channel->strikes += how == BRIDGE_STALLED ? STALL_STRIKES : 1;
-    return !channel->is_proven && channel->strikes >= STRIKES_MAX;
 }
 
 static bool is_refused_for_good(const struct channel *channel, const struct fault *fault) {
@@ -384,21 +370,24 @@ void channel_break(struct channel *channel, enum bridge_end how, const struct fa
     struct fault why = *fault;
     bool is_asleep = why.code == EHOSTDOWN || why.code == ENOENT;
     bool was_open = channel->state == CHANNEL_OPEN;
+    struct verdict_evidence evidence = {how, channel->state == CHANNEL_OPENING,
+                                        channel->has_worked && !channel->is_testing,
+                                        channel->is_proven};
     if (is_asleep)
         sandbox_distrust_facts(channel->sandbox);
-    else if (shows_unavailable(channel, how))
+    else if (verdict_weigh(&channel->verdict, &evidence, clock_ms()))
         channel_mark_unavailable(channel, &why);
     if (!is_asleep && how == BRIDGE_REFUSED && is_refused_for_good(channel, &why)) {
         on_refused(channel, &why);
         return;
     }
-    if (settings->reconnect_ms == 0 && !channel->unavailable && !is_asleep &&
+    if (settings->reconnect_ms == 0 && !channel->verdict.is_unavailable && !is_asleep &&
         (was_open || how == BRIDGE_BROKEN)) {
         shut(channel, SETBACK_LOST, &why);
         return;
     }
     /* A limit of one terminal would refuse the next, the plain path's too. */
-    bool awaits_delete = channel->unavailable || sandbox_runs_soma(channel->sandbox);
+    bool awaits_delete = channel->verdict.is_unavailable || sandbox_runs_soma(channel->sandbox);
     if (was_open && (clock_ms() - channel->opened_at >= STEADY_MS || channel->failures < 0)) {
         channel->patience_ms = settings->reconnect_ms;
         channel->failures = -1;
@@ -413,7 +402,8 @@ void channel_break(struct channel *channel, enum bridge_end how, const struct fa
         feed_make_room(channel->sandbox, &channel->deleted);
     channel_review(channel);
     retry_later(channel);
-    bool may_fall_back = channel->unavailable || (how == BRIDGE_STALLED && !channel->has_worked);
+    bool may_fall_back =
+        channel->verdict.is_unavailable || (how == BRIDGE_STALLED && !channel->has_worked);
     if (is_asleep)
         tell_jobs(channel, SETBACK_ASLEEP, &why);
     else if (!was_open && !may_fall_back)
@@ -491,7 +481,7 @@ void channel_want(struct channel *channel) {
     waitlist_add(&account->state_changed, &channel->account_changed);
     channel->id = text_random_id();
     channel->rest = CHANNEL_TRIES;
-    channel->failures = channel->strikes = 0;
+    channel->failures = channel->verdict.strikes = 0;
     channel->patience_ms = account->settings.reconnect_ms;
     channel->input_at = clock_ms();
     enter(channel, CHANNEL_OPENING, NULL);

@@ -7,6 +7,7 @@
 #include "bridge.h"
 #include "miosafs/core/guest/channel/stream.h"
 #include "miosafs/core/guest/guest.h"
+#include "verdict.h"
 #include "window.h"
 
 enum channel_state {
@@ -28,7 +29,7 @@ struct channel {
     bool is_fed;                   /* this connection has asked for samples */
 
     /* What has been learnt, for as long as the mount lasts. */
-    struct fault *unavailable;
+    struct channel_verdict verdict;
     int64_t refused_until; /* commands take the plain path meanwhile */
     enum bridge_start start;
     bool has_worked, is_proven; /* a hello has come; the self-test has passed the other way too */
@@ -53,9 +54,8 @@ struct channel {
     struct gate_pass pass;
     struct waiter deleted, phase_changed, account_changed;
     struct timer retry, patience;
-    int64_t patience_ms, opened_at, busy_until, damaged_at;
+    int64_t patience_ms, opened_at, busy_until;
     int failures; /* in a row; -1 once a connection has got somewhere */
-    int strikes, damages;
 };
 
 struct channel *channel_of(struct sandbox *sandbox);
@@ -119,7 +119,9 @@ struct channel_job {
     struct window input_window, output_window;
     int64_t asked_us; /* when its start left, until that is answered */
     struct wire_records records;
-    GList turn; /* `data` is set while it is in `ready` */
+    bool has_gap;
+    int save_error; /* as `errors` last had it */
+    GList turn;     /* `data` is set while it is in `ready` */
 
     bool is_joined;     /* it is in the channel's table */
     bool may_exist;     /* in the guest */
@@ -168,6 +170,10 @@ void job_suffer(struct channel_job *job, enum setback setback, const struct faul
 void job_end(struct channel_job *job, const struct guest_end *end);
 void job_on_deadline(void *job);
 bool job_describe(const struct wire_frame *frame, struct guest_description *description);
+
+/* job_outcome.c */
+void job_end_as_guest_says(struct channel_job *job);
+void job_note_save_error(struct channel_job *job, uint64_t code);
 
 /* query.c: a close or a search, repeated on each connection until it is answered. */
 void query_close(struct channel *channel, uint64_t id, const struct api_terms *terms);

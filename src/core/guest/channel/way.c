@@ -27,9 +27,10 @@ bool channel_is_available(struct sandbox *sandbox, struct fault *fault) {
     if (mode_of(sandbox) == CHANNEL_OFF)
         return fault_set(fault, ENOTSUP, "mount without channel=off",
                          "this needs the channel, which is off");
-    const struct fault *why = channel_of(sandbox)->unavailable;
-    return !why || fault_set(fault, ENOTSUP, why->cure,
-                             "this needs the channel, which is unavailable: %s", why->cause);
+    const struct channel_verdict *verdict = &channel_of(sandbox)->verdict;
+    return !verdict->is_unavailable ||
+           fault_set(fault, ENOTSUP, verdict->why.cure,
+                     "this needs the channel, which is unavailable: %s", verdict->why.cause);
 }
 
 /* As channel_is_available, before a use. */
@@ -131,9 +132,9 @@ static void append_status(struct sandbox *sandbox, GString *out) {
     const struct channel *channel = channel_find(sandbox);
     if (mode_of(sandbox) == CHANNEL_OFF) {
         text_append_field(out, "channel", "off");
-    } else if (channel && channel->unavailable) {
+    } else if (channel && channel->verdict.is_unavailable) {
         text_append_field(out, "channel", "unavailable");
-        text_append_field(out, "channel_reason", "%s", channel->unavailable->cause);
+        text_append_field(out, "channel_reason", "%s", channel->verdict.why.cause);
     } else {
         text_append_field(out, "channel", "%s", channel ? channel_state_name(channel) : "closed");
     }
