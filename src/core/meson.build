@@ -41,6 +41,7 @@ core_sources = files(
   'guest/channel/files.c',
   'guest/channel/job.c',
   'guest/channel/job_events.c',
+  'guest/channel/job_outcome.c',
   'guest/channel/marks.c',
   'guest/channel/program.c',
   'guest/channel/query.c',

@@ -1,5 +1,5 @@
 /* The bridge passes no bytes: it gives the holder its terminal, and waits for either to end. */
-#include "miosafs/guest/home.h"
+#include "miosafs/guest/contact.h"
 #include "miosafs/guest/loop.h"
 #include "miosafs/guest/roles.h"
 #include "miosafs/wire/frame.h"
@@ -14,8 +14,8 @@
 #include <termios.h>
 #include <unistd.h>
 
-/* Another holder may be just starting, or just ending. */
-#define TRIES 50
+/* Another holder may be just starting, or just ending; an old one takes a second to be found. */
+#define TRIES 100
 #define RETRY_US 10000
 #define INHERITED_MAX 256
 
@@ -43,15 +43,17 @@ static void start_holder(const char *program) {
 
 /* The holder sends a byte once it has taken the connection, and so will not end. */
 static int reach_holder(const char *program) {
-    for (int tries = 0; tries < TRIES && home_find(); tries++) {
-        int socket = home_connect();
+    for (int tries = 0; tries < TRIES; tries++) {
+        int socket = contact_connect();
+        bool is_missing = socket < 0 && errno == ESRCH;
         if (socket >= 0 && read(socket, &(char){0}, 1) == 1)
             return socket;
         if (socket >= 0)
             close(socket);
         if (tries > 0)
             usleep(RETRY_US);
-        start_holder(program);
+        if (is_missing)
+            start_holder(program);
     }
     return -1;
 }
@@ -101,7 +103,7 @@ static bool hand_over(int socket, const char *program, const char *greeting) {
 int bridge_main(const char *program, const char *nonce, const char *greeting) {
     int socket = reach_holder(program);
     if (socket < 0) {
-        dprintf(STDOUT_FILENO, "<%s:failed its holder did not start>", nonce);
+        dprintf(STDOUT_FILENO, "<%s:failed its holder did not start, or does not answer>", nonce);
         return EXIT_FAILURE;
     }
     struct termios modes;

@@ -1,3 +1,4 @@
+#include "miosafs/guest/contact.h"
 #include "miosafs/guest/home.h"
 #include "miosafs/guest/job.h"
 #include "miosafs/guest/peer.h"
@@ -19,6 +20,7 @@
 
 static struct fd_watch listener;
 static struct alarm first_bridge, tidying;
+static bool was_active; /* since the last tidying */
 
 static void on_connection(struct fd_watch *watch) {
     int socket = accept4(watch->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
@@ -30,20 +32,29 @@ static void on_connection(struct fd_watch *watch) {
 }
 
 static void on_child(struct fd_watch *watch) {
-    struct signalfd_siginfo ignored;
-    if (read(watch->fd, &ignored, sizeof ignored) > 0)
-        jobs_reap();
+    struct signalfd_siginfo signal;
+    if (read(watch->fd, &signal, sizeof signal) <= 0)
+        return;
+    jobs_reap();
+    int socket = contact_call_back(&signal);
+    if (socket < 0)
+        return;
+    alarm_clear(&first_bridge);
+    peer_accept(socket);
 }
 
-/* It follows activity, as whatever a job does to the guest tends to come with some. */
+/* It follows activity, and goes on for as long as a job has files that a cleaner could remove. */
 static void tidy(struct alarm *alarm) {
-    (void)alarm;
-    if (!home_is_intact()) {
+    if (!contact_is_intact()) {
         watch_close(&listener);
-        listener.fd = home_occupy();
+        listener.fd = contact_listen();
     }
     watch_set(&listener, EPOLLIN);
-    survivors_add_descendants();
+    if (was_active)
+        survivors_add_descendants();
+    was_active = false;
+    if (jobs_tidy())
+        alarm_set(alarm, TIDY_MS, tidy);
 }
 
 static void on_no_bridge(struct alarm *alarm) {
@@ -62,20 +73,26 @@ int holder_main(void) {
     for (size_t i = 0; i < sizeof ignored / sizeof *ignored; i++)
         signal(ignored[i], SIG_IGN);
     spawn_raise_limits();
-    listener = (struct fd_watch){home_occupy(), on_connection, 0};
     struct fd_watch signals = {signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC), on_child, 0};
-    if (listener.fd < 0 || signals.fd < 0 || chdir("/") != 0 ||
-        dup2(STDIN_FILENO, STDOUT_FILENO) < 0)
+    listener = (struct fd_watch){contact_listen(), on_connection, 0};
+    if ((listener.fd < 0 && errno == EWOULDBLOCK) || signals.fd < 0 || chdir("/") != 0)
+        return EXIT_FAILURE;
+    home_inherit_epoch();
+    jobs_load();
+    if (dup2(STDIN_FILENO, STDOUT_FILENO) < 0)
         return EXIT_FAILURE;
     watch_set(&listener, EPOLLIN);
     watch_set(&signals, EPOLLIN);
     alarm_set(&first_bridge, FIRST_BRIDGE_MS, on_no_bridge);
     while (alarm_is_set(&first_bridge) || peers_remain() || jobs_remain()) {
-        if (loop_turn() && !alarm_is_set(&tidying))
+        if (loop_turn())
+            was_active = true;
+        if (was_active && !alarm_is_set(&tidying))
             alarm_set(&tidying, TIDY_MS, tidy);
         peers_flush();
     }
     survivors_add_descendants();
-    home_leave();
+    contact_leave();
+    home_leave_epoch();
     return EXIT_SUCCESS;
 }

@@ -2,6 +2,7 @@
 #include "miosafs/guest/job.h"
 
 #include "miosafs/guest/processes.h"
+#include "miosafs/guest/scripts.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -41,6 +42,7 @@ void job_start(struct job *job, const struct spawn_order *order) {
     }
     job_watch_output(job, spawned.outputs);
     job_limit_time(job, order->fields[START_TIMEOUT_SEC]);
+    job_save(job);
 }
 
 void job_signal(struct job *job, int number) {
@@ -95,6 +97,9 @@ static void settle(struct job *job) {
     close_streams(job);
     survivors_add_descendants();
     job->phase = job->verdict;
+    if (job->loss == LOSS_STATUS && job->last_signal == SIGKILL)
+        job->loss = LOSS_OUTPUT;
+    job_save(job);
     job_tell_state(job);
 }
 
@@ -141,6 +146,19 @@ static void remove_script(struct job *job) {
     job->script_path = NULL;
 }
 
+bool job_tidy(struct job *job) {
+    bool needs_script = job->script_size > 0 && !job->was_reaped && !job->is_closed;
+    if (needs_script && (!job->script_path || access(job->script_path, F_OK) != 0)) {
+        int fd;
+        remove_script(job);
+        job->script_path = script_store(job->script, job->script_size, job->pid, &fd);
+        close(fd);
+    }
+    if (job_is_to_be_saved(job))
+        job_tidy_saving(job);
+    return needs_script || job_is_to_be_saved(job);
+}
+
 void job_on_reaped(struct job *job, int status) {
     job->was_reaped = true;
     job->quiet_since = job->checked_at = loop_now();
@@ -169,6 +187,7 @@ void job_close(struct job *job) {
     for (size_t i = 0; i < sizeof alarms / sizeof(struct alarm *); i++)
         alarm_clear(alarms[i]);
     remove_script(job);
+    job_unsave(job);
     if (job->kind != KIND_TERMINAL && !job->is_own)
         job_kill(job, PHASE_EXITED, 0);
     else if (!job->was_reaped)

@@ -14,17 +14,12 @@
 #define AHEAD_UNCONNECTED_MAX (4 * 1024 * 1024)
 /* What a pipe or a PTY can hold at the end. More is from background jobs, which may never stop. */
 #define LAST_OUTPUT_MAX (1024 * 1024)
-#define SPILL_FROM (256 * 1024)
 /* Both outputs at their limit, with the records' heads. */
 #define KEPT_MAX ((uint64_t)5 << 29)
 
 /* A keystroke's echo does not wait behind its acknowledgement. */
 #define STATE_DELAY_MS 100
 #define STATE_EVERY_BYTES (32 * 1024)
-
-static bool spills(const struct job *job) {
-    return job->is_kept && job->kind == KIND_COMMAND && output_store_first(&job->output) == 0;
-}
 
 static bool has_room(const struct job *job) {
     const struct output_store *output = &job->output;
@@ -47,13 +42,8 @@ static void on_stalled(struct alarm *alarm) {
 }
 
 void job_update(struct job *job) {
-    if (spills(job) && job->output.end - job->output.start >= SPILL_FROM &&
-        job->verdict != PHASE_NO_ROOM) {
-        if (job->output.end > KEPT_MAX)
-            job_kill(job, PHASE_NO_ROOM, EFBIG);
-        else if (!output_store_spill(&job->output))
-            job_kill(job, PHASE_NO_ROOM, errno);
-    }
+    if (job_is_to_be_saved(job) && job->output.end > KEPT_MAX && job->verdict != PHASE_NO_ROOM)
+        job_kill(job, PHASE_NO_ROOM, EFBIG);
     bool is_held = job->client && job->limit != WIRE_NO_LIMIT;
     bool may_run_free = job->is_kept && job->kind == KIND_TERMINAL && !is_held;
     job->runs_free &= may_run_free;
@@ -119,6 +109,8 @@ static size_t read_source(struct job_source *source) {
     } else {
         wire_record_head(source == &job->sources[1], size, record);
         output_store_append(&job->output, record, WIRE_RECORD_HEAD + size);
+        if (!job->saving.error || job->saving.error == ENOENT) /* a file with no name takes more */
+            job_save(job);
     }
     return size;
 }
@@ -152,7 +144,7 @@ void job_acknowledge(struct job *job, uint64_t offset, uint64_t limit) {
     job->limit = limit;
     if (job->kind == KIND_TERMINAL)
         output_store_trim(&job->output, MIN(offset, end - MIN(end, job->scrollback)));
-    else if (job->kind != KIND_COMMAND || (!spills(job) && offset > WIRE_WHOLE_MAX))
+    else if (job->kind != KIND_COMMAND || (!job->is_kept && offset > WIRE_WHOLE_MAX))
         output_store_trim(&job->output, offset);
     job_update(job);
 }
@@ -167,7 +159,7 @@ static void send_state(struct job *job) {
         {
             [STATE_COUNT] = job->count,
             [STATE_QUEUED] = job->queued,
-            [STATE_FIRST] = output_store_first(&job->output),
+            [STATE_FIRST] = job->output.first,
             [STATE_END] = job->output.end,
             [STATE_PHASE] = job->phase,
             [STATE_CODE] = (uint64_t)job->code,
@@ -175,6 +167,8 @@ static void send_state(struct job *job) {
             [STATE_CUE] = job->phase == PHASE_RUNNING ? 0 : job_new_cue(job),
             [STATE_IS_IN_SHELL] = job->foreground.is_shell,
             [STATE_LEFT_OPEN] = job->left_output_open,
+            [STATE_LOSS] = job->loss,
+            [STATE_SAVE_ERROR] = (uint64_t)job->saving.error,
         },
         job->foreground.name,
         strlen(job->foreground.name),
@@ -187,7 +181,7 @@ static void send_output(struct job *job) {
     size_t size = (size_t)MIN(MIN(job->output.end, job->limit) - job->sent, sizeof bytes);
     size = output_store_read(&job->output, job->sent, bytes, size);
     if (size == 0) { /* the disk has lost it, which the next state shows as a gap */
-        output_store_trim(&job->output, job->output.end + 1);
+        job_lose_output(job);
         return;
     }
     job->client->send(
@@ -204,8 +198,8 @@ bool job_take_turn(struct job_client *client) {
         return false;
     struct job *job = OWNER_OF(link, struct job, turn);
     chain_remove(link);
-    if (job->sent < output_store_first(&job->output)) {
-        job->sent = output_store_first(&job->output);
+    if (job->sent < job->output.first) {
+        job->sent = job->output.first;
         job->state_is_due = true;
     }
     if (job->state_is_due)

@@ -38,7 +38,8 @@ static void on_connected(struct fd_watch *watch) {
     struct job *job = OWNER_OF(watch, struct job, connecting);
     int code = 0;
     getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){sizeof code});
-    if (!code && (job->input.fd = fcntl(watch->fd, F_DUPFD_CLOEXEC, 0)) < 0)
+    if (!code &&
+        (!descriptors_are_spare() || (job->input.fd = fcntl(watch->fd, F_DUPFD_CLOEXEC, 0)) < 0))
         code = errno;
     if (code) {
         if (!gives_up(job, code))
@@ -56,7 +57,10 @@ static void on_connected(struct fd_watch *watch) {
 void job_connect(struct job *job, uint16_t port) {
     job->was_reaped = true;
     job->port = port;
-    try_connecting(job);
+    if (descriptors_are_spare())
+        try_connecting(job);
+    else
+        end(job, PHASE_UNSTARTED, errno);
 }
 
 void job_follow_socket(struct job *job) {

@@ -1,14 +1,21 @@
 /* The holder's jobs by id, and what a mount asks of them. */
 #include "miosafs/guest/home.h"
 #include "miosafs/guest/job.h"
+#include "miosafs/guest/processes.h"
+#include "miosafs/guest/scripts.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define BUCKETS 512
 #define SCROLLBACK_MAX ((uint64_t)1 << 30)
+#define POLL_MS 250
+/* The orphan time passes in steps, so that a pause which leaves the clock running costs one. */
+#define ORPHAN_STEP_MS 60000
 
 static struct chain all; /* with closed ones whose process is yet to end */
 static struct job *buckets[BUCKETS];
@@ -43,22 +50,37 @@ static void close_job(struct job *job) {
         job_destroy(job);
 }
 
+static struct job *find_process(pid_t pid) {
+    struct job *job = next_job(NULL);
+    while (job && (job->pid != pid || job->was_reaped))
+        job = next_job(job);
+    return job;
+}
+
+static void reap(struct job *job, int status) {
+    job_on_reaped(job, status);
+    if (job->is_closed)
+        job_destroy(job);
+}
+
 void jobs_reap(void) {
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        struct job *job = next_job(NULL);
-        while (job && (job->pid != pid || job->was_reaped))
-            job = next_job(job);
+        struct job *job = find_process(pid);
         if (job)
-            job_on_reaped(job, status);
-        if (job && job->is_closed)
-            job_destroy(job);
+            reap(job, status);
     }
 }
 
 static void on_orphaned(struct alarm *alarm) {
+    struct job *job = OWNER_OF(alarm, struct job, orphaned);
+    if (job->orphan_ms > 0) {
+        alarm_set(alarm, MIN(job->orphan_ms, ORPHAN_STEP_MS), on_orphaned);
+        job->orphan_ms -= ORPHAN_STEP_MS;
+        return;
+    }
     home_new_epoch();
-    close_job(OWNER_OF(alarm, struct job, orphaned));
+    close_job(job);
 }
 
 static void set_client(struct job *job, struct job_client *client) {
@@ -68,7 +90,8 @@ static void set_client(struct job *job, struct job_client *client) {
         job->owner = client->id;
         job->grace_ms = client->grace_ms;
     } else if (!job->is_kept) {
-        alarm_set(&job->orphaned, job->client->orphan_ms, on_orphaned);
+        job->orphan_ms = job->client->orphan_ms;
+        alarm_set(&job->orphaned, 0, on_orphaned);
     }
     job->client = client;
     job_follow_cues(job);
@@ -83,8 +106,20 @@ void jobs_lose_client(struct job_client *client) {
     }
 }
 
-static char *copy_of(const char *bytes, size_t size) {
-    return memcpy(memory_take(size + 1), bytes, size);
+static struct job *add_job(uint64_t id) {
+    struct job *job = memory_resize(NULL, sizeof *job);
+    *job = (struct job){
+        .id = id,
+        .connecting.fd = -1,
+        .input.fd = -1,
+        .cues.fd = -1,
+        .sources = {{.watch.fd = -1}, {.watch.fd = -1}},
+        .output.file = -1,
+    };
+    *slot_of(id) = job;
+    job_count++;
+    chain_append(&all, &job->link);
+    return job;
 }
 
 static bool start(struct job_client *client, const struct wire_frame *frame) {
@@ -92,34 +127,88 @@ static bool start(struct job_client *client, const struct wire_frame *frame) {
     struct spawn_order order;
     if (!spawn_parse(frame, &order) || job_count >= JOBS_MAX)
         return false;
-    struct job *job = memory_resize(NULL, sizeof *job);
-    *job = (struct job){
-        .id = frame->id,
-        .token = fields[START_TOKEN],
-        .kind = (enum wire_kind)fields[START_KIND],
-        .name = copy_of(order.name, strlen(order.name)),
-        .script = copy_of(order.script, order.script_size),
-        .script_size = order.script_size,
-        .is_kept = fields[START_IS_KEPT] != 0,
-        .is_own = fields[START_IS_OWN] != 0,
-        .cols = fields[START_COLS],
-        .rows = fields[START_ROWS],
-        .count = 1,
-        .connecting.fd = -1,
-        .input.fd = -1,
-        .cues.fd = -1,
-        .sources = {{.watch.fd = -1}, {.watch.fd = -1}},
-        .output.file = -1,
-        .limit = fields[START_LIMIT],
-        .scrollback = MIN(fields[START_SCROLLBACK], SCROLLBACK_MAX),
-    };
-    *slot_of(job->id) = job;
-    job_count++;
-    chain_append(&all, &job->link);
+    struct job *job = add_job(frame->id);
+    job->sandbox = client->sandbox;
+    job->token = fields[START_TOKEN];
+    job->kind = (enum wire_kind)fields[START_KIND];
+    job->name = memory_copy(order.name, strlen(order.name));
+    job->script = memory_copy(order.script, order.script_size);
+    job->script_size = order.script_size;
+    job->is_kept = fields[START_IS_KEPT] != 0;
+    job->is_own = fields[START_IS_OWN] != 0;
+    job->cols = fields[START_COLS];
+    job->rows = fields[START_ROWS];
+    job->count = 1;
+    job->limit = fields[START_LIMIT];
+    job->scrollback = MIN(fields[START_SCROLLBACK], SCROLLBACK_MAX);
     set_client(job, client);
     job_start(job, &order);
     job_tell_state(job);
     return true;
+}
+
+static void poll_process(struct alarm *alarm) {
+    struct job *job = OWNER_OF(alarm, struct job, polling);
+    if (processes_is_alive(job->pid, job->saving.born))
+        alarm_set(alarm, POLL_MS, poll_process);
+    else
+        reap(job, SIGKILL);
+}
+
+static void load(const char *path, const char *id) {
+    struct kept_file file;
+    if (*slot_of(strtoull(id, NULL, 16)) || job_count >= JOBS_MAX || !descriptors_are_spare())
+        return;
+    int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, fd = open(path, O_RDWR | flags);
+    if (fd < 0 && (fd = open(path, O_RDONLY | flags)) < 0)
+        return;
+    enum kept_reading outcome = kept_file_read(fd, &file);
+    if (outcome != KEPT_IS_READ) {
+        if (outcome == KEPT_IS_DAMAGED)
+            unlink(path);
+        close(fd);
+        return;
+    }
+    struct job *job = add_job(strtoull(id, NULL, 16));
+    job_load(job, &file, fd, path);
+    if (!job->was_reaped)
+        alarm_set(&job->polling, POLL_MS, poll_process);
+}
+
+static bool adopt_script(pid_t pid, const char *path) {
+    struct job *job = find_process(pid);
+    if (job && !job->script_path)
+        job->script_path = memory_copy(path, strlen(path));
+    return job != NULL;
+}
+
+void jobs_load(void) {
+    home_list(HOME_FOR_KEEPING, JOB_FILE_PREFIX, load);
+    scripts_end_leftovers(adopt_script);
+}
+
+void jobs_end_copies(uint64_t sandbox) {
+    for (struct job *job = next_job(NULL), *next; job; job = next) {
+        next = next_job(job);
+        if (job->is_closed || !job->sandbox || job->sandbox == sandbox)
+            continue;
+        job->sandbox = sandbox;
+        if (!job_is_to_be_saved(job)) {
+            close_job(job);
+            continue;
+        }
+        if (job->phase == PHASE_RUNNING || job->loss == LOSS_INTERRUPTED)
+            job->loss = LOSS_COPIED;
+        job_kill(job, PHASE_EXITED, 0);
+        job_save(job);
+    }
+}
+
+bool jobs_tidy(void) {
+    bool has_files = false;
+    for (struct job *job = NULL; (job = next_job(job));)
+        has_files |= job_tidy(job);
+    return has_files;
 }
 
 static void describe(struct job_client *client, const struct job *job, uint8_t type) {
@@ -150,7 +239,12 @@ static void attach(struct job_client *client, struct job *job, const struct wire
     const uint64_t *fields = frame->fields;
     bool is_new = job && job->token != fields[ATTACH_TOKEN];
     if (!job || (is_new && !(fields[ATTACH_TAKES] && job->is_kept))) {
-        tell_gone(client, frame->id, job != NULL);
+        client->send(
+            client,
+            &(struct wire_frame){
+                WIRE_GONE, frame->id,
+                .fields = {
+                    [GONE_WAS_TAKEN] = job != NULL, [GONE_WAS_LOADED] = job && !job->token}});
         return;
     }
     uint64_t end = job->output.end;
@@ -214,10 +308,14 @@ static bool take_counted(struct job *job, const struct wire_frame *frame) {
         break;
     case WIRE_KEEP:
         job->is_kept = value != 0;
+        if (!job->is_kept)
+            job_unsave(job);
+        job_save(job);
         job_update(job);
         break;
     case WIRE_TIME_LIMIT:
         job_limit_time(job, value);
+        job_save(job);
         break;
     default:
         break;

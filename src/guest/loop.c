@@ -1,5 +1,6 @@
 #include "miosafs/guest/loop.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -8,6 +9,9 @@
 
 #define EVENTS_PER_TURN 32
 #define LONGEST_WAIT_MS (3600 * 1000)
+#define MEMORY_TRIES 300
+#define MEMORY_RETRY_US 100000
+#define SPARE_DESCRIPTORS 16
 
 static int poller = -1;
 static struct epoll_event due[EVENTS_PER_TURN];
@@ -35,14 +39,42 @@ struct chain *chain_next(const struct chain *list, const struct chain *link) {
 }
 
 void *memory_resize(void *memory, size_t size) {
-    void *resized = realloc(memory, MAX(size, 1));
-    if (!resized)
-        abort();
-    return resized;
+    for (int tries = 0; tries < MEMORY_TRIES; tries++) {
+        void *resized = realloc(memory, MAX(size, 1));
+        if (resized)
+            return resized;
+        usleep(MEMORY_RETRY_US);
+    }
+    abort();
 }
 
 void *memory_take(size_t size) {
     return memset(memory_resize(NULL, size), 0, size);
+}
+
+char *memory_copy(const char *bytes, size_t size) {
+    return memcpy(memory_take(size + 1), bytes, size);
+}
+
+bool write_whole(int fd, const void *bytes, size_t size, uint64_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count <= 0)
+            return false;
+        done += (size_t)count;
+    }
+    return true;
+}
+
+bool descriptors_are_spare(void) {
+    int fds[SPARE_DESCRIPTORS];
+    size_t count = 0;
+    while (count < SPARE_DESCRIPTORS &&
+           (fds[count] = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)) >= 0)
+        count++;
+    for (size_t i = 0; i < count; i++)
+        close(fds[i]);
+    return count == SPARE_DESCRIPTORS;
 }
 
 /* With no events it leaves the set, as a hang-up is reported unasked. */

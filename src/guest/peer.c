@@ -99,6 +99,15 @@ static void spare_bridge(const struct peer *peer) {
         survivors_add(getsid(bridge.pid));
 }
 
+/* A copy of the guest's memory has connections too, which lead nowhere. */
+static void end_copies(uint64_t sandbox) {
+    for (struct peer *peer = NULL; (peer = next_peer(peer));) {
+        if (peer->client.sandbox && peer->client.sandbox != sandbox && peer->state != PEER_ENDED)
+            end(peer);
+    }
+    jobs_end_copies(sandbox);
+}
+
 static void greet(struct peer *peer, const struct wire_frame *hello) {
     peer->generation = hello->fields[HELLO_GENERATION];
     for (struct peer *other = NULL; peer->state != PEER_ENDED && (other = next_peer(other));) {
@@ -106,6 +115,8 @@ static void greet(struct peer *peer, const struct wire_frame *hello) {
             end(other->generation < peer->generation ? other : peer);
     }
     peer->has_greeted = true;
+    if ((peer->client.sandbox = hello->fields[HELLO_SANDBOX]))
+        end_copies(peer->client.sandbox);
     peer->client.id = hello->id;
     peer->client.grace_ms = (int64_t)MIN(hello->fields[HELLO_GRACE_MS], WAIT_MAX_MS);
     peer->client.orphan_ms = (int64_t)MIN(hello->fields[HELLO_ORPHAN_MS], WAIT_MAX_MS);
@@ -147,8 +158,8 @@ static bool take_frame(struct peer *peer, const struct wire_frame *frame) {
     struct job_client *client = &peer->client;
     if (frame->type == WIRE_HANDOVER && peer->state == PEER_HANDING_OVER) {
         client->heritage.environment =
-            memcpy(memory_take(frame->size + 1), frame->bytes, frame->size);
-        client->heritage.environment_size = frame->size;
+            (struct variable_list){memory_copy(frame->bytes, frame->size), frame->size};
+        client->heritage.of_service = variables_read();
         peer->state = PEER_AFTER_NOISE;
         return true;
     }
@@ -161,7 +172,7 @@ static bool take_frame(struct peer *peer, const struct wire_frame *frame) {
         send_frame(client, frame);
     if (frame->type == WIRE_FEED)
         begin_feed(peer);
-    return (frame->type != WIRE_START || client->heritage.environment) &&
+    return (frame->type != WIRE_START || client->heritage.environment.strings) &&
            jobs_take_frame(client, frame);
 }
 
@@ -297,7 +308,8 @@ void peers_flush(void) {
         chain_remove(&peer->link);
         peer_count--;
         close(peer->client.heritage.program);
-        free(peer->client.heritage.environment);
+        free(peer->client.heritage.environment.strings);
+        free(peer->client.heritage.of_service.strings);
         free(peer->received.bytes);
         free(peer->unsent.bytes);
         free(peer);

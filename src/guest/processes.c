@@ -3,6 +3,7 @@
 #include "miosafs/procfs/process.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdint.h>
@@ -15,12 +16,14 @@
 
 #define PID_LIMIT (4 * 1024 * 1024) /* Linux's */
 #define ANCESTORS_MAX 256
+/* A shell parks a descriptor that it has redirected at 10 or just above. */
+#define PIPE_SEARCH_MAX 32
 #define SURVIVORS_DIRECTORY "/run/soma"
 
 /* A bit for each number in the list of survivors; NULL where there is no such list. */
 static uint8_t *listed;
 
-static void visit_all(void (*visit)(const struct procfs_process *, pid_t *), pid_t *argument) {
+static void visit_all(void (*visit)(const struct procfs_process *, void *), void *context) {
     DIR *directory = opendir("/proc");
     if (!directory)
         return;
@@ -28,13 +31,13 @@ static void visit_all(void (*visit)(const struct procfs_process *, pid_t *), pid
         struct procfs_process facts;
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 1 && procfs_look("/proc", pid, &facts))
-            visit(&facts, argument);
+            visit(&facts, context);
     }
     closedir(directory);
 }
 
-static void kill_if_in(const struct procfs_process *facts, pid_t *session) {
-    if (facts->session == *session && facts->group > 1)
+static void kill_if_in(const struct procfs_process *facts, void *session) {
+    if (facts->session == *(pid_t *)session && facts->group > 1)
         kill(-facts->group, SIGKILL);
 }
 
@@ -43,7 +46,8 @@ void processes_kill_session(pid_t session) {
     visit_all(kill_if_in, &session);
 }
 
-static void note_member(const struct procfs_process *facts, pid_t group_and_member[2]) {
+static void note_member(const struct procfs_process *facts, void *context) {
+    pid_t *group_and_member = context;
     if (facts->group == group_and_member[0] && facts->state != 'Z')
         group_and_member[1] = facts->pid;
 }
@@ -55,6 +59,65 @@ void processes_name_group(pid_t group, char *name, size_t capacity) {
         visit_all(note_member, group_and_member);
     procfs_read("/proc", group_and_member[1], "comm", name, capacity);
     name[strcspn(name, "\n")] = '\0';
+}
+
+static int look_into(pid_t pid, const char *name, struct stat *status, int flags) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return fstatat(AT_FDCWD, path, status, flags);
+}
+
+/* A container in the guest shows in its /proc, and has another /tmp. False sets errno. */
+static bool shares_files(pid_t pid) {
+    struct stat own, other;
+    const char *name = lstat("/tmp", &own) == 0 ? "root/tmp" : "root/.";
+    if (look_into(getpid(), name, &own, AT_SYMLINK_NOFOLLOW) != 0 ||
+        look_into(pid, name, &other, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    errno = EXDEV;
+    return own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+}
+
+unsigned long long processes_birth(pid_t pid) {
+    struct procfs_process facts;
+    return pid > 0 && procfs_look("/proc", pid, &facts) ? facts.born : 0;
+}
+
+/* One that has become another user, as by sudo, cannot be looked into. */
+bool processes_is_alive(pid_t pid, unsigned long long born) {
+    struct procfs_process facts;
+    return pid > 1 && procfs_look("/proc", pid, &facts) && facts.born == born &&
+           facts.state != 'Z' && (shares_files(pid) || errno == EACCES);
+}
+
+int processes_open_pipe(pid_t pid, ino_t inode) {
+    for (int fd = 0; fd < PIPE_SEARCH_MAX; fd++) {
+        char path[64];
+        struct stat status;
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
+        if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_ino == inode)
+            return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    }
+    return -1;
+}
+
+/* A holder's child looks like it until its exec, and is younger. */
+static void note_holder(const struct procfs_process *facts, void *context) {
+    static const char wanted[] = "miosafs-guest\0hold";
+    struct procfs_process *eldest = context;
+    char words[sizeof wanted + 2];
+    struct stat status;
+    if ((!eldest->pid || facts->born < eldest->born) &&
+        procfs_read("/proc", facts->pid, "cmdline", words, sizeof words) == sizeof wanted &&
+        memcmp(words, wanted, sizeof wanted) == 0 && look_into(facts->pid, "", &status, 0) == 0 &&
+        status.st_uid == geteuid() && shares_files(facts->pid))
+        *eldest = *facts;
+}
+
+pid_t processes_find_holder(void) {
+    struct procfs_process eldest = {0};
+    visit_all(note_holder, &eldest);
+    return eldest.pid;
 }
 
 void survivors_begin(void) {
@@ -79,8 +142,8 @@ void survivors_add(pid_t session) {
     close(fd);
 }
 
-static void add_if_below(const struct procfs_process *facts, pid_t *holder) {
-    pid_t self = *holder;
+static void add_if_below(const struct procfs_process *facts, void *holder) {
+    pid_t self = *(pid_t *)holder;
     struct procfs_process above = *facts;
     for (int i = 0; i < ANCESTORS_MAX && above.parent > 1 && above.parent != self; i++) {
         if (!procfs_look("/proc", above.parent, &above))

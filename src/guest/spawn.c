@@ -1,7 +1,8 @@
 #include "miosafs/guest/spawn.h"
 
-#include "miosafs/guest/home.h"
 #include "miosafs/guest/loop.h"
+#include "miosafs/guest/scripts.h"
+#include "miosafs/procfs/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,9 +21,27 @@
 
 #define NAME_MAX_BYTES 255
 
+/* In thousandths of the guest's memory, as proc(5) has them. */
+#define OOM_SCORE_SPARED (-999)
+#define OOM_SCORE_MARGIN 10
+
 static rlim_t usual_descriptors = RLIM_INFINITY;
+static int children_oom_score;
+
+static bool adjust_oom_score(int score) {
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    bool is_set = fd >= 0 && dprintf(fd, "%d\n", score) > 0;
+    close(fd);
+    return is_set;
+}
 
 void spawn_raise_limits(void) {
+    char score[16];
+    procfs_read("/proc", getpid(), "oom_score_adj", score, sizeof score);
+    children_oom_score = (int)strtol(score, NULL, 10);
+    /* Only a privileged process may lower its score. */
+    if (!adjust_oom_score(MIN(OOM_SCORE_SPARED, children_oom_score)))
+        children_oom_score += OOM_SCORE_MARGIN;
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     usual_descriptors = files.rlim_cur;
@@ -56,6 +75,7 @@ bool spawn_parse(const struct wire_frame *frame, struct spawn_order *order) {
 /* Undoes what the holder, and the service before it, changed for themselves. */
 static void become_ordinary(void) {
     setsid();
+    adjust_oom_score(children_oom_score);
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigset_t none;
@@ -70,13 +90,35 @@ static void set_variables(const char *at, const char *end) {
     }
 }
 
-static char *write_script(const struct spawn_order *order) {
-    char *path = strdup(home_script_path(getpid()));
-    FILE *file = path ? fopen(path, "we") : NULL;
-    if (!file)
-        return NULL;
-    bool is_written = fwrite(order->script, 1, order->script_size, file) == order->script_size;
-    return fclose(file) == 0 && is_written ? path : NULL;
+static void set_environment(const struct spawn_order *order,
+                            const struct spawn_heritage *heritage) {
+    const struct variable_list *own = &heritage->environment, *old = &heritage->of_service;
+    struct variable_list present = variables_read();
+    clearenv();
+    set_variables(own->strings, own->strings + own->size);
+    for (size_t at = 0; present.strings && at < old->size; at += strlen(old->strings + at) + 1) {
+        char *name = memory_copy(old->strings + at, strcspn(old->strings + at, "="));
+        unsetenv(name);
+        free(name);
+    }
+    if (present.strings)
+        set_variables(present.strings, present.strings + present.size);
+    unsetenv("TERM");
+    set_variables(order->variables, order->script);
+}
+
+/* As script_store gave it. */
+struct stored_script {
+    char *path;
+    int fd;
+};
+
+static char *take_script(const struct stored_script *script) {
+    char *path = script->path ? script_path_for(script->path, getpid()) : NULL;
+    if (path && rename(script->path, path) == 0)
+        return path;
+    free(path);
+    return asprintf(&path, "/proc/self/fd/%d", fcntl(script->fd, F_DUPFD, 10)) > 0 ? path : NULL;
 }
 
 static bool enter(const char *directory) {
@@ -85,7 +127,7 @@ static bool enter(const char *directory) {
 
 /* Returns, with errno, only if it could not get as far as running the program. */
 static void run_child(const struct spawn_order *order, const struct spawn_heritage *heritage,
-                      const int ends[3]) {
+                      const int ends[3], const struct stored_script *script) {
     bool is_terminal = order->fields[START_KIND] == KIND_TERMINAL;
     become_ordinary();
     for (int stream = 0; stream < 3; stream++) {
@@ -100,11 +142,8 @@ static void run_child(const struct spawn_order *order, const struct spawn_herita
     for (size_t i = 1; i < count; i++)
         argv[i] = argv[i - 1] + strlen(argv[i - 1]) + 1;
     bool is_ready = enter(order->directory) || is_terminal;
-    if (is_ready && (order->script_size == 0 || (argv[count] = write_script(order)))) {
-        clearenv();
-        set_variables(heritage->environment, heritage->environment + heritage->environment_size);
-        unsetenv("TERM");
-        set_variables(order->variables, order->script);
+    if (is_ready && (order->script_size == 0 || (argv[count] = take_script(script)))) {
+        set_environment(order, heritage);
         struct rlimit files;
         getrlimit(RLIMIT_NOFILE, &files);
         files.rlim_cur = MIN(files.rlim_cur, usual_descriptors);
@@ -162,24 +201,31 @@ bool spawn_run(const struct spawn_order *order, const struct spawn_heritage *her
                struct spawned *spawned) {
     bool is_terminal = order->fields[START_KIND] == KIND_TERMINAL;
     int own[3] = {-1, -1, -1}, ends[4] = {-1, -1, -1, -1}, report[2] = {-1, -1};
-    bool is_open =
-        (is_terminal ? open_terminal : open_pipes)(order, own, ends) && !pipe2(report, O_CLOEXEC);
-    pid_t pid = is_open ? fork() : -1;
+    struct stored_script script = {NULL, -1};
+    bool is_ready = descriptors_are_spare();
+    if (is_ready && order->script_size > 0) {
+        script.path = script_store(order->script, order->script_size, 0, &script.fd);
+        is_ready = script.fd >= 0;
+    }
+    is_ready = is_ready && (is_terminal ? open_terminal : open_pipes)(order, own, ends) &&
+               pipe2(report, O_CLOEXEC) == 0;
+    pid_t pid = is_ready ? fork() : -1;
     if (pid == 0) {
-        run_child(order, heritage, ends);
+        run_child(order, heritage, ends, &script);
         _exit(write(report[1], &(int){errno}, sizeof(int)) < 0);
     }
     int code = pid < 0 ? errno : 0;
     ends[3] = report[1];
     close_all(ends, 4);
-    char *script_path = pid > 0 && order->script_size > 0 ? strdup(home_script_path(pid)) : NULL;
+    char *script_path = pid > 0 && script.path ? script_path_for(script.path, pid) : NULL;
     if (pid > 0 && read(report[0], &code, sizeof code) <= 0)
         code = 0;
-    close_all(report, 1);
+    close_all((int[]){report[0], script.fd}, 2);
+    if (script.path)
+        unlink(script.path);
+    free(script.path);
     if (code) {
         close_all(own, 3);
-        if (script_path)
-            unlink(script_path);
         free(script_path);
         errno = code;
         return false;

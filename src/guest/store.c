@@ -1,13 +1,15 @@
 #include "miosafs/guest/store.h"
 
-#include "miosafs/guest/home.h"
 #include "miosafs/guest/loop.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SMALLEST_RING 1024
+#define COPY_SIZE (32 * 1024)
 
 void output_store_finish(struct output_store *store) {
     free(store->ring);
@@ -50,15 +52,15 @@ void output_store_append(struct output_store *store, const void *bytes, size_t s
     put(store, bytes, size);
 }
 
-uint64_t output_store_first(const struct output_store *store) {
-    return store->file >= 0 ? 0 : store->start;
+static uint64_t place_of(const struct output_store *store, uint64_t offset) {
+    return store->first_at + offset - store->first;
 }
 
 size_t output_store_read(const struct output_store *store, uint64_t offset, void *out,
                          size_t size) {
     if (offset < store->start) {
         size = (size_t)MIN(size, store->start - offset);
-        ssize_t count = pread(store->file, out, size, (off_t)offset);
+        ssize_t count = pread(store->file, out, size, (off_t)place_of(store, offset));
         return count > 0 ? (size_t)count : 0;
     }
     const uint8_t *piece;
@@ -67,13 +69,18 @@ size_t output_store_read(const struct output_store *store, uint64_t offset, void
     return MIN(size, there);
 }
 
-void output_store_trim(struct output_store *store, uint64_t offset) {
-    if (offset <= store->start)
-        return;
+void output_store_drop_file(struct output_store *store) {
     if (store->file >= 0)
         close(store->file);
     store->file = -1;
-    store->start = MIN(offset, store->end);
+    store->first = store->start;
+}
+
+void output_store_trim(struct output_store *store, uint64_t offset) {
+    if (offset <= store->start)
+        return;
+    output_store_drop_file(store);
+    store->first = store->start = MIN(offset, store->end);
     /* A busy job's ring swings by a window, which must not cost a copy each time. */
     size_t needed = (size_t)(store->end - store->start);
     if (store->capacity > 4 * needed + 4 * 1024 * 1024)
@@ -81,15 +88,36 @@ void output_store_trim(struct output_store *store, uint64_t offset) {
 }
 
 bool output_store_spill(struct output_store *store) {
-    if (store->file < 0 && (store->file = home_open_scratch()) < 0)
-        return false;
     while (store->start < store->end) {
         const uint8_t *piece;
         size_t size = piece_at(store, store->start, &piece);
-        ssize_t written = pwrite(store->file, piece, size, (off_t)store->start);
-        if (written <= 0)
+        if (!write_whole(store->file, piece, size, place_of(store, store->start)))
             return false;
-        store->start += (size_t)written;
+        store->start += size;
     }
     return true;
+}
+
+bool output_store_is_damaged(const struct output_store *store) {
+    struct stat status;
+    return store->file >= 0 && fstat(store->file, &status) == 0 &&
+           (uint64_t)status.st_size < place_of(store, store->start);
+}
+
+bool output_store_copy(const struct output_store *store, int file, uint64_t at) {
+    uint8_t bytes[COPY_SIZE];
+    for (uint64_t offset = store->first; offset < store->end;) {
+        errno = EIO;
+        size_t size = output_store_read(store, offset, bytes, sizeof bytes);
+        if (size == 0 || !write_whole(file, bytes, size, at + offset - store->first))
+            return false;
+        offset += size;
+    }
+    return true;
+}
+
+void output_store_take_copy(struct output_store *store, int file, uint64_t at) {
+    output_store_finish(store);
+    *store =
+        (struct output_store){store->first, store->end, store->end, .file = file, .first_at = at};
 }

@@ -16,6 +16,7 @@ static const struct target {
     {"journal", fuzz_journal, false},
     {"frames", fuzz_frames, false},
     {"holder", fuzz_holder, false},
+    {"kept", fuzz_kept, false},
     {"listing", fuzz_listing, false},
     {"probe", fuzz_probe, false},
     {"reply", fuzz_reply, true},
@@ -27,6 +28,7 @@ static const struct target {
     {"toml", fuzz_toml, false},
     {"top", fuzz_top, false},
     {"transcript", fuzz_transcript, false},
+    {"variables", fuzz_variables, false},
     {"websocket", fuzz_websocket, false},
     {"wrapper", fuzz_wrapper, false},
 };

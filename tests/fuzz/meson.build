@@ -44,7 +44,7 @@ fuzzed_sources = [
 executable(
   'fuzz',
   files('channel.c', 'guest.c', 'listing.c', 'local.c', 'main.c', 'mutate_json.c'),
-  files('service.c', 'top.c', 'typed.c'),
+  files('holder_files.c', 'service.c', 'top.c', 'typed.c'),
   cc.get_id() == 'clang' ? fuzzed_sources : [],
   build_by_default: false,
   c_args: instrumented,

@@ -15,6 +15,12 @@ unhurried = executable(
   dependencies: [fs, core, curses, fuse],
 )
 
+old_guest = custom_target(
+  input: 'fixtures/752c7ed/guest.tar.xz',
+  output: 'miosafs-guest-752c7ed',
+  command: [find_program('build-old-guest'), '@INPUT@', '@OUTPUT@'],
+)
+
 subdir('bin')
 
 case_init = executable('case-init', 'init.c', override_options: ['b_sanitize=none'])

@@ -71,12 +71,30 @@ void rig_ring(struct alarm *alarm) {
 void home_new_epoch(void) {
 }
 
-int home_open_scratch(void) {
-    return memfd_create("scratch", 0);
+char *home_create(enum home_purpose purpose, const char *name, int *fd,
+                  bool (*fill)(int fd, void *context), void *context) {
+    (void)purpose, (void)name;
+    if ((*fd = memfd_create("file", 0)) < 0 || !fill(*fd, context))
+        abort();
+    return memory_copy("", 0); /* a path that nothing has */
 }
 
-const char *home_script_path(pid_t pid) {
-    (void)pid;
+void home_list(enum home_purpose purpose, const char *prefix,
+               void (*visit)(const char *path, const char *rest)) {
+    (void)purpose, (void)prefix, (void)visit;
+}
+
+unsigned long long processes_birth(pid_t pid) {
+    return (unsigned long long)pid;
+}
+
+bool processes_is_alive(pid_t pid, unsigned long long born) {
+    (void)pid, (void)born;
+    return false;
+}
+
+int processes_open_pipe(pid_t pid, ino_t inode) {
+    (void)pid, (void)inode;
     abort();
 }
 

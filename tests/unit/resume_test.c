@@ -206,6 +206,8 @@ static int run_trial(guint32 seed) {
     model.stream.is_held = false;
     stream_queue(&model.stream, &(struct wire_frame){.type = WIRE_END_INPUT});
     settle(&model, &model.saw_end_of_input);
+    rig_close_ends();
+    job_drain_output(model.job);
     job_on_reaped(model.job, 3 << 8);
     settle(&model, NULL);
     cr_assert_arr_eq(model.seen, model.made, sizeof model.made, "seed %u: bytes are missing", seed);
@@ -213,7 +215,6 @@ static int run_trial(guint32 seed) {
 
     jobs_take_frame(&model.client, &(struct wire_frame){.type = WIRE_CLOSE, .id = ID});
     cr_assert_not(jobs_remain());
-    rig_close_ends();
     stream_finish(&model.stream);
     g_byte_array_unref(model.up);
     g_byte_array_unref(model.down);

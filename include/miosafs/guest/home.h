@@ -1,35 +1,42 @@
-/* The user's private directory in the guest: the holder's socket, its epoch, and scripts. */
+/*
+ * The user's private directories in the guest. There is one in each of several places, ranked, as
+ * any of them may be full, read-only or cleaned. Every failure here sets errno.
+ */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <sys/types.h>
 
-/* Finds or makes it. Every failure here sets errno. */
-bool home_find(void);
+#define HOME_RANKS 4
 
-/* A socket that is connected to the holder, or -1. */
-int home_connect(void);
+enum home_purpose {
+    HOME_FOR_NOW,
+    HOME_FOR_KEEPING, /* likely to outlast a stop */
+};
 
-/* Becomes the one holder, and returns the socket to accept on; -1 if there is another. */
-int home_occupy(void);
-
-/* Whether the socket can still be found. Scripts do empty /tmp. */
-bool home_is_intact(void);
+/* Of `name` in that directory, which it `makes` if it must; or NULL. Valid until the next call. */
+const char *home_path(enum home_purpose purpose, size_t rank, bool makes, const char *name);
 
 /*
- * The epoch stays the same for as long as no job has vanished, but by a close. It outlasts the
- * holder only through home_leave.
+ * Makes a new file in the first directory where `fill` succeeds. Returns its path, to free, or
+ * NULL. `*fd` stays open.
+ */
+char *home_create(enum home_purpose purpose, const char *name, int *fd,
+                  bool (*fill)(int fd, void *context), void *context);
+
+/* Visits each file whose name begins with `prefix`, and gives the rest of the name too. */
+void home_list(enum home_purpose purpose, const char *prefix,
+               void (*visit)(const char *path, const char *rest));
+
+/*
+ * The epoch stays the same for as long as no job has vanished, but by a close. A holder that ends
+ * in order leaves it to the next.
  */
 uint64_t home_epoch(void);
 void home_new_epoch(void);
-void home_leave(void);
+void home_inherit_epoch(void);
+void home_leave_epoch(void);
 
-/* A file with no name, or -1. */
-int home_open_scratch(void);
-
-/* Where a file server notes which changes of that journal it has made. As the next. */
+/* Where a file server notes which changes of that journal it has made. As home_path, or empty. */
 const char *home_journal_path(uint64_t journal);
-
-/* Where the command with this process id has its script. Valid until the next call. */
-const char *home_script_path(pid_t pid);

@@ -1,16 +1,18 @@
 /* A terminal, a command or a socket in the holder. It outlives connections, and ends by a close. */
 #pragma once
 
+#include "miosafs/guest/kept_file.h"
 #include "miosafs/guest/loop.h"
 #include "miosafs/guest/spawn.h"
 #include "miosafs/guest/store.h"
 #include "miosafs/procfs/resize.h"
 
 #define JOBS_MAX 32768
+#define JOB_FILE_PREFIX "kept-"
 
 /* A mount's channel, for one connection, as its jobs see it. */
 struct job_client {
-    uint64_t id;
+    uint64_t id, sandbox; /* the second is 0 if the mount does not say */
     int64_t grace_ms, orphan_ms;
     struct spawn_heritage heritage;
     struct chain ready; /* its jobs that have something to send, in turn */
@@ -32,15 +34,24 @@ struct job_foreground {
     int64_t check_delay_ms;
 };
 
+/* A kept command's. Its file is that of its output. */
+struct job_saving {
+    char *path; /* NULL while the file has no name */
+    int error;  /* why it is not whole on the disk, or 0 */
+    bool has_changed;
+    uint64_t born, pipes[2]; /* by which a later holder knows its process */
+};
+
 struct job {
-    uint64_t id, token, owner;
+    uint64_t id, sandbox;
+    uint64_t token, owner; /* 0 for one that was loaded, until a mount takes it */
     char *name, *script;
     size_t script_size;
     enum wire_kind kind;
     bool is_kept, is_own, is_closed;
     uint64_t cols, rows, timeout_sec;
-    int64_t started_at, grace_ms;
-    struct job_client *client; /* NULL between connections */
+    int64_t started_at, grace_ms, orphan_ms; /* the last is what is left of it */
+    struct job_client *client;               /* NULL between connections */
     struct chain link, turn, cue_link;
     struct job *next_in_bucket;
 
@@ -52,7 +63,10 @@ struct job {
     bool left_output_open;
     enum wire_phase phase, verdict; /* the second becomes the first once the output is whole */
     int code;
+    enum wire_loss loss;
     struct alarm time_limit, ending, orphaned;
+    struct alarm polling; /* for the end of a process that is not this holder's child */
+    struct job_saving saving;
 
     struct fd_watch connecting;
     uint16_t port;
@@ -85,6 +99,15 @@ void jobs_lose_client(struct job_client *client);
 void jobs_reap(void);
 bool jobs_remain(void);
 
+/* Takes on the kept commands of earlier holders, and ends the others that they left running. */
+void jobs_load(void);
+
+/* Ends the jobs that began in another sandbox: this one is a copy, and they would run twice. */
+void jobs_end_copies(uint64_t sandbox);
+
+/* Puts back the files that were removed. False if no job has any. */
+bool jobs_tidy(void);
+
 /* job.c: its process. */
 void job_start(struct job *job, const struct spawn_order *order);
 void job_signal(struct job *job, int number);
@@ -93,10 +116,21 @@ void job_limit_time(struct job *job, uint64_t timeout_sec);
 void job_on_reaped(struct job *job, int status);
 void job_on_output(struct job *job);
 void job_on_source_ended(struct job *job);
+bool job_tidy(struct job *job); /* as jobs_tidy */
 
 /* Ends its process. Once that `was_reaped`, the job can be destroyed. */
 void job_close(struct job *job);
 void job_destroy(struct job *job);
+
+/* job_saving.c. Save a job after each change that a later holder must know. */
+bool job_is_to_be_saved(const struct job *job);
+void job_save(struct job *job);
+void job_unsave(struct job *job);
+void job_tidy_saving(struct job *job);
+void job_lose_output(struct job *job); /* what its file had */
+
+/* Fills in a new job. It takes the descriptor, and the strings of `file`. */
+void job_load(struct job *job, const struct kept_file *file, int fd, const char *path);
 
 /* job_socket.c: what a socket has in place of a process. */
 void job_connect(struct job *job, uint16_t port);

@@ -21,9 +21,16 @@ void chain_remove(struct chain *link);
 /* NULL at the end. Give the list itself for its first link. */
 struct chain *chain_next(const struct chain *list, const struct chain *link);
 
-/* Zeroed; and as realloc. Without memory the holder ends, which its mounts report. */
+/* Zeroed; and as realloc. They wait for memory, and after half a minute end the program. */
 void *memory_take(size_t size);
 void *memory_resize(void *memory, size_t size);
+char *memory_copy(const char *bytes, size_t size); /* with a NUL after it */
+
+/* As pwrite, to the end. False sets errno. */
+bool write_whole(int fd, const void *bytes, size_t size, uint64_t offset);
+
+/* Whether more can be spent on jobs, and leave enough for a mount to connect. False sets errno. */
+bool descriptors_are_spare(void);
 
 /* A descriptor that it owns, or -1. */
 struct fd_watch {

@@ -1,6 +1,7 @@
 /* The guest's processes, as /proc shows them. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* With the session's other groups: those of `timeout`, or of a shell with job control. */
@@ -8,6 +9,16 @@ void processes_kill_session(pid_t session);
 
 /* The name of the group's leader, or else of a member. Empty if it has none left. */
 void processes_name_group(pid_t group, char *name, size_t capacity);
+
+/* What tells a process from an earlier one with its id; 0 if it is gone. */
+unsigned long long processes_birth(pid_t pid);
+bool processes_is_alive(pid_t pid, unsigned long long born);
+
+/* A new reading end of a pipe that the process has open, or -1. */
+int processes_open_pipe(pid_t pid, ino_t inode);
+
+/* This user's holder, or 0. */
+pid_t processes_find_holder(void);
 
 /*
  * On SOMA, the end of each exec kills every process that is not listed as a survivor. These do

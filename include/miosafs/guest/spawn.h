@@ -1,6 +1,7 @@
 /* Starting a job's program, in a session of its own. */
 #pragma once
 
+#include "miosafs/guest/variables.h"
 #include "miosafs/wire/frame.h"
 
 #include <sys/types.h>
@@ -14,7 +15,10 @@ struct spawn_order {
     size_t script_size;
 };
 
-/* Lets the holder have all the descriptors that it may. Its children get the usual number. */
+/*
+ * Lets the holder have all the descriptors that it may, and makes it the last to be killed for
+ * memory. Its children have neither.
+ */
 void spawn_raise_limits(void);
 
 bool spawn_parse(const struct wire_frame *frame, struct spawn_order *order);
@@ -27,8 +31,8 @@ struct spawned {
 
 /* What a bridge has handed over. */
 struct spawn_heritage {
-    char *environment; /* strings, one after another, which the order's override */
-    size_t environment_size;
+    struct variable_list environment; /* the service's present ones, and the order's, override it */
+    struct variable_list of_service;  /* at that time */
     int program;
 };
 

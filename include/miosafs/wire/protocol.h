@@ -49,6 +49,7 @@ enum wire_hello_field {
     HELLO_GRACE_MS,
     HELLO_ORPHAN_MS,
     HELLO_IS_SWEPT,
+    HELLO_SANDBOX, /* not 0, and the same from every mount of that sandbox */
 };
 
 /* WIRE_WINDOW has the first two. */
@@ -97,6 +98,8 @@ enum wire_state_field {
     STATE_CUE,
     STATE_IS_IN_SHELL, /* the bytes name a terminal's foreground program, if that is known */
     STATE_LEFT_OPEN,   /* it has ended, and a child still has its output */
+    STATE_LOSS,
+    STATE_SAVE_ERROR, /* the errno for which a kept command is not whole on the guest's disk */
 };
 
 enum wire_output_field {
@@ -110,8 +113,10 @@ enum wire_reported_field {
     REPORTED_SIZE,
 };
 
-/* The only field of its frame. */
-#define GONE_WAS_TAKEN 0
+enum wire_gone_field {
+    GONE_WAS_TAKEN,
+    GONE_WAS_LOADED, /* by a new holder, from the disk; it must be taken again */
+};
 
 enum wire_kind {
     KIND_TERMINAL,
@@ -126,6 +131,15 @@ enum wire_phase {
     PHASE_TIMED_OUT,
     PHASE_UNSTARTED, /* the code is an errno */
     PHASE_NO_ROOM,   /* killed, as its output could not be kept; the code is an errno */
+};
+
+/* What is missing of a kept command. From LOSS_STATUS on, its code says nothing. */
+enum wire_loss {
+    LOSS_NONE,
+    LOSS_OUTPUT,      /* a part of it, which no gap shows */
+    LOSS_STATUS,      /* it has outlived its holder */
+    LOSS_INTERRUPTED, /* it ended with its holder, or while there was none */
+    LOSS_COPIED,      /* it began in the sandbox of which this one is a copy, and was ended here */
 };
 
 /* A socket's output has these where a command's has its stderr. */

@@ -1,6 +1,7 @@
 #include "miosafs/core/exec/run.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/core/guest/changes.h"
 
 #include <errno.h>
 
@@ -106,8 +107,15 @@ static void on_sent(void *context) {
         start_time_limit(run);
 }
 
+/* A kept one is saved on the guest's disk, which is then synced before a stop or a copy. */
+static void note_saving(const struct run *run) {
+    if (run->session.keeping.is_kept)
+        changes_note_written(run->session.sandbox, TREE_ROOTFS);
+}
+
 static void on_started(void *context) {
     struct run *run = run_of(context);
+    note_saving(run);
     start_time_limit(run);
     if (run->session.state == SESSION_STARTING)
         session_enter(&run->session, SESSION_RUNNING, NULL);
@@ -121,6 +129,7 @@ static void on_output_refused(struct session *session, const struct fault *reaso
 
 static void on_output(void *context, bool is_stderr, const void *bytes, size_t size) {
     sandbox_note_output(run_of(context)->session.sandbox);
+    note_saving(run_of(context));
     run_output_append(&run_of(context)->output, is_stderr, bytes, size);
 }
 
@@ -171,6 +180,7 @@ static void on_ended(void *context, const struct guest_end *how) {
     struct run *run = run_of(context);
     struct fault timeout = time_is_up(run);
     bool was_on_channel = run->session.job && run->session.job->ops->keeping;
+    note_saving(run);
     if (how->never_started)
         timer_stop(&run->timer);
     else if (how->fault) /* before the clean-up, which would wake a sandbox that has just stopped */
@@ -179,6 +189,12 @@ static void on_ended(void *context, const struct guest_end *how) {
         return;
     if (how->fate == FATE_DETACHED || how->fate == FATE_TAKEN)
         end(run, SESSION_LOST, STATUS_UNKNOWN, how->fault);
+    else if (how->fate == FATE_DAMAGED && !(run->verdict && how->exit.known))
+        end(run, SESSION_LOST,
+            how->exit.known       ? how->exit.code
+            : how->exit.timed_out ? STATUS_TIMED_OUT
+                                  : STATUS_UNKNOWN,
+            how->fault);
     else if (run->verdict)
         on_ended_by_us(run, how, was_on_channel);
     else if (how->never_started)

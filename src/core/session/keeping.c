@@ -171,7 +171,7 @@ bool keeping_take_end(struct session *session, const struct guest_end *end) {
         run_again(session);
     if (end->fate == FATE_DETACHED || end->fate == FATE_TAKEN)
         keeping->attachment = end->fate == FATE_TAKEN ? GIVEN_UP : DETACHED;
-    else if (!keeping->is_kept || (end->fault && !end->exit.known))
+    else if (!keeping->is_kept || (end->fault && !end->exit.known && end->fate != FATE_DAMAGED))
         session_discard(session);
     return true;
 }

@@ -211,6 +211,8 @@ void session_append_status(const struct session *session, GString *out) {
     else if (session->state == SESSION_RUNNING)
         text_append_field(out, "link", "%s",
                           !ops || ops->is_linked(session->job) ? "up" : "reconnecting");
+    if (session->state == SESSION_RUNNING && ops && ops->save_error(session->job))
+        text_append_field(out, "save_error", "%s", g_strerror(ops->save_error(session->job)));
 }
 
 GBytes *session_wait_text(const struct session *session) {

@@ -1,11 +1,12 @@
 # miosafs looks for the others beside itself. Cases see this directory as /usr/local/bin.
 installed_programs = custom_target(
-  input: [miosafs, miosafs_local, guest_programs, checked_guest, unhurried],
+  input: [miosafs, miosafs_local, guest_programs, checked_guest, old_guest, unhurried],
   output: [
     'miosafs',
     'miosafs-local',
     guest_compilers.keys(),
     'miosafs-guest-checked',
+    'miosafs-guest-752c7ed',
     'miosafs-unhurried',
   ],
   command: ['cp', '--remove-destination', '@INPUT@', '@OUTDIR@'],

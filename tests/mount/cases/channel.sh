@@ -186,6 +186,22 @@ is_connected_for_the() {
     channel_is open
 }
 
+test_a_job_has_the_services_present_variables() {
+    start_fake
+    fake replace demo /etc/miosa/identity.env $'CHANGED=\'old\'\nHOME=\'/gone\'\nMINE=\'theirs\'\n'
+    mount_checked
+    put "$BOX/env" MINE=mine
+    is 'old /gone mine' in_guest 'echo $CHANGED $HOME $MINE'
+    file=$(guest_file /replaced/etc/miosa/identity.env)
+    printf '%s\n' "# it's new" "CHANGED='it'\"'\"'s" "new'" 'RUN=$(touch ran)' 'ADDED=a/b' >"$file"
+    script='echo "$CHANGED ${HOME-none} ${RUN-none} $ADDED"'
+    is $'it\'s\nnew none none a/b' in_guest "$script"
+    is a/b in_terminal 'echo $ADDED'
+    chmod o+w "$file"
+    is none in_guest 'echo ${ADDED-none}'
+    requested 1 route=terminal
+}
+
 test_falls_back_without_the_program() {
     mount --bind /dev/null /usr/local/bin/miosafs-guest
     mount_fake

@@ -325,17 +325,18 @@ test_its_timeout_holds_with_no_mount() {
     rmdir "$JOB"
 }
 
-test_work_that_died_is_lost_and_its_record_goes() {
+test_a_terminal_that_died_is_lost_and_its_record_goes() {
     mount_fake
-    keep_command job 'await never'
+    named_terminal work
+    put "$PTY/ctl" keep
     unmount
     fake change demo state=stopped
     fake change demo state=running
     mount_fake
-    is unknown cat "$JOB/wait"
-    is lost field "$JOB/status" state
-    is 0 field "$JOB/status" kept
-    expect_errno ECONNRESET cat "$JOB/stdout"
+    is unknown cat "$PTY/wait"
+    is lost field "$PTY/status" state
+    is 0 field "$PTY/status" kept
+    expect_errno ECONNRESET cat "$PTY/data"
     eventually no_records
 }
 

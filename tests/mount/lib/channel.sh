@@ -43,3 +43,21 @@ keep_command() {
     start_command "$1" "$AWAIT $2"
     eventually lacks '^state (idle|starting)' cat "$JOB/status"
 }
+
+# saved_files: where demo's guest has its kept commands on disk.
+saved_files() {
+    find "$(guest_file /)" -path '*/.miosafs-guest-*/kept-*'
+}
+
+# ran_once NAME...: each of these scripts began with `echo >>/workspace/NAME`.
+ran_once() {
+    local name
+    for name in "$@"; do
+        is 1 grep -c '' "$(guest_file "/workspace/$name")"
+    done
+}
+
+# is_quiet PID: that holder waits with no timer due within a minute, so it repairs nothing unasked.
+is_quiet() {
+    has '^[0-9]+ (0x[0-9a-f]+ ){3}0x[0-9a-f]{5,} ' cat "/proc/$1/syscall"
+}

@@ -17,6 +17,7 @@ enum guest_fate {
     FATE_REROUTED, /* it never started: launch it again, and it will go another way */
     FATE_DETACHED, /* it is kept, and may live on; `attach` can follow */
     FATE_TAKEN,    /* it is kept, and another mount has attached */
+    FATE_DAMAGED,  /* it has ended, and the guest has only a part of its output and status */
 };
 
 /* The last event of a job, but for one that is attached again. */
@@ -105,6 +106,7 @@ struct keeping_ops {
     void (*attach)(struct guest_job *job, int64_t patient_until);
     bool (*is_deaf)(const struct guest_job *job); /* it has closed its input */
     bool (*is_linked)(const struct guest_job *job);
+    int (*save_error)(const struct guest_job *job); /* why a command is not whole on the disk */
 
     /* Whether the guest has all that it was given. */
     bool (*is_settled)(const struct guest_job *job);

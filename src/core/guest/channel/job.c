@@ -253,6 +253,10 @@ static bool is_linked(const struct guest_job *base) {
     return ((const struct channel_job *)base)->channel->state != CHANNEL_RECONNECTING;
 }
 
+static int save_error(const struct guest_job *base) {
+    return ((const struct channel_job *)base)->save_error;
+}
+
 static bool is_settled(const struct guest_job *base) {
     const struct channel_job *job = (const void *)base;
     return !job->is_joined ||
@@ -288,8 +292,9 @@ static void close_job(struct guest_job *base) {
 }
 
 static struct channel_job *create(const struct guest_start *start, enum job_role role) {
-    static const struct keeping_ops keeping = {is_whole,  keep,       limit_time,  attach, is_deaf,
-                                               is_linked, is_settled, is_consumed, let_go};
+    static const struct keeping_ops keeping = {is_whole,    keep,      limit_time, attach,
+                                               is_deaf,     is_linked, save_error, is_settled,
+                                               is_consumed, let_go};
     static const struct job_ops ops = {write_input, resize,      end_input, backlog, hold,
                                        kill_job,    send_signal, close_job, &keeping};
     struct channel_job *job = g_rc_box_new(struct channel_job);

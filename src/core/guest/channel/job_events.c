@@ -6,8 +6,6 @@
 #include <string.h>
 
 #define ASK_AGAIN_MS 100
-#define EXIT_CODE_MAX 255
-#define ERRNO_MAX 4095
 #define SIZE_MAX_CELLS 1000
 #define AGE_MAX_SEC (366 * 86400)
 
@@ -107,34 +105,6 @@ void job_suffer(struct channel_job *job, enum setback setback, const struct faul
     }
 }
 
-static void end_as_guest_says(struct channel_job *job) {
-    const struct channel_stream *stream = &job->stream;
-    int code = (int)MIN(stream->code, stream->phase == PHASE_EXITED ? EXIT_CODE_MAX : ERRNO_MAX);
-    struct guest_end end = {
-        .exit = {stream->phase == PHASE_EXITED, stream->phase == PHASE_TIMED_OUT, code},
-        .output_left_open = stream->left_output_open};
-    struct fault fault;
-    if (job->role == ROLE_SOCKET && stream->phase == PHASE_UNSTARTED) {
-        fault_set(&fault, code == ECONNREFUSED ? code : EIO,
-                  "see in `ports` that a server listens there", "%s", g_strerror(code));
-        end = (struct guest_end){&fault, .never_started = true};
-    } else if (stream->phase == PHASE_UNSTARTED) {
-        fault_set(&fault, EIO, "the guest needs /workspace, and room in /tmp",
-                  "the %s could not start: %s",
-                  job->role == ROLE_TERMINAL ? "terminal"
-                  : job->role == ROLE_FILES  ? "file server"
-                                             : "command",
-                  g_strerror(code));
-        end = (struct guest_end){&fault, .never_started = true};
-    } else if (stream->phase == PHASE_NO_ROOM) {
-        fault_set(&fault, ENOSPC, "send the output to a file",
-                  "the command was killed, as the guest could not keep its output: %s",
-                  g_strerror(code));
-        end = (struct guest_end){&fault, .exit = {.known = true, .code = 137}};
-    }
-    job_end(job, &end);
-}
-
 static void follow_progress(struct channel_job *job) {
     const struct channel_stream *stream = &job->stream;
     bool is_attached = job->caught_up_at > 0;
@@ -149,7 +119,7 @@ static void follow_progress(struct channel_job *job) {
     if (!job->is_joined)
         return;
     if (stream_is_complete(stream)) {
-        end_as_guest_says(job);
+        job_end_as_guest_says(job);
     } else if (!job->has_started && is_attached && stream->received + 1 >= job->caught_up_at) {
         job->has_started = true;
         job->owner.events->started(job->owner.context);
@@ -158,12 +128,15 @@ static void follow_progress(struct channel_job *job) {
     }
 }
 
+/* A command's gap ends where a record begins. It goes on, and its end tells of the gap. */
 static void take_gap(struct channel_job *job, uint64_t size) {
     struct fault fault;
-    fault_set(&fault, EIO, "run it again", "the guest no longer has all of the command's output");
+    fault_set(&fault, EIO, "try again", "the guest no longer has all of the output");
+    job->has_gap = true;
+    job->records = (struct wire_records){0};
     if (job->role == ROLE_TERMINAL)
         job->owner.events->skipped(job->owner.context, size);
-    else
+    else if (job->role != ROLE_COMMAND)
         job_end(job, &(struct guest_end){.fault = &fault});
 }
 
@@ -184,6 +157,7 @@ static bool take_state(struct channel_job *job, const struct wire_frame *frame) 
     if (skipped > 0)
         take_gap(job, skipped);
     tell_foreground(job, frame);
+    job_note_save_error(job, frame->fields[STATE_SAVE_ERROR]);
     if (job->stream.confirmed >= job->awaited_count) {
         timer_stop(&job->delivery_deadline);
         waitlist_wake(&job->delivered, NULL);
@@ -251,7 +225,8 @@ static void ask_again(void *context) {
     traffic_send(job->channel);
 }
 
-static void take_gone(struct channel_job *job, bool was_taken) {
+static void take_gone(struct channel_job *job, const struct wire_frame *frame) {
+    bool was_taken = frame->fields[GONE_WAS_TAKEN] != 0;
     struct fault fault;
     if (job->stream.state == STREAM_UNKNOWN)
         return;
@@ -267,6 +242,10 @@ static void take_gone(struct channel_job *job, bool was_taken) {
     } else if (!was_taken && job->stream.state == STREAM_TAKING &&
                clock_ms() < job->patient_until) {
         timer_start(&job->deadline, ASK_AGAIN_MS, ask_again, job);
+    } else if (frame->fields[GONE_WAS_LOADED]) {
+        fault_set(&fault, EIO, "read its status, which attaches it again",
+                  "the sandbox has restarted, or miosafs-guest was killed");
+        lose(job, &fault);
     } else {
         job->may_exist = false;
         fault_set(&fault, EIO,
@@ -291,7 +270,7 @@ bool job_take_frame(struct channel_job *job, struct wire_frame *frame) {
     else if (frame->type == WIRE_DESCRIPTION)
         is_sound = take_description(job, frame);
     else if (frame->type == WIRE_GONE)
-        take_gone(job, frame->fields[GONE_WAS_TAKEN] != 0);
+        take_gone(job, frame);
     job_offer_turn(job);
     return is_sound;
 }

@@ -13,9 +13,9 @@
 
 /*
  * A line editor may take no more than 1,024 characters, so this is terse. $t shows whether a
- * directory allows executing. The program comes as text, since the terminal is not yet known to
- * pass all bytes, and after a line with the nonce, since a typed copy of this script may come
- * first.
+ * directory has room and allows executing. The program comes as text, since the terminal is not yet
+ * known to pass all bytes, and after a line with the nonce, since a typed copy of this script may
+ * come first. With nowhere to install it, a holder that lives still has a copy.
  */
 static const char script_format[] =
     "m(){ printf \"<%%s:%%s>\" %1$s \"$*\";};m hi %2$s;exec 2>/dev/null;"
@@ -24,10 +24,11 @@ static const char script_format[] =
     "p=$d/" PROGRAM "-%4$s;t=$d/new$$;[ -d \"$d\" ]||mkdir -m700 \"$d\";"
     "[ -O \"$d\" -a ! -h \"$d\" ]||continue;[ -x \"$p\" ]&&r;"
     "trap \"rm -f \\\"\\$t\\\"\" EXIT;trap exit HUP TERM;"
-    "echo :>\"$t\"&&chmod 700 \"$t\"&&\"$t\"||{ rm -f \"$t\";rmdir \"$d\";continue;};"
+    "printf :%%200000s>\"$t\"&&chmod 700 \"$t\"&&\"$t\"||{ rm -f \"$t\";rmdir \"$d\";continue;};"
     "stty -echo;m need $(uname -m);while read n s c&&[ \"$n\" != %1$s ];do :;done;"
     "head -c \"$s\"|base64 -d>\"$t\"&&\"$t\" check \"$c\"&&mv -f \"$t\" \"$p\"&&r;"
     "m failed it could not be installed in \"$d\";exit;done;"
+    "for p in /proc/*/exe;do case $(readlink $p) in */" PROGRAM "-%4$s*)[ -O $p ]&&r;esac;done;"
     "m failed no directory has room and allows executing";
 
 static const char *const file_names[] = {PROGRAM, PROGRAM "-x86_64"};

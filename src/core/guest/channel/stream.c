@@ -198,11 +198,13 @@ bool stream_take_state(struct channel_stream *stream, const struct wire_frame *f
     if (stream->state == STREAM_TAKING) /* it is left from an earlier attachment */
         return true;
     bool has_ended = stream->phase != PHASE_RUNNING;
+    /* The guest's disk may have less than came from an earlier holder. */
+    uint64_t end = MAX(fields[STATE_END], fields[STATE_LOSS] ? stream->received : 0);
     if (stream->state == STREAM_UNKNOWN || fields[STATE_COUNT] > stream->count ||
         fields[STATE_COUNT] < stream->confirmed || fields[STATE_QUEUED] > WIRE_INPUT_MAX ||
-        fields[STATE_END] > OFFSET_MAX || fields[STATE_END] < stream->received ||
-        fields[STATE_FIRST] > fields[STATE_END] || fields[STATE_PHASE] > PHASE_NO_ROOM ||
-        (has_ended && (fields[STATE_END] != stream->end || fields[STATE_PHASE] != stream->phase)))
+        end > OFFSET_MAX || end < stream->received || fields[STATE_FIRST] > end ||
+        fields[STATE_PHASE] > PHASE_NO_ROOM ||
+        (has_ended && (end != stream->end || fields[STATE_PHASE] != stream->phase)))
         return false;
     for (; stream->confirmed < fields[STATE_COUNT]; stream->confirmed++) {
         if (stream->resend == stream->unconfirmed.head)
@@ -218,7 +220,8 @@ bool stream_take_state(struct channel_stream *stream, const struct wire_frame *f
     stream->is_deaf = fields[STATE_IS_DEAF] != 0;
     stream->left_output_open = fields[STATE_LEFT_OPEN] != 0;
     stream->code = fields[STATE_CODE];
-    stream->end = fields[STATE_END];
+    stream->loss = (enum wire_loss)MIN(fields[STATE_LOSS], LOSS_COPIED);
+    stream->end = end;
     *skipped = fields[STATE_FIRST] - MIN(fields[STATE_FIRST], stream->received);
     stream->received += *skipped;
     return true;

@@ -3,6 +3,7 @@
 #include "miosafs/base/text.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* Frames are made as late as can be, so that a keystroke queues behind few. */
 #define UNSENT_MAX (64 * 1024)
@@ -20,6 +21,7 @@ static void append_feed(struct channel *channel, GByteArray *out) {
 
 GByteArray *traffic_greeting(struct channel *channel) {
     const struct account_settings *settings = &channel->sandbox->account->settings;
+    const char *id = channel->sandbox->facts->id;
     GByteArray *out = g_byte_array_new();
     channel->is_testing = channel->has_round_trip = channel->is_fed = false;
     stream_append_frame(
@@ -31,6 +33,7 @@ GByteArray *traffic_greeting(struct channel *channel) {
                      [HELLO_GRACE_MS] = (uint64_t)settings->reconnect_ms,
                      [HELLO_ORPHAN_MS] = (uint64_t)MAX(ORPHAN_MS, settings->reconnect_ms),
                      [HELLO_IS_SWEPT] = sandbox_runs_soma(channel->sandbox),
+                     [HELLO_SANDBOX] = (uint64_t)1 << 32 | wire_crc(0, id, strlen(id)),
                  }});
     queries_append(channel, true, out);
     append_feed(channel, out);

@@ -39,6 +39,7 @@ struct channel_stream {
     uint64_t held_limit; /* it may go this far even while it is held */
     bool is_held, has_missed, is_deaf, left_output_open;
     enum wire_phase phase;
+    enum wire_loss loss;
     uint64_t code, end; /* `end` is final once the phase is */
 };
 
