@@ -177,10 +177,13 @@ The channel never wakes a sandbox, and an idle terminal does not keep it awake.
 _channel_ in the sandbox's _status_ is _closed_, _opening_, _open_, _reconnecting_,
 _off_ or _unavailable_. The last means that the program cannot run there, or that
 the terminal changes bytes; _channel_reason_ says which, and so does one note in
-_errors_. Until the next mount, that sandbox then takes the *plain path*, as with
-*channel=off*: a request for each thing, which a break ends. What needs the
-channel gives ENOTSUP. Commands also take the plain path for 5 minutes after the
-service has refused a terminal.
+_errors_. That sandbox then takes the *plain path*, as with *channel=off*: a request
+for each thing, which a break ends. What needs the channel gives ENOTSUP.
+
+The cause may pass, so the first use after a minute tries the channel again. That
+wait doubles each time, up to 32 minutes. A resume ends it, and so does writing
+*resume* while the sandbox runs. Commands also take the plain path for 5 minutes
+after the service has refused a terminal.
 
 # METRICS
 
@@ -329,6 +332,10 @@ A doubtful change is made, with a note in _errors_:
 The service never gives values back, so they are kept in *state_dir*. Mounts that
 share it share them; other machines and running terminals do not see them.
 
+A variable that is changed at the service reaches the next terminal or command, if
+the guest's user can read _/etc/miosa/identity.env_. Otherwise it does once the
+channel has connected again.
+
 # TERMINALS
 
 ```
@@ -451,7 +458,8 @@ _wait_
 
 _status_
 	_state_ (_idle_ before the first run), _exit_code_, _reason_, _last_error_,
-	_started_at_, _bytes_out_, _stdout_bytes_, _stderr_bytes_, _kept_ and _link_.
+	_started_at_, _bytes_out_, _stdout_bytes_, _stderr_bytes_, _kept_, _link_ and
+	_save_error_ (see KEPT WORK).
 
 _ctl_
 	*timeout* _SECONDS_ (3600, at most 86400) limits each run; during a run it can
@@ -493,9 +501,18 @@ cat exec/train/wait exec/train/stdout
 
 *keep*, in the _ctl_ of a named terminal or a command, lets it outlive an unmount,
 a crash, an outage of any length and a *pause*. *unkeep* undoes that, and *rmdir*
-ends it for good. The guest holds a terminal's scrollback and a command's whole
-output until then, also after its end, but not through a *stop*. A running command
-can be kept until it has printed 8 MiB, and one with *pipe* cannot be.
+ends it for good. A running command can be kept until it has printed 8 MiB, and one
+with *pipe* cannot be.
+
+A kept command's output and status are on the guest's disk until *rmdir*, so they
+outlast a *stop* or the sandbox's timeout, if the sandbox is persistent. A run that
+was ended that way is _lost_. Its files have the output so far, and _stdout_ and
+_stderr_ then give ECONNRESET. A terminal does not outlast a stop.
+
+While the guest's disk cannot take a kept command's output, _save_error_ in its
+_status_ says why, and _errors_ has a note. The command goes on, and waits for room
+once 16 MiB are unsaved. One whose status is known and whose output is not whole is
+_lost_, with an _exit_code_.
 
 Later mounts with the same *state_dir* list it, and attach when one of its files is
 opened. That wakes nothing: in a sleeping sandbox it gives EHOSTDOWN, and _status_
