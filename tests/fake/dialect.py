@@ -37,8 +37,9 @@ CHOICES = {
     # Whether timeout_sec, or idle_timeout_sec, without activity expires a sandbox.
     "idle_clock": (False, True),
     # What a paused guest's processes do.
-    "pause": ("running", "frozen"),
+    "pause": ("running", "frozen", "killed"),
     "tmp_on_stop": ("kept", "emptied"),
+    "var_tmp_on_stop": ("kept", "emptied"),
     # What a fork or a snapshot holds; see image.py.
     "fork_holds": ("disk", "processes"),
     # Whether it has these calls.
@@ -52,10 +53,16 @@ CHOICES = {
     "snapshot_end": ("ready", "failed"),
     # Whether a restored sandbox names its snapshot.
     "restore_origin": (False, True),
+    # Whether a restored sandbox has its source's present timeouts, or those of the snapshot's time.
+    "snapshot_timeouts": ("present", "saved"),
+    "snapshot_keep": ("honoured", "ignored"),
+    # /usage: results[].credit_cents; data[].total_usd; no row; or the first 1,000 of more.
+    "spending": ("results", "data", "empty", "capped"),
     "patch": ("honoured", "ignored"),
+    "patch_asleep": ("allowed", "refused"),
     # What else resets the idle clock, or wakes a sandbox; and whether typing does the first.
     "also_activity": ("none", "output", "ping", "usage"),
-    "also_wakes": ("none", "usage", "terminal"),
+    "also_wakes": ("none", "usage", "terminal", "patch"),
     "input_activity": (True, False),
 }
 
@@ -70,6 +77,7 @@ VALUES = {
     "terminal_limit": 100000,  # of the whole service
     "sandbox_terminal_limit": 100000,
     "sandbox_limit": 100000,
+    "timeout_cap": 86400,  # an extend to more seconds gets this many
     "exec_timeout_limit": 86400,
     "exec_output_limit": 0,  # bytes of both outputs, after which an exec is killed; 0 is none
     "upload_limit": 500 * 1000 * 1000,

@@ -13,6 +13,7 @@ class Image:
         def new_root():
             return service.directory / str(uuid.uuid4())
 
+        self.timeouts = {name: source.fields[name] for name in ("timeout_sec", "idle_timeout_sec")}
         self.disk, self.frozen = Guest(new_root()), None
         if service.dialect.fork_holds == "processes":
             self.frozen = source.guest

@@ -6,7 +6,8 @@ from aiohttp import web
 from image import Image
 from replies import Refusal, object_reply
 from sandbox import SIZES
-from service import SANDBOX, SANDBOXES, running_sandbox_of, sandbox_of, service_of
+from service import (SANDBOX, SANDBOXES, running_sandbox_of, sandbox_of, service_of,
+                     woken_sandbox_of)
 
 routes = web.RouteTableDef()
 SETTABLE = ("name", "size", "template_id", "timeout_sec", "idle_timeout_sec", "persistent",
@@ -91,9 +92,14 @@ async def fork(request):
 @routes.patch(SANDBOX, name="patch")
 async def patch(request):
     sandbox, name = sandbox_of(request), request["json"].get("name")
+    dialect = service_of(request).dialect
+    if sandbox.asleep and dialect.also_wakes == "patch":
+        woken_sandbox_of(request)
+    if dialect.patch_asleep == "refused":
+        running_sandbox_of(request)
     if name != sandbox.fields["name"]:
         _check_name(service_of(request), name)
-    heeded = SETTABLE if service_of(request).dialect.patch == "honoured" else ()
+    heeded = SETTABLE if dialect.patch == "honoured" else ()
     sandbox.fields.update({key: value for key, value in request["json"].items() if key in heeded})
     return object_reply(request, sandbox.fields)
 
@@ -125,6 +131,7 @@ async def resume(request):
 async def extend(request):
     sandbox, seconds = sandbox_of(request), request["json"].get("timeout_sec")
     _check_timeout(seconds)
+    seconds = min(seconds, service_of(request).dialect.timeout_cap)
     sandbox.fields.update(timeout_sec=seconds, timeout_remaining_ms=seconds * 1000)
     sandbox.restart_clock()
     return object_reply(request, {"id": sandbox.id, "timeout_sec": seconds})

@@ -11,6 +11,7 @@ routes = web.RouteTableDef()
 USAGE = ("runtime_sec", "estimated_cost_cents", "billing_rate_cents_per_hour",
          "paused_rate_cents_per_hour", "network_ingress_bytes", "network_egress_bytes")
 HEARTBEAT = 15
+SPENDING_ROWS_MAX = 1000
 
 
 @routes.get(SANDBOX + "/usage", name="usage")
@@ -37,9 +38,17 @@ async def spending(request):
     needs(request, "usage")
     if request.query.get("period") != "mtd":
         raise Refusal(422, "VALIDATION_ERROR", "the fake knows only this month")
-    return web.json_response({"results": [
-        {"credit_cents": each.fields.get("estimated_cost_cents", 0)}
-        for each in service_of(request).sandboxes.values()]})
+    shape = service_of(request).dialect.spending
+    cents = [each.fields.get("estimated_cost_cents", 0)
+             for each in service_of(request).sandboxes.values()]
+    # The default group is external_user_id, which no sandbox here has.
+    if shape == "empty" or request.query.get("group_by") != "workspace_id":
+        cents = []
+    if shape == "capped":
+        cents = [1] * SPENDING_ROWS_MAX
+    if shape == "data":
+        return web.json_response({"data": [{"total_usd": each / 100} for each in cents]})
+    return web.json_response({"results": [{"credit_cents": each} for each in cents]})
 
 
 @routes.get(SANDBOX + "/top", name="top")

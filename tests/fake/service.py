@@ -66,7 +66,7 @@ class Service:
             sandbox.guest.processes.thaw()
             return
         self.hang_up(sandbox)
-        if state in ("stopped", "destroyed"):
+        if state in ("stopped", "destroyed") or (state, self.dialect.pause) == ("paused", "killed"):
             sandbox.guest.processes.kill_all()
         elif state == "paused" and self.dialect.pause == "frozen":
             sandbox.guest.processes.freeze()
@@ -74,6 +74,8 @@ class Service:
             sandbox.guest.empty("/dev/shm")
             if self.dialect.tmp_on_stop == "emptied":
                 sandbox.guest.empty("/tmp")
+            if self.dialect.var_tmp_on_stop == "emptied":
+                sandbox.guest.empty("/var/tmp")
 
     def hang_up(self, sandbox):
         for terminal in list(self.terminals.values()):

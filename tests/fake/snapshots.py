@@ -11,6 +11,7 @@ from sandbox import CREATED
 from service import SANDBOX, needs, running_sandbox_of, sandbox_of, service_of
 
 routes = web.RouteTableDef()
+EXPIRES = "2026-02-01T03:04:05Z"
 
 
 def _find(request):
@@ -30,8 +31,10 @@ async def list_snapshots(request):
 async def take(request):
     needs(request, "snapshots")
     sandbox, service = running_sandbox_of(request), service_of(request)
+    is_kept = request["json"].get("keep") is True and service.dialect.snapshot_keep == "honoured"
     snapshot = {"id": str(uuid.uuid4()), "comment": request["json"].get("comment"),
-                "status": "creating", "created_at": CREATED, "expires_at": None}
+                "status": "creating", "created_at": CREATED,
+                "expires_at": None if is_kept else EXPIRES}
     service.images[snapshot["id"]] = Image(service, sandbox)
     sandbox.snapshots.append(snapshot)
     asyncio.get_running_loop().call_later(
@@ -53,6 +56,8 @@ async def restore(request):
         raise Refusal(409, "SNAPSHOT_NOT_READY", "the snapshot is not ready")
     sandbox = lifecycle.make_copy(request, sandbox_of(request))
     service.images[snapshot["id"]].boot(sandbox)
+    if service.dialect.snapshot_timeouts == "saved":
+        sandbox.fields.update(service.images[snapshot["id"]].timeouts)
     if service.dialect.restore_origin:
         sandbox.fields["snapshot_id"] = snapshot["id"]
     return object_reply(request, sandbox.fields, 201)
