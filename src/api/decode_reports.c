@@ -3,6 +3,8 @@
 #include "miosafs/api/decode.h"
 
 #define FIGURE_MAX 1e18
+/* The service gives no more, and does not say if there were. */
+#define SPENDING_ROWS_MAX 1000
 
 static double figure_member(const json_t *object, const char *key, double least) {
     const json_t *member = json_object_get(object, key);
@@ -35,13 +37,21 @@ bool decode_credit(const char *body, size_t size, struct api_result *result) {
     return json_is_object(reply);
 }
 
-/* One row without a figure leaves the sum unknown. */
+static double cents_of(const json_t *row) {
+    double cents = figure_member(row, "credit_cents", 0);
+    return isnan(cents) ? 100 * figure_member(row, "total_usd", 0) : cents;
+}
+
+/* The sum is unknown with no row, with rows left out, or with one that has no figure. */
 bool decode_spending(const char *body, size_t size, struct api_result *result) {
     json_auto_t *reply = parse_json(body, size);
     const json_t *rows = json_object_get(unwrap(reply), "results");
-    double sum = json_is_array(rows) ? 0 : NAN;
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        sum += figure_member(json_array_get(rows, i), "credit_cents", 0);
+    if (!rows)
+        rows = json_object_get(reply, "data");
+    size_t count = json_array_size(rows);
+    double sum = count > 0 && count < SPENDING_ROWS_MAX ? 0 : NAN;
+    for (size_t i = 0; i < count; i++)
+        sum += cents_of(json_array_get(rows, i));
     result->usage = API_USAGE_UNKNOWN;
     result->usage.cost_cents = sum < FIGURE_MAX ? sum : NAN;
     return json_is_object(reply);

@@ -90,6 +90,8 @@ struct api_call *api_update_sandbox(struct api *api, const char *id,
         json_object_set_new(body, "always_on", json_boolean(setting->always_on));
     if (setting->idle_timeout_sec >= 0)
         json_object_set_new(body, "idle_timeout_sec", json_integer(setting->idle_timeout_sec));
+    if (setting->timeout_sec >= 0)
+        json_object_set_new(body, "timeout_sec", json_integer(setting->timeout_sec));
     struct request request = {
         .method = "PATCH",
         .path = sandbox_path(id, ""),
@@ -140,7 +142,7 @@ struct api_call *api_get_credit(struct api *api, const struct api_terms *terms) 
 }
 
 struct api_call *api_get_spending(struct api *api, const struct api_terms *terms) {
-    return get(api, g_strdup("/usage?period=mtd"), decode_spending, terms);
+    return get(api, g_strdup(API_SPENDING_PATH), decode_spending, terms);
 }
 
 struct api_call *api_list_processes(struct api *api, const char *id,
@@ -195,8 +197,9 @@ struct api_call *api_list_snapshots(struct api *api, const char *id,
 
 struct api_call *api_create_snapshot(struct api *api, const char *id, const char *name,
                                      const char *idempotency_key, const struct api_terms *terms) {
-    return add(api, sandbox_path(id, "/snapshots"), json_pack("{s:s}", "comment", name),
-               idempotency_key, decode_snapshots, terms);
+    return add(api, sandbox_path(id, "/snapshots"),
+               json_pack("{s:s, s:b}", "comment", name, "keep", true), idempotency_key,
+               decode_snapshots, terms);
 }
 
 struct api_call *api_delete_snapshot(struct api *api, const char *id, const char *snapshot_id,

@@ -8,6 +8,7 @@
 #include "miosafs/core/account/account.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/kept/kept.h"
+#include "miosafs/core/kept/recover_timeouts.h"
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/usage.h"
 #include "miosafs/core/session/cleanup.h"
@@ -114,6 +115,8 @@ static void mount_and_serve(void *context) {
     fs_serve(daemon->fs, daemon->account, end, daemon);
     cleanup_recover(daemon->account);
     kept_restore(daemon->account);
+    if (!setup->options->read_only)
+        recover_timeouts(daemon->account);
     recovery_start(daemon->account);
     if (setup->options->watch_all) {
         feeds_watch_all(daemon->account);

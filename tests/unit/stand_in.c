@@ -53,6 +53,11 @@ struct api_call *api_change_sandbox(struct api *api G_GNUC_UNUSED, const char *i
     return add_call(names[change], terms);
 }
 
+struct api_call *api_get_usage(struct api *api G_GNUC_UNUSED, const char *id G_GNUC_UNUSED,
+                               const struct api_terms *terms) {
+    return add_call("usage", terms);
+}
+
 struct api_call *api_follow_events(struct api *api G_GNUC_UNUSED,
                                    api_change_fn *changed G_GNUC_UNUSED,
                                    const struct api_terms *terms G_GNUC_UNUSED) {
@@ -68,6 +73,10 @@ void api_call_withdraw(struct api_call *call) {
 void api_call_cancel(struct api_call *call) {
     if (call)
         call->name = "withdrawn";
+}
+
+bool api_call_may_have_acted(const struct api_call *call) {
+    return call->is_sent;
 }
 
 void api_call_promote(struct api_call *call G_GNUC_UNUSED) {

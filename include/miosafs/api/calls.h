@@ -67,7 +67,7 @@ struct api_call *api_create_sandbox(struct api *api, const struct api_blueprint 
 /* One of these is set: the name, or a number that is not negative. */
 struct api_setting {
     const char *name;
-    int64_t always_on, idle_timeout_sec;
+    int64_t always_on, idle_timeout_sec, timeout_sec;
 };
 struct api_call *api_update_sandbox(struct api *api, const char *id,
                                     const struct api_setting *setting,
@@ -84,6 +84,9 @@ enum api_change {
 /* `seconds` is for API_EXTEND. Result: `sandbox`, if the reply names one; it may be partial. */
 struct api_call *api_change_sandbox(struct api *api, const char *id, enum api_change change,
                                     int64_t seconds, const struct api_terms *terms);
+
+/* Ungrouped, it goes by `external_user_id`, which no sandbox of ours has. */
+#define API_SPENDING_PATH "/usage?period=mtd&group_by=workspace_id"
 
 /* Result: `usage`: of a sandbox; the account's `credit_cents`; its `cost_cents` this month. */
 struct api_call *api_get_usage(struct api *api, const char *id, const struct api_terms *terms);

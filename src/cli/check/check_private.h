@@ -11,6 +11,7 @@
 #include <jansson.h>
 
 #define CHECK_TIMEOUT_SEC 120
+#define EXEC_SEC 20
 
 enum verdict {
     VERDICT_OK,
@@ -32,6 +33,8 @@ enum prerequisite {
     HAS_CHANNEL = 1 << 8,
     HAS_PAUSE = 1 << 9,
     HAS_SLEPT = 1 << 10,
+    HAS_SNAPSHOT = 1 << 11,
+    HAS_STOPPED = 1 << 12,
 };
 
 /* One of the service's terminals. Zero it. */
@@ -58,7 +61,7 @@ struct check {
     struct awaited local_start;
     struct account *account;
     struct sandbox *sandbox;
-    char name[32];
+    char name[32], copy_name[40];
     unsigned has;
     bool may_have_created, is_create_in_doubt, is_interrupted, is_cleaning_up, is_cut_off;
 
@@ -66,6 +69,7 @@ struct check {
     struct fault missed; /* why one of its requests came to nothing, if one did */
     struct trial_terminal terminal;
     bool uses_key;
+    struct api_snapshot snapshot; /* as it was listed; its id is empty if it was not */
     int64_t terminal_opened_at;
     double round_trip_ms, megabytes_a_second; /* 0: not measured */
     const char *transfer;                     /* what that was measured with */
@@ -144,7 +148,8 @@ trial_fn try_service, try_rate_headers, try_listing, try_error_body, try_create,
 /* commands.c */
 trial_fn try_exec, try_guest_tools, try_workspace, try_architecture, try_exec_timeout,
     try_longest_timeout, try_background, try_overlap, try_much_output, try_stream,
-    try_stream_errors, try_plain_command, try_probe, try_files, try_channel, try_transfer_rate;
+    try_stream_errors, try_plain_command, try_probe, try_files, try_channel, try_transfer_rate,
+    try_identity;
 
 /* terminals.c */
 trial_fn try_socket, try_terminal_url, try_token, try_key_on_socket, try_subprotocol, try_pongs,
@@ -153,8 +158,21 @@ trial_fn try_socket, try_terminal_url, try_token, try_key_on_socket, try_subprot
 
 /* extras.c */
 trial_fn try_usage, try_account_usage, try_processes, try_listeners, try_events, try_previews,
-    try_snapshots, try_settings;
+    try_snapshots, try_snapshot_keep, try_usage_shape, try_settings, try_timeouts;
 
 /* sleep.c */
 trial_fn try_idle_clock, try_idle_output, try_idle_pings, try_idle_reports, try_idle_input,
-    try_idle_feed, try_pause, try_asleep, try_resume, try_paused_processes;
+    try_idle_feed, try_pause, try_asleep, try_resume, try_paused_processes, try_stop,
+    try_stopped_timeouts, try_stopped_files;
+
+/* A background process that writes the time to TICKS, for a minute or until that is removed. */
+#define TICKS "/tmp/miosafs-check-ticks"
+bool start_ticker(struct check *check, struct answer *answer);
+
+/* Exits with 0 if it still runs. */
+#define TICKER_RUNS                                                                                \
+    "ticks() { cat " TICKS " 2>/dev/null | wc -l; }; n=$(ticks); for i in $(seq 15); do sleep "    \
+    "0.1; [ $(ticks) -gt $n ] && exit; done; exit 1"
+
+/* Sets each timeout to another value and back, never beyond what the user agreed to. */
+bool move_timeouts(struct check *check, struct fault *fault);

@@ -9,12 +9,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define EXEC_SEC 20
 #define MUCH_OUTPUT 2000000
 /* One of the vendor's pages has a limit of 10 MB. */
 #define LARGE_FILE 11000000
 #define SMALL_FILE 65536
 #define BULK 8000000
+#define IDENTITY "/etc/miosa/identity.env"
 #define FILE_PATH "/tmp/miosafs-check"
 
 enum verdict try_exec(struct check *check) {
@@ -53,6 +53,20 @@ enum verdict try_workspace(struct check *check) {
     return code == 0 ? find(check, VERDICT_OK, "/workspace exists")
                      : find(check, code == 1 ? VERDICT_DIFFERS : VERDICT_FAILED,
                             "/workspace is missing%s", code == 1 ? "" : ", and cannot be made");
+}
+
+enum verdict try_identity(struct check *check) {
+    ANSWER answer = {0};
+    if (check->setup.is_local)
+        return find(check, VERDICT_SKIPPED, "`local` has none");
+    if (!ask_exec(check, &answer,
+                  "cat " IDENTITY " >/dev/null 2>&1 && exit; [ -e " IDENTITY " ] && exit 1; exit 2",
+                  EXEC_SEC))
+        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
+    int code = answer.result.exit.code;
+    return code == 0 ? find(check, VERDICT_OK, "the guest's user can read " IDENTITY)
+                     : find(check, VERDICT_DIFFERS, IDENTITY " %s",
+                            code == 1 ? "cannot be read by the guest's user" : "is missing");
 }
 
 enum verdict try_architecture(struct check *check) {

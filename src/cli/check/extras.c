@@ -43,6 +43,22 @@ enum verdict try_account_usage(struct check *check) {
                : find(check, VERDICT_OK, "the credit and this month's cost are given");
 }
 
+enum verdict try_usage_shape(struct check *check) {
+    ANSWER answer = {0};
+    if (check->setup.is_local)
+        return skip_on_local(check);
+    if (!ask_raw(check, &answer, "GET", API_SPENDING_PATH, NULL))
+        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
+    json_auto_t *body = answer_json(&answer);
+    const json_t *data = json_object_get(body, "data");
+    const json_t *results = json_object_get(json_is_object(data) ? data : body, "results");
+    if (json_object_get(json_array_get(results, 0), "credit_cents"))
+        return find(check, VERDICT_OK, "this month's cost comes in cents, in `results`");
+    if (json_object_get(json_array_get(data, 0), "total_usd"))
+        return find(check, VERDICT_DIFFERS, "this month's cost comes in dollars, in `data`");
+    return find(check, VERDICT_SKIPPED, "it needs a row with a cost; see `account_usage`");
+}
+
 enum verdict try_processes(struct check *check) {
     ANSWER answer = {0};
     if (!answer_succeeds(check, &answer,
@@ -117,10 +133,23 @@ enum verdict try_snapshots(struct check *check) {
     if (!awaited_succeeds(check, &step))
         return find_fault(check, VERDICT_FAILED, &step.fault);
     double took = (double)(clock_ms() - began) / 1000;
+    if (answer_succeeds(check, &answer,
+                        api_list_snapshots(check->account->api, check->sandbox->facts->id,
+                                           answer_terms(&answer))) &&
+        answer.result.rows->len == 1)
+        check->snapshot = g_array_index(answer.result.rows, struct api_snapshot, 0);
     lifecycle_unsnapshot(check->sandbox, "check", awaited_waiter(&step));
     return awaited_succeeds(check, &step)
                ? find(check, VERDICT_OK, "one was ready after %.1f s, and is deleted", took)
                : find_fault(check, VERDICT_FAILED, &step.fault);
+}
+
+enum verdict try_snapshot_keep(struct check *check) {
+    if (!*check->snapshot.id)
+        return find(check, VERDICT_SKIPPED, "no snapshot was listed");
+    return *check->snapshot.expires_at
+               ? find(check, VERDICT_DIFFERS, "a snapshot expires in spite of `keep`")
+               : find(check, VERDICT_OK, "a snapshot that is taken with `keep` does not expire");
 }
 
 /* Longer than its timeout, so that it changes nothing. */
@@ -129,4 +158,33 @@ enum verdict try_settings(struct check *check) {
     lifecycle_set_idle(check->sandbox, CHECK_TIMEOUT_SEC + 1, awaited_waiter(&step));
     return awaited_succeeds(check, &step) ? find(check, VERDICT_OK, "a new idle timeout shows")
                                           : find_fault(check, VERDICT_FAILED, &step.fault);
+}
+
+bool move_timeouts(struct check *check, struct fault *fault) {
+    static const struct {
+        enum timeout_kind kind;
+        int64_t seconds;
+    } steps[] = {
+        {TIMEOUT_MAIN, CHECK_TIMEOUT_SEC - 1},
+        {TIMEOUT_MAIN, CHECK_TIMEOUT_SEC},
+        {TIMEOUT_IDLE, CHECK_TIMEOUT_SEC + 2},
+        {TIMEOUT_IDLE, CHECK_TIMEOUT_SEC + 1},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
+        struct awaited step;
+        lifecycle_set_timeout(check->sandbox, steps[i].kind, steps[i].seconds,
+                              awaited_waiter(&step));
+        if (!awaited_succeeds(check, &step)) {
+            *fault = step.fault;
+            return false;
+        }
+    }
+    return true;
+}
+
+enum verdict try_timeouts(struct check *check) {
+    struct fault fault;
+    return move_timeouts(check, &fault)
+               ? find(check, VERDICT_OK, "both can be raised and lowered while it runs")
+               : find_fault(check, VERDICT_FAILED, &fault);
 }

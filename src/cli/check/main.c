@@ -80,7 +80,8 @@ enum verdict find_fault(struct check *check, enum verdict verdict, const struct 
 static void on_signal(uv_signal_t *handle, int number) {
     struct check *check = handle->data;
     if (check->is_interrupted && number == SIGINT) {
-        fprintf(stderr, "\nIf the sandbox %s exists, destroy it.\n", check->name);
+        fprintf(stderr, "\nIf the sandbox %s or %s exists, destroy it.\n", check->name,
+                check->copy_name);
         _exit(EXIT_SIGNALLED + number);
     }
     if (!check->is_interrupted)
@@ -135,12 +136,14 @@ static enum verdict run_trial(struct check *check, const struct trial *trial) {
 
 static bool is_agreed(const struct check *check) {
     if (check->setup.is_local)
-        fputs("This makes one local sandbox, which costs nothing, and destroys it again.\n",
-              stderr);
+        fputs(
+            "This makes a local sandbox and a copy, which cost nothing, and destroys them again.\n",
+            stderr);
     else
         fprintf(stderr,
                 "This makes one small sandbox, %s, uses it for about a minute, and destroys it.\n"
-                "That should cost under 1 cent. If the check is killed, it stops after %d s.\n",
+                "A fork of it runs for a few seconds. That should cost under 1 cent. If the check\n"
+                "is killed, each stops after %d s.\n",
                 check->name, CHECK_TIMEOUT_SEC);
     if (check->setup.options->is_agreed)
         return true;
@@ -220,6 +223,7 @@ int check_main(const struct options *options) {
     int status = EXIT_USAGE;
     g_snprintf(check.name, sizeof check.name, "miosafs-check-%.8s",
                text_of_id(text_random_id()).text);
+    g_snprintf(check.copy_name, sizeof check.copy_name, "%s-copy", check.name);
     if (setup_begin(options, &check.setup, &fault))
         status = run_trials(&check, signals);
     else

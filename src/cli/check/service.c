@@ -115,15 +115,25 @@ enum verdict try_error_body(struct check *check) {
 }
 
 /* The service may have ignored the name, or made two. */
-static struct sandbox *find_own(struct check *check) {
+static struct sandbox *find_own_besides(struct check *check, const struct sandbox *other) {
     g_autoptr(GPtrArray) sandboxes = account_sandboxes(check->account);
     for (guint i = 0; i < sandboxes->len; i++) {
         struct sandbox *sandbox = sandboxes->pdata[i];
-        if (sandbox->phase != SANDBOX_GONE &&
-            (sandbox->was_made_here || g_strcmp0(sandbox->facts->name, check->name) == 0))
+        const char *name = sandbox->facts->name;
+        if (sandbox != other && sandbox->phase != SANDBOX_GONE &&
+            (sandbox->was_made_here || g_strcmp0(name, check->name) == 0 ||
+             g_strcmp0(name, check->copy_name) == 0))
             return sandbox;
     }
     return NULL;
+}
+
+static struct sandbox *find_own(struct check *check) {
+    return find_own_besides(check, NULL);
+}
+
+static bool leaves_doubt(int code) {
+    return code == EIO || code == ETIMEDOUT || code == EHOSTUNREACH;
 }
 
 /* It is seen through a signal, or the sandbox might come to exist after the check has looked. */
@@ -133,7 +143,7 @@ static bool create(struct check *check, const char *size, struct awaited *create
     check->may_have_created = check->is_cleaning_up = true;
     lifecycle_create(check->account, &blueprint, NULL, awaited_waiter(created));
     int code = awaited_succeeds(check, created) ? 0 : created->fault.code;
-    check->is_create_in_doubt = code == EIO || code == ETIMEDOUT || code == EHOSTUNREACH;
+    check->is_create_in_doubt = leaves_doubt(code);
     return code == 0;
 }
 
@@ -193,12 +203,6 @@ enum verdict try_runtime(struct check *check) {
                 runtime ? runtime : "not named");
 }
 
-enum verdict try_fork(struct check *check) {
-    return find(check, VERDICT_SKIPPED,
-                "`fork` and `restore` would make a second sandbox; the mount names one that "
-                "ignores its name");
-}
-
 static bool list(struct check *check, struct awaited *listed) {
     wait_out_outage(check, DESTROY_OUTAGE_TIMEOUTS);
     account_refresh(check->account, 0, true, awaited_waiter(listed));
@@ -215,14 +219,69 @@ static bool destroy(struct check *check, struct sandbox *sandbox, struct awaited
     return !destroyed->fault.code;
 }
 
+/* After a create or fork whose outcome is unknown, it may take a while to be listed. */
+static void await_late(struct check *check, bool is_in_doubt) {
+    int64_t end = clock_ms() + is_in_doubt * LATE_CREATE_MS;
+    while (list(check, &(struct awaited){0}) && !find_own_besides(check, check->sandbox) &&
+           clock_ms() < end)
+        wait_for(check, NULL, LIST_AGAIN_MS);
+}
+
+static enum verdict examine_copy(struct check *check, const struct sandbox *copy) {
+    ANSWER answer = {0};
+    if (!answer_succeeds(check, &answer,
+                         api_exec(check->account->api, copy->facts->id,
+                                  &(struct api_exec){TICKER_RUNS, EXEC_SEC},
+                                  answer_terms(&answer))))
+        return find_fault(check, VERDICT_FAILED, &answer.fault);
+    if (answer.result.exit.timed_out)
+        return find(check, VERDICT_FAILED, "a command in the copy does not end");
+    return answer.result.exit.code == 0
+               ? find(check, VERDICT_DIFFERS, "a copy holds the source's processes too")
+               : find(check, VERDICT_OK, "a copy holds only the disk, and no process");
+}
+
+/* As a create, it is seen through a signal. A copy that is left here is `destroy`'s to remove. */
+enum verdict try_fork(struct check *check) {
+    struct api_blueprint blueprint = {check->copy_name, .timeout_sec = CHECK_TIMEOUT_SEC,
+                                      .persistent = -1};
+    struct awaited step;
+    ANSWER answer = {0};
+    if (sandbox_runs_soma(check->sandbox))
+        return find(check, VERDICT_SKIPPED, "this runtime has none");
+    if (!start_ticker(check, &answer) || check->is_interrupted)
+        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
+    check->is_cleaning_up = true;
+    lifecycle_create(check->account, &blueprint, check->sandbox, awaited_waiter(&step));
+    if (!awaited_succeeds(check, &step))
+        await_late(check, leaves_doubt(step.fault.code));
+    struct sandbox *copy = find_own_besides(check, check->sandbox);
+    enum verdict verdict;
+    if (copy)
+        sandbox_ref(copy);
+    if (step.fault.code)
+        verdict = find_fault(check, step.fault.code == EDQUOT ? VERDICT_SKIPPED : VERDICT_FAILED,
+                             &step.fault);
+    else if (copy)
+        verdict = examine_copy(check, copy);
+    else
+        verdict = find(check, VERDICT_FAILED, "the copy is not listed");
+    if (copy)
+        destroy(check, copy, &step);
+    else if (leaves_doubt(step.fault.code))
+        g_string_append(check->finding, "; the copy is not listed, but may have been made");
+    sandbox_unref(copy);
+    ask_exec(check, &answer, "rm -f " TICKS, EXEC_SEC);
+    return verdict;
+}
+
 enum verdict try_destroy(struct check *check) {
     struct awaited step;
     if (!check->may_have_created)
         return find(check, VERDICT_SKIPPED, "nothing was made");
     trial_terminal_delete(check, &check->terminal);
-    int64_t end = clock_ms() + check->is_create_in_doubt * LATE_CREATE_MS;
-    while (!check->sandbox && list(check, &step) && !find_own(check) && clock_ms() < end)
-        wait_for(check, NULL, LIST_AGAIN_MS);
+    if (!check->sandbox)
+        await_late(check, check->is_create_in_doubt);
     if (!check->sandbox && !find_own(check))
         return check->is_create_in_doubt
                    ? find(check, VERDICT_FAILED, "%s is not listed, but may have been made",

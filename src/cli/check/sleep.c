@@ -10,7 +10,7 @@
 #define SLACK_MS 1200
 #define PAUSE_MS 2000
 #define FROZEN_GAP_SEC 1.5
-#define TICKS "/tmp/miosafs-check-ticks"
+#define LASTING_FILE "/var/tmp/miosafs-check"
 
 struct clock_reading {
     int64_t left_ms, asked_at, answered_at;
@@ -157,14 +157,19 @@ static enum verdict change(struct check *check, enum api_change wanted, const ch
                                              : find_fault(check, VERDICT_FAILED, &changed.fault);
 }
 
-enum verdict try_pause(struct check *check) {
+bool start_ticker(struct check *check, struct answer *answer) {
     static const char ticker[] =
         "setsid sh -c 'for i in $(seq 600); do read -r t _ </proc/uptime; echo $t; sleep 0.1; "
-        "done' >" TICKS " 2>&1 </dev/null & until [ -s " TICKS " ]; do sleep 0.1; done";
+        "[ -e " TICKS " ] || exit; done' >" TICKS " 2>&1 </dev/null & "
+        "until [ -s " TICKS " ]; do sleep 0.1; done";
+    return ask_exec(check, answer, ticker, EXEC_SEC);
+}
+
+enum verdict try_pause(struct check *check) {
     ANSWER answer = {0};
     if (!sandbox_is_persistent(check->sandbox))
         return find(check, VERDICT_SKIPPED, "the sandbox is not persistent");
-    ask_exec(check, &answer, ticker, 10);
+    start_ticker(check, &answer);
     return change(check, API_PAUSE, "was paused");
 }
 
@@ -201,9 +206,7 @@ enum verdict try_resume(struct check *check) {
 
 enum verdict try_paused_processes(struct check *check) {
     ANSWER answer = {0};
-    if (!ask_exec(check, &answer,
-                  "n=$(wc -l <" TICKS "); sleep 1; cat " TICKS "; [ $(wc -l <" TICKS ") -gt $n ]",
-                  10))
+    if (!ask_exec(check, &answer, "sleep 1; cat " TICKS "; " TICKER_RUNS, EXEC_SEC))
         return find_fault(check, VERDICT_SKIPPED, &answer.fault);
     if (answer.result.exit.code != 0)
         return find(check, VERDICT_DIFFERS, "they do not outlast a pause");
@@ -220,4 +223,36 @@ enum verdict try_paused_processes(struct check *check) {
     bool ran_on = gap < FROZEN_GAP_SEC && latest - first > PAUSE_MS / 1000.0 + 0.8;
     return ran_on ? find(check, VERDICT_DIFFERS, "they seem to run on during a pause")
                   : find(check, VERDICT_OK, "they stand still, and then go on");
+}
+
+enum verdict try_stop(struct check *check) {
+    ANSWER answer = {0};
+    if (!sandbox_is_persistent(check->sandbox))
+        return find(check, VERDICT_SKIPPED, "the sandbox is not persistent");
+    if (!ask_exec(check, &answer, "echo written >" LASTING_FILE, EXEC_SEC))
+        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
+    return change(check, API_STOP, "was stopped");
+}
+
+enum verdict try_stopped_timeouts(struct check *check) {
+    struct fault fault;
+    bool has_moved = move_timeouts(check, &fault);
+    if (check->sandbox->phase != SANDBOX_STOPPED)
+        return find(check, VERDICT_FAILED, "it is %s after they were set",
+                    sandbox_state(check->sandbox));
+    return has_moved ? find(check, VERDICT_OK, "both can be set, and it stays stopped")
+                     : find_fault(check, VERDICT_DIFFERS, &fault);
+}
+
+enum verdict try_stopped_files(struct check *check) {
+    ANSWER answer = {0};
+    if (change(check, API_RESUME, "ran again") != VERDICT_OK)
+        return VERDICT_FAILED;
+    if (!ask_exec(check, &answer, "cat " LASTING_FILE " && exit; [ -w /var/tmp ] || echo refused",
+                  EXEC_SEC))
+        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
+    if (g_str_equal(answer.text, "written\n"))
+        return find(check, VERDICT_OK, "/var/tmp outlasts a stop");
+    return find(check, VERDICT_DIFFERS, "/var/tmp %s",
+                *answer.text ? "cannot be written" : "does not outlast a stop");
 }

@@ -67,6 +67,7 @@ bool commands_add(struct sandbox *sandbox, const char *name, struct fault *fault
 static void make_next_latest(struct command *command) {
     if (command->latest)
         run_abandon(command->latest);
+    cover_follow(&command->cover, command->next);
     run_unref(command->latest);
     command->latest = command->next;
     command->next = run_create(command->sandbox, command->name);
@@ -89,6 +90,7 @@ struct command *command_ref(struct command *command) {
 
 static void clear(void *memory) {
     struct command *command = memory;
+    cover_finish(&command->cover);
     run_unref(command->latest);
     run_unref(command->next);
     g_free(command->name);
@@ -130,18 +132,6 @@ static void note(const struct command *command, const struct fault *note) {
     sandbox_report(command->sandbox, command->next->session.path, note);
 }
 
-static void note_short_timeout(const struct command *command) {
-    int64_t own_sec = is_busy(command) ? command->latest->timeout_sec : command->timeout_sec;
-    int64_t limit_sec = sandbox_idle_limit_sec(command->sandbox);
-    struct fault fault;
-    fault_set(&fault, 0, "write `extend SECONDS` to the sandbox's ctl",
-              "with no mount attached, the sandbox's timeout of %" G_GINT64_FORMAT
-              " s comes before the command's of %" G_GINT64_FORMAT " s",
-              limit_sec, own_sec);
-    if (command->next->session.keeping.is_kept && limit_sec > 0 && limit_sec < own_sec)
-        note(command, &fault);
-}
-
 void command_keep(struct command *command, bool is_kept, struct waiter *waiter) {
     struct session *latest = command->latest ? &command->latest->session : NULL;
     struct fault fault;
@@ -157,12 +147,11 @@ void command_keep(struct command *command, bool is_kept, struct waiter *waiter) 
         return;
     }
     command->next->session.keeping.is_kept = is_kept;
-    note_short_timeout(command);
     fault_set(&fault, 0, "write keep before cmd", "only later runs are kept: this one has ended");
     if (is_kept && latest && !is_for_latest)
         note(command, &fault);
     if (is_for_latest)
-        session_keep(latest, is_kept, waiter);
+        cover_keep(&command->cover, is_kept, waiter);
     else
         waiter->wake(waiter, NULL);
 }
@@ -172,7 +161,7 @@ bool command_set_timeout(struct command *command, int64_t timeout_sec, struct fa
         return fault_set(fault, EBUSY, "set the timeout before writing cmd",
                          "a running command's timeout can only be shortened");
     command->timeout_sec = timeout_sec;
-    note_short_timeout(command);
+    cover_shorten(&command->cover);
     return true;
 }
 

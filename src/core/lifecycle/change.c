@@ -1,5 +1,6 @@
 /* Pause, stop, resume, extend and destroy. */
 #include "miosafs/core/env/env.h"
+#include "notes.h"
 #include "verb.h"
 
 #include <errno.h>
@@ -21,6 +22,8 @@ static bool seeks_state(enum api_change change) {
 
 static void end_as_destroyed(struct lifecycle_verb *verb) {
     struct sandbox *sandbox = verb->sandbox;
+    if (!sandbox->was_destroyed)
+        note_snapshots_left(sandbox);
     sandbox_learn_gone(sandbox, ++verb->account->ticks);
     sandbox->was_destroyed = true;
     waitlist_wake(&sandbox->sessions, NULL);

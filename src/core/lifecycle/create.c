@@ -1,6 +1,8 @@
 /* Create, fork and restore: one sandbox, never two. */
 #include "miosafs/base/text.h"
 #include "miosafs/core/env/env.h"
+#include "miosafs/core/lifecycle/timeouts.h"
+#include "notes.h"
 #include "verb.h"
 
 #include <errno.h>
@@ -35,6 +37,8 @@ static void end_as_taken(struct lifecycle_verb *verb) {
 
 static void settle(struct lifecycle_verb *verb) {
     g_hash_table_remove(verb->lifecycle->unsettled_creates, verb->request);
+    if (verb->source)
+        note_what_is_copied(verb->source, "copy", verb->blueprint.name);
     verb->refusal.code = 0;
     verb_pursue(verb);
 }
@@ -78,7 +82,31 @@ static void on_env_copied(struct waiter *step, const struct fault *fault) {
     else
         verb->call =
             api_update_sandbox(verb->account->api, verb->sandbox->facts->id,
-                               &(struct api_setting){verb->blueprint.name, -1, -1}, &terms);
+                               &(struct api_setting){verb->blueprint.name, -1, -1, -1}, &terms);
+}
+
+/* A snapshot may be from a time when they were raised, of which no record is left. */
+static void note_longer_timeout(const struct lifecycle_verb *verb) {
+    int64_t own_sec = sandbox_idle_limit_sec(verb->sandbox);
+    int64_t source_sec = sandbox_idle_limit_sec(verb->source);
+    struct fault note;
+    fault_set(&note, 0, "write `extend SECONDS` or `idle SECONDS` to its ctl to change that",
+              "the copy times out after %" G_GINT64_FORMAT
+              " s, and its source after %" G_GINT64_FORMAT " s",
+              own_sec, source_sec);
+    if (source_sec > 0 && own_sec > source_sec)
+        sandbox_report(verb->sandbox, "ctl", &note);
+}
+
+/* The copy can be used whatever became of that, and a failure is tried again. */
+static void on_timeouts_restored(struct waiter *step, const struct fault *fault) {
+    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
+    if (fault)
+        sandbox_report_late(verb->sandbox, "ctl", fault);
+    else
+        note_longer_timeout(verb);
+    step->wake = on_env_copied;
+    env_copy(sandbox_env(verb->source), sandbox_env(verb->sandbox), step);
 }
 
 static void adopt(struct lifecycle_verb *verb, struct sandbox *sandbox) {
@@ -88,9 +116,9 @@ static void adopt(struct lifecycle_verb *verb, struct sandbox *sandbox) {
     verb->may_exist = false;
     verb->polls = 0;
     verb->refusal.code = 0;
-    verb->step.wake = on_env_copied;
+    verb->step.wake = on_timeouts_restored;
     if (verb->source)
-        env_copy(sandbox_env(verb->source), sandbox_env(sandbox), &verb->step);
+        timeouts_restore_copy(verb->source, sandbox, &verb->step);
     else
         on_env_copied(&verb->step, NULL);
 }

@@ -1,5 +1,6 @@
 /* publish and unpublish. A port ends up with one preview of the visibility asked for, or none. */
 #include "errand.h"
+#include "notes.h"
 
 #include <errno.h>
 
@@ -57,6 +58,8 @@ static void on_looked(struct errand *errand, struct api_result *result) {
     struct fault fault;
     fault_set(&fault, EIO, "use forward",
               "the service made the preview %s, so it was removed again", errand->subject);
+    if (is_published && order->is_on)
+        note_public_preview(errand->sandbox, (int)order->number);
     if (order->undoes || is_published)
         errand_end(errand, NULL);
     else if (*errand->subject)

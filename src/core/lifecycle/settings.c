@@ -1,4 +1,4 @@
-/* rename, always_on and idle. */
+/* rename, always_on, idle, and the timeouts that kept commands raise. */
 #include "errand.h"
 #include "miosafs/base/text.h"
 #include "verb.h"
@@ -6,11 +6,18 @@
 #define LANE "settings"
 #define HOURS_A_MONTH 730
 
+static errand_step send_timeout;
+
 static struct api_setting setting_of(const struct errand *errand) {
     const struct errand_order *order = &errand->order;
-    bool is_switch = order->number < 0;
-    return (struct api_setting){order->words[0], is_switch ? order->is_on : -1,
-                                is_switch || order->words[0] ? -1 : order->number};
+    struct api_setting setting = {order->words[0], -1, -1, -1};
+    if (order->number < 0)
+        setting.always_on = order->is_on;
+    else if (order->begin == send_timeout)
+        setting.timeout_sec = order->number;
+    else if (!setting.name)
+        setting.idle_timeout_sec = order->number;
+    return setting;
 }
 
 /* What the service accepts and does not show counts as set. */
@@ -19,9 +26,11 @@ static bool is_set(const struct errand *errand) {
     struct api_setting setting = setting_of(errand);
     if (setting.name)
         return g_strcmp0(facts->name, setting.name) == 0;
-    int64_t shown = setting.always_on >= 0 ? facts->always_on : facts->idle_timeout_sec;
+    int64_t shown = setting.always_on >= 0     ? facts->always_on
+                    : setting.timeout_sec >= 0 ? facts->timeout_sec
+                                               : facts->idle_timeout_sec;
     return shown < 0 ? !errand->refusal.code
-                     : shown == MAX(setting.always_on, setting.idle_timeout_sec);
+                     : shown == MAX(setting.always_on, errand->order.number);
 }
 
 static void on_rate_known(struct errand *errand, struct api_result *result) {
@@ -62,6 +71,15 @@ static void send_setting(struct errand *errand) {
         api_update_sandbox(errand->api, errand->id, &setting, errand_change(errand, on_sent));
 }
 
+/* `extend` is the documented way, but it is not known to leave a sleeping sandbox asleep. */
+static void send_timeout(struct errand *errand) {
+    if (sandbox_is_running(errand->sandbox, &(struct fault){0}))
+        errand->call = api_change_sandbox(errand->api, errand->id, API_EXTEND, errand->order.number,
+                                          errand_change(errand, on_sent));
+    else
+        send_setting(errand);
+}
+
 bool lifecycle_foresee_rename(struct sandbox *sandbox, const char *name, struct fault *fault) {
     const struct sandbox *namesake = lifecycle_find_namesake(sandbox->account, name);
     if (namesake && namesake != sandbox)
@@ -99,4 +117,12 @@ void lifecycle_set_always_on(struct sandbox *sandbox, bool is_on, struct waiter 
 
 void lifecycle_set_idle(struct sandbox *sandbox, int64_t seconds, struct waiter *waiter) {
     errand_start(sandbox, &(struct errand_order){send_setting, LANE, .number = seconds}, waiter);
+}
+
+void lifecycle_set_timeout(struct sandbox *sandbox, enum timeout_kind kind, int64_t seconds,
+                           struct waiter *waiter) {
+    errand_start(sandbox,
+                 &(struct errand_order){kind == TIMEOUT_MAIN ? send_timeout : send_setting, LANE,
+                                        .number = seconds, .undoes = true},
+                 waiter);
 }

@@ -1,6 +1,7 @@
 /* snapshot, unsnapshot and restore. A snapshot's name tells whether a lost request has made it. */
 #include "errand.h"
 #include "miosafs/base/text.h"
+#include "notes.h"
 
 #include <errno.h>
 
@@ -90,10 +91,12 @@ static void on_listed_after_taking(struct errand *errand, struct api_result *res
         /* An interrupted writer may yet come back. */
         bool is_unheard = !is_spoilt(made) && waitlist_is_empty(&errand->done);
         unsettled_of(errand->sandbox)->expires_at = is_unheard ? clock_ms() + READY_REPEAT_MS : 0;
-        if (is_spoilt(made))
+        if (is_spoilt(made)) {
             end_as_spoilt(errand, made);
-        else
-            errand_end(errand, NULL);
+            return;
+        }
+        note_what_is_copied(errand->sandbox, "snapshot", errand->subject);
+        errand_end(errand, NULL);
     }
 }
 
@@ -112,6 +115,7 @@ static void take(struct errand *errand) {
     struct unsettled_snapshot *unsettled = unsettled_of(errand->sandbox);
     g_strlcpy(unsettled->name, errand->subject, sizeof unsettled->name);
     unsettled->is_unnamed = !errand->order.words[0];
+    remember_snapshots(errand->sandbox, true);
     unsettled->sent_at = clock_ms();
     unsettled->expires_at = unsettled->sent_at + REPEAT_MS;
     errand->call = api_create_snapshot(errand->api, errand->id, errand->subject, errand->key,
@@ -137,6 +141,7 @@ static void note_repeat(struct errand *errand) {
 static void on_listed_before_taking(struct errand *errand, struct api_result *result) {
     const struct unsettled_snapshot *unsettled = unsettled_of(errand->sandbox);
     const char *name = errand->order.words[0];
+    remember_snapshots(errand->sandbox, result->rows->len > 0);
     bool is_repeat = clock_ms() < unsettled->expires_at &&
                      (name ? g_str_equal(name, unsettled->name) : unsettled->is_unnamed);
     if (name || is_repeat)
@@ -174,6 +179,7 @@ static void on_removed(struct errand *errand, struct api_result *result G_GNUC_U
 
 static void on_listed_for_removing(struct errand *errand, struct api_result *result) {
     const struct api_snapshot *snapshot;
+    remember_snapshots(errand->sandbox, result->rows->len > 0);
     if (errand->sends > 0 && find(result->rows, errand->subject_id, &(unsigned){0})) {
         errand_doubt(errand, begin_removing, "the service still lists the snapshot");
     } else if (errand->sends > 0) {
@@ -198,6 +204,7 @@ static void begin_restoring(struct errand *errand);
 
 /* The create takes over its writer, as it has its own deadline and its own rules for a repeat. */
 static void on_listed_for_restoring(struct errand *errand, struct api_result *result) {
+    remember_snapshots(errand->sandbox, result->rows->len > 0);
     const struct api_snapshot *snapshot = find_meant(errand, result->rows);
     if (snapshot && is_in_the_making(snapshot)) {
         errand_later(errand, begin_restoring);
@@ -254,6 +261,8 @@ static void on_listed_for_reading(void *context, struct api_result *result) {
     bool has_none =
         result->fault && (api_result_is_unsupported(result) || result->fault->code == EINVAL);
     g_autoptr(GBytes) text = table_text(result->fault ? NULL : result->rows);
+    if (!result->fault)
+        remember_snapshots(inquiry->sandbox, result->rows->len > 0);
     if (has_none) {
         struct fault note = *result->fault;
         note.code = 0;

@@ -3,6 +3,7 @@
 
 #include "miosafs/base/text.h"
 #include "miosafs/core/kept/kept.h"
+#include "miosafs/core/lifecycle/timeouts.h"
 #include "miosafs/core/workspace/workspace.h"
 #include "verbs.h"
 
@@ -122,6 +123,7 @@ static void resume(const struct place *place, const struct order *order, struct 
 }
 
 static void extend(const struct place *place, const struct order *order, struct waiter *waiter) {
+    timeouts_note_choice(place->sandbox, TIMEOUT_MAIN, order->number);
     lifecycle_change(place->sandbox, API_EXTEND, order->number, waiter);
 }
 
@@ -142,6 +144,7 @@ static void set_always_on(const struct place *place, const struct order *order,
 }
 
 static void set_idle(const struct place *place, const struct order *order, struct waiter *waiter) {
+    timeouts_note_choice(place->sandbox, TIMEOUT_IDLE, order->number);
     lifecycle_set_idle(place->sandbox, order->number, waiter);
 }
 
@@ -220,9 +223,10 @@ const struct verb sandbox_verbs[] = {
     {"resume", NULL, "run again", .foresee = foresee_change, .run = resume},
     {"extend", "SECONDS", "set the sandbox's timeout anew", 1, .min = 1,
      .max = SANDBOX_TIMEOUT_MAX_S, .foresee = foresee_change, .run = extend},
-    {"fork", "NAME", "make a copy, with the same env", 1, .makes_name = true, .syncs = true,
-     .check = check_new_name, .foresee = foresee_create, .run = create},
-    {"destroy", "NAME", "delete it for good; NAME is its own directory name or id", 1,
+    {"fork", "NAME", "copy its disk, its env and perhaps its processes", 1, .makes_name = true,
+     .syncs = true, .check = check_new_name, .foresee = foresee_create, .run = create},
+    {"destroy", "NAME",
+     "delete it and its snapshots for good; NAME is its own directory name or id", 1,
      .takes_more = true, .takes_hash = true, .confirms_name = true, .check = check_own_name,
      .foresee = foresee_destroy, .run = destroy},
     {"pty", "NAME", "as mkdir pty/NAME", 1, .makes_name = true, .check = check_terminal_name,
@@ -248,7 +252,8 @@ const struct verb sandbox_verbs[] = {
     {"forward", "PORT [LOCAL]", "reach that port at localhost; a LOCAL of 0 picks a free one",
      PORT_ARGUMENT, .takes_more = true, .check = check_forward, .run = run_forward},
     {"unforward", "PORT", "stop listening for it", PORT_ARGUMENT, .run = run_unforward},
-    {"publish", "PORT [public]", "give that port a URL, shown in ports; private unless you say",
+    {"publish", "PORT [public]",
+     "give that port a URL, shown in ports; private unless you say, as visits are billed",
      PORT_ARGUMENT, .takes_more = true, .check = check_publish, .foresee = foresee_change,
      .run = run_publish},
     {"unpublish", "PORT", "remove its URL", PORT_ARGUMENT, .foresee = foresee_change,

@@ -9,6 +9,7 @@ trial() (
     mkdir -p "$HARNESS" "$CASE"
     start_fake
     fake set idle_clock=true pause=frozen
+    [[ $name == one ]] || fake each_new replace /etc/miosa/identity.env "A='1'"
     for verb in "${@:2}"; do
         # shellcheck disable=SC2086
         fake $verb
@@ -29,7 +30,7 @@ trial() (
 shows() {
     wait
     expect_equal "$(awk '/^(differs|failed)/ { print $1 ":" $2 }' "$1" | sort | xargs)" \
-        "$(printf '%s\n' "${@:3}" | sort | xargs)" "what $1 shows:"$'\n'"$(grep -v ^ok "$1")"$'\n'
+        "$(printf '%s\n' "${@:3}" | sort | xargs)" "what $1 shows:"$'\n'"$(sed /^ok/d "$1")"$'\n'
     is "$2" cat "$1.status"
 }
 
@@ -40,24 +41,30 @@ test_the_usual_service_and_the_dialects_that_the_mount_copes_with() {
         'set ws_auth=token ws_refusal=close ws_subprotocol=silent exit_frame=false events=false' \
         'set terminal_env=ignored pty_survives_close=false pause=running preview_list=items' \
         'set usage=false top=false upload_limit=10000000 mangle=input_7bit' 'rate 0 0' \
-        'set start_delay=0.3 halt_delay=0.3' &
+        'set start_delay=0.3 halt_delay=0.3 fork_holds=processes snapshot_keep=ignored' \
+        'set patch_asleep=refused var_tmp_on_stop=emptied' &
     trial two 'set list_shape=data error_body=text stream=line_chunks stream_errors=status' \
         'set ws_at=other_port terminal_command=ignored preview_list=previews snapshots=false' \
-        'set mangle=output_7bit terminal_limit=1' \
+        'set mangle=output_7bit terminal_limit=1 spending=data pause=killed sandbox_limit=2' \
         'each_new busybox' 'each_new no_workspace' &
     trial soma 'each_new soma' 'set error_body=flat ws_auth=key' &
 
     shows usual 0
     is 'round_trip transfer_rate' xargs <<<"$(tail -n 2 usual | awk '$1 == "ok" { print $2 }')"
-    is fork awk '$1 == "skipped" { print $2 }' usual
+    lacks ^skipped cat usual
+    has '^ok +fork +a copy holds only the disk' cat usual
     shows one 0 differs:{envelope,listing,error_body,destroyed,exec_timeout,stream,stream_errors} \
         differs:{background,terminal_url,terminal_key,refusal,subprotocol,exit_frame,events} \
         differs:{terminal_env,close,paused_processes,previews,usage,account_usage,processes,files} \
-        differs:{eight_bits,channel,rate_headers}
+        differs:{eight_bits,channel,rate_headers,fork,snapshot_keep,identity_env} \
+        differs:{stopped_timeouts,stopped_files}
     has 'error_body .*no message, and codes are in lower case' cat one
     has 'eight_bits .*in input;' cat one
     shows two 0 differs:{listing,error_body,stream,stream_errors,terminal_url,terminal_command} \
-        differs:{previews,snapshots,eight_bits,channel,two_terminals,guest_tools,workspace}
+        differs:{previews,snapshots,eight_bits,channel,two_terminals,guest_tools,workspace} \
+        differs:{usage_shape,paused_processes}
+    has 'paused_processes +they do not outlast a pause' cat two
+    has '^skipped +fork' cat two
     shows soma 0 differs:{runtime,error_body,exec_timeout,longest_timeout,overlap,much_output} \
         differs:{stream,stream_errors,terminal_token,terminal_command,terminal_env,two_terminals}
     is '' ls "$STATE"
@@ -67,8 +74,9 @@ test_what_would_cost_money_or_not_work_is_a_failure() {
     trial output 'set also_activity=output also_wakes=usage error_body=detail mangle=output_utf8' \
         'set preview_visibility=ignored snapshot_end=failed patch=ignored ws_token=false' &
     trial ping 'set also_activity=ping also_wakes=terminal error_body=errors mangle=xon_xoff' \
-        'set input_activity=false' &
-    trial usage 'set also_activity=usage error_body=plain pongs=false previews=false mangle=nul' &
+        'set input_activity=false spending=empty' 'fault status route=fork status=403' &
+    trial usage 'set also_activity=usage error_body=plain pongs=false previews=false mangle=nul' \
+        'set also_wakes=patch' 'fault lost_reply route=fork' &
     trial cut 'set idle_clock=false terminal_lifetime=4 error_body=empty mangle=crlf' \
         'set ws_at=other_host' 'each_new machine vax' 'fault stall route=events' \
         'fault status route=usage status=500 nth=2' &
@@ -76,11 +84,12 @@ test_what_would_cost_money_or_not_work_is_a_failure() {
     trial nameless 'set create_name=ignored patch=ignored' &
     trial unsure 'fault status route=create status=502' &
 
-    shows output 1 failed:{idle_output,asleep,previews,snapshots,settings} \
-        differs:{error_body,eight_bits,channel,terminal_token}
-    shows ping 1 failed:{idle_pings,idle_input,asleep} \
-        differs:{error_body,eight_bits,channel}
-    shows usage 1 failed:{idle_usage,pongs,previews} differs:{error_body,eight_bits,channel,listeners}
+    shows output 1 failed:{idle_output,asleep,previews,snapshots,settings,timeouts} \
+        differs:{error_body,eight_bits,channel,terminal_token,stopped_timeouts}
+    shows ping 1 failed:{idle_pings,idle_input,asleep,fork} \
+        differs:{error_body,eight_bits,channel,account_usage}
+    shows usage 1 failed:{idle_usage,pongs,previews,stopped_timeouts} \
+        differs:{error_body,eight_bits,channel,listeners}
     shows cut 0 differs:{error_body,eight_bits,channel,quiet_terminal,terminal_url,architecture} \
         differs:events
     has '^skipped +idle_clock' cat cut
@@ -116,10 +125,11 @@ test_it_asks_first_and_looks_at_this_machine_before_that() {
     has '^failed +service .*refused the key' cat said
 }
 
-test_a_signal_destroys_the_sandbox_also_during_the_create() {
+test_a_signal_destroys_the_sandbox_also_during_a_create_or_fork() {
     start_fake
     local route before count=0
-    for route in create exec; do
+    for route in create exec fork; do
+        [[ $route != fork ]] || count=$((count + 1)) # the copy
         before=$(fake count "route=$route")
         fake fault stall_reply "route=$route" seconds=1 count=1
         env --default-signal miosafs check "$FAKE_URL" --yes \

@@ -308,14 +308,9 @@ test_verbs_and_input_reach_it_from_a_later_mount() {
 }
 
 test_its_timeout_holds_with_no_mount() {
-    start_fake
-    fake change demo timeout_sec=300
     mount_checked
     mkdir "$BOX/exec/job"
-    put "$BOX/exec/job/ctl" keep
-    noted "note: .*sandbox's timeout of 300 s comes before the command's of 3600 s.*extend"
-    put "$BOX/exec/job/ctl" 'timeout 3'
-    is 1 grep -c 'comes before' "$BOX/errors"
+    put "$BOX/exec/job/ctl" $'keep\ntimeout 3'
     start_command job 'exec sleep 601'
     eventually guest_runs '^sleep 601'
     unmount

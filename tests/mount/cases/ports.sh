@@ -226,7 +226,9 @@ test_publishing_is_private_unless_asked_and_can_be_undone() {
     done
     requested 1 route=publish body='"visibility":"private"'
     has '^https://3000-' column 3000 url
+    lacks wakes cat "$BOX/errors"
     put "$BOX/ctl" 'publish 3000 public'
+    noted 'note: anyone who visits the URL of port 3000 wakes the sandbox.*billed.*unpublish 3000'
     is public column 3000 visibility
     expect_refused EINVAL put "$BOX/ctl" 'publish 3000 pubic'
 

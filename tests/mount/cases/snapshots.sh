@@ -38,6 +38,23 @@ test_a_snapshot_is_restored_as_a_new_sandbox() {
     put "$BOX/ctl" resume
 }
 
+test_notes_say_what_a_copy_holds_and_when_snapshots_go() {
+    start_fake
+    fake add name=unseen
+    mount_fake
+    put "$BOX/ctl" $'snapshot good\nfork twin\nrestore good again'
+    local made
+    for made in 'snapshot good' 'copy twin' 'copy again'; do
+        noted "note: the $made holds the whole disk and perhaps the memory.*values in .env.*in both; "
+    done
+    put "$MNT/twin/ctl" 'destroy twin'
+    lacks '24 hours' cat "$MNT/.miosa/errors"
+    put "$MNT/unseen/ctl" 'destroy unseen'
+    has 'unseen/ctl: note: any snapshots of it are deleted 24 hours' cat "$MNT/.miosa/errors"
+    put "$BOX/ctl" 'destroy demo'
+    has 'demo/ctl: note: its snapshots are deleted 24 hours' cat "$MNT/.miosa/errors"
+}
+
 test_snapshots_on_local_outlast_the_mount() {
     mount_local
     snapshot_and_restore
@@ -45,6 +62,7 @@ test_snapshots_on_local_outlast_the_mount() {
     mount_local
     put "$BOX/ctl" $'restore good third\nunsnapshot good'
     is good cat "$MNT/third/workspace/file"
+    noted 'note: the copy third holds the files and no process'
     is '' names
 }
 

@@ -26,6 +26,11 @@ test_files_over_the_channel() {
     sweep ChannelFetch ChannelAppend
 }
 
+# ways: channel
+test_raising_timeouts() {
+    sweep Keep KeepIdle
+}
+
 test_verbs() {
     sweep Pause Stop Resume Extend Destroy
 }

@@ -37,6 +37,24 @@ test_the_accounts_usage() {
     has 'usage: note: the rate is left out, as 1 of 2' cat "$MNT/.miosa/errors"
 }
 
+test_the_months_cost_comes_in_either_shape_and_is_never_made_up() {
+    start_fake
+    fake change demo estimated_cost_cents=123
+    fake add name=other estimated_cost_cents=7
+    fake set spending=data
+    mount_fake
+    is 130 field "$MNT/.miosa/usage" cost_cents
+    local shape
+    for shape in empty capped; do
+        unmount
+        fake set spending=$shape
+        mount_fake
+        is 5000 field "$MNT/.miosa/usage" credit_cents
+        lacks ^cost_cents cat "$MNT/.miosa/usage"
+    done
+    requested 3 route=spending answer=200
+}
+
 test_the_accounts_rate_waits_for_a_question_under_way() {
     mount_fake
     fake fault stall route=usage seconds=1

@@ -214,6 +214,37 @@ class Adopt(OnChannel, Operation):
         return self.done
 
 
+class Keep(OnChannel, Operation):
+    """Keeping a running command raises both of the sandbox's timeouts."""
+    only_route, field = "extend", "timeout_sec"
+
+    def prepare(self):
+        fake("change", self.name, idle_timeout_sec=1800)
+        self.job = self.box / "exec/job"
+        self.job.mkdir()
+        (self.job / "ctl").write_text("timeout 86400\n")
+        (self.job / "cmd").write_text("exec sleep 600")
+        eventually(lambda: fields(self.job / "status")["state"] == "running", "it runs")
+
+    def run(self):
+        (self.job / "ctl").write_text("keep\n")
+
+    def effects(self):
+        return int(int(fake("show", self.name, self.field)[0]) > 3600)
+
+    def finish(self):
+        assert fields(self.job / "status")["kept"] == "1", "it is not kept all the same"
+        self.job.rmdir()
+        eventually(lambda: [fake("show", self.name, each) for each in
+                            ("timeout_sec", "idle_timeout_sec")] == [["3600"], ["1800"]],
+                   "the timeouts are restored")
+        super().finish()
+
+
+class KeepIdle(Keep):
+    only_route, field = "patch", "idle_timeout_sec"
+
+
 class Fetch(Operation):
     content = b"0123456789" * 10000
 

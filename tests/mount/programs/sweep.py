@@ -19,7 +19,7 @@ WORK_IS_DONE = ("lost_reply", "truncated", "wrong_type")
 REPEATED = ("list", "get", "create", "fork", "patch", "extend", "destroy", "download", "upload",
             "usage", "top", "ports", "previews", "snapshots", "unpublish", "unsnapshot")
 CONFIRMED_BY_LOOKING = ("create", "fork", "patch", "pause", "stop", "resume", "destroy", "publish",
-                        "unpublish", "snapshot", "unsnapshot", "restore")
+                        "unpublish", "snapshot", "unsnapshot", "restore", "extend")
 
 
 class Trial:
@@ -50,7 +50,7 @@ class Trial:
             return True
         if route == "upload":  # its reply's body means nothing
             return fault in ("truncated", "wrong_type")
-        if route == "extend":
+        if route == "extend" and isinstance(self.operation, operations.Extend):
             return fault == "wrong_type"
         return route in CONFIRMED_BY_LOOKING and fault in WORK_IS_DONE
 

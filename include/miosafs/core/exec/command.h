@@ -1,7 +1,7 @@
 /* A directory in exec/: a script that is being written, and its runs. */
 #pragma once
 
-#include "miosafs/core/exec/run.h"
+#include "miosafs/core/exec/cover.h"
 
 #define COMMANDS_MAX 4096
 #define SCRIPT_MAX (64 * 1024)
@@ -17,6 +17,7 @@ struct command {
     int64_t deadline_ms; /* of a read of `result` */
     struct run *latest;  /* NULL before the first */
     struct run *next;    /* unstarted, so that readers can wait on it; it has `keep` and `pipe` */
+    struct cover cover;  /* of the latest */
     GByteArray *draft;   /* while `cmd` is open for writing */
     bool draft_refused;
 };

@@ -30,6 +30,16 @@ void lifecycle_rename(struct sandbox *sandbox, const char *name, struct waiter *
 void lifecycle_set_always_on(struct sandbox *sandbox, bool is_on, struct waiter *waiter);
 void lifecycle_set_idle(struct sandbox *sandbox, int64_t seconds, struct waiter *waiter);
 
+enum timeout_kind {
+    TIMEOUT_MAIN,
+    TIMEOUT_IDLE,
+    TIMEOUT_KINDS
+};
+
+/* The same, in any state of the sandbox, and unmounting waits for it. */
+void lifecycle_set_timeout(struct sandbox *sandbox, enum timeout_kind kind, int64_t seconds,
+                           struct waiter *waiter);
+
 void lifecycle_publish(struct sandbox *sandbox, int port, bool is_public, struct waiter *waiter);
 void lifecycle_unpublish(struct sandbox *sandbox, int port, struct waiter *waiter);
 
