@@ -63,7 +63,8 @@ comma in a value as _\\,_ or put the value in double quotes.
 	Trust the certificates in this PEM file instead of the system's.
 
 *state_dir=*_PATH_
-	Holds each sandbox's _env_, commands' output, the list of kept work, and local
+	Holds each sandbox's _env_, commands' output, the list of kept work, the timeouts
+	to restore after it, and local
 	sandboxes. The default is _$XDG_STATE_HOME/miosafs_, or else _~/.local/state/miosafs_.
 
 *timeout=*_SECONDS_
@@ -195,8 +196,9 @@ at _/dev/fuse_, *fusermount3*, the key and *state_dir*. Then it says what it wil
 make and about what that costs, and asks, unless *--yes* is given.
 
 It makes one small sandbox with a timeout of 120 seconds, uses it for about a
-minute, and destroys it, also after Ctrl-C; a second Ctrl-C leaves at once. It
-touches no other sandbox, so it does not try *fork* and *restore*. Each line begins
+minute, and destroys it, also after Ctrl-C; a second Ctrl-C leaves at once. For a few
+seconds there is a fork of it too, which shows whether a copy holds its source's
+processes. It touches no other sandbox, and does not try *restore*. Each line begins
 with one of these, and the last two give the round trip and the transfer rate:
 
 [[ _ok_

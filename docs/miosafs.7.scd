@@ -133,6 +133,13 @@ In a sandbox's _ctl_:
 *fork* _NAME_
 	Copy a running sandbox, and its _env_. As with *create*, there is only one copy.
 
+	A copy or a snapshot holds the whole disk, with any secrets on it, and the
+	service may add the memory; *miosafs check* tries which. With the memory it holds
+	the source's processes, and the values from _env_ that they have. A command may
+	then run in both sandboxes for a moment, until the mount ends it in the copy.
+	Background daemons go on in both. A note in _errors_ says so each time. On
+	*local* a copy holds only files.
+
 *rename* _NAME_
 	Open terminals, commands, forwards and _env_ stay as they are.
 
@@ -142,7 +149,8 @@ In a sandbox's _ctl_:
 
 *snapshot* [_NAME_], *unsnapshot* _NAME_
 	Save a running sandbox's state, by default under the time in UTC; or delete a
-	snapshot, by its name or id. A name that is taken gives EEXIST. Repeating a line
+	snapshot, by its name or id. It holds what a *fork* does, and stays until you
+	delete it or destroy the sandbox. A name that is taken gives EEXIST. Repeating a line
 	that failed or was interrupted takes up its snapshot, with a note: for 5 minutes,
 	or 10 seconds once that is known to be ready. The file
 	_snapshots_ is a table: _name_, _id_, _state_, _created_at_, _expires_at_.
@@ -156,7 +164,10 @@ In a sandbox's _ctl_:
 
 *destroy* _NAME_
 	Delete it and its data. _NAME_ must be its own directory name or id. It
-	succeeds, and deletes _env_, only once the service has confirmed it.
+	succeeds, and deletes _env_, only once the service has confirmed it. The service
+	deletes its snapshots 24 hours later, and the mount cannot reach them meanwhile, so
+	*restore* what you need first. If there may be any, _.miosa/errors_ has a note. On
+	*local* they go at once.
 
 *pty* _NAME_, *exec* _NAME_
 	The same as *mkdir* in _pty/_ or _exec/_.
@@ -292,7 +303,8 @@ _usage_
 
 _.miosa/usage_
 	_running_, _rate_cents_per_hour_ (of the running sandboxes together; left out
-	unless each has given its own), _cost_cents_ (this month), _credit_cents_.
+	unless each has given its own), _cost_cents_ (this month; left out if the service
+	lists no cost, or may have cut its list short), _credit_cents_.
 
 *miosafs top* shows all this on one screen: see *miosafs*(1).
 
@@ -525,8 +537,29 @@ Unmounting waits up to twice *timeout* for the guest to take kept work's input.
 Input that is dropped then, or after an outage longer than *reconnect*, gets a note
 in _errors_, and its writer gets ECONNRESET.
 
-With no mount attached nothing keeps the sandbox awake. A note in _errors_ says so
-if the sandbox's timeout is shorter than the command's.
+## The sandbox's timeouts
+
+With no mount attached nothing keeps the sandbox awake. So when a kept command starts,
+or a running one is kept, the mount raises the sandbox's timeout and its idle timeout
+to the time that the run has left, where they are shorter. A note in _errors_ gives the
+old and the new value and, if the rate is known, what running unused for that long
+costs. Nothing is raised for a terminal, or with *always_on*.
+
+A mount with the same *state_dir* restores them once it sees that the run has ended or
+is not kept any more, that its *timeout* has passed, or that the sandbox has stopped.
+With several runs, the longest counts. This wakes no sandbox and attaches nothing, and
+an *ro* mount does not do it. *A run that ends early leaves its sandbox running, and
+billed, until the raised timeout passes or you open one of the run's files.* So give it
+a *timeout* no longer than it needs.
+
+A timeout that you or another client set meanwhile stays as it was set. A *fork* or
+*restore* gets the source's own timeouts in place of raised ones. If it still has longer
+ones than its source, as from an older snapshot, its _errors_ has a note.
+
+*keep* and *unkeep* of a running command wait for the change, and so does unmounting.
+If it fails, that write fails, but the command is kept or unkept all the same. Any other
+failure goes to _errors_ and _last_error_. The mount tries again for 45 minutes, and
+whenever the sandbox's state changes.
 
 # PORTS
 
@@ -558,8 +591,9 @@ _tcp/PORT_
 *publish* _PORT_ [*public*], *unpublish* _PORT_
 	The service's preview URL for a running sandbox, which outlasts the mount. It is
 	private unless you write *public*; if the service does otherwise, it is removed and
-	the write fails. *unpublish* removes all of that port's, also in a sleeping
-	sandbox. On *local*, *publish* gives ENOTSUP.
+	the write fails. *Any visitor to a public URL wakes the sandbox and keeps it
+	running, which is billed*; a note in _errors_ says so. *unpublish* removes all of
+	that port's, also in a sleeping sandbox. On *local*, *publish* gives ENOTSUP.
 
 _ports_
 	A table: _port_, _process_ (which listens there), _local_ (the forward's port),
