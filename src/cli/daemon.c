@@ -181,6 +181,7 @@ struct account *daemon_create_account(const struct setup *setup, const char *url
         .write_behind = options->write_behind,
         .guest = &channel_guest,
         .track_remote = cleanup_track,
+        .end_copied_jobs = kept_end_copied_jobs,
     };
     return account_create(api, &settings);
 }

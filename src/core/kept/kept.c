@@ -4,6 +4,8 @@
 #include "miosafs/core/exec/command.h"
 #include "miosafs/core/terminal/terminal.h"
 
+#include <errno.h>
+
 /* A name comes from a guest, or may have been taken since. The id then tells it apart. */
 static void restore(struct sandbox *sandbox, const struct kept_work *work) {
     struct id_text id = text_of_id(work->id);
@@ -48,25 +50,46 @@ static void on_found(struct sandbox *sandbox, const struct guest_description *fo
         session_restore(session, &work);
 }
 
-struct adoption {
+struct kept_search {
     struct gate_pass pass;
+    void (*found)(struct sandbox *sandbox, const struct guest_description *description);
     struct waiter searched;
     struct waitlist done;
 };
 
+static void ignore(struct sandbox *sandbox G_GNUC_UNUSED,
+                   const struct guest_description *found G_GNUC_UNUSED) {
+}
+
 static void on_searched(struct waiter *searched, const struct fault *fault) {
-    g_autofree struct adoption *adoption = CONTAINER_OF(searched, struct adoption, searched);
-    waitlist_wake(&adoption->done, fault);
-    sandbox_unref(adoption->pass.sandbox);
+    g_autofree struct kept_search *search = CONTAINER_OF(searched, struct kept_search, searched);
+    if (fault && search->found == ignore && fault->code != ENOENT) {
+        struct fault note;
+        fault_set(&note, 0, "they end when the channel next opens, as `adopt` makes it",
+                  "its source's commands may be running here too: %s", fault->cause);
+        sandbox_report(search->pass.sandbox, "exec", &note);
+    }
+    waitlist_wake(&search->done, fault);
+    sandbox_unref(search->pass.sandbox);
 }
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
-    struct adoption *adoption = CONTAINER_OF(pass, struct adoption, pass);
+    struct kept_search *search = CONTAINER_OF(pass, struct kept_search, pass);
     if (fault)
-        on_searched(&adoption->searched, fault);
+        on_searched(&search->searched, fault);
     else
         guest_of(pass->sandbox)
-            ->search(pass->sandbox, &(struct guest_search){&adoption->searched, on_found});
+            ->search(pass->sandbox, &(struct guest_search){&search->searched, search->found});
+}
+
+static struct kept_search *create_search(struct sandbox *sandbox) {
+    struct kept_search *search = g_new(struct kept_search, 1);
+    *search = (struct kept_search){
+        .pass = {sandbox_ref(sandbox), MUST_NOT_WAKE, .reserved = true, .done = on_gate_passed},
+        .found = ignore,
+        .searched.wake = on_searched,
+    };
+    return search;
 }
 
 void kept_adopt(struct sandbox *sandbox, struct waiter *waiter) {
@@ -75,11 +98,14 @@ void kept_adopt(struct sandbox *sandbox, struct waiter *waiter) {
         waiter->wake(waiter, &fault);
         return;
     }
-    struct adoption *adoption = g_new(struct adoption, 1);
-    *adoption = (struct adoption){
-        .pass = {sandbox_ref(sandbox), MUST_NOT_WAKE, .reserved = true, .done = on_gate_passed},
-        .searched.wake = on_searched,
-    };
-    waitlist_add(&adoption->done, waiter);
-    gate_enter(&adoption->pass);
+    struct kept_search *search = create_search(sandbox);
+    search->found = on_found;
+    waitlist_add(&search->done, waiter);
+    gate_enter(&search->pass);
+}
+
+/* A local copy has only the files. */
+void kept_end_copied_jobs(struct sandbox *copy) {
+    if (!sandbox_is_local(copy) && guest_of(copy)->has_channel(copy, &(struct fault){0}))
+        gate_enter(&create_search(copy)->pass);
 }

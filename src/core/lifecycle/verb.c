@@ -41,6 +41,12 @@ static struct fault explain_create(const struct lifecycle_verb *verb, const stru
     return explained;
 }
 
+/* Nothing tells what was running when a snapshot was taken. */
+static bool may_have_copied_jobs(const struct lifecycle_verb *verb) {
+    return verb->source && verb->sandbox && verb->account->settings.end_copied_jobs &&
+           (verb->blueprint.snapshot_id || !waitlist_is_empty(&verb->source->sessions));
+}
+
 void verb_end(struct lifecycle_verb *verb, const struct fault *fault) {
     struct fault explained;
     if (fault && verb->request) {
@@ -65,6 +71,8 @@ void verb_end(struct lifecycle_verb *verb, const struct fault *fault) {
             error_log_mark_late(&verb->account->errors);
         }
     }
+    if (!fault && was_sent && may_have_copied_jobs(verb))
+        verb->account->settings.end_copied_jobs(verb->sandbox);
     waitlist_wake(&verb->done, fault);
     waitlist_wake(&verb->followers, NULL);
     if (ends_bill(verb))

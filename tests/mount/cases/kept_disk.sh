@@ -130,6 +130,18 @@ test_a_copy_of_the_memory_ends_the_jobs_in_it_unasked() {
     rmdir "$MNT/copy/exec/job" "$JOB" "$PTY"
 }
 
+test_so_does_a_restore_of_the_memory() {
+    mount_checked
+    fake set fork_holds=processes
+    start_command other 'exec sleep 601'
+    eventually guest_runs '^sleep 601'
+    put "$BOX/ctl" 'snapshot busy'
+    rmdir "$JOB"
+    pgrep -fx 'sleep 601'
+    put "$BOX/ctl" 'restore busy copy'
+    eventually refute pgrep -fx 'sleep 601'
+}
+
 test_a_command_outlives_its_holder() {
     mount_checked
     keep_command killed 'await never'

@@ -34,6 +34,7 @@ struct account_settings {
     /* Given from above: the way into guests, and who sees to what that leaves alive. */
     const struct guest_ops *guest;
     struct remote *(*track_remote)(struct sandbox *sandbox, unsigned kind, const char *id);
+    void (*end_copied_jobs)(struct sandbox *copy); /* optional */
 };
 
 struct account {

@@ -8,3 +8,6 @@ void kept_restore(struct account *account);
 
 /* From the guest, which it does not wake. */
 void kept_adopt(struct sandbox *sandbox, struct waiter *waiter);
+
+/* Connects to a new copy, whose holder then ends the jobs that came with its source's memory. */
+void kept_end_copied_jobs(struct sandbox *copy);
