@@ -218,11 +218,20 @@ URL query or other sandbox's name, so it can go into a bug report.
 
 *miosafs attach* joins your terminal to one in a sandbox, through the mounted
 files. _PATH_ is a sandbox or its _pty/new_, for a fresh terminal, or the
-directory of an existing terminal. The window's size is followed. Ctrl-] leaves,
-which ends a fresh terminal and lets a named one run on.
+directory of an existing terminal. The window's size is followed.
 
-The scrollback is shown first, without the questions that programs asked in it,
-which your terminal would answer again. If neither standard input nor standard
+Ctrl-] leaves, also where a program has asked your terminal for another encoding
+of its keys, but not inside a bracketed paste. The modes that programs have set
+are undone then, and while *attach* is suspended.
+
+Leaving, by that key or by a signal, lets an existing terminal run on. It ends a
+fresh one only if its shell is known to be in the foreground, which needs the
+channel. Otherwise *attach* writes *stay* to its _ctl_, and prints the commands
+that come back to it and that end it.
+
+The scrollback is shown first, in the modes that were in force at its start, and
+without the questions that programs asked in it, which your terminal would answer
+again. If neither standard input nor standard
 output is a terminal, it is passed on unchanged.
 
 When piped input ends, a fresh terminal gets Ctrl-D whenever it falls quiet.
@@ -264,6 +273,11 @@ group. Before the command has started, they cancel it. The first four kill it an
 end *run* if the output is stuck 3 seconds later, or if an earlier signal has been
 on its way for 2. When the reader of an output has gone, the command gets SIGPIPE,
 and is killed 3 seconds later.
+
+If the command leaves background processes that have its output open, *run* passes
+on what they print, until they close it or are silent for 3 seconds. A signal ends
+that wait at once. They live on, and a line on standard error says that the rest
+of their output is dropped. The exit status is still the command's own.
 
 Without the channel, the command starts only when its input has ended. That may
 be up to 1 GiB, and a terminal gives none. Input that is silent gets a warning

@@ -13,7 +13,7 @@ SANDBOX/         metrics metrics.json env status status.json errors ctl
                  usage processes ports snapshots
   watch/         metrics events
   pty/           new resize
-    N/, NAME/    data resize status wait ctl screen reply log
+    N/, NAME/    data resize status wait ctl screen reply log modes
   exec/
     NAME/        cmd stdin result stdout stderr status wait ctl log
   tcp/           PORT
@@ -35,7 +35,7 @@ added to a file.
 
 ## Kinds of file
 
-*Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _result_, _screen_, _reply_, _log_, _wait_, _usage_, tables
+*Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _result_, _screen_, _reply_, _log_, _modes_, _wait_, _usage_, tables
 	Each open has one content, and *fstat*(2) gives its size. A second read
 	from offset 0 gets a new one. Most are lines of _key value_, with times in
 	RFC 3339 UTC and sizes in bytes; a key whose value is not known is left out.
@@ -48,6 +48,12 @@ added to a file.
 *Control files*: _env_, _resize_, _ctl_, _cmd_
 	They read as snapshots. Bad input fails the *write*(2), so a shell sees it.
 	Changing their mode, owner or times has no effect.
+
+	In _env_, more text could still complete a quote that is open, or a last line
+	with no newline. So only the *close*(2) can fail for those. *cp* and *tee*
+	report that, but a shell's *echo* and *printf* do not: nothing is stored, and
+	only _errors_ says so. _cmd_ runs at the close, so _wait_ and _status_ tell how
+	that went.
 
 *Streams*: _data_, _stdout_, _stderr_, _tcp/PORT_, _watch/\*_
 	They block as pipes do, and follow O_NONBLOCK and *poll*(2). Each open has
@@ -321,10 +327,15 @@ cp ci.env env                           # replace all
 ```
 
 It reads as sorted, shell-quoted assignments. It takes .env files, with *export*,
-quotes (', " or `), values of several lines, comments, CRLF and a BOM. Nothing
-is expanded, and comments are dropped. A *#* starts a comment only after a space
+quotes (', " or `), values of several lines, comments, CRLF and a BOM. Only
+_PATH_ is expanded, and comments are dropped. A *#* starts a comment only after a space
 or a closing quote. Within double quotes, the shell's backslash escapes and
 \\n, \\r and \\t apply. It holds 64 KiB.
+
+In _PATH_, however it is quoted, _$PATH_ and _$HOME_ mean the guest's own, as in
+_PATH=$HOME/bin:$PATH_. So do _${PATH}_, _${HOME}_, and a directory that is _~_ or
+begins with _~/_. The rest is text. A terminal expands them after its login, and
+_$HOME_ follows _env_ if that sets _HOME_.
 
 A value that agent-browser 0.41.2 would refuse or misread, such as _15min_,
 _AGENT_BROWSER_HEADED=off_ or _AGENT_BROWSER_SESSION=a/b_, is refused, as are
@@ -334,7 +345,7 @@ everything written since that open.
 A doubtful change is made, with a note in _errors_:
 
 - a value that dotenv would read otherwise, or that is not UTF-8;
-- a _${NAME}_ outside single quotes, or a *$* in _PATH_;
+- a _${NAME}_ outside single quotes, or a *$* or *~* in _PATH_, that stays text;
 - a misspelt name, or two settings that agent-browser refuses together;
 - a setting that a running browser ignores until *agent-browser close*, such as
   the idle timeout;
@@ -367,6 +378,11 @@ returns when it is connected. An open that is write-only, or read-only and
 non-blocking, starts nothing and fails with ENXIO. The directory outlives the last
 close by a minute.
 
+On the channel, a named terminal is the same shell after *pause* and *resume*;
+meanwhile its _link_ reads _reconnecting_, and input waits. A pause ends a numbered
+one, and any on the plain path, and *stop* ends all. Such a terminal is _lost_:
+remove it, and make a new one.
+
 *mkdir* does not wait for the start; _data_, _screen_ and _reply_ do. A name may
 not begin with a digit, a dot or a dash. *mkdir* and a read-write open resume a
 sleeping sandbox, also one that this mount is still pausing. *miosafs attach* gives a person a real terminal: see
@@ -391,7 +407,9 @@ _status_
 	_exit_code_, _reason_, _last_error_ (the reason and its cure, if it failed or
 	was lost), _started_at_, _cols_, _rows_, _bytes_in_, _bytes_out_,
 	_bytes_dropped_ (output that left the scrollback unread), _held_back_, _kept_
-	and _link_ (_up_, _reconnecting_ or _detached_).
+	and _link_ (_up_, _reconnecting_ or _detached_). While it runs on the channel
+	and its link is up, also _foreground_ (the name of the program that has the
+	terminal) and _in_shell_ (1 if that is the terminal's own shell, else 0).
 
 _wait_
 	Blocks until the end, then reads as the exit status or _unknown_.
@@ -411,11 +429,29 @@ _reply_
 _log_
 	The raw scrollback, at once.
 
+_modes_
+	Escape sequences that set the modes in force at the start of the scrollback:
+	the alternate screen, the mouse, the keyboard's modes, a scrolling region and
+	the like. It is empty until output has been dropped. Send it to a real terminal before _log_ or
+	_data_, as *attach* does. _screen_ and *keys* allow for it by themselves. It
+	lacks what kept work set while no mount was attached, if the guest has dropped
+	that output.
+
 _ctl_
-	*keys* _KEY_... presses keys by their names in *tmux*(1), such as _C-c_, _Up_
-	and _Enter_. *quiet* _MS_ (500) and *deadline* _MS_ (10000) tune _reply_.
-	*hangup* ends the terminal; *remove* also removes its directory. For *keep*
-	and *unkeep*, see KEPT WORK.
+	*keys* _KEY_... presses keys. A key is one character, or a name in any case:
+	_Enter_, _Esc_, _Tab_, _Space_, _Backspace_, _Del_, _Ins_, _Up_, _Down_, _Left_,
+	_Right_, _Home_, _End_, _PgUp_, _PgDn_, _F1_ to _F12_. _Ctrl+_, _Alt+_ and _Shift+_
+	may come first, also with a dash. The names of *tmux*(1) and of browsers work
+	too, such as _C-c_, _^C_, _BSpace_, _Return_ and _ArrowUp_. A character keeps its
+	case: _Alt+X_ is not _Alt+x_.
+
+	*quiet* _MS_ (500) and *deadline* _MS_ (10000) tune _reply_. *hangup* ends the
+	terminal; *remove* also removes its directory. For *keep* and *unkeep*, see KEPT
+	WORK.
+
+	*stay* makes a numbered terminal outlast its last close and a pause, as a named
+	one does: until *rmdir*, *remove* or the unmount. Once it has ended and nobody
+	has it open, its directory goes after a minute.
 
 Programs ask a terminal questions: where the cursor is, its size, status, kind,
 version and colours. While _data_ is open for reading, that reader must answer, as
@@ -436,10 +472,18 @@ rmdir exec/test
 _cmd_
 	A script of up to 64 KiB. It runs once, at the last close, with *sh* or its
 	own *#!* line, in _/workspace_, with _env_. A sleeping sandbox is
-	resumed. Its background children live on; what they print more than a second
-	after its end is dropped. Write it again to run it again; during a run that
-	gives EBUSY. The plain path needs *base64*, *dd*, *mkfifo* and *setsid*, which
-	BusyBox has too. _/workspace_ is made if it is missing.
+	resumed, and _/workspace_ is made if it is missing. Write it again to run it
+	again; during a run that gives EBUSY.
+
+	Its background children live on. What they print is passed on for up to a
+	second after its end, or for longer with *pipe*. If one still has the output
+	open then, the rest is dropped, and _status_ has _output_left_open 1_.
+
+	The plain path needs *base64*, *dd* and *setsid*, which BusyBox has too. There
+	the script is put in _/tmp_, _/var/tmp_ or _/dev/shm_. If none has room, a short
+	one still runs, from a pipe, so that it can make room; it may then have the
+	variable _MIOSAFS_RUN_, by which *kill* finds it. Input needs room in _/tmp_, and
+	so does a long script: over about 55 KiB with _env_, or 1 KiB on SOMA.
 
 _stdin_
 	Reads as empty. A run uses it if it was opened for writing since the run
@@ -470,8 +514,8 @@ _wait_
 
 _status_
 	_state_ (_idle_ before the first run), _exit_code_, _reason_, _last_error_,
-	_started_at_, _bytes_out_, _stdout_bytes_, _stderr_bytes_, _kept_, _link_ and
-	_save_error_ (see KEPT WORK).
+	_started_at_, _bytes_out_, _stdout_bytes_, _stderr_bytes_, _output_left_open_,
+	_kept_, _link_ and _save_error_ (see KEPT WORK).
 
 _ctl_
 	*timeout* _SECONDS_ (3600, at most 86400) limits each run; during a run it can
@@ -484,7 +528,11 @@ _ctl_
 
 	*pipe* makes later runs' _stdout_ and _stderr_ pipes, with no spool and no
 	cap. Each has one reader at a time, who takes the bytes, and holds the
-	command back; a second gets EBUSY. With no reader, the command waits.
+	command back; a second gets EBUSY. With no reader, the command waits. After
+	the script's end, the run goes on until its children have closed the output, or
+	have printed nothing for 3 seconds. A signal, *kill* or the *timeout* ends that
+	wait, and the status is the script's own. A script that was sent a signal gets
+	only the usual second.
 
 	*nowake* makes later runs fail with 125 if the sandbox sleeps. If a dead link
 	hid that, the run is _lost_.

@@ -2,6 +2,8 @@
 
 #include "miosafs/base/text.h"
 #include "miosafs/cli/console.h"
+#include "miosafs/cli/parting.h"
+#include "miosafs/core/vt/leave_key.h"
 #include "miosafs/core/vt/questions.h"
 
 #include <errno.h>
@@ -12,9 +14,9 @@
 
 enum {
     STATUS_FAILED = 255,
-    LEAVE_KEY = 0x1d,       /* Ctrl-] */
     END_OF_FILE_KEY = 0x04, /* Ctrl-D */
     QUIET_MS = 500,
+    REST_OF_KEY_MS = 100,
     CHUNK_SIZE = 64 * 1024,
     /* Typed input is read this far ahead, so that Ctrl-] is seen behind a paste that is stuck. */
     TYPED_INPUT_LIMIT = 4 * 1024 * 1024,
@@ -32,14 +34,17 @@ enum outcome {
 struct attachment {
     int data;
     char *directory;
-    bool is_fresh;     /* the terminal was started for this attachment, and ends with it */
+    bool is_fresh;     /* the terminal was started for this attachment */
     bool is_typed;     /* stdin is a terminal */
     bool input_ended;  /* stdin has no more */
     bool input_closed; /* the terminal takes no more */
     bool resized;      /* the size is yet to be sent */
     GByteArray *input; /* read, and not yet sent */
-    size_t old_size;   /* how much of the output still to come is from before the attachment */
-    GString *old;      /* the end of what was read of that, not yet shown */
+    size_t held;       /* how much of its end waits for the rest of a key, which may be Ctrl-] */
+    int64_t held_until;
+    struct leave_finder leave;
+    size_t old_size; /* how much of the output still to come is from before the attachment */
+    GString *old;    /* the end of what was read of that, not yet shown */
     struct fault fault;
 };
 
@@ -109,6 +114,15 @@ static enum outcome open_terminal(struct attachment *attachment, const char *pat
     return RUNNING;
 }
 
+/* Between the open of `data` and its first read, the start of the scrollback cannot move. */
+static void read_old_modes(const struct attachment *attachment) {
+    g_autofree char *path = g_build_filename(attachment->directory, "modes", NULL);
+    g_autofree char *text = NULL;
+    size_t size;
+    if (attachment->old_size > 0 && g_file_get_contents(path, &text, &size, NULL))
+        g_string_append_len(attachment->old, text, (gssize)size);
+}
+
 /* A failure is not reported: it means that the terminal is ending, and `data` will say how. */
 static void send_size(struct attachment *attachment) {
     struct terminal_size size;
@@ -129,9 +143,10 @@ static bool is_transient(int code) {
 
 static void send_input(struct attachment *attachment) {
     GByteArray *input = attachment->input;
-    if (input->len == 0)
+    size_t size = MIN(input->len - attachment->held, CHUNK_SIZE);
+    if (size == 0)
         return;
-    ssize_t sent = write(attachment->data, input->data, MIN(input->len, CHUNK_SIZE));
+    ssize_t sent = write(attachment->data, input->data, size);
     if (sent >= 0)
         g_byte_array_remove_range(input, 0, (guint)sent);
     else if (!is_transient(errno))
@@ -139,7 +154,7 @@ static void send_input(struct attachment *attachment) {
 }
 
 static enum outcome read_input(struct attachment *attachment) {
-    guint8 bytes[CHUNK_SIZE];
+    char bytes[CHUNK_SIZE];
     ssize_t count = read(STDIN_FILENO, bytes, sizeof bytes);
     if (count < 0)
         return is_transient(errno) ? RUNNING : fail(attachment, "standard input", "attach again");
@@ -147,10 +162,19 @@ static enum outcome read_input(struct attachment *attachment) {
         attachment->input_ended = true;
         return attachment->is_typed ? LEFT : RUNNING;
     }
-    const guint8 *leave = attachment->is_typed ? memchr(bytes, LEAVE_KEY, (size_t)count) : NULL;
-    g_byte_array_append(attachment->input, bytes, (guint)(leave ? leave - bytes : count));
-    if (!leave)
+    GByteArray *input = g_byte_array_append(attachment->input, (guint8 *)bytes, (guint)count);
+    size_t excess;
+    if (!attachment->is_typed)
         return RUNNING;
+    if (!leave_key_find(&attachment->leave, bytes, (size_t)count, &excess)) {
+        /* An ESC alone is most likely the key of that name, which must not lag. */
+        size_t unfinished = attachment->leave.unfinished_length;
+        attachment->held = unfinished > 1 ? MIN(unfinished, input->len) : 0;
+        attachment->held_until = g_get_monotonic_time() + REST_OF_KEY_MS * G_TIME_SPAN_MILLISECOND;
+        return RUNNING;
+    }
+    g_byte_array_set_size(input, input->len - (guint)MIN(excess, input->len));
+    attachment->held = 0;
     send_input(attachment);
     return LEFT;
 }
@@ -186,18 +210,21 @@ static enum outcome show_output(struct attachment *attachment) {
 static enum outcome relay(struct attachment *attachment) {
     guint input_limit = attachment->is_typed ? TYPED_INPUT_LIMIT : CHUNK_SIZE;
     bool reads = !attachment->input_ended && attachment->input->len < input_limit;
-    bool writes = !attachment->input_closed && (attachment->resized || attachment->input->len > 0);
+    bool writes = !attachment->input_closed &&
+                  (attachment->resized || attachment->input->len > attachment->held);
     /* One Ctrl-D would not do: it is lost if it arrives while a command runs. */
     bool ends_input = attachment->is_fresh && attachment->input_ended && !writes;
     struct pollfd events[] = {
         {.fd = attachment->data, .events = (short)(POLLIN | (writes ? POLLOUT : 0))},
         {.fd = reads ? STDIN_FILENO : -1, .events = POLLIN},
     };
-    int ready = console_poll(events, G_N_ELEMENTS(events), ends_input ? QUIET_MS : -1,
-                             &attachment->resized);
+    int timeout_ms = ends_input ? QUIET_MS : attachment->held ? REST_OF_KEY_MS : -1;
+    int ready = console_poll(events, G_N_ELEMENTS(events), timeout_ms, &attachment->resized);
     if (ready < 0)
         return errno == EINTR ? RUNNING : fail(attachment, "poll", "attach again");
-    if (ready == 0)
+    if (g_get_monotonic_time() >= attachment->held_until)
+        attachment->held = 0;
+    if (ready == 0 && ends_input)
         g_byte_array_append(attachment->input, &(guint8){END_OF_FILE_KEY}, 1);
 
     /* A resize is ordered with the input, so it too waits until there is room. */
@@ -233,20 +260,22 @@ int attach_main(const char *path) {
                                ? fail(&attachment, "standard output", "redirect it to /dev/null")
                                : open_terminal(&attachment, path);
     if (outcome == RUNNING) {
-        console_take();
+        read_old_modes(&attachment);
+        parting_prepare(attachment.directory, attachment.is_fresh);
+        console_take(parting_leave);
         while (outcome == RUNNING)
             outcome = relay(&attachment);
         console_restore();
         if (outcome != ENDED && attachment.is_typed)
             fputc('\n', stderr);
+        if (outcome != ENDED)
+            parting_leave();
     }
 
     int64_t status = 0;
     if (outcome == FAILED || (outcome == ENDED && !read_exit_status(&attachment, &status))) {
         fprintf(stderr, "miosafs: %s; %s\n", attachment.fault.cause, attachment.fault.cure);
         status = STATUS_FAILED;
-    } else if (outcome == LEFT && !attachment.is_fresh) {
-        fprintf(stderr, "miosafs: left %s running\n", attachment.directory);
     }
     if (attachment.data >= 0)
         close(attachment.data);

@@ -1,29 +1,34 @@
 #include "miosafs/cli/console.h"
 
+#include "miosafs/core/vt/modes.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
-#define ENTER_ALTERNATE_SCREEN "\033[?1049h"
-#define LEAVE_ALTERNATE_SCREEN "\033[?1049l"
-
 enum {
     STALLED_OUTPUT_MS = 200
 };
 
-static const char default_modes[] = "\033[m\033(B\017"                  /* colours, character set */
-                                    "\0337\033[r\0338"                  /* scrolling region */
-                                    "\033[?25h\033[?7h\033[4l"          /* cursor, wrap, insert */
-                                    "\033[?1l\033>\033[?2004l"          /* arrows, keypad, paste */
-                                    "\033[?1000l\033[?1002l\033[?1003l" /* mouse */
-                                    "\033[?1006l\033[?1004l";           /* mouse format, focus */
-
 /* Global, because signal handlers restore the terminal. */
 static struct termios saved_settings;
-static volatile sig_atomic_t is_raw, has_drawn, on_alternate_screen, was_resized, was_continued;
+static volatile sig_atomic_t is_raw, has_drawn, was_resized, was_continued;
 static sigset_t polling_mask;
+static void (*last_words)(void);
+
+/* A handler sends one of these, while the other may be half written. */
+static char undoings[2][MODES_TEXT_MAX];
+static volatile sig_atomic_t undoing;
+static struct modes modes;
+
+static void prepare_undoing(void) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    modes_append_undoing(&modes, text);
+    g_strlcpy(undoings[!undoing], text->str, sizeof undoings[0]);
+    undoing = !undoing;
+}
 
 /* Safe in a signal handler, and gives up on a terminal that takes no output. */
 static bool send_modes(const char *sequence) {
@@ -33,12 +38,12 @@ static bool send_modes(const char *sequence) {
 }
 
 void console_restore(void) {
+    if (has_drawn)
+        send_modes(undoings[undoing]);
+    has_drawn = false;
     if (is_raw)
         tcsetattr(STDIN_FILENO, TCSANOW, &saved_settings);
     is_raw = false;
-    if (has_drawn && (!on_alternate_screen || send_modes(LEAVE_ALTERNATE_SCREEN)))
-        send_modes(default_modes);
-    has_drawn = false;
 }
 
 static void enter_raw_mode(void) {
@@ -50,9 +55,10 @@ static void enter_raw_mode(void) {
         tcsetattr(STDIN_FILENO, TCSANOW, &raw);
     }
     if (!has_drawn && isatty(STDOUT_FILENO)) {
+        g_autoptr(GString) setting = g_string_new(NULL);
+        modes_append_setting(&modes, setting);
         has_drawn = true;
-        if (on_alternate_screen)
-            send_modes(ENTER_ALTERNATE_SCREEN);
+        send_modes(setting->str);
     }
 }
 
@@ -67,13 +73,17 @@ static void handle_signal(int number) {
         raise(SIGSTOP);
     } else {
         console_restore();
+        last_words();
         signal(number, SIG_DFL);
         raise(number);
     }
     errno = saved_errno;
 }
 
-void console_take(void) {
+void console_take(void (*before_death)(void)) {
+    last_words = before_death;
+    prepare_undoing();
+
     /* These two are let in only while polling, so that neither is noticed late. */
     sigset_t deferred;
     sigemptyset(&deferred);
@@ -118,19 +128,9 @@ bool console_size(struct terminal_size *size) {
     return window.ws_col > 0 && window.ws_row > 0;
 }
 
-/* Leaving the alternate screen when not on it moves the cursor, so it matters which is showing. */
-static void follow_screen_switches(const char *bytes, size_t size) {
-    static const char prefix[] = "\033[?1049";
-    static size_t matched; /* carried over, as a sequence may span two writes */
-    for (size_t i = 0; i < size; i++) {
-        if (!prefix[matched] && (bytes[i] == 'h' || bytes[i] == 'l'))
-            on_alternate_screen = bytes[i] == 'h';
-        matched = prefix[matched] && bytes[i] == prefix[matched] ? matched + 1 : bytes[i] == '\033';
-    }
-}
-
 bool console_write(const char *bytes, size_t size) {
-    follow_screen_switches(bytes, size);
+    if (modes_follow(&modes, bytes, size))
+        prepare_undoing();
     while (size > 0) {
         ssize_t written = write(STDOUT_FILENO, bytes, size);
         if (written >= 0) {

@@ -31,6 +31,7 @@ miosafs = executable(
     'mounting.c',
     'options.c',
     'owner.c',
+    'parting.c',
     'run.c',
     'run_directory.c',
     'run_options.c',

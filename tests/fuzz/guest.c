@@ -232,9 +232,6 @@ void fuzz_screen(const char *bytes, size_t size) {
             ascii += g_ascii_isprint(*at);
         g_assert_cmpint(ascii, <=, last.cols);
     }
-    struct cursor_mode mode = {0};
-    cursor_mode_follow(&mode, bytes, size);
-    g_assert_true(!mode.is_application || memmem(bytes, size, "\033[?1h", 5));
 }
 
 static char *transcript_of(const char *bytes, size_t size) {

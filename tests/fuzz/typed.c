@@ -1,6 +1,7 @@
 /* What users write: env, ctl, resize, key names and config.toml. */
 #include "fuzz.h"
 #include "miosafs/cli/toml.h"
+#include "miosafs/core/env/path.h"
 #include "miosafs/core/env/syntax.h"
 #include "miosafs/core/vt/keys.h"
 #include "miosafs/core/vt/size.h"
@@ -48,6 +49,14 @@ static void assert_value_survives(const char *value) {
     g_assert_cmpstr(words[0] + strlen("A="), ==, value);
 }
 
+static void assert_path_is_one_word(const char *value) {
+    g_autoptr(GString) word = g_string_new(NULL);
+    env_path_append_word(word, value);
+    g_auto(GStrv) words = NULL;
+    g_assert_true(g_shell_parse_argv(word->str, NULL, &words, NULL) && !words[1]);
+    g_assert_true(env_path_has_references(value) || g_str_equal(words[0], value));
+}
+
 /* With a BOM if asked, and with CRLF unless it has a CR of its own. */
 static GString *as_windows_saves(const char *bytes, size_t size, bool with_mark) {
     GString *text = g_string_new(with_mark ? "\uFEFF" : "");
@@ -63,6 +72,7 @@ static GString *as_windows_saves(const char *bytes, size_t size, bool with_mark)
 void fuzz_env(const char *bytes, size_t size) {
     g_autofree char *value = g_strndup(bytes, size);
     assert_value_survives(value);
+    assert_path_is_one_word(value);
 
     struct fault fault = {0}, other = {0};
     g_autofree char *shown = read_env(bytes, size, false, &fault);

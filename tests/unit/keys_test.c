@@ -23,6 +23,15 @@ Test(keys, send_what_tmux_sends) {
     expect_keys("q - ^ C é", false, "q-^Cé");
 }
 
+Test(keys, the_common_spellings_work) {
+    expect_keys("Esc ESC return Backspace Del ins pgdown", false,
+                "\033\033\r\177\033[3~\033[2~\033[6~");
+    expect_keys("ArrowUp arrowleft Ctrl+ArrowRight", true, "\033OA\033OD\033[1;5C");
+    expect_keys("Ctrl+C ctrl-c CONTROL+c ^C Ctrl+] Ctrl+-", false, "\003\003\003\003\035\037");
+    expect_keys("Alt+x Alt+X Meta-. Alt++ Ctrl+Alt+a", false, "\033x\033X\033.\033+\033\001");
+    expect_keys("Shift+Tab shift+a Ctrl+Shift+Left +", false, "\033[ZA\033[1;6D+");
+}
+
 Test(keys, application_mode_changes_only_plain_arrows) {
     expect_keys("Up Left C-Up Home", true, "\033OA\033OD\033[1;5A\033[1~");
 }
@@ -35,7 +44,8 @@ Test(keys, control_space_is_a_nul) {
 }
 
 Test(keys, an_unknown_name_sends_nothing) {
-    char *names[] = {"Entr", "", "C-", "X-a", "F13", "C-1", "C-é", "C-Enter", "S-Enter", "\xff"};
+    char *names[] = {"Entr",    "",        "C-",   "X-a",   "F13",  "C-1",   "C-é",
+                     "C-Enter", "S-Enter", "\xff", "Ctrl+", "Ctrl", "Cmd+c", "Ct+c"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autoptr(GByteArray) out = g_byte_array_new();
         struct fault fault;

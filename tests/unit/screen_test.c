@@ -126,34 +126,6 @@ Test(screen, a_stray_byte_holds_back_no_text_and_a_mark_may_come_late) {
     expect_screen("e\u0301", "e\u0301\n\n\n");
 }
 
-Test(screen, knows_the_mode_of_the_arrow_keys) {
-    static const char output[] = "\033[?1h\033=\033[?1049l\033[?1l\033[?1h\033c";
-    for (size_t size = 0; size < sizeof output; size++) {
-        bool expected = (size >= 5 && size < 20) || size == 25 || size == 26;
-        for (size_t piece = 1; piece < sizeof output; piece++) {
-            struct cursor_mode mode = {0};
-            for (size_t at = 0; at < size; at += piece)
-                cursor_mode_follow(&mode, output + at, MIN(piece, size - at));
-            cr_assert_eq(mode.is_application, expected, "%zu in pieces of %zu", size, piece);
-        }
-    }
-}
-
-Test(screen, finds_the_mode_anywhere_in_coloured_output) {
-    static const char *const changes[] = {"\033[?1h", "\033[?1l", "\033c"};
-    for (size_t kind = 0; kind < G_N_ELEMENTS(changes); kind++) {
-        for (size_t at = 0; at < 500; at++) {
-            g_autoptr(GString) output = g_string_new(NULL);
-            while (output->len < 500)
-                g_string_append(output, "\033[32m.\033[0m.");
-            g_string_insert(output, (gssize)at, changes[kind]);
-            struct cursor_mode mode = {.is_application = kind != 0};
-            cursor_mode_follow(&mode, output->str, output->len);
-            cr_assert_eq(mode.is_application, kind == 0, "change %zu at %zu", kind, at);
-        }
-    }
-}
-
 Test(screen, survives_random_bytes_and_resizes) {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     GString *noise = g_string_new(NULL);

@@ -85,6 +85,7 @@ static const char *const shells[] = {"dash", "bash", "busybox"};
 static struct {
     const char *shell;
     char *token;
+    bool is_pipe;
     GPid pid;
     struct pollfd pipes[2];
 } job;
@@ -99,7 +100,8 @@ TestSuite(wrapper_script, .init = start_guest, .fini = scratch_stop);
 
 static GPid spawn(const char *text, int *output, int *error_output) {
     g_autoptr(GString) script = g_string_new(text);
-    g_string_replace(script, "d=/tmp/", "d=$PWD/tmp/", 1);
+    g_autofree char *tmp = g_strdup_printf("in %s/tmp;", scratch);
+    g_string_replace(script, "in /tmp /var/tmp /dev/shm;", tmp, 0);
     g_string_replace(script, "cd /workspace", "cd workspace", 1);
     bool is_busybox = g_str_equal(job.shell, "busybox");
     g_autofree char *path =
@@ -121,7 +123,9 @@ static void prepare_job(const char *shell) {
 
 static void start_job(const char *script, char *const *assignments) {
     g_autoptr(GBytes) bytes = g_bytes_new(script, strlen(script));
-    g_autofree char *text = wrapper_script(job.token, bytes, assignments, 1, NULL);
+    g_autofree char *text =
+        wrapper_script(job.token, &(struct wrapper_plan){bytes, assignments, .heartbeat_sec = 1,
+                                                         .is_pipe = job.is_pipe});
     job.pid = spawn(text, &job.pipes[0].fd, &job.pipes[1].fd);
     job.pipes[0].events = job.pipes[1].events = POLLIN;
 }
@@ -172,7 +176,7 @@ Test(wrapper_script, every_byte_every_value_and_the_status_arrive) {
                   (char *[]){"V='\"$(id)` %s\\\n\x81\x88\nEND\nE\xff", "d={exit 0}", NULL});
         finish_job();
         assert_result(3, "{exit 0}'\"$(id)` %s\\\n\x81\x88\nEND\nE\xff");
-        cr_assert(g_string_equal(outputs[1], bytes), "%s", job.shell);
+        cr_assert(g_string_equal(outputs[1], bytes) && !reader.left_output_open, "%s", job.shell);
         scratch_run("[ -z \"$(ls -A tmp)\" ]");
     }
 }
@@ -204,6 +208,7 @@ Test(wrapper_script, a_background_child_outlives_it_and_may_still_write) {
         start_job("(read x <go; seq 50000 && echo alive >done) & echo a", (char *[]){NULL});
         finish_job();
         assert_result(0, "a\n");
+        cr_assert(reader.left_output_open, "%s", job.shell);
         scratch_run("cd workspace; timeout 60 sh -c 'echo >go; grep -q alive done'");
     }
 }
@@ -241,4 +246,75 @@ Test(wrapper_script, a_kill_removes_a_directory_that_has_no_process) {
         kill_job();
     }
     scratch_run("timeout 60 sh -c 'while [ -n \"$(ls -A tmp)\" ]; do sleep 0.2; done'");
+}
+
+Test(wrapper_script, with_no_directory_it_still_runs_and_can_be_killed) {
+    scratch_run("rmdir tmp");
+    for (size_t i = 0; i < G_N_ELEMENTS(shells); i++) {
+        prepare_job(shells[i]);
+        start_job("cat; printf 'a\\0b' >&2; echo $V; exit 3", (char *[]){"V=1", NULL});
+        finish_job();
+        assert_result(3, "1\n");
+        cr_assert(outputs[1]->len == 3 && memcmp(outputs[1]->str, "a\0b", 3) == 0);
+
+        prepare_job(shells[i]);
+        start_job("printf a; exec sleep 1000", (char *[]){NULL});
+        while (outputs[0]->len == 0)
+            read_more();
+        kill_job();
+        finish_job();
+        assert_result(137, "a");
+    }
+}
+
+Test(wrapper_script, a_pipe_gets_the_output_of_its_children) {
+    job.is_pipe = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(shells); i++) {
+        prepare_job(shells[i]);
+        start_job("(for i in 1 2 3 4 5 6 7 8 9; do sleep 0.4; printf $i; done) & exit 3",
+                  (char *[]){NULL});
+        finish_job();
+        assert_result(3, "123456789");
+        cr_assert(!reader.left_output_open, "%s", job.shell);
+    }
+}
+
+Test(wrapper_script, a_tool_that_fails_is_no_end_of_file) {
+    scratch_run("printf '#!/bin/sh\\nexit 1' >dash/dd; chmod +x dash/dd");
+    prepare_job("dash");
+    g_autoptr(GBytes) script = g_bytes_new_static("echo a", 6);
+    g_autofree char *text = wrapper_script(
+        job.token, &(struct wrapper_plan){script, (char *[]){NULL}, .heartbeat_sec = 1});
+    int output;
+    waitpid(spawn(text, &output, &(int){0}), NULL, 0);
+    char records[4096] = "";
+    cr_assert_gt(read(output, records, sizeof records - 1), 0);
+    cr_assert(!feed(false, records), "%s", records);
+}
+
+/* A longer one would have to be uploaded, which needs room in /tmp. */
+Test(wrapper_script, leaves_room_for_a_short_script_on_every_runtime) {
+    g_autofree char *line = g_strnfill(1000, 'x');
+    g_autoptr(GBytes) script = g_bytes_new(line, strlen(line));
+    char *assignments[] = {"AGENT_BROWSER_IDLE_TIMEOUT_MS=900000", NULL};
+    g_autofree char *text =
+        wrapper_script(TOKEN, &(struct wrapper_plan){script, assignments, 20, NULL, true});
+    cr_assert_leq(strlen(text), 4096, "%zu", strlen(text));
+}
+
+Test(wrapper_cure, each_shell_has_its_own_words) {
+    static const char *const rows[][2] = {
+        {"sh: 1: Cannot fork", "processes"},
+        {"sh: can't fork: Resource temporarily unavailable", "processes"},
+        {"sh: fork: retry: Resource temporarily unavailable", "processes"},
+        {"sh: fork: Cannot allocate memory", "memory"},
+        {"sh: 9: Pipe call failed", "descriptors"},
+        {"sh: pipe error: Too many open files", "descriptors"},
+        {"mkdir: cannot create directory '/workspace': No space left on device", "room"},
+        {"mkdir: cannot create directory '/workspace': Read-only file system", "/workspace"},
+        {"setsid is missing", "install"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        cr_assert(strstr(wrapper_cure_for(rows[i][0]), rows[i][1]), "%s", rows[i][0]);
+    cr_assert_null(wrapper_cure_for("Welcome"));
 }

@@ -5,8 +5,11 @@
 
 #include <poll.h>
 
-/* Enters raw mode. From here on, a signal that ends or suspends the process restores it first. */
-void console_take(void);
+/*
+ * Enters raw mode. From here on, a signal that ends or suspends the process restores it first. One
+ * that ends it then calls `before_death`, in its handler.
+ */
+void console_take(void (*before_death)(void));
 
 /* Undoes raw mode, and the modes that the remote programs have left on. */
 void console_restore(void);

@@ -36,7 +36,7 @@ static char *missing_of(struct check *check, const char *tools) {
 
 enum verdict try_guest_tools(struct check *check) {
     g_autofree char *needed =
-        missing_of(check, "base64 cat dd df env find head mkfifo setsid stat stty uname");
+        missing_of(check, "base64 cat dd df env find head setsid stat stty uname");
     g_autofree char *wanted = missing_of(check, "bash");
     if (*needed || *wanted)
         return find(check, *needed ? VERDICT_FAILED : VERDICT_DIFFERS, "the guest lacks%s%s",

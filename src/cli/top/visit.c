@@ -58,4 +58,6 @@ void top_visit_reap(struct top_visit *visit, struct top_fleet *fleet, int signal
     fflush(stdout);
     if (WIFEXITED(status) && WEXITSTATUS(status) == ATTACH_FAILED && *complaint)
         top_fleet_say(fleet, TOP_TROUBLE, "%s", complaint);
+    else if (*complaint)
+        top_fleet_say(fleet, TOP_TROUBLE, "The terminal runs on; %s", g_strchug(complaint));
 }

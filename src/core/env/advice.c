@@ -1,5 +1,6 @@
 #include "advice.h"
 
+#include "miosafs/core/env/path.h"
 #include "rules.h"
 
 #include <string.h>
@@ -54,9 +55,9 @@ static bool advise_on_unknown(const char *name, struct fault *note) {
 /* `value` is NULL if the variable was removed. Returns whether there is something to say. */
 static bool advise_on(const char *name, const char *value, struct fault *note) {
     static const char close_it[] = "if one is running, run `agent-browser close` in the sandbox";
-    if (value && strcmp(name, "PATH") == 0 && strchr(value, '$')) {
-        fault_set(note, 0, "write every directory, such as /usr/bin and /bin, in full",
-                  "PATH holds a $, which is not expanded");
+    if (value && strcmp(name, "PATH") == 0 && env_path_has_false_references(value)) {
+        fault_set(note, 0, "only $PATH, $HOME and ~/ are; write the rest in full",
+                  "PATH holds a $ or a ~ that is not expanded");
         return true;
     }
     const struct env_rule *rule = env_rule_find(name);
@@ -134,6 +135,8 @@ static void note_doubt(struct advice *advice, const struct env_statement *statem
     };
     if (!statement->doubt || g_strcmp0(statement->value, new_value(advice, statement->name)) != 0)
         return;
+    if (statement->doubt == ENV_DOUBT_REFERENCE && g_str_equal(statement->name, "PATH"))
+        return; /* it has a note of its own */
     struct fault note;
     fault_set(&note, 0, texts[statement->doubt].cure, "%.80s %s", statement->name,
               texts[statement->doubt].cause);

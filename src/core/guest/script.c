@@ -1,6 +1,7 @@
 #include "miosafs/core/guest/script.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/core/env/path.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ GString *script_clean(GBytes *script) {
     return clean->len > 0 ? clean : g_string_append_c(clean, '\n');
 }
 
-char **script_interpreter(const char *script) {
+static char **interpreter_of(const char *script) {
     g_autofree char *line = g_strndup(script, strcspn(script, "\n"));
     char *program = g_str_has_prefix(line, "#!") ? g_strstrip(line + 2) : NULL;
     if (!program || !*program)
@@ -27,4 +28,55 @@ char **script_interpreter(const char *script) {
     if (words[1])
         g_strchug(words[1]);
     return words;
+}
+
+static const char *path_in(char *const *assignments) {
+    return g_environ_getenv((char **)assignments, "PATH");
+}
+
+static bool needs_expanding(const char *path) {
+    return path && env_path_has_references(path);
+}
+
+static char *with_path(const char *path, const char *code) {
+    GString *text = g_string_new("export PATH=");
+    env_path_append_word(text, path);
+    g_string_append_printf(text, "; %s", code);
+    return g_string_free(text, FALSE);
+}
+
+char **script_variables(char *const *assignments) {
+    char **variables = g_strdupv((char **)assignments);
+    return needs_expanding(path_in(assignments)) ? g_environ_unsetenv(variables, "PATH")
+                                                 : variables;
+}
+
+char **script_command(const char *script, char *const *assignments) {
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_auto(GStrv) interpreter = interpreter_of(script);
+    if (needs_expanding(path_in(assignments))) {
+        g_autofree char *code = with_path(path_in(assignments), "exec \"$@\"");
+        g_strv_builder_add_many(words, "/bin/sh", "-c", code, "sh", NULL);
+    }
+    g_strv_builder_addv(words, (const char **)interpreter);
+    return g_strv_builder_end(words);
+}
+
+/*
+ * PATH is set after the login if it refers to the guest's own, or if /etc/profile would replace
+ * it, as on most systems. This code has no variables, since the user's may have the same names.
+ */
+char *script_login(char *const *assignments) {
+    static const char log_in[] = "exec \"$@\" -l";
+    const char *path = path_in(assignments);
+    GString *code = g_string_new("set -- \"$@\" \"$(" SCRIPT_WITH_TOOLS
+                                 "command -v bash || command -v sh)\"; ");
+    if (!path)
+        return g_string_free(g_string_append(code, log_in), FALSE);
+    g_autofree char *before = with_path(path, log_in), *after = with_path(path, "exec \"$0\"");
+    if (!needs_expanding(path))
+        g_string_append_printf(
+            code, "(" SCRIPT_WITH_TOOLS "grep -qs PATH= /etc/profile) || { %s; }; ", before);
+    text_append_shell_word(g_string_append(code, "exec \"$@\" -lc "), after);
+    return g_string_free(code, FALSE);
 }

@@ -43,10 +43,19 @@ size_t scrollback_lag(const struct scrollback *scrollback) {
     return scrollback->end - slowest;
 }
 
+static void announce_drop(struct scrollback *scrollback, size_t size) {
+    if (!scrollback->dropping || size == 0)
+        return;
+    size_t first = MIN(size, scrollback->capacity - scrollback->head);
+    scrollback->dropping(scrollback, scrollback->ring + scrollback->head, first);
+    scrollback->dropping(scrollback, scrollback->ring, size - first);
+}
+
 static void drop_old_bytes(struct scrollback *scrollback) {
     if (held(scrollback) <= scrollback->limit)
         return;
     uint64_t start = scrollback->end - MAX(scrollback->limit, scrollback_lag(scrollback));
+    announce_drop(scrollback, start - scrollback->start);
     scrollback->head = index_of(scrollback, start);
     scrollback->dropped += start - MIN(start, MAX(scrollback->start, scrollback->read_to));
     scrollback->start = start;
@@ -75,6 +84,7 @@ void scrollback_append(struct scrollback *scrollback, const void *bytes, size_t 
 void scrollback_skip(struct scrollback *scrollback, uint64_t size) {
     for (GList *link; (link = g_queue_pop_head_link(&scrollback->readers));)
         ((struct scrollback_reader *)link->data)->has_missed = true;
+    announce_drop(scrollback, held(scrollback));
     scrollback->end += size;
     scrollback->dropped += scrollback->end - MAX(scrollback->start, scrollback->read_to);
     scrollback->start = scrollback->end;

@@ -157,8 +157,10 @@ static uint64_t prepare_reply(struct rendering *rendering) {
 /* Any rendering of the screen answers the questions that it passes. */
 static uint64_t prepare_screen(struct rendering *rendering) {
     struct terminal *terminal = rendering->terminal;
-    if (terminal->screen.position < terminal->scrollback.start)
+    if (terminal->screen.position < terminal->scrollback.start) {
         screen_reset(&terminal->screen, terminal->scrollback.start);
+        terminal->screen.modes = terminal_old_modes(terminal);
+    }
     if (terminal->answering == rendering)
         terminal->answering = NULL;
     rendering->questions = answers_take(&terminal->answers);

@@ -23,10 +23,12 @@ struct terminal *terminal_create(struct sandbox *sandbox, const char *name) {
     terminal->name = g_strdup(name);
     session_init(&terminal->session, &kind, sandbox, name);
     terminal->numbered = g_ascii_isdigit(*name);
+    terminal->stays = !terminal->numbered;
     terminal->size = START_SIZE;
     terminal->size_history = g_array_new(FALSE, FALSE, sizeof(struct size_change));
     g_array_append_vals(terminal->size_history, &(struct size_change){0, START_SIZE}, 1);
     terminal->scrollback.limit = sandbox->account->settings.scrollback;
+    terminal->scrollback.dropping = terminal_follow_dropped;
     dialogue_init(&terminal->dialogue);
     return terminal;
 }
@@ -60,6 +62,17 @@ void terminal_report(struct terminal *terminal, const char *file, const struct f
 
 static bool takes_input(const struct terminal *terminal, struct fault *fault);
 
+static void on_lingered(void *context) {
+    terminal_remove(context);
+}
+
+/* A numbered one's directory goes a while after it has both ended and been closed. */
+static void linger(struct terminal *terminal) {
+    if (terminal->numbered && terminal->listed && terminal->opens == 0 &&
+        session_has_ended(&terminal->session) && !timer_is_running(&terminal->linger_timer))
+        timer_start(&terminal->linger_timer, LINGER_MS, on_lingered, terminal);
+}
+
 static void end(struct terminal *terminal, enum session_state state, const struct fault *reason) {
     if (session_has_ended(&terminal->session))
         return;
@@ -72,6 +85,7 @@ static void end(struct terminal *terminal, enum session_state state, const struc
     struct fault refusal;
     takes_input(terminal, &refusal);
     waitlist_wake(&terminal->drained, &refusal);
+    linger(terminal);
     terminal_unref(terminal);
 }
 
@@ -116,6 +130,12 @@ static void update_flow(struct terminal *terminal) {
         session_end_attaching(&terminal->session, NULL);
 }
 
+/* One that has yet to start is better launched anew, which wakes the sandbox. */
+static void follow_stay(struct terminal *terminal) {
+    if (terminal->session.state == SESSION_RUNNING && terminal->session.job)
+        terminal->session.job->outlasts_pause = terminal->stays;
+}
+
 static void on_started(void *context) {
     struct terminal *terminal = terminal_of(context);
     answers_renew(&terminal->answers, false, clock_ms());
@@ -123,6 +143,7 @@ static void on_started(void *context) {
         SESSION_STARTING) { /* it has been attached, and what it printed before is no reply */
         if (terminal->dialogue.inputs == 0)
             terminal->dialogue.start = terminal->dialogue.shown = terminal->scrollback.end;
+        follow_stay(terminal);
         session_end_attaching(&terminal->session, NULL);
         return;
     }
@@ -134,6 +155,7 @@ static void on_started(void *context) {
     sandbox_expire_files(terminal->sandbox);
     terminal->dialogue.active_at = clock_ms();
     session_enter(&terminal->session, SESSION_RUNNING, NULL);
+    follow_stay(terminal);
 }
 
 static void wake_readers(void *context) {
@@ -160,7 +182,6 @@ static void on_output(void *context, bool is_stderr G_GNUC_UNUSED, const void *b
     struct terminal *terminal = terminal_of(context);
     sandbox_note_output(terminal->sandbox);
     scrollback_append(&terminal->scrollback, bytes, size);
-    cursor_mode_follow(&terminal->cursor_mode, bytes, size);
     terminal->dialogue.active_at = clock_ms();
     if (!session_needs_attaching(&terminal->session)) /* nobody waits for those answers now */
         follow_questions(terminal, bytes, size);
@@ -201,8 +222,29 @@ static void on_described(void *context, const struct guest_description *descript
 static void on_skipped(void *context, uint64_t size) {
     struct terminal *terminal = terminal_of(context);
     scrollback_skip(&terminal->scrollback, size);
+    modes_skip(&terminal->old_modes, size);
     update_flow(terminal);
     wake_readers(terminal);
+}
+
+static void on_foreground(void *context, const char *name, bool is_shell) {
+    struct terminal *terminal = terminal_of(context);
+    g_strlcpy(terminal->foreground.name, name, sizeof terminal->foreground.name);
+    terminal->foreground.is_shell = is_shell;
+}
+
+/* The reason is given for as long as the directory lasts, so it must hold after a resume too. */
+static void lose_for_good(struct terminal *terminal, const struct fault *fault) {
+    struct fault reason = *fault;
+    if (fault->code == EHOSTDOWN)
+        g_strlcpy(reason.cause,
+                  "the terminal ended when the sandbox stopped running: it was told to, its "
+                  "timeout passed, or it failed",
+                  sizeof reason.cause);
+    if (fault->code != ENOENT) /* its sandbox is gone */
+        g_strlcpy(reason.cure, "remove it and make a new one", sizeof reason.cure);
+    terminal_report(terminal, "", &reason);
+    end(terminal, SESSION_LOST, &reason);
 }
 
 static void on_ended(void *context, const struct guest_end *how) {
@@ -212,6 +254,8 @@ static void on_ended(void *context, const struct guest_end *how) {
         return;
     if (how->never_started) {
         fail(&terminal->session, how->fault);
+    } else if (how->fault && how->fate == FATE_ENDED) {
+        lose_for_good(terminal, how->fault);
     } else if (how->fault) {
         terminal_report(terminal, "", how->fault);
         end(terminal, SESSION_LOST, how->fault);
@@ -232,7 +276,7 @@ static void launch(struct session *session, const struct guest_start *start) {
 
 static const struct session_kind kind = {
     true,
-    {on_started, on_output, on_sent, on_ended, on_described, .skipped = on_skipped},
+    {on_started, on_output, on_sent, on_ended, on_described, on_skipped, on_foreground},
     launch,
     fail};
 
@@ -250,8 +294,14 @@ void terminal_attach(struct terminal *terminal, struct scrollback_reader *reader
         scrollback_attach(&terminal->scrollback, reader);
 }
 
-static void on_lingered(void *context) {
-    terminal_remove(context);
+bool terminal_stay(struct terminal *terminal, struct fault *fault) {
+    if (!terminal->numbered)
+        return true;
+    if (!session_is_under_way(&terminal->session))
+        return takes_input(terminal, fault);
+    terminal->stays = true;
+    follow_stay(terminal);
+    return true;
 }
 
 void terminal_detach(struct terminal *terminal, struct scrollback_reader *reader) {
@@ -261,14 +311,14 @@ void terminal_detach(struct terminal *terminal, struct scrollback_reader *reader
     }
     if (--terminal->opens > 0 || !terminal->numbered || !terminal->listed)
         return;
-    if (terminal->session.state == SESSION_STARTING) {
+    if (terminal->session.state == SESSION_STARTING && !terminal->stays) {
         /* The open was interrupted, and shells then try the same path again. */
         remove_directory(terminal, true);
         return;
     }
-    terminal_hang_up(terminal);
-    if (!timer_is_running(&terminal->linger_timer))
-        timer_start(&terminal->linger_timer, LINGER_MS, on_lingered, terminal);
+    if (!terminal->stays)
+        terminal_hang_up(terminal);
+    linger(terminal);
 }
 
 void terminal_advance(struct terminal *terminal, struct scrollback_reader *reader, size_t size) {
@@ -338,6 +388,13 @@ bool terminal_resize(struct terminal *terminal, struct terminal_size size, struc
     return true;
 }
 
+/* Behind a broken link, what was last heard may be long out of date. */
+static bool knows_foreground(const struct terminal *terminal) {
+    const struct guest_job *job = terminal->session.job;
+    return *terminal->foreground.name && terminal->session.state == SESSION_RUNNING && job &&
+           job->ops->keeping->is_linked(job);
+}
+
 GBytes *terminal_status_text(const struct terminal *terminal) {
     GString *out = g_string_new(NULL);
     session_append_status(&terminal->session, out);
@@ -349,5 +406,9 @@ GBytes *terminal_status_text(const struct terminal *terminal) {
     text_append_field(out, "bytes_out", "%" G_GUINT64_FORMAT, terminal->scrollback.end);
     text_append_field(out, "bytes_dropped", "%" G_GUINT64_FORMAT, terminal->scrollback.dropped);
     text_append_field(out, "held_back", "%d", terminal->held_back);
+    if (knows_foreground(terminal)) {
+        text_append_field(out, "foreground", "%s", terminal->foreground.name);
+        text_append_field(out, "in_shell", "%d", terminal->foreground.is_shell);
+    }
     return g_string_free_to_bytes(out);
 }

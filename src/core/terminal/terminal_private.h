@@ -1,4 +1,4 @@
-/* Between terminal.c (a live one), terminals.c (the directory) and rendering.c. */
+/* Between terminal.c (a live one), terminals.c (the directory), rendering.c and old_modes.c. */
 #pragma once
 
 #include "miosafs/core/terminal/terminal.h"
@@ -10,6 +10,12 @@ void terminal_answer(struct terminal *terminal, const GString *answers);
 
 /* Has the questions that are due answered, which takes a rendering of the screen. */
 void terminal_answer_questions(struct terminal *terminal);
+
+/* The scrollback's `dropping`. */
+void terminal_follow_dropped(struct scrollback *scrollback, const char *bytes, size_t size);
+
+/* Those in force where the scrollback begins. */
+struct modes terminal_old_modes(const struct terminal *terminal);
 
 bool terminals_enlist(struct terminal *terminal, struct fault *fault);
 

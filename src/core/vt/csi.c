@@ -1,58 +1,73 @@
 #include "miosafs/core/vt/csi.h"
 
 #include <glib.h>
+#include <string.h>
 
 enum {
-    LENGTH_MAX = 64,
     NUMBER_MAX = 65535
 };
 
-static GRegex *compiled(GRegex **once, const char *pattern) {
-    if (g_once_init_enter(once))
-        g_once_init_leave(once, g_regex_new(pattern, G_REGEX_RAW, 0, NULL));
-    return *once;
+/* Past the bytes from `low` to `high`. */
+static const char *skip_range(const char *at, const char *end, char low, char high) {
+    while (at < end && *at >= low && *at <= high)
+        at++;
+    return at;
 }
 
-/* NULL if the group is empty. */
-static const char *group(const GMatchInfo *match, int number) {
-    int start, end;
-    bool is_there = g_match_info_fetch_pos(match, number, &start, &end) && start < end;
-    return is_there ? g_match_info_get_string(match) + start : NULL;
+/* These need no end, as a sequence's final byte follows its numbers. */
+static bool is_in_numbers(char byte) {
+    return byte >= '0' && byte <= ';';
 }
 
-static unsigned number_at(const char *digits) {
+unsigned csi_count(const struct csi *csi) {
+    unsigned count = 1;
+    for (const char *at = csi->numbers; is_in_numbers(*at); at++)
+        count += *at == ';';
+    return count;
+}
+
+unsigned csi_number(const struct csi *csi, unsigned index, unsigned part) {
+    const char *at = csi->numbers;
+    for (; index > 0 && is_in_numbers(*at); at++)
+        index -= *at == ';';
+    for (; part > 0 && is_in_numbers(*at) && *at != ';'; at++)
+        part -= *at == ':';
     unsigned number = 0;
-    for (; digits && g_ascii_isdigit(*digits) && number < NUMBER_MAX; digits++)
-        number = number * 10 + (unsigned)g_ascii_digit_value(*digits);
+    for (; *at >= '0' && *at <= '9' && number < NUMBER_MAX; at++)
+        number = number * 10 + (unsigned)(*at - '0');
     return MIN(number, NUMBER_MAX);
 }
 
 bool csi_read(const char *text, size_t size, struct csi *csi) {
-    static GRegex *once;
-    GRegex *form = compiled(&once, "\\A\\e\\[([<-?]?)([0-9]*+);?+([0-9]*+)[0-;]*+([ -/]*)([@-~])");
-    g_autoptr(GMatchInfo) match = NULL;
-    if (!g_regex_match_full(form, text, (gssize)MIN(size, LENGTH_MAX), 0, 0, &match, NULL))
+    if (size < 3 || text[0] != '\033' || text[1] != '[')
         return false;
-    const char *prefix = group(match, 1), *final = group(match, 5);
+    const char *end = text + MIN(size, CSI_LENGTH_MAX);
+    const char *numbers = skip_range(text + 2, text + 3, '<', '?');
+    const char *intermediates = skip_range(numbers, end, '0', ';');
+    const char *final = skip_range(intermediates, end, ' ', '/');
+    if (final == end || *final < '@' || *final > '~')
+        return false;
     *csi = (struct csi){
         .length = (size_t)(final - text) + 1,
-        .prefix = (char)(prefix ? *prefix : 0),
+        .prefix = (char)(numbers > text + 2 ? text[2] : 0),
         .final = *final,
-        .has_intermediates = group(match, 4),
-        .first = number_at(group(match, 2)),
-        .second = number_at(group(match, 3)),
+        .intermediate = (char)(final > intermediates ? *intermediates : 0),
+        .numbers = numbers,
     };
+    csi->first = csi_number(csi, 0, 0);
+    csi->second = csi_number(csi, 1, 0);
     return true;
 }
 
 size_t csi_unfinished_length(const char *text, size_t size) {
-    static GRegex *once;
-    size_t window = MIN(size, LENGTH_MAX - 1);
-    g_autoptr(GMatchInfo) match = NULL;
-    return g_regex_match_full(compiled(&once, "\\e(\\[[ -?]*)?\\z"), text + size - window,
-                              (gssize)window, 0, 0, &match, NULL)
-               ? (size_t)(text + size - group(match, 0))
-               : 0;
+    size_t window = MIN(size, CSI_LENGTH_MAX - 1);
+    const char *escape = window ? memrchr(text + size - window, '\033', window) : NULL;
+    if (!escape)
+        return 0;
+    const char *end = text + size;
+    bool may_go_on =
+        escape + 1 == end || (escape[1] == '[' && skip_range(escape + 2, end, ' ', '?') == end);
+    return may_go_on ? (size_t)(end - escape) : 0;
 }
 
 void csi_move_to_column(struct tsm_screen *screen, unsigned x) {
@@ -129,12 +144,12 @@ static bool apply_plain(const struct csi *csi, struct tsm_screen *screen, struct
 
 bool csi_apply(const struct csi *csi, struct tsm_screen *screen, struct tsm_vte *vte,
                int page_top) {
-    if (!csi->prefix && !csi->has_intermediates)
+    if (!csi->prefix && !csi->intermediate)
         return (page_top >= 0 && apply_to_page(csi, screen, (unsigned)page_top)) ||
                apply_plain(csi, screen, vte);
 
     /* libtsm goes by the last letter alone: it would take many a question for a scroll or reset. */
-    if (csi->has_intermediates || csi->prefix != '?' || !strchr("hlJK", csi->final))
+    if (csi->intermediate || csi->prefix != '?' || !strchr("hlJK", csi->final))
         return true;
     /* Leaving the alternate screen when not on it would erase the text, or go back to its top. */
     if (csi->final == 'l' && (csi->first == 1047 || csi->first == 1049) && !csi->second)

@@ -205,7 +205,7 @@ static struct emulator_step repeat_character(struct emulator *emulator) {
 
 static struct emulator_step feed_csi(struct emulator *emulator, const char *text, struct csi csi) {
     tsm_vte_input(emulator->vte, "\033\\", 2); /* like any ESC, it ends an unfinished sequence */
-    bool is_plain = !csi.prefix && !csi.has_intermediates;
+    bool is_plain = !csi.prefix && !csi.intermediate;
     if (is_plain && csi.final == 'b') {
         emulator->repeat = csi;
         emulator->repeat.first = MAX(csi.first, 1);

@@ -35,17 +35,53 @@ static const struct function_key {
     {"F12", "[24~", 24, '~'},
 };
 
+/* What keyboards, browsers and other tools call the keys above. */
+static const struct key_alias {
+    const char *spelling, *name;
+} aliases[] = {
+    {"Esc", "Escape"},         {"Return", "Enter"},     {"Ret", "Enter"},
+    {"CR", "Enter"},           {"Backspace", "BSpace"}, {"BS", "BSpace"},
+    {"BackTab", "BTab"},       {"Spacebar", "Space"},   {"SPC", "Space"},
+    {"Del", "Delete"},         {"Ins", "Insert"},       {"PgDown", "PageDown"},
+    {"ArrowUp", "Up"},         {"ArrowDown", "Down"},   {"ArrowLeft", "Left"},
+    {"ArrowRight", "Right"},   {"UpArrow", "Up"},       {"DownArrow", "Down"},
+    {"LeftArrow", "Left"},     {"RightArrow", "Right"}, {"Page_Up", "PageUp"},
+    {"Page_Down", "PageDown"},
+};
+
+static const struct modifier {
+    const char *name;
+    int bit;
+} known_modifiers[] = {
+    {"C", CONTROL}, {"Ctrl", CONTROL}, {"Ctl", CONTROL}, {"Control", CONTROL}, {"M", META},
+    {"Meta", META}, {"Alt", META},     {"Option", META}, {"S", SHIFT},         {"Shift", SHIFT},
+};
+
+/* The one that `name` begins with, if a - or a + and a key follow it. */
+static const struct modifier *modifier_at(const char *name) {
+    size_t length = strcspn(name, "-+");
+    for (size_t i = 0; name[length] && name[length + 1] && i < G_N_ELEMENTS(known_modifiers); i++) {
+        const char *known = known_modifiers[i].name;
+        if (strlen(known) == length && g_ascii_strncasecmp(name, known, length) == 0)
+            return &known_modifiers[i];
+    }
+    return NULL;
+}
+
 static const char *skip_modifiers(const char *name, int *modifiers) {
     if (name[0] == '^' && name[1]) {
         *modifiers |= CONTROL;
         name++;
     }
-    for (; name[0] && name[1] == '-' && name[2]; name += 2) {
-        char prefix = g_ascii_toupper(name[0]);
-        int modifier = prefix == 'C' ? CONTROL : prefix == 'M' ? META : prefix == 'S' ? SHIFT : 0;
-        if (!modifier)
-            break;
-        *modifiers |= modifier;
+    for (const struct modifier *found; (found = modifier_at(name)); name += strlen(found->name) + 1)
+        *modifiers |= found->bit;
+    return name;
+}
+
+static const char *usual_name(const char *name) {
+    for (size_t i = 0; i < G_N_ELEMENTS(aliases); i++) {
+        if (g_ascii_strcasecmp(name, aliases[i].spelling) == 0)
+            return aliases[i].name;
     }
     return name;
 }
@@ -101,7 +137,7 @@ static bool append_text_key(const char *text, int modifiers, GString *out) {
 
 static bool append_key(const char *name, bool application_cursor, GString *out) {
     int modifiers = 0;
-    name = skip_modifiers(name, &modifiers);
+    name = usual_name(skip_modifiers(name, &modifiers));
     for (size_t i = 0; i < G_N_ELEMENTS(function_keys); i++) {
         if (g_ascii_strcasecmp(name, function_keys[i].name) == 0) {
             append_function_key(&function_keys[i], modifiers, application_cursor, out);
@@ -122,8 +158,8 @@ bool keys_encode(char *const *names, bool application_cursor, GByteArray *out,
     for (; *names; names++) {
         if (!append_key(*names, application_cursor, bytes))
             return fault_set(fault, EINVAL,
-                             "use one character or a name such as Enter, Escape, Tab, BSpace, Up, "
-                             "PageDown, F1, C-c or M-x; write text to data",
+                             "use one character or a name such as Enter, Esc, Tab, Backspace, Up, "
+                             "PageDown, F1, Ctrl+C or Alt+x; write text to data",
                              "\"%.40s\" is not a key that a terminal can send", *names);
     }
     g_byte_array_append(out, (const guint8 *)bytes->str, (guint)bytes->len);

@@ -2,7 +2,6 @@
 
 #include "miosafs/core/vt/emulator.h"
 
-#define CHANGE_BLOCK 128
 #define SEQUENCE_MAX 32
 #define KEPT_COLS_MAX 400
 #define KEPT_ROWS_MAX 150
@@ -23,11 +22,16 @@ static bool feed(struct emulator *emulator, const char *bytes, size_t size, stru
     return true;
 }
 
-/* Output whose start is lost may begin inside a sequence, and on the alternate screen. */
-static size_t skip_cut(struct emulator *emulator, const char *bytes, size_t size) {
+/* Output whose start is lost may begin inside a sequence. After a gap, `modes` may lack some. */
+static size_t skip_cut(const struct screen *screen, const char *bytes, size_t size) {
     static const char enter[] = "\033[?1049h", leave[] = "\033[?1049l";
+    struct emulator *emulator = screen->emulator;
+    g_autoptr(GString) setting = g_string_new(NULL);
+    modes_append_setting(&screen->modes, setting);
+    feed(emulator, setting->str, setting->len, &(struct fault){0});
     const char *change = memmem(bytes, size, leave, strlen(leave) - 1);
-    if (change && output_starts_with(change, size - (size_t)(change - bytes), leave))
+    if (!screen->modes.alternate && change &&
+        output_starts_with(change, size - (size_t)(change - bytes), leave))
         feed(emulator, enter, strlen(enter), &(struct fault){0});
     for (size_t at = 0; at < MIN(size, SEQUENCE_MAX); at++) {
         if (g_ascii_iscntrl(bytes[at]))
@@ -76,7 +80,7 @@ static bool replay_all(struct replay *replay, size_t size, const struct size_cha
     if (!screen->emulator) {
         screen->emulator = emulator_create(sizes[0].size);
         if (screen->position > 0 && size > 0)
-            replay->done = skip_cut(screen->emulator, replay->bytes, size);
+            replay->done = skip_cut(screen, replay->bytes, size);
     }
     emulator_renew_deadline(screen->emulator);
     for (size_t i = 0; i < size_count; i++) {
@@ -123,35 +127,4 @@ GBytes *screen_answer(struct screen *screen, GBytes *output, const struct size_c
             screen_reset(screen, 0);
     }
     return g_string_free_to_bytes(text);
-}
-
-/* Coloured output is full of other escapes. A fixed count lets the compiler use vectors. */
-static bool may_change(const char bytes[CHANGE_BLOCK + 2]) {
-    uint8_t found = 0;
-    for (size_t i = 0; i < CHANGE_BLOCK; i++)
-        found |= (bytes[i] == '\033') & ((bytes[i + 1] == 'c') | (bytes[i + 2] == '?'));
-    return found;
-}
-
-static void take_last_change(struct cursor_mode *mode, const char *bytes, size_t size) {
-    for (size_t end = size, start; end > 0; end = start) {
-        start = end - MIN(end, CHANGE_BLOCK);
-        if (end >= CHANGE_BLOCK && end + 2 <= size && !may_change(bytes + start))
-            continue;
-        for (const char *escape; (escape = memrchr(bytes + start, '\033', end - start));) {
-            end = (size_t)(escape - bytes);
-            bool sets = output_starts_with(escape, size - end, "\033[?1h");
-            if (sets || output_starts_with(escape, size - end, "\033[?1l") ||
-                output_starts_with(escape, size - end, "\033c")) {
-                mode->is_application = sets;
-                return;
-            }
-        }
-    }
-}
-
-void cursor_mode_follow(struct cursor_mode *mode, const char *output, size_t size) {
-    char seam[2 * sizeof mode->tail];
-    take_last_change(mode, seam, output_join(mode->tail, sizeof mode->tail, output, size, seam));
-    take_last_change(mode, output, size);
 }

@@ -18,7 +18,7 @@ static bool check_keys(const struct place *place G_GNUC_UNUSED, struct order *or
 
 static void send_keys(const struct place *place, const struct order *order, struct waiter *waiter) {
     g_autoptr(GByteArray) input = g_byte_array_new();
-    bool application_cursor = place->terminal->cursor_mode.is_application;
+    bool application_cursor = terminal_has_application_cursor(place->terminal);
     struct fault fault;
     bool sent = keys_encode(order->arguments, application_cursor, input, &fault) &&
                 terminal_write(place->terminal, input->data, input->len, &fault);
@@ -46,6 +46,12 @@ static void keep(const struct place *place, const struct order *order, struct wa
     session_keep(&place->terminal->session, g_str_equal(order->verb->name, "keep"), waiter);
 }
 
+static void stay(const struct place *place, const struct order *order G_GNUC_UNUSED,
+                 struct waiter *waiter) {
+    struct fault fault;
+    waiter->wake(waiter, terminal_stay(place->terminal, &fault) ? NULL : &fault);
+}
+
 static void remove_terminal(const struct place *place) {
     terminal_remove(place->terminal);
 }
@@ -57,13 +63,14 @@ static void run_remove(const struct place *place, const struct order *order G_GN
 }
 
 const struct verb terminal_verbs[] = {
-    {"keys", "KEY…", "press keys, by tmux's names: keys C-c Up Enter", 1, .takes_more = true,
+    {"keys", "KEY…", "press keys, by their names: keys Ctrl+C Up Enter", 1, .takes_more = true,
      .takes_hash = true, .check = check_keys, .attaches = true, .run = send_keys},
     {"quiet", "MS", "the silence that ends a reply (at first 500)", 1, .max = DEADLINE_MAX_MS,
      .run = set_quiet},
     {"deadline", "MS", "the longest that a reply waits (at first 10000)", 1, .max = DEADLINE_MAX_MS,
      .run = set_deadline},
     {"hangup", NULL, "end the terminal, and keep its files", .run = hang_up},
+    {"stay", NULL, "let a numbered terminal outlast its last close", .run = stay},
     {"keep", NULL, "let it outlive the mount", .check = check_named, .attaches = true,
      .awaits_start = ctl_always, .run = keep},
     {"unkeep", NULL, "undo that", .attaches = true, .awaits_start = ctl_always, .run = keep},
@@ -87,6 +94,10 @@ static GBytes *log_text(const struct place *place) {
     return scrollback_copy(&place->terminal->scrollback, 0);
 }
 
+static GBytes *modes_text(const struct place *place) {
+    return terminal_modes_text(place->terminal);
+}
+
 const struct directory terminal_directory = {
     .entries =
         (const struct entry[]){
@@ -98,6 +109,7 @@ const struct directory terminal_directory = {
             {.name = "screen", .fetch = fetch_screen},
             {.name = "reply", .fetch = fetch_reply},
             {.name = "log", .text = log_text, .size = scrollback_size},
+            {.name = "modes", .text = modes_text},
             {0},
         },
     .remove = remove_terminal,

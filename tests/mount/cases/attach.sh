@@ -10,19 +10,28 @@ enter() {
     window send-keys Enter
 }
 
+# shows PATTERN...
 shows() {
-    eventually has "$1" window capture-pane -p
+    local pattern
+    for pattern; do
+        eventually has "$pattern" window capture-pane -p
+    done
 }
 
 settings() {
     stty -g -F "$(window display-message -p '#{pane_tty}')"
 }
 
-# attach_in_window PATH: the outer shell is dash, as bash would repair the terminal itself.
-attach_in_window() {
+# The outer shell is dash, as bash would repair the terminal itself.
+open_window() {
     window new-session -d -x 100 -y 20 'PS1=outer: dash -i'
     shows '^outer:'
     COOKED=$(settings)
+}
+
+# attach_in_window PATH
+attach_in_window() {
+    open_window
     enter "miosafs attach $1; echo \"status \$?\""
     eventually differs "$COOKED" settings
     ATTACH=$(pgrep -f '^miosafs attach')
@@ -70,13 +79,113 @@ test_passes_ctrl_c_and_returns_the_status() {
     expect_restored 30
 }
 
-test_restores_the_terminal_on_sigterm() {
-    mount_fake
+# attach_to_a_program: in a fresh terminal, whose directory is PTY.
+attach_to_a_program() {
     attach_in_window "$BOX"
+    PTY=$(echo "$BOX"/pty/[0-9]*)
     start_full_screen_program
+    eventually pgrep -fx 'sleep 600'
+    if on_channel; then
+        eventually is sleep field "$PTY/status" foreground
+    fi
+}
+
+# The same shell answers once its program is interrupted.
+runs_on() {
+    eventually refute pgrep -f '^miosafs attach'
+    put "$PTY/ctl" 'keys Ctrl+C'
+    eventually refute pgrep -fx 'sleep 600'
+    put "$PTY/data" 'exit 9'
+    is 9 cat "$PTY/wait"
+}
+
+test_restores_the_terminal_on_sigterm_and_keeps_its_program() {
+    mount_fake
+    attach_to_a_program
     kill -TERM "$ATTACH"
     expect_restored 143
+    runs_on
+}
+
+test_a_closed_window_keeps_its_program() {
+    mount_fake
+    attach_to_a_program
+    window kill-server
+    runs_on
+}
+
+leaves_a_program_and_comes_back() {
+    attach_to_a_program
+    window send-keys C-]
+    shows "to come back: miosafs attach $PTY\$" "to end it: +rmdir $PTY\$" 'status 0$'
+    is 0100 modes
+    enter "miosafs attach $PTY; echo \"status \$?\""
+    eventually is 1011 modes
+    rmdir "$PTY"
+    expect_restored 255
+    eventually refute pgrep -fx 'sleep 600'
+}
+
+test_leaving_a_program_keeps_the_terminal() {
+    mount_fake
+    leaves_a_program_and_comes_back
+}
+
+test_leaving_a_program_keeps_the_terminal_on_local() {
+    mount_local
+    leaves_a_program_and_comes_back
+}
+
+# ways: channel
+test_leaving_the_shell_ends_a_fresh_terminal() {
+    mount_fake
+    attach_in_window "$BOX"
+    eventually is 1 field "$BOX"/pty/[0-9]*/status in_shell
+    window send-keys C-]
+    shows 'status 0$'
+    lacks 'come back' window capture-pane -p
+    expect_restored 0
     eventually no_shell_left
+}
+
+# tmux has no kitty keyboard, so the case sends the key's bytes, and records what the window gets.
+test_leaves_by_the_kitty_key_and_undoes_that_mode() {
+    mount_fake
+    named_terminal work
+    attach_in_window "$PTY"
+    window pipe-pane "cat >$WORK/sent"
+    enter 'stty raw -echo; printf "\033[>1u\033[?1049h\033[>31u\033[>4;2m\033[5 q"; cat >typed'
+    eventually is 1100 modes
+    window send-keys -l $'a\e[200~\x1d\e[201~\e[93;5:3u\e[A\e[93;69:1u'
+    eventually has $'\e\\[<1u\e\\[\\?1049l\e\\[<1u.*\e\\[>4m\e\\[0 q' cat sent
+    expect_restored 0
+    eventually is $'a\e[200~\x1d\e[201~\e[93;5:3u\e[A' cat "$(guest_file /workspace/typed)"
+}
+
+test_sets_the_modes_that_have_left_the_scrollback() {
+    mount_fake scrollback=64K
+    named_terminal work
+    put "$PTY/data" 'printf "\033[?1049h\033[?25l\033[?1;1000h"; seq 30000; sleep 600'
+    eventually has '^30000' cat "$PTY/log"
+    lacks 1049h cat "$PTY/log"
+    open_window
+    enter "miosafs attach $PTY; echo \"status \$?\""
+    shows '^30000$'
+    is 1011 modes
+    window send-keys C-]
+    expect_restored 0
+}
+
+test_the_start_of_a_key_is_passed_on_and_still_counts() {
+    mount_fake
+    named_terminal work
+    attach_in_window "$PTY"
+    enter 'stty raw -echo; exec cat >typed'
+    eventually test -e "$(guest_file /workspace/typed)"
+    window send-keys -l $'\e[27;5'
+    eventually is $'\e[27;5' cat "$(guest_file /workspace/typed)"
+    window send-keys -l ';93~'
+    expect_restored 0
 }
 
 test_restores_the_terminal_while_suspended() {
@@ -88,7 +197,7 @@ test_restores_the_terminal_while_suspended() {
     is "$COOKED" settings
     eventually is 0100 modes
     enter 'fg; echo "status $?"'
-    eventually differs "$COOKED" settings
+    eventually is 1011 modes
     window send-keys C-]
     expect_restored 0
 }

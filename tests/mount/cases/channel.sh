@@ -312,14 +312,14 @@ test_a_running_command_keeps_its_sandbox_awake_and_no_longer() {
     never_woken
 }
 
-test_a_pause_ends_terminals_and_not_commands() {
+test_a_pause_ends_numbered_terminals_and_not_commands() {
     mount_checked
     fake set pause=frozen
-    named_terminal work
+    open_terminal
     start_command job "$AWAIT await go; echo finished"
     eventually is_running "$JOB"
     put "$BOX/ctl" pause
-    expect_errno ECONNRESET cat "$PTY/data" >/dev/null
+    expect_errno ECONNRESET cat <&3 >/dev/null
     eventually is reconnecting field "$JOB/status" link
     never_woken
     fake change demo state=running

@@ -28,7 +28,7 @@ test_runs_on_local() {
     mount_local
     # Neither the wrapper nor a past command's heartbeat is there for `pkill -f` to hit.
     append "$BOX/env" BROWSER=/usr/bin/chromium
-    expect_status 1 in_guest 'pgrep -af "chromium|mkfifo"'
+    expect_status 1 in_guest 'pgrep -af "chromium|base64 dd"'
     expect_status 1 in_guest 'pgrep -fx "sleep 20" | tail -n +2 | grep .'
     runs_as_promised
 }
@@ -45,8 +45,6 @@ test_runs_whatever_path_env_sets() {
     put "$BOX/env" PATH=/nowhere
     is /nowhere in_guest 'echo $PATH'
     is '/nowhere read' in_terminal 'echo $PATH $PROFILE'
-    put "$BOX/env" 'PATH=/opt/bin:$PATH'
-    eventually noted 'PATH .* not expanded'
 }
 
 test_a_shebang_chooses_the_program() {

@@ -105,6 +105,13 @@ test_an_unterminated_line_is_checked_at_close() {
     done
 }
 
+test_a_shell_ignores_an_open_quote_so_errors_has_it() {
+    mount_fake
+    append "$BOX/env" 'A="x'
+    noted 'env: line 1: a quote is never closed'
+    is $DEFAULT cat "$BOX/env"
+}
+
 test_holds_64_kib_and_no_more() {
     mount_fake
     put "$BOX/env" "A=$(printf %060000d 0)"

@@ -147,3 +147,30 @@ test_outlasts_the_scrollback() {
     prints $'\e[?1049h'"$ticks$ticks"$'\e[?1049l\rback'
     is back visible cat "$PTY/screen"
 }
+
+# ways: channel plain
+test_modes_outlast_the_scrollback() {
+    mount_fake scrollback=64K
+    named_terminal work
+    put "$PTY/data" 'stty -echo; printf "\033[?1h\033[1;5r"; seq 30000; head -n 1 | od -An -c'
+    eventually has '^30000' cat "$PTY/log"
+    is $'\e7\e[1;5r\e8\e[?1h' cat "$PTY/modes"
+    has '^30000$' sed -n 4p "$PTY/screen"
+    put "$PTY/ctl" 'keys ArrowUp Return'
+    eventually has '033 +O +A' cat "$PTY/log"
+}
+
+# ways: channel plain
+test_a_region_ends_with_a_resize_and_is_never_the_whole_screen() {
+    mount_fake scrollback=64K
+    named_terminal work
+    put "$PTY/data" 'printf "\033[1;30r"; seq 30000; read; printf "\033[2;9r"; seq 30001; cat'
+    eventually has '^30000' cat "$PTY/log"
+    is '' cat "$PTY/modes"
+    put "$PTY/data" ''
+    eventually has '^30001' cat "$PTY/log"
+    has '2;9r' cat "$PTY/modes"
+    put "$PTY/resize" '80 24'
+    put "$PTY/data" "$(seq 30002)"
+    eventually is '' cat "$PTY/modes"
+}

@@ -379,8 +379,11 @@ test_attaches_and_returns() {
     shows '^Attaching to demo'
     enter 'echo again $((6 * 7))'
     shows 'again 42'
+    enter 'sleep 600'
+    eventually has '^foreground sleep' sh -c 'cat "$BOX"/pty/*/status'
     press C-]
-    shows '^>demo'
+    shows '^>demo' 'runs on; to come back: miosafs attach'
+    rmdir "$BOX"/pty/[0-9]*
 
     press a
     enter 'echo last $((6 * 7))'

@@ -1,10 +1,22 @@
-/* A command's script, read as its author meant it. */
+/* What a guest runs: a command's script, read as its author meant it, or a login shell. */
 #pragma once
 
 #include <glib.h>
 
+/* For the start of a subshell that needs the usual tools, which the user's PATH may lack. */
+#define SCRIPT_WITH_TOOLS "PATH=$PATH:/usr/bin:/bin; "
+
 /* Without what Windows adds, with which it would fail on its first line. Never empty. */
 GString *script_clean(GBytes *script);
 
-/* The words that come before its path. `#!` is read here, as /tmp may not allow executing. */
-char **script_interpreter(const char *script);
+/* The assignments that can be made as they are: all but a PATH that the guest has to expand. */
+char **script_variables(char *const *assignments);
+
+/*
+ * The words that come before its path, to run with script_variables; they set any other PATH. `#!`
+ * is read here, as /tmp may not allow executing.
+ */
+char **script_command(const char *script, char *const *assignments);
+
+/* Shell code that runs a login shell, with the PATH of `assignments`, after the words in "$@". */
+char *script_login(char *const *assignments);

@@ -17,6 +17,9 @@ struct scrollback {
     char *ring;
     size_t capacity, head;
     GQueue readers;
+
+    /* Optional: gets each byte, in order, as it leaves. */
+    void (*dropping)(struct scrollback *scrollback, const char *bytes, size_t size);
 };
 
 struct scrollback_reader {

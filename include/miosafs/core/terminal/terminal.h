@@ -7,6 +7,7 @@
 #include "miosafs/core/vt/screen.h"
 
 #define TERMINALS_MAX 16384
+#define TERMINAL_PROGRAM_NAME_MAX 15
 
 /* What `reply` remembers between reads. */
 struct dialogue {
@@ -22,14 +23,20 @@ struct terminal {
     struct sandbox *sandbox;
     char *name;
     bool numbered;
+    bool stays; /* it runs on when nobody has it open, as each named one does */
     bool listed;
     struct session session;
     struct terminal_size size;
     GArray *size_history; /* of struct size_change, with offsets in the whole output */
     struct scrollback scrollback;
     struct dialogue dialogue;
-    struct screen screen; /* belongs to the pool while `rendering` */
-    struct cursor_mode cursor_mode;
+    struct screen screen;     /* belongs to the pool while `rendering` */
+    struct modes old_modes;   /* where the scrollback begins */
+    struct modes newer_modes; /* as of the last `keys` */
+    struct {
+        char name[TERMINAL_PROGRAM_NAME_MAX + 1]; /* empty if it is not known */
+        bool is_shell;
+    } foreground;
     struct answers answers;
     struct rendering *answering; /* a rendering that is queued for the sake of `answers` */
     uint64_t bytes_in;
@@ -75,6 +82,15 @@ void terminal_advance(struct terminal *terminal, struct scrollback_reader *reade
 bool terminal_has_room(const struct terminal *terminal);
 bool terminal_write(struct terminal *terminal, const void *bytes, size_t size, struct fault *fault);
 bool terminal_resize(struct terminal *terminal, struct terminal_size size, struct fault *fault);
+
+/* Makes a numbered one outlast its last close, for as long as its shell runs. */
+bool terminal_stay(struct terminal *terminal, struct fault *fault);
+
+/* What brings a fresh terminal to where the scrollback begins. */
+GBytes *terminal_modes_text(const struct terminal *terminal);
+
+/* Whether the output so far leaves the arrow keys in application mode. */
+bool terminal_has_application_cursor(struct terminal *terminal);
 
 void terminal_hang_up(struct terminal *terminal);
 

@@ -1,18 +1,25 @@
-/* The control sequences (ESC [ …) that libtsm ignores or misreads. */
+/* Control sequences (ESC [ …): reading them, and doing those that libtsm ignores or misreads. */
 #pragma once
 
 #include <libtsm.h>
 #include <stdbool.h>
 
+#define CSI_LENGTH_MAX 64
+
 struct csi {
     size_t length;
-    char prefix, final; /* the prefix is one of < = > ?, or 0 */
-    bool has_intermediates;
+    char prefix, final;     /* the prefix is one of < = > ?, or 0 */
+    char intermediate;      /* the first one, or 0 */
+    const char *numbers;    /* in the text that was read */
     unsigned first, second; /* 0 if left out; at most 65535 */
 };
 
-/* Whether `text` begins with a whole sequence, of at most 64 bytes. */
+/* Whether `text` begins with a whole sequence, of at most CSI_LENGTH_MAX bytes. */
 bool csi_read(const char *text, size_t size, struct csi *csi);
+
+/* Its numbers, as `first` and `second` are. Semicolons part them, and colons their parts. */
+unsigned csi_count(const struct csi *csi);
+unsigned csi_number(const struct csi *csi, unsigned index, unsigned part);
 
 /* How many of the last bytes may yet become one. */
 size_t csi_unfinished_length(const char *text, size_t size);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "miosafs/core/vt/modes.h"
 #include "miosafs/core/vt/questions.h"
 
 /* The size from this offset on. Offsets ascend, and the first is 0. */
@@ -19,6 +20,7 @@ struct size_change {
 struct screen {
     struct emulator *emulator; /* NULL: the next one starts on a blank screen */
     uint64_t position;         /* in the whole output: where the next one must begin */
+    struct modes modes;        /* of that blank screen */
 };
 
 /* Forgets what it shows. Output before `position` is lost. */
@@ -50,12 +52,3 @@ GBytes *transcript_render(GBytes *output, int cols, struct fault *fault);
  */
 GBytes *transcript_render_after(GBytes *output, size_t lead, struct terminal_size size,
                                 struct fault *fault);
-
-/* Whether the output so far leaves the arrow keys in application mode. Zero it. */
-struct cursor_mode {
-    bool is_application;
-    char tail[4]; /* the last bytes, which may begin a sequence */
-};
-
-/* Cheap enough for the loop. */
-void cursor_mode_follow(struct cursor_mode *mode, const char *output, size_t size);

@@ -8,17 +8,6 @@
 
 #include <errno.h>
 
-/*
- * The user's PATH may lack the shell, so it comes under another name. Most systems' /etc/profile
- * replaces PATH, so there it is set after the login.
- */
-#define SET_PATH "export PATH=\"$MIOSAFS_PATH\"; unset MIOSAFS_PATH; "
-static const char start_shell[] =
-    "set -- \"$(PATH=$PATH:/usr/bin:/bin; command -v bash || command -v sh)\"; "
-    "[ \"${MIOSAFS_PATH+set}\" ] || exec \"$1\" -l; "
-    "grep -qs PATH= /etc/profile && exec \"$1\" -lc '" SET_PATH "exec \"$0\"' \"$1\"; " SET_PATH
-    "exec \"$1\" -l";
-
 static enum channel_mode mode_of(const struct sandbox *sandbox) {
     return sandbox->account->settings.channel;
 }
@@ -48,12 +37,9 @@ static struct guest_job *open_terminal(const struct guest_start *start, int cols
         return plain_open_terminal(start, cols, rows);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, GUEST_TERM);
-    for (char *const *variable = start->variables; *variable; variable++) {
-        g_autofree char *renamed =
-            g_strconcat(g_str_has_prefix(*variable, "PATH=") ? "MIOSAFS_" : "", *variable, NULL);
-        g_strv_builder_add(builder, renamed);
-    }
-    g_auto(GStrv) variables = g_strv_builder_end(builder);
+    g_strv_builder_addv(builder, (const char **)start->variables);
+    g_auto(GStrv) variables = g_environ_unsetenv(g_strv_builder_end(builder), "PATH");
+    g_autofree char *login = script_login(start->variables);
     struct guest_start own = *start;
     own.variables = variables;
     struct job_plan plan = {
@@ -63,7 +49,7 @@ static struct guest_job *open_terminal(const struct guest_start *start, int cols
                          [START_ROWS] = (uint64_t)rows,
                          [START_SCROLLBACK] = start->sandbox->account->settings.scrollback},
         .directory = GUEST_ROOT,
-        .argv = (const char *[]){"/bin/sh", "-c", start_shell, NULL},
+        .argv = (const char *[]){"/bin/sh", "-c", login, NULL},
     };
     return job_start_on_channel(&own, &plan, is_available ? NULL : &fault);
 }
@@ -79,7 +65,10 @@ static struct guest_job *start_command(const struct guest_start *start,
     if (!is_available && script->has_live_input && !start->is_kept)
         g_strlcpy(fault.cure, "close stdin before you write cmd", sizeof fault.cure);
     g_autoptr(GString) text = script_clean(script->text);
-    g_auto(GStrv) interpreter = script_interpreter(text->str);
+    g_auto(GStrv) command = script_command(text->str, start->variables);
+    g_auto(GStrv) variables = script_variables(start->variables);
+    struct guest_start own = *start;
+    own.variables = variables;
     struct job_plan plan = {
         ROLE_COMMAND,
         needs_channel,
@@ -87,10 +76,10 @@ static struct guest_job *start_command(const struct guest_start *start,
                          [START_TIMEOUT_SEC] = (uint64_t)script->timeout_sec,
                          [START_HAS_INPUT] = script->input != NULL},
         .directory = GUEST_ROOT,
-        .argv = (const char *const *)interpreter,
+        .argv = (const char *const *)command,
         .script = text,
     };
-    return job_start_on_channel(start, &plan, is_available ? NULL : &fault);
+    return job_start_on_channel(&own, &plan, is_available ? NULL : &fault);
 }
 
 G_STATIC_ASSERT(GUEST_CONNECTED == WIRE_CONNECTED && GUEST_END_OF_OUTPUT == WIRE_END_OF_OUTPUT);

@@ -66,6 +66,16 @@ static void end_as_lost(struct plain_command *command, struct fault fault) {
     end(command, &(struct guest_end){.fault = &fault});
 }
 
+/* The wrapper has failed, and may have said that the guest is short of something. */
+static void end_as_broken(struct plain_command *command, const char *cause) {
+    const char *complaint = command->reader.noise->str;
+    struct fault reason;
+    fault_set(&reason, EIO, "", "%s", cause);
+    if (wrapper_cure_for(complaint))
+        fault_set(&reason, EIO, "", "%s: %s", cause, complaint);
+    end_as_lost(command, reason);
+}
+
 static void end_as_killed(void *context) {
     struct plain_command *command = context;
     struct guest_end how = {.exit.timed_out = command->timed_out};
@@ -151,12 +161,11 @@ static void on_text(void *context, bool is_stderr, const char *text, size_t size
     if (command->state == COMMAND_OVER)
         return;
     if (!is_intact) {
-        struct fault reason;
-        fault_set(&reason, EIO, "", "the command's output arrived damaged");
-        end_as_lost(command, reason);
+        end_as_broken(command, "the command's output arrived damaged");
     } else if (wrapper_reader_is_complete(reader)) {
         remote_forget(g_steal_pointer(&command->remote));
-        end(command, &(struct guest_end){.exit = {.known = true, .code = reader->exit_code}});
+        end(command, &(struct guest_end){.exit = {.known = true, .code = reader->exit_code},
+                                         .output_left_open = reader->left_output_open});
     } else if (command->state == COMMAND_LIVE) {
         expect_more(command);
     }
@@ -180,12 +189,12 @@ static void on_stream_ended_early(struct plain_command *command, const struct ap
         kill_command(&command->base);
     } else if (!command->reader.started) {
         command->may_have_started = false;
-        fault_set(&reason, EIO, "the guest needs /workspace, /tmp and the usual POSIX tools",
+        const char *cure = wrapper_cure_for(command->reader.noise->str);
+        fault_set(&reason, EIO, cure ? cure : "the guest needs a POSIX shell and its usual tools",
                   "the command could not start: %s", command->reader.noise->str);
         end(command, &(struct guest_end){.fault = &reason, .never_started = true});
     } else {
-        fault_set(&reason, EIO, "", "the command ended without reporting its status");
-        end_as_lost(command, reason);
+        end_as_broken(command, "the command ended without reporting its status");
     }
 }
 
@@ -249,8 +258,9 @@ struct guest_job *plain_start_command(const struct guest_start *start,
     struct spool *input = script->input && spool_size(script->input) > 0 ? script->input : NULL;
     g_autofree char *token = text_random_token();
     g_autofree char *input_token = input ? text_random_token() : NULL;
-    g_autofree char *text =
-        wrapper_script(token, script->text, start->variables, heartbeat_sec(sandbox), input_token);
+    g_autofree char *text = wrapper_script(
+        token, &(struct wrapper_plan){script->text, start->variables, heartbeat_sec(sandbox),
+                                      input_token, script->is_pipe});
     int64_t limit_sec = exec_timeout_sec(sandbox, script->timeout_sec, BACKSTOP_S);
     struct plain_command *command = g_rc_box_new(struct plain_command);
     *command = (struct plain_command){

@@ -111,6 +111,11 @@ static void execute(struct exec_call *call, const char *command) {
 
 static void send_script(struct exec_call *call);
 
+static bool lacked_room(const struct fault *fault) {
+    return fault->code == ENOSPC || strcasestr(fault->cause, "no space") ||
+           strcasestr(fault->cause, "read-only");
+}
+
 static void on_uploaded(void *context, struct api_result *result) {
     struct exec_call *call = context;
     call->call = NULL;
@@ -119,7 +124,12 @@ static void on_uploaded(void *context, struct api_result *result) {
     account_release(call->sandbox->account);
     if (result->fault)
         call->failure = *result->fault;
-    if (result->fault && !result->may_have_acted)
+    if (result->fault && lacked_room(result->fault)) /* a part may be there, to be removed */
+        g_strlcpy(call->failure.cure,
+                  "input and long scripts need room in the guest's /tmp: make some with a short "
+                  "command that has no input",
+                  sizeof call->failure.cure);
+    else if (result->fault && !result->may_have_acted)
         remote_forget(g_steal_pointer(call->upload));
     else if (result->fault && !result->http_status)
         (*call->upload)->bar_sec =

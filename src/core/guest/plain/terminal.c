@@ -3,6 +3,7 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/plain/exec.h"
 #include "miosafs/core/guest/plain/plain.h"
+#include "miosafs/core/guest/script.h"
 
 #include <errno.h>
 
@@ -10,17 +11,10 @@
 #define CREATE_TIMEOUTS 8
 #define FEEDS_DISPLACED_MAX 3
 
-/*
- * The user's PATH may lack the shell, and may be in force already. Most systems' /etc/profile
- * replaces PATH, so there the user's is set after the login.
- */
-static const char start_shell[] =
-    "{ cd /workspace || { mkdir /workspace && cd /workspace; }; } 2>/dev/null; "
-    "for v; do case $v in PATH=*) PATH=$PATH:/usr/bin:/bin;; esac; done; "
-    "s=$(command -v bash || command -v sh); "
-    "for v; do case $v in PATH=*) grep -qs PATH= /etc/profile && "
-    "exec env \"$@\" \"$s\" -lc 'export \"$1\"; exec \"$0\"' \"$s\" \"$v\";; esac; done; "
-    "exec env \"$@\" \"$s\" -l";
+/* The user's PATH may be in force already. The assignments are in "$@". */
+static const char before_login[] =
+    "(" SCRIPT_WITH_TOOLS "[ -d /workspace ] || mkdir /workspace) 2>/dev/null; "
+    "cd /workspace 2>/dev/null; set -- \"$(" SCRIPT_WITH_TOOLS "command -v env)\" \"$@\"; ";
 
 /* It outlives its close only while a create is under way. */
 struct plain_terminal {
@@ -164,6 +158,8 @@ static char **shell_command(char *const *assignments) {
     g_autoptr(GString) script = g_string_new(NULL);
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
     for (char *const *assignment = assignments; *assignment; assignment++) {
+        if (g_str_has_prefix(*assignment, "PATH="))
+            continue; /* the login sets it */
         if (g_utf8_validate(*assignment, -1, NULL)) {
             g_strv_builder_add(arguments, *assignment);
             continue;
@@ -172,7 +168,9 @@ static char **shell_command(char *const *assignments) {
         text_append_shell_word(script, *assignment);
         g_string_append(script, "; ");
     }
-    g_autofree char *encoded = exec_encode_script(g_string_append(script, start_shell)->str);
+    g_autofree char *login = script_login(assignments);
+    g_string_append_printf(script, "%s%s", before_login, login);
+    g_autofree char *encoded = exec_encode_script(script->str);
     g_auto(GStrv) words = g_strv_builder_end(arguments);
     g_strv_builder_add_many(argv, "/bin/sh", "-c", encoded, "sh", GUEST_TERM, NULL);
     g_strv_builder_addv(argv, (const char **)words);
@@ -242,5 +240,8 @@ struct guest_job *plain_open_program(const struct guest_start *start, char *cons
 
 struct guest_job *plain_open_terminal(const struct guest_start *start, int cols, int rows) {
     g_auto(GStrv) argv = shell_command(start->variables);
-    return plain_open_program(start, argv, cols, rows);
+    g_auto(GStrv) variables = script_variables(start->variables);
+    struct guest_start own = *start;
+    own.variables = variables;
+    return plain_open_program(&own, argv, cols, rows);
 }
