@@ -409,7 +409,8 @@ _status_
 	_bytes_dropped_ (output that left the scrollback unread), _held_back_, _kept_
 	and _link_ (_up_, _reconnecting_ or _detached_). While it runs on the channel
 	and its link is up, also _foreground_ (the name of the program that has the
-	terminal) and _in_shell_ (1 if that is the terminal's own shell, else 0).
+	terminal) and _in_shell_ (1 if that is the terminal's own shell and it has no
+	suspended job, else 0).
 
 _wait_
 	Blocks until the end, then reads as the exit status or _unknown_.

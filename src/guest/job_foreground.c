@@ -25,7 +25,8 @@ static void look(struct job *job) {
     known->group = tcgetpgrp(job->sources[0].watch.fd);
     if (known->group > 0)
         processes_name_group(known->group, name, sizeof name);
-    bool is_shell = known->group == job->pid && names_shell(name);
+    known->may_have_stopped |= known->group != job->pid;
+    bool is_shell = !known->may_have_stopped && names_shell(name);
     if (is_shell == known->is_shell && strcmp(name, known->name) == 0)
         return;
     known->is_shell = is_shell;
@@ -35,6 +36,9 @@ static void look(struct job *job) {
 
 static void on_check_due(struct alarm *alarm) {
     struct job *job = OWNER_OF(alarm, struct job, foreground.check);
+    /* This takes a walk through /proc, for which no prompt should wait. */
+    if (job->foreground.may_have_stopped && job->foreground.group == job->pid)
+        job->foreground.may_have_stopped = processes_are_stopped_in(job->pid);
     look(job);
     if (job->foreground.check_delay_ms < LAST_CHECK_MS)
         alarm_set(alarm, job->foreground.check_delay_ms *= 2, on_check_due);

@@ -46,6 +46,16 @@ void processes_kill_session(pid_t session) {
     visit_all(kill_if_in, &session);
 }
 
+static void note_stopped(const struct procfs_process *facts, void *session) {
+    if (facts->session == *(pid_t *)session && facts->state == 'T')
+        *(pid_t *)session = -1;
+}
+
+bool processes_are_stopped_in(pid_t session) {
+    visit_all(note_stopped, &session);
+    return session < 0;
+}
+
 static void note_member(const struct procfs_process *facts, void *context) {
     pid_t *group_and_member = context;
     if (facts->group == group_and_member[0] && facts->state != 'Z')

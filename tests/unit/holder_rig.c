@@ -102,6 +102,11 @@ void processes_kill_session(pid_t session) {
     (void)session;
 }
 
+bool processes_are_stopped_in(pid_t session) {
+    (void)session;
+    return false;
+}
+
 void processes_name_group(pid_t group, char *name, size_t capacity) {
     snprintf(name, capacity, "%d", group);
 }

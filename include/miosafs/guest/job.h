@@ -30,6 +30,7 @@ struct job_foreground {
     pid_t group;
     char name[WIRE_PROGRAM_NAME_MAX + 1]; /* empty if it is not known */
     bool is_shell;
+    bool may_have_stopped; /* a program that had the terminal, as by Ctrl-Z */
     struct alarm check;
     int64_t check_delay_ms;
 };

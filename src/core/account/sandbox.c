@@ -274,15 +274,15 @@ void sandbox_explain_end(const struct sandbox *sandbox, int64_t age_ms, struct f
     bool is_idle_limit = limit_sec != facts->timeout_sec;
     bool has_passed = facts->timeout_remaining_ms == 0 || age_ms / 1000 + 1 >= limit_sec;
     if (sandbox->was_destroyed || sandbox->falling_asleep || sandbox->phase == SANDBOX_BROKEN)
-        fault_set(fault, EHOSTDOWN, "look at its status", "the sandbox is %s", state);
+        fault_set(fault, EHOSTDOWN, "look at its status", "the sandbox was %s", state);
     else if (limit_sec > 0 && has_passed)
         fault_set(fault, EHOSTDOWN, cure,
-                  "the sandbox is %s, as its %stimeout of %" G_GINT64_FORMAT
+                  "the sandbox was %s, as its %stimeout of %" G_GINT64_FORMAT
                   " s passed; output is no activity, so long work needs `extend`",
                   state, is_idle_limit ? "idle " : "", limit_sec);
     else
         fault_set(fault, EHOSTDOWN, cure,
-                  "the sandbox is %s: it was told to, or its timeout passed with no `extend`",
+                  "the sandbox was %s: it was told to, or its timeout passed with no `extend`",
                   state);
 }
 

@@ -143,7 +143,7 @@ test_the_sandboxs_timeout_is_named() {
         eventually is running field "$JOB/status" state
         fake expire $name
         is unknown cat "$JOB/wait"
-        has 'the sandbox is (stopped|destroyed).* its timeout .*passed.*`extend`' \
+        has 'the sandbox was (stopped|destroyed).* its timeout .*passed.*`extend`' \
             field "$JOB/status" reason
     done
     noted 'timeout of 3600 s passed'

@@ -40,6 +40,19 @@ test_status_names_the_foreground_where_it_is_known() {
     lacks '^(foreground|in_shell)' cat "$PTY/status"
 }
 
+test_a_suspended_program_counts_as_more_than_the_shell() {
+    mount_fake
+    named_terminal work
+    put "$PTY/data" 'sleep 600'
+    eventually is sleep field "$PTY/status" foreground
+    put "$PTY/ctl" 'keys C-z'
+    eventually is bash field "$PTY/status" foreground
+    answers 1
+    is 0 field "$PTY/status" in_shell
+    put "$PTY/data" 'kill -KILL %1; wait'
+    eventually is 1 field "$PTY/status" in_shell
+}
+
 outlasts_a_pause() {
     answers 1
     put "$BOX/ctl" pause
