@@ -30,6 +30,18 @@ openssl = dependency('openssl', version: '>=3', include_type: 'system')
 tsm = dependency('libtsm', include_type: 'system')
 uv = dependency('libuv', include_type: 'system')
 wslay = cc.find_library('wslay', has_headers: 'wslay/wslay.h') # Debian ships no .pc file
+
+# src/api/socket_stream.c calls OpenSSL on the sessions of libwebsockets. libcurl may use any TLS.
+lws_uses_openssl = cc.has_header_symbol('lws_config.h', 'LWS_WITH_TLS', dependencies: lws)
+foreach other : ['LWS_WITH_MBEDTLS', 'LWS_WITH_GNUTLS', 'LWS_WITH_BORINGSSL', 'USE_WOLFSSL']
+  if cc.has_header_symbol('lws_config.h', other, dependencies: lws)
+    lws_uses_openssl = false
+  endif
+endforeach
+if not lws_uses_openssl
+  error('libwebsockets must be built with OpenSSL, as Debian\'s libwebsockets-dev is')
+endif
+
 headers = include_directories('include')
 
 subdir('src/base')

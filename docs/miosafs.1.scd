@@ -192,8 +192,9 @@ Environment=SOURCE=local MOUNTPOINT=%h/boxes
 
 *miosafs check* tries each thing that a mount assumes of this machine and of
 _SOURCE_ (default *miosa*), with the mount's own code and options. It first looks
-at _/dev/fuse_, *fusermount3*, the key and *state_dir*. Then it says what it will
-make and about what that costs, and asks, unless *--yes* is given.
+at _/dev/fuse_, *fusermount3*, the key and *state_dir*, and whether a *miosafs-guest*
+for the service's x86-64 sandboxes is installed. Then it says what it will make and
+about what that costs, and asks, unless *--yes* is given.
 
 It makes one small sandbox with a timeout of 120 seconds, uses it for about a
 minute, and destroys it, also after Ctrl-C; a second Ctrl-C leaves at once. For a few

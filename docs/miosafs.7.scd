@@ -232,13 +232,17 @@ The read never fails. Trouble shows in _health_, with a _reason_:
 |  _warning_
 :  CPU or disk is over 95%, or memory over 90%
 |  _unresponsive_
-:  It runs, but the command failed, or no sample came in 5 seconds
+:  The service answers and says that it runs, but the command failed there, or no sample came in 5 seconds
 |  _asleep_
 :  It is paused, stopped or starting
 |  _failed_
 :  Its state is _error_ or _destroyed_
 |  _unknown_
-:  The service cannot be asked, or there is no feed
+:  The service gave no answer about it, or there is no feed
+
+A reset, a gateway's error, the rate limit and a broken channel say nothing about
+the sandbox, so they give _unknown_. When no sample comes, the mount asks the service
+for the sandbox's state, and says _unresponsive_ only if that is answered.
 
 _metrics.json_ has the same keys, with null for what is left out.
 
@@ -622,12 +626,19 @@ Connections go over the channel to the guest's loopback, IPv4 or else IPv6. They
 survive a break, and wake nothing. One that is lost, also as the sandbox falls asleep,
 is reset.
 
-*forward* _PORT_ [_LOCAL_], *unforward* _PORT_
+*forward* _PORT_ [_LOCAL_ [*any*]], *unforward* _PORT_
 	Listen on this machine's loopback until the unmount, at _LOCAL_ (default _PORT_;
-	0 picks a free one). A taken one gives EADDRINUSE. A port has one forward, which
-	another _LOCAL_ moves. Only the mount's owner can connect, and not even root. A
-	client that closes at once, before its user can be looked up, is refused too.
-	Each direction can be closed by itself.
+	0 picks a free one). A taken one gives EADDRINUSE. A port has one forward:
+	another *forward* moves it, or changes who may connect. Each direction of a
+	connection can be closed by itself.
+
+	Only the mount's owner and root can connect. With *any*, every user of this
+	machine can, as with *ssh -L*.
+
+	The kernel does not tell whose a closed connection was. So without *any*, a
+	client that sends and closes at once, such as _echo x > /dev/tcp/127.0.0.1/3000_,
+	is usually refused, even if it is the owner's. _errors_ gets one line for all such
+	clients of a forward, and one for each other user that was refused.
 
 	A *local* sandbox shares this machine's network, so with _LOCAL_ equal to
 	_PORT_ nothing listens: the port is here already, for every user.

@@ -24,7 +24,7 @@ struct api_call {
     struct fault fault; /* of the latest attempt */
     char request_id[80];
     long http_status;
-    bool may_have_acted;
+    bool may_have_acted, blames_guest;
 };
 
 static void stop_waiting(struct api_call *call) {
@@ -45,6 +45,7 @@ static void finish(struct api_call *call, struct api_result *result) {
     result->request_id = call->request_id;
     result->http_status = call->http_status;
     result->may_have_acted = call->may_have_acted;
+    result->blames_guest = call->blames_guest;
     if (result->fault)
         trace("failed call=%u error=%s", call->request.serial, trace_errno(result->fault->code));
     call->terms.done(call->terms.context, result);
@@ -180,6 +181,7 @@ static void on_turn(struct waiter *turn, const struct fault *unused G_GNUC_UNUSE
     if (!call->request.is_link_check)
         timer_start(&call->doubt, MIN(terms->timeout_ms, call->api->config.timeout_ms) / 3,
                     on_long_silence, call);
+    call->blames_guest = false;
     call->exchange = exchange_start(call->api, &call->request, on_attempt_finished, call);
 }
 
@@ -280,6 +282,7 @@ static void handle_refusal(struct api_call *call, const struct exchange *exchang
         refusal.fault.code = ENOENT;
     call->fault = refusal.fault;
     call->may_have_acted |= is_server_fault;
+    call->blames_guest = refusal.blames_guest;
     if (call->request.is_exec && finish_if_ended(call, &refusal))
         return;
     if (is_server_fault && call->request.is_about_account)

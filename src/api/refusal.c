@@ -150,6 +150,12 @@ static bool is_services_own(const json_t *reply, const char *code, bool has_requ
     return code || (has_request_id && json_is_object(reply));
 }
 
+/* A gateway gives these statuses too, but without the service's codes. */
+static bool blames_guest(long status, const char *code) {
+    return code &&
+           (status == 504 || (status == 502 && g_ascii_strcasecmp(code, "AGENT_UNAVAILABLE") == 0));
+}
+
 struct refusal decode_refusal(long status, bool has_request_id, const char *body, size_t size,
                               char *const *secrets) {
     json_auto_t *reply = parse_json(body, size);
@@ -176,6 +182,7 @@ struct refusal decode_refusal(long status, bool has_request_id, const char *body
         .retryable = flag_member(details, "retryable") == 1 && meaning->error != EDQUOT,
         .retry_after_ms = MAX(count_member(details, "retry_after_ms"),
                               count_member(details, "retry_after") * 1000),
+        .blames_guest = blames_guest(status, code),
     };
     fault_set(&refusal.fault, meaning->error, meaning->cure, "%s (HTTP %ld%s)", meaning->cause,
               status, shown);

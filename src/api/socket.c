@@ -30,12 +30,22 @@ void socket_forget_connection(struct api_socket *socket) {
         lws_set_opaque_user_data(g_steal_pointer(&socket->wsi), NULL);
 }
 
+/* 0 for none: a lost connection gets no close. */
+static int own_close_code(const struct api_socket *socket) {
+    if (socket->close_code)
+        return socket->close_code;
+    if (socket->reader.violation)
+        return socket->reader.violation;
+    return socket->fault.code ? 0 : WEBSOCKET_NORMAL;
+}
+
 /* Only outside libwebsockets' callbacks: inside one it would use the connection after freeing it.
  */
 static void drop_connection(struct api_socket *socket) {
     struct lws *wsi = socket->wsi;
-    if (socket->stream.poll && (socket->close_code || !socket->fault.code))
-        writer_say_goodbye(socket);
+    int code = own_close_code(socket);
+    if (socket->stream.poll && code)
+        writer_send_close(socket, code);
     socket_forget_connection(socket);
     if (wsi)
         lws_set_timeout(wsi, PENDING_TIMEOUT_CLOSE_SEND, LWS_TO_KILL_SYNC);
@@ -128,10 +138,17 @@ static void on_upgraded(struct api_socket *socket) {
     writer_resume(socket);
 }
 
-static void on_close_frame(struct api_socket *socket, const unsigned char *payload, size_t size) {
-    int code = size >= 2 ? payload[0] << 8 | payload[1] : LWS_CLOSE_STATUS_NO_STATUS;
+static void on_violation(struct api_socket *socket, int code) {
+    fault_set(&socket->fault, EIO, "check any proxy, and start a new terminal",
+              "the terminal's connection was lost: its server broke the WebSocket protocol "
+              "(close code %d)",
+              code);
+    socket_end(socket);
+}
+
+static void on_close_frame(struct api_socket *socket, int code) {
     socket->close_code = code;
-    if (code != LWS_CLOSE_STATUS_NORMAL && code != LWS_CLOSE_STATUS_NO_STATUS) {
+    if (code != WEBSOCKET_NORMAL && code != WEBSOCKET_NO_CODE) {
         const struct close_meaning *meaning = close_meanings;
         while (meaning->code && meaning->code != code)
             meaning++;
@@ -157,9 +174,9 @@ static void take_piece(struct api_socket *socket, struct websocket_piece piece) 
     else if (piece.kind == WEBSOCKET_PING)
         writer_answer_ping(socket, piece.bytes, piece.size);
     else if (piece.kind == WEBSOCKET_CLOSE)
-        on_close_frame(socket, piece.bytes, piece.size);
+        on_close_frame(socket, piece.close_code);
     else if (piece.kind == WEBSOCKET_MALFORMED)
-        socket_lose(socket);
+        on_violation(socket, piece.close_code);
     else if (has_exited)
         socket_end(socket);
 }

@@ -110,5 +110,5 @@ void writer_start(struct api_socket *socket);
 void writer_heard(struct api_socket *socket, size_t output_size, bool is_pong);
 void writer_answer_ping(struct api_socket *socket, const void *bytes, size_t size);
 void writer_resume(struct api_socket *socket);
-void writer_say_goodbye(struct api_socket *socket);
+void writer_send_close(struct api_socket *socket, int code);
 void writer_finish(struct api_socket *socket);

@@ -191,10 +191,8 @@ void writer_answer_ping(struct api_socket *socket, const void *bytes, size_t siz
     socket->writer.pong = g_bytes_new(bytes, size);
 }
 
-void writer_say_goodbye(struct api_socket *socket) {
-    static const uint8_t normal[] = {LWS_CLOSE_STATUS_NORMAL >> 8, LWS_CLOSE_STATUS_NORMAL & 0xff};
-    websocket_append_frame(socket->writer.frames, WEBSOCKET_CLOSE, normal, sizeof normal,
-                           arc4random());
+void writer_send_close(struct api_socket *socket, int code) {
+    websocket_append_close(socket->writer.frames, code, arc4random());
     send_frames(socket);
 }
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <openssl/ssl.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -111,11 +112,18 @@ static int close_socket(void *context, curl_socket_t fd) {
     return close(fd);
 }
 
+/* libcurl may use GnuTLS, or a fork or other version of OpenSSL, which it counts as OpenSSL. */
+static bool is_our_openssl(const struct curl_tlssessioninfo *tls) {
+    const char *version = curl_version_info(CURLVERSION_NOW)->ssl_version;
+    return tls->backend == CURLSSLBACKEND_OPENSSL && version &&
+           strstr(version, "OpenSSL/" G_STRINGIFY(OPENSSL_VERSION_MAJOR) ".");
+}
+
 /* Only a finished handshake shows them: curl 7 swaps the store after its callback for TLS. */
 static void note_trust(const struct transfer *transfer) {
     const struct curl_tlssessioninfo *tls = NULL;
     curl_easy_getinfo(transfer->easy, CURLINFO_TLS_SSL_PTR, &tls);
-    if (transfer->transport->trust || !tls || !tls->internals)
+    if (transfer->transport->trust || !tls || !tls->internals || !is_our_openssl(tls))
         return;
     transfer->transport->trust = SSL_CTX_get_cert_store(SSL_get_SSL_CTX(tls->internals));
     X509_STORE_up_ref(transfer->transport->trust);

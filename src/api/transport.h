@@ -21,7 +21,10 @@ struct transfer {
 struct transport *transport_create(void);
 void transport_destroy(struct transport *transport);
 
-/* The trusted certificates as curl has loaded them, borrowed; NULL before its first handshake. */
+/*
+ * The trusted certificates as curl has loaded them, borrowed. NULL before its first handshake, and
+ * always if it uses another TLS library.
+ */
 X509_STORE *transport_trust(const struct transport *transport);
 
 void transfer_start(struct transport *transport, struct transfer *transfer);

@@ -65,9 +65,17 @@ guest_headers = files(
 
 # A build has one C compiler, so musl's is run by hand. The service's guests are x86-64.
 guest_compilers = {'miosafs-guest': find_program('musl-gcc')}
-x86_compiler = find_program('x86_64-linux-musl-gcc', required: false)
-if host_machine.cpu_family() != 'x86_64' and x86_compiler.found()
-  guest_compilers += {'miosafs-guest-x86_64': x86_compiler}
+if host_machine.cpu_family() != 'x86_64'
+  x86_compiler = find_program('x86_64-linux-musl-gcc', required: false)
+  if x86_compiler.found()
+    guest_compilers += {'miosafs-guest-x86_64': x86_compiler}
+  else
+    warning(
+      'x86_64-linux-musl-gcc is missing, so the service\'s x86-64 sandboxes will have no channel.',
+      'Run scripts/install-packages (on Debian it installs musl-dev:amd64), or put a musl cross',
+      'compiler of that name in PATH. Then run `meson setup --reconfigure` on this directory.',
+    )
+  endif
 endif
 
 guest_programs = []

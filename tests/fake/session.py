@@ -21,6 +21,7 @@ SUBPROTOCOL = "miosa-terminal-v1"
 FRAME_MAX = 4096  # the most that the service is known to take
 LAST_INPUT_WAIT = 2  # seconds that a guest has to read what came before a cut
 RESIZE_CHECKS = 200
+ENDINGS = WSMsgType.CLOSE, WSMsgType.CLOSING, WSMsgType.CLOSED
 
 
 async def _forever():
@@ -187,7 +188,7 @@ class Session:
         return 1000
 
     async def receive(self):
-        async for message in self.socket:
+        while (message := await self.socket.receive()).type not in ENDINGS:
             await self.service.link.passing.wait()
             if self.meter.how:
                 continue
@@ -205,6 +206,8 @@ class Session:
             elif message.type == WSMsgType.BINARY:
                 await self.take_input(self.meter.admit("in", message.data))
                 self.meter.cut_if_due("in")
+        if message.type == WSMsgType.CLOSE:
+            self.seen["close"] = message.data  # 0 for one with no code
         if self.meter.how:
             await _forever()
         await self.socket.close()

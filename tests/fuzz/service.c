@@ -185,6 +185,37 @@ void fuzz_sse(const char *bytes, size_t size) {
     g_assert_true(g_string_equal(in_pieces, whole) && g_string_equal(read_back, whole));
 }
 
+static bool is_utf8(const uint8_t *bytes, size_t size) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < size; i++) /* GLib refuses NUL */
+        g_string_append_c(text, (char)(bytes[i] ? bytes[i] : ' '));
+    return g_utf8_validate_len(text->str, text->len, NULL);
+}
+
+/* The answer to a close, or to a violation, is itself a close that the reader takes. */
+static void check_answer(int code) {
+    g_autoptr(GByteArray) frame = g_byte_array_new();
+    websocket_append_close(frame, code, 0);
+    frame->data[1] &= 0x7f; /* as a server's, with no mask */
+    g_byte_array_remove_range(frame, 2, 4);
+    struct websocket_reader reader = {0};
+    struct websocket_piece piece =
+        websocket_read(&reader, &(uint8_t *){frame->data}, &(size_t){frame->len});
+    g_assert_true(piece.kind == WEBSOCKET_CLOSE && piece.close_code == code);
+    websocket_reader_finish(&reader);
+}
+
+static void check_piece(struct websocket_piece piece) {
+    g_assert_true(piece.kind == WEBSOCKET_BINARY ? piece.size > 0
+                                                 : piece.size <= WEBSOCKET_TEXT_MAX);
+    if (piece.kind == WEBSOCKET_TEXT && piece.size < WEBSOCKET_TEXT_MAX)
+        g_assert_true(is_utf8(piece.bytes, piece.size));
+    if (piece.kind != WEBSOCKET_CLOSE)
+        return;
+    g_assert_true(piece.size == 0 || (piece.size >= 2 && is_utf8(piece.bytes + 2, piece.size - 2)));
+    check_answer(piece.close_code);
+}
+
 /* Each binary byte, and each other message, in order. */
 static GString *read_messages(const char *bytes, size_t size, bool broken_up) {
     GString *told = g_string_new(NULL);
@@ -195,8 +226,7 @@ static GString *read_messages(const char *bytes, size_t size, bool broken_up) {
         g_autofree uint8_t *copy = g_memdup2(bytes + at, count);
         uint8_t *input = copy;
         while ((piece = websocket_read(&reader, &input, &left)).kind < WEBSOCKET_NOTHING) {
-            g_assert_true(piece.kind == WEBSOCKET_BINARY ? piece.size > 0
-                                                         : piece.size <= WEBSOCKET_TEXT_MAX);
+            check_piece(piece);
             if (piece.kind != WEBSOCKET_BINARY)
                 g_string_append_printf(told, "<%d:%zu>", piece.kind, piece.size);
             if (piece.size > 0)
@@ -205,7 +235,10 @@ static GString *read_messages(const char *bytes, size_t size, bool broken_up) {
         g_assert_true(left == 0 || piece.kind == WEBSOCKET_MALFORMED);
     }
     websocket_reader_finish(&reader);
-    return g_string_append_c(told, (char)piece.kind);
+    if (piece.kind == WEBSOCKET_MALFORMED)
+        check_answer(piece.close_code);
+    g_string_append_printf(told, "<%d:%d>", piece.kind, piece.close_code);
+    return told;
 }
 
 void fuzz_websocket(const char *bytes, size_t size) {

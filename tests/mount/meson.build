@@ -21,6 +21,15 @@ old_guest = custom_target(
   command: [find_program('build-old-guest'), '@INPUT@', '@OUTPUT@'],
 )
 
+# Debian's git brings this library. Named first, it takes the place of the build's own libcurl.
+gnutls_curl = ['-Wl,--no-as-needed', '-l:libcurl-gnutls.so.4', '-Wl,--as-needed']
+with_gnutls = executable(
+  'miosafs-gnutls',
+  objects: miosafs.extract_all_objects(recursive: false),
+  link_args: cc.has_multi_link_arguments(gnutls_curl) ? gnutls_curl : [],
+  dependencies: [fs, core, curses, fuse],
+)
+
 subdir('bin')
 
 case_init = executable('case-init', 'init.c', override_options: ['b_sanitize=none'])

@@ -31,6 +31,7 @@ unit_sources = files(
   'tail_test.c',
   'url_test.c',
   'verdict_test.c',
+  'websocket_test.c',
   'window_test.c',
   'wire_test.c',
   'wrapper_test.c',

@@ -30,6 +30,7 @@ struct refusal {
     enum refusal_kind kind;
     bool retryable; /* in the service's own opinion */
     int64_t retry_after_ms;
+    bool blames_guest;
 };
 
 /*

@@ -84,8 +84,9 @@ struct api_result {
     struct api_exit exit;
     GBytes *output, *error_output;
     struct api_usage usage;
-    GArray *rows; /* at most API_ROWS_MAX */
-    bool is_old;  /* the service has them from an earlier time */
+    GArray *rows;      /* at most API_ROWS_MAX */
+    bool is_old;       /* the service has them from an earlier time */
+    bool blames_guest; /* the fault is the service's word that the guest did not answer */
 };
 
 /* Frees what was not stolen. */

@@ -11,6 +11,7 @@ const struct trial trials[] = {
      .if_failed = "only `local` can be mounted"},
     {"mounting", 0, 0, try_mounting, .if_failed = "nothing can be mounted"},
     {"state_dir", 0, HAS_STATE_DIR, try_state_dir, .if_failed = "nothing can be mounted"},
+    {"guest_program", 0, 0, try_guest_program, .if_differs = "until then there is no channel"},
 
     {"service", HAS_KEY | HAS_STATE_DIR, HAS_SERVICE, try_service,
      .if_failed = "nothing can be mounted"},

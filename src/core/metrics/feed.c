@@ -43,6 +43,12 @@ static void tell_trouble(struct feed *feed, enum health health, const char *reas
     waitlist_wake(&feed->reported, NULL);
 }
 
+/* A dead network is as silent as a dead guest. The feed's watch asks the service meanwhile. */
+static bool has_service_answered_in_silence(const struct feed *feed) {
+    int64_t began = MAX(feed->heard_at, feed->patient_until - FEED_SILENCE_MS);
+    return feed->pass.sandbox->facts_at >= began + FRESH_MS;
+}
+
 void feed_explain_silence(struct feed *feed) {
     struct sandbox *sandbox = feed->pass.sandbox;
     const struct fault *unwatched = watch_trouble(&feed->watch);
@@ -56,10 +62,12 @@ void feed_explain_silence(struct feed *feed) {
         tell_trouble(feed, metrics_health_of_phase(sandbox), asleep.cause);
     else if (feed->state == FEED_WAITING)
         tell_trouble(feed, HEALTH_UNKNOWN, feed->delay.cause);
-    else if (guest_of(sandbox)->link(sandbox) == GUEST_LINKED)
+    else if (guest_of(sandbox)->link(sandbox) != GUEST_LINKED)
+        tell_trouble(feed, HEALTH_UNKNOWN, "the channel is not open yet");
+    else if (has_service_answered_in_silence(feed))
         tell_trouble(feed, HEALTH_UNRESPONSIVE, "the guest has sent no sample for 5 s");
     else
-        tell_trouble(feed, HEALTH_UNKNOWN, "the channel is not open yet");
+        tell_trouble(feed, HEALTH_UNKNOWN, "no sample for 5 s, and no word from the service");
 }
 
 void feed_end_readers(struct feed *feed, const struct fault *fault) {

@@ -14,10 +14,19 @@
 /* Until the feed's next one is overdue. */
 #define FED_SHARED_MS 2000
 
-/* A sandbox's part. It holds a reference to the sandbox while it is `probing`. */
+enum probe_state {
+    PROBE_IDLE,
+    PROBE_FIRST,
+    PROBE_REPEATED,   /* the first met a state that had changed */
+    PROBE_CONFIRMING, /* it got no answer; the service is asked, to tell whose silence that was */
+};
+
+/* A sandbox's part. It holds a reference to the sandbox unless it is PROBE_IDLE. */
 struct metrics {
     struct gate_pass pass;
-    bool probing, rechecked;
+    enum probe_state state;
+    bool is_on_channel;
+    struct fault silence; /* in PROBE_CONFIRMING */
     struct waitlist sampled;
     struct timer gate_deadline;
 
@@ -74,7 +83,7 @@ static void publish(struct metrics *metrics, const struct report *report, int64_
 static void end_probing(struct metrics *metrics) {
     waiter_leave(&metrics->pass.waiter);
     timer_stop(&metrics->gate_deadline);
-    metrics->probing = false;
+    metrics->state = PROBE_IDLE;
     waitlist_wake(&metrics->sampled, NULL);
     sandbox_unref(metrics->pass.sandbox);
 }
@@ -141,21 +150,53 @@ static void enter_gate(struct metrics *metrics) {
     gate_enter(&metrics->pass);
 }
 
-static void on_probe_failed(struct metrics *metrics, const struct fault *fault) {
+static bool is_linked(const struct sandbox *sandbox) {
+    return guest_of(sandbox)->link(sandbox) == GUEST_LINKED;
+}
+
+/* Not after a reset, a gateway's error or a refusal, which say nothing of the guest. */
+static bool may_be_guests_fault(const struct metrics *metrics, const struct api_result *result) {
+    if (!result->may_have_acted)
+        return false;
+    if (metrics->is_on_channel)
+        return is_linked(metrics->pass.sandbox);
+    return result->blames_guest || result->fault->code == ETIMEDOUT;
+}
+
+static void on_confirmed(struct waiter *waiter, const struct fault *fault) {
+    struct metrics *metrics = CONTAINER_OF(waiter, struct metrics, pass.waiter);
     struct sandbox *sandbox = metrics->pass.sandbox;
-    struct api_status status = api_status(sandbox->account->api);
+    struct fault asleep;
+    if (fault)
+        end_in_trouble(metrics, HEALTH_UNKNOWN, fault);
+    else if (!sandbox_is_running(sandbox, &asleep))
+        end_in_trouble(metrics, metrics_health_of_phase(sandbox), &asleep);
+    else
+        end_in_trouble(metrics, HEALTH_UNRESPONSIVE, &metrics->silence);
+}
+
+/* A dead network looks the same as a dead guest, until the service answers something else. */
+static void confirm(struct metrics *metrics, const struct fault *silence) {
+    metrics->silence = *silence;
+    metrics->pass.waiter.wake = on_confirmed;
+    timer_start(&metrics->gate_deadline, PROBE_TIMEOUT_MS, on_gate_overdue, metrics);
+    sandbox_refresh(metrics->pass.sandbox, 0, false, &metrics->pass.waiter);
+}
+
+static void on_probe_failed(struct metrics *metrics, const struct api_result *result) {
+    struct sandbox *sandbox = metrics->pass.sandbox;
+    const struct fault *fault = result->fault, *outage = api_status(sandbox->account->api).outage;
     bool state_is_stale =
         fault->code == EHOSTDOWN || fault->code == ENOENT || fault->code == ESTALE;
-    if (state_is_stale && !metrics->rechecked) {
-        metrics->rechecked = true;
+    if (state_is_stale && metrics->state == PROBE_FIRST) {
+        metrics->state = PROBE_REPEATED;
         sandbox_distrust_facts(sandbox);
         enter_gate(metrics);
-    } else if (status.outage) {
-        end_in_trouble(metrics, HEALTH_UNKNOWN, status.outage);
+    } else if (!outage && may_be_guests_fault(metrics, result)) {
+        metrics->state = PROBE_CONFIRMING;
+        confirm(metrics, fault);
     } else {
-        bool was_not_asked = fault->code == EACCES || fault->code == EBUSY ||
-                             fault->code == EDQUOT || fault->code == ESTALE;
-        end_in_trouble(metrics, was_not_asked ? HEALTH_UNKNOWN : HEALTH_UNRESPONSIVE, fault);
+        end_in_trouble(metrics, HEALTH_UNKNOWN, outage ? outage : fault);
     }
 }
 
@@ -165,7 +206,7 @@ static void on_probed(void *context, struct api_result *result) {
     const char *output = result->output ? g_bytes_get_data(result->output, &size) : NULL;
     struct fault fault;
     if (result->fault) {
-        on_probe_failed(metrics, result->fault);
+        on_probe_failed(metrics, result);
     } else if (output && !result->exit.timed_out && result->exit.code == 0 &&
                metrics_take_sample(metrics->pass.sandbox, output, size, false)) {
         end_probing(metrics);
@@ -196,6 +237,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     struct api_terms terms = {on_probed, metrics,
                               MIN(PROBE_TIMEOUT_MS, sandbox->account->settings.timeout_ms),
                               .may_send = may_probe};
+    metrics->is_on_channel = is_linked(sandbox);
     guest_of(sandbox)->probe(sandbox, !metrics->reading.valid, &terms);
 }
 
@@ -211,10 +253,9 @@ void metrics_sample(struct sandbox *sandbox, struct waiter *waiter) {
     }
     struct metrics *metrics = part_get(&sandbox->parts, &kind, sandbox);
     waitlist_add(&metrics->sampled, waiter);
-    if (metrics->probing)
+    if (metrics->state != PROBE_IDLE)
         return;
-    metrics->probing = true;
-    metrics->rechecked = false;
+    metrics->state = PROBE_FIRST;
     sandbox_ref(sandbox);
     enter_gate(metrics);
 }

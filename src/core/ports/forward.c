@@ -1,4 +1,3 @@
-#include "miosafs/core/ports/ports.h"
 #include "ports_private.h"
 
 #include <errno.h>
@@ -9,6 +8,8 @@
 
 #define FORWARDS_MAX 256 /* of one sandbox */
 #define PICKS_MAX 16
+#define REFUSED_USERS_MAX 16
+#define UNKNOWN_USER ((uid_t) - 1)
 #define DESCRIPTORS_WAIT_MS 100
 
 struct forward_listener {
@@ -23,6 +24,8 @@ struct forward {
     struct sandbox *sandbox;
     struct forwarded_port ports;
     struct forward_listener *listeners[2]; /* IPv4 and IPv6; NULL for none */
+    uid_t refused[REFUSED_USERS_MAX];      /* each has had its one line in `errors` */
+    size_t refused_count;
     struct waiter ending, phase_changed;
     GList link;
 };
@@ -51,13 +54,41 @@ void forwards_list(const struct sandbox *sandbox, GArray *ports) {
         g_array_append_val(ports, ((struct forward *)link->data)->ports);
 }
 
-static bool is_owners(int fd, struct fault *fault) {
+/* Once for each user, or a stranger's loop could push every other line out of `errors`. */
+static void report_refusal(struct forward *forward, uid_t user) {
+    for (size_t i = 0; i < forward->refused_count; i++) {
+        if (forward->refused[i] == user)
+            return;
+    }
+    if (forward->refused_count == REFUSED_USERS_MAX)
+        return;
+    forward->refused[forward->refused_count++] = user;
+    struct fault fault;
+    g_autofree char *cure = g_strdup_printf(
+        "%s, or admit every user with `forward %d %d any`",
+        user == UNKNOWN_USER ? "keep it open until the server answers" : "connect as the owner",
+        forward->ports.port, forward->ports.local);
+    if (user == UNKNOWN_USER)
+        fault_set(&fault, EACCES, cure,
+                  "a client closed its connection before its user was known, and was refused "
+                  "(said only once)");
+    else
+        fault_set(&fault, EACCES, cure, "a connection from user %u was refused (said only once)",
+                  user);
+    connection_report(forward->sandbox, forward->ports.port, &fault);
+}
+
+static bool admit(struct forward *forward, int fd) {
     uid_t user;
+    if (forward->ports.users == FORWARD_ANY)
+        return true;
     if (!peer_find_user(fd, &user))
-        return fault_set(fault, EACCES, "keep the connection open for a moment, or use tcp/",
-                         "a client closed its connection before its user was known");
-    return user == geteuid() || fault_set(fault, EACCES, "connect as the mount's owner",
-                                          "a connection from user %u was refused", user);
+        user = UNKNOWN_USER;
+    /* Root can reach it anyway, and WSL2 passes Windows' connections on as root. */
+    if (user == geteuid() || user == 0)
+        return true;
+    report_refusal(forward, user);
+    return false;
 }
 
 static void on_connection(uv_poll_t *poll, int status, int events);
@@ -68,7 +99,7 @@ static void listen_again(void *listener) {
 
 static void on_connection(uv_poll_t *poll, int status G_GNUC_UNUSED, int events G_GNUC_UNUSED) {
     struct forward_listener *listener = (void *)poll;
-    const struct forward *forward = listener->forward;
+    struct forward *forward = listener->forward;
     int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
         uv_poll_stop(poll);
@@ -76,10 +107,12 @@ static void on_connection(uv_poll_t *poll, int status G_GNUC_UNUSED, int events 
     }
     if (fd < 0)
         return;
+    if (!admit(forward, fd)) {
+        relay_reset(fd);
+        return;
+    }
     struct fault fault;
-    struct connection *connection =
-        is_owners(fd, &fault) ? connection_open(forward->sandbox, forward->ports.port, &fault)
-                              : NULL;
+    struct connection *connection = connection_open(forward->sandbox, forward->ports.port, &fault);
     if (connection) {
         relay_start(fd, connection);
     } else {
@@ -121,15 +154,16 @@ static bool listen_on_both(int *local, int fds[2], struct fault *fault) {
         if (code && fds[0] >= 0)
             close(fds[0]);
     }
-    if (code)
-        return fault_set(fault, code, "give another local port, or 0 for any",
-                         "cannot listen on port %d of this machine: %s", wanted, g_strerror(code));
-    if (peer_find_user(fds[0], &(uid_t){0}))
-        return true;
-    close(fds[0]);
-    if (fds[1] >= 0)
-        close(fds[1]);
-    return fault_set(fault, ENOTSUP, "load the module tcp_diag, or use tcp/",
+    return !code ||
+           fault_set(fault, code, "give another local port, or 0 for a free one",
+                     "cannot listen on port %d of this machine: %s", wanted, g_strerror(code));
+}
+
+/* `fd` listens. */
+static bool can_restrict(int fd, enum forward_users users, struct fault *fault) {
+    return users == FORWARD_ANY || peer_find_user(fd, &(uid_t){0}) ||
+           fault_set(fault, ENOTSUP,
+                     "load the module tcp_diag, use tcp/, or admit every user with `any`",
                      "the kernel does not tell whose a connection is");
 }
 
@@ -178,29 +212,50 @@ static void create(struct sandbox *sandbox, struct forwarded_port ports, const i
     }
 }
 
-bool forward_add(struct sandbox *sandbox, int port, int local, struct fault *fault) {
-    struct forward *old = find(sandbox, port);
-    /* Listening would take the port from the sandbox's own server. */
-    bool is_here = sandbox_is_local(sandbox) && local == port;
-    int fds[2] = {-1, -1};
-    if (old && (old->ports.local == local || (local == 0 && old->listeners[0])))
+static bool set_users(struct forward *forward, enum forward_users users, struct fault *fault) {
+    if (!forward->listeners[0])
         return true;
+    if (!can_restrict(forward->listeners[0]->fd, users, fault))
+        return false;
+    forward->ports.users = users;
+    forward->refused_count = 0;
+    return true;
+}
+
+static bool start_listening(struct forwarded_port *ports, int fds[2], struct fault *fault) {
+    if (!listen_on_both(&ports->local, fds, fault))
+        return false;
+    if (can_restrict(fds[0], ports->users, fault))
+        return true;
+    close(fds[0]);
+    if (fds[1] >= 0)
+        close(fds[1]);
+    return false;
+}
+
+bool forward_add(struct sandbox *sandbox, struct forwarded_port wanted, struct fault *fault) {
+    struct forward *old = find(sandbox, wanted.port);
+    /* Listening would take the port from the sandbox's own server. */
+    bool is_here = sandbox_is_local(sandbox) && wanted.local == wanted.port;
+    int fds[2] = {-1, -1};
+    if (old && (old->ports.local == wanted.local || (wanted.local == 0 && old->listeners[0])))
+        return set_users(old, wanted.users, fault);
     if (sandbox->phase == SANDBOX_GONE)
         return sandbox_is_running(sandbox, fault);
     if (!old && forwards_of(sandbox)->length >= FORWARDS_MAX)
         return fault_set(fault, EMFILE, "unforward some", "the sandbox has %d forwards",
                          FORWARDS_MAX);
     if (!is_here &&
-        (!guest_of(sandbox)->has_channel(sandbox, fault) || !listen_on_both(&local, fds, fault)))
+        (!guest_of(sandbox)->has_channel(sandbox, fault) || !start_listening(&wanted, fds, fault)))
         return false;
-    create(sandbox, (struct forwarded_port){port, local}, fds);
+    create(sandbox, wanted, fds);
     if (old)
         destroy(old);
     if (is_here) {
         fault_set(fault, 0, "connect to it directly",
                   "a local sandbox shares this machine's network, so its port %d is here already, "
                   "for every user",
-                  port);
+                  wanted.port);
         sandbox_report(sandbox, "ctl", fault);
     }
     return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "miosafs/core/ports/connection.h"
+#include "miosafs/core/ports/ports.h"
 
 #include <sys/types.h>
 
@@ -17,8 +18,5 @@ void relay_reset(int fd);
  */
 bool peer_find_user(int fd, uid_t *user);
 
-/* Appends each forward's port and its local one. */
-struct forwarded_port {
-    int port, local;
-};
+/* Appends a `struct forwarded_port` for each. */
 void forwards_list(const struct sandbox *sandbox, GArray *ports);

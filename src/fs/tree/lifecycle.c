@@ -249,7 +249,7 @@ const struct verb sandbox_verbs[] = {
      .foresee = foresee_change, .run = run_unsnapshot},
     {"restore", "SNAPSHOT NAME", "make a new sandbox from a snapshot, with the same env", 2,
      .check = check_restore, .foresee = foresee_restore, .run = run_restore},
-    {"forward", "PORT [LOCAL]", "reach that port at localhost; a LOCAL of 0 picks a free one",
+    {"forward", "PORT [LOCAL [any]]", "reach it at localhost; 0: a free port; any: for all users",
      PORT_ARGUMENT, .takes_more = true, .check = check_forward, .run = run_forward},
     {"unforward", "PORT", "stop listening for it", PORT_ARGUMENT, .run = run_unforward},
     {"publish", "PORT [public]",

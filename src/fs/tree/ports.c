@@ -11,25 +11,32 @@ static bool has_at_most_two(const struct order *order) {
     return !order->arguments[1] || !order->arguments[2];
 }
 
-static bool local_port_of(const struct order *order, int64_t *local) {
-    *local = order->number;
-    return !order->arguments[1] || text_to_number(order->arguments[1], 0, UINT16_MAX, local);
+static bool read_forward(const struct order *order, struct forwarded_port *wanted,
+                         struct fault *fault) {
+    static const char cure[] = "write: forward PORT [LOCAL [any]]";
+    int64_t local = order->number;
+    if (order->arguments[1] && !text_to_number(order->arguments[1], 0, UINT16_MAX, &local))
+        return fault_set(fault, EINVAL, cure,
+                         "LOCAL is one port of this machine, or 0 for a free one");
+    bool has_more = !has_at_most_two(order);
+    if (has_more && (!g_str_equal(order->arguments[2], "any") || order->arguments[3]))
+        return fault_set(fault, EINVAL, cure, "only `any` may follow LOCAL");
+    *wanted = (struct forwarded_port){(int)order->number, (int)local,
+                                      has_more ? FORWARD_ANY : FORWARD_OWNER};
+    return true;
 }
 
 bool check_forward(const struct place *place G_GNUC_UNUSED, struct order *order,
                    struct fault *fault) {
-    return (has_at_most_two(order) && local_port_of(order, &(int64_t){0})) ||
-           fault_set(fault, EINVAL, "write: forward PORT [LOCAL]",
-                     "LOCAL is one port of this machine, or 0 for any");
+    return read_forward(order, &(struct forwarded_port){0}, fault);
 }
 
 void run_forward(const struct place *place, const struct order *order, struct waiter *waiter) {
     struct fault fault;
-    int64_t local;
-    local_port_of(order, &local);
-    waiter->wake(waiter, forward_add(place->sandbox, (int)order->number, (int)local, &fault)
-                             ? NULL
-                             : &fault);
+    struct forwarded_port wanted = {0};
+    bool is_added =
+        read_forward(order, &wanted, &fault) && forward_add(place->sandbox, wanted, &fault);
+    waiter->wake(waiter, is_added ? NULL : &fault);
 }
 
 void run_unforward(const struct place *place, const struct order *order, struct waiter *waiter) {

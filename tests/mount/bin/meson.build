@@ -1,6 +1,6 @@
 # miosafs looks for the others beside itself. Cases see this directory as /usr/local/bin.
 installed_programs = custom_target(
-  input: [miosafs, miosafs_local, guest_programs, checked_guest, old_guest, unhurried],
+  input: [miosafs, miosafs_local, guest_programs, checked_guest, old_guest, unhurried, with_gnutls],
   output: [
     'miosafs',
     'miosafs-local',
@@ -8,6 +8,7 @@ installed_programs = custom_target(
     'miosafs-guest-checked',
     'miosafs-guest-752c7ed',
     'miosafs-unhurried',
+    'miosafs-gnutls',
   ],
   command: ['cp', '--remove-destination', '@INPUT@', '@OUTDIR@'],
   build_by_default: true,

@@ -108,6 +108,25 @@ test_it_works_on_local_beside_a_mount() {
     is demo ls "$MNT"
 }
 
+test_it_names_the_cure_if_no_guest_program_suits_the_service() {
+    mkdir bin
+    cp /usr/local/bin/miosafs{,-guest} bin
+    local check=(expect_status 1 bin/miosafs check https://localhost:1 -o "state_dir=$STATE")
+    # The machine in its ELF header becomes arm64, and that of its copy x86-64.
+    printf '\xb7' | dd of=bin/miosafs-guest bs=1 seek=18 conv=notrunc status=none
+    "${check[@]}" >said </dev/null
+    has '^differs +guest_program .*scripts/install-packages.*musl-dev:amd64' cat said
+
+    cp bin/miosafs-guest{,-x86_64}
+    printf '\x3e' | dd of=bin/miosafs-guest-x86_64 bs=1 seek=18 conv=notrunc status=none
+    "${check[@]}" >said </dev/null
+    has '^ok +guest_program .*miosafs-guest-x86_64' cat said
+
+    rm bin/miosafs-guest
+    "${check[@]}" >said </dev/null
+    has '^differs +guest_program .*install miosafs again' cat said
+}
+
 test_it_asks_first_and_looks_at_this_machine_before_that() {
     start_fake
     local check=(miosafs check "$FAKE_URL" -o "state_dir=$STATE")

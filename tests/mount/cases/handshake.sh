@@ -194,3 +194,28 @@ test_two_hundred_mishaps_leak_nothing() {
     eventually descriptors_at_most $((before + 8))
     mkdir "$BOX"/pty/last{1..10}
 }
+
+use_curl_with_gnutls() {
+    local libraries
+    libraries=$(readelf --dynamic /usr/local/bin/miosafs-gnutls)
+    [[ $libraries == *libcurl-gnutls* ]] || skip 'there is no libcurl with GnuTLS'
+    lacks 'libcurl\.so' echo "$libraries"
+    mount --bind /usr/local/bin/miosafs{-gnutls,}
+}
+
+test_a_libcurl_with_gnutls_works() {
+    use_curl_with_gnutls
+    start_fake --tls good
+    mount_fake metrics_ttl=0
+    for ending in close_all reset_all; do
+        fake $ending
+        eventually has '^mem_pct' cat "$BOX/metrics"
+    done
+    is 42 in_guest 'echo $((6 * 7))'
+    is hello in_terminal 'echo hello'
+}
+
+test_with_gnutls_a_terminals_certificate_is_still_checked() {
+    use_curl_with_gnutls
+    socket_certificate_is_refused wrong_ca
+}

@@ -12,7 +12,7 @@ has_live_figures() {
     has '^[0-9]+\.[0-9]$' field sample cpu_pct
     is $(($(field /proc/meminfo MemTotal: | tr -dc 0-9) * 1024)) field sample mem_total_bytes
     has '^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:]{8}Z$' field sample sampled_at
-    expect_between $((EPOCHSECONDS - $(date -d "$(field sample sampled_at)" +%s))) 0 60
+    expect_between $((${EPOCHREALTIME%.*} - $(date -d "$(field sample sampled_at)" +%s))) 0 60
 }
 
 # has_no_figures HEALTH [SANDBOX]
@@ -171,11 +171,68 @@ test_a_reply_that_makes_no_sense_never_fails_the_read() {
     mount_fake metrics_ttl=0
     for action in html truncated wrong_type; do
         fake fault $action route=exec count=1
-        cat "$BOX/metrics" >sample
-        has '^(unresponsive|unknown)$' field sample health
-        lacks _pct cat sample
+        has_no_figures unknown
     done
     is 3 fake injected
+}
+
+# And a probe was sent. It then lifts the faults.
+probe_reads_unknown() {
+    local before
+    before=$(fake count route=exec)
+    has_no_figures unknown
+    differs "$before" fake count route=exec
+    fake clear
+}
+
+test_a_probe_that_the_service_does_not_answer_blames_no_sandbox() {
+    mount_fake metrics_ttl=0
+    cat "$BOX/watch/events" >events &
+    eventually arrived route=events
+    for fault in reset lost_reply 'html status=502' 'html status=504' 'status status=500' \
+        'status status=503' 'status status=502 code=BAD_GATEWAY' '429 retry_after=60'; do
+        eventually has '^mem_pct' cat "$BOX/metrics"
+        # shellcheck disable=SC2086
+        fake fault $fault route=exec
+        probe_reads_unknown
+    done
+    eventually has '"health":"unknown"' cat events
+    lacks '"unresponsive"' cat events
+}
+
+test_every_view_says_unknown_when_connections_are_reset() {
+    mount_fake metrics_ttl=600
+    fake fault reset route=exec
+    probe_reads_unknown
+    is unknown jq -r .health "$BOX/metrics.json"
+    lacks unresponsive cat "$MNT/.miosa/"{metrics.prom,sandboxes}
+    lacks unresponsive miosafs top --once
+}
+
+test_silence_blames_no_sandbox_while_the_service_is_silent_too() {
+    mount_fake metrics_ttl=0 timeout=300
+    # On a slow machine the state may be too old for a probe, and then it takes another try.
+    until fake log route=exec | jq -se 'any(.spoilt)'; do
+        fake clear
+        eventually has '^mem_pct' cat "$BOX/metrics"
+        fake fault stall
+        has_no_figures unknown
+    done
+}
+
+test_a_probe_on_a_broken_channel_reads_unknown() {
+    mount_fake metrics_ttl=0 timeout=300
+    start_command job 'echo started; exec sleep 600'
+    eventually is started cat "$JOB/log"
+    kill -STOP "$(holder_pid)"
+    has_no_figures unresponsive
+    kill -CONT "$(holder_pid)"
+    eventually has '^mem_pct' cat "$BOX/metrics"
+
+    fake fault reset route=terminal,socket,exec
+    fake cut in 1 on=open
+    has_no_figures unknown
+    is 1 fake cuts
 }
 
 test_an_outage_reads_unknown() {
@@ -190,7 +247,7 @@ test_an_outage_reads_unknown() {
 
 test_the_services_text_adds_no_line() {
     mount_fake
-    fake fault status route=exec status=502 'message="x\nhealth ok\u001b[0m"'
+    fake fault status route=exec status=502 code=AGENT_UNAVAILABLE 'message="x\nhealth ok\u001b[0m"'
     has_no_figures unresponsive
     lacks '^health ok|[[:cntrl:]]' cat sample
 }

@@ -123,15 +123,69 @@ test_another_user_cannot_connect() {
     for address in 127.0.0.1/4000 ::1/4000; do
         expect_failure 'reset|Broken pipe' as stranger bash -c "exec 3<>/dev/tcp/$address && cat <&3"
     done
-    noted 'tcp/3000: a connection from user [0-9]+ was refused'
+    is 1 grep -c 'tcp/3000: a connection from user 4002 was refused' "$BOX/errors"
     is $'127.0.0.1:4000\n[::1]:4000' awk '{ print $4 }' <(ss -Hltn 'sport = 4000')
     echoes
+}
+
+# echoes_for USER
+echoes_for() {
+    is hello as "$1" socat -t 60 - TCP:127.0.0.1:4000 <<<$'echo\nhello'
+}
+
+test_any_admits_every_user_until_it_is_taken_back() {
+    add_users
+    chown root "$MNT"
+    forwarded
+    put "$BOX/ctl" 'forward 3000 4000 any'
+    echoes_for stranger
+    put "$BOX/ctl" 'forward 3000 0'
+    is 4000 column 3000 local
+    expect_failure 'reset|Broken pipe' as stranger bash -c 'exec 3<>/dev/tcp/127.0.0.1/4000 && cat <&3'
+}
+
+# send_and_close COUNT USER: numbers for the server to note. Each sender has closed before the mount
+# can look at it.
+send_and_close() {
+    kill -STOP "$(daemon_pid)"
+    as "$2" bash -c 'for n in $(seq "$0"); do echo note "$n" >/dev/tcp/127.0.0.1/4000; done' "$1"
+    kill -CONT "$(daemon_pid)"
+}
+
+test_root_is_admitted_but_not_a_sender_that_has_closed() {
+    add_users
+    start_fake
+    mount_with miosafs "$FAKE_URL" "$MNT" -o "key_file=$KEY_FILE,uid=owner"
+    serve
+    put "$BOX/ctl" 'forward 3000 4000'
+    echoes_for owner
+    echoes_for root
+    # The kernel gives root as the user of these.
+    send_and_close 50 stranger
+    echoes_for owner
+    is 1 grep -c 'tcp/3000: a client closed .*`forward 3000 4000 any`' "$BOX/errors"
+    absent "$(guest_file /workspace)/notes"
+}
+
+test_with_any_every_sender_that_has_closed_is_heard() {
+    add_users
+    chown root "$MNT"
+    mount_checked
+    serve
+    put "$BOX/ctl" 'forward 3000 4000 any'
+    send_and_close 50 stranger
+    for number in {51..100}; do
+        echo note "$number" >/dev/tcp/127.0.0.1/4000
+    done
+    eventually is "$(seq 100)" sort -n "$(guest_file /workspace)/notes"
+    is '' cat "$BOX/errors"
 }
 
 test_forward_and_unforward() {
     mount_fake
     local line
-    for line in forward 'forward 0' 'forward 65536' 'forward http' 'forward 1 2 3' 'forward 1 -1'; do
+    for line in forward 'forward 0' 'forward 65536' 'forward http' 'forward 1 2 3' 'forward 1 -1' \
+        'forward 1 any' 'forward 1 2 all' 'forward 1 2 any 3'; do
         expect_refused EINVAL put "$BOX/ctl" "$line"
     done
     put "$BOX/ctl" $'forward 3000\nforward 3000 # again\nforward 80 4000'

@@ -157,14 +157,57 @@ test_headers_about_a_body_do_not_spoil_an_upgrade() {
     done
 }
 
+last_close_code() {
+    fake log route=socket | jq -s '.[-1].socket.close'
+}
+
+# sends FRAMES: in hex, after the output `ok`, to a new terminal.
+sends() {
+    open_terminal
+    fake frames "raw:82026f6b$1"
+}
+
+# fails_with CODE FRAMES...: each ends a terminal after what came before, and is answered so.
+fails_with() {
+    local frames
+    for frames in "${@:2}"; do
+        sends "$frames"
+        expect_errno ECONNRESET cat <&3 >rest
+        is ok cat rest
+        eventually is "$1" last_close_code
+    done
+}
+
 test_a_malformed_frame_is_an_error_after_what_came_before() {
     mount_fake
     fake set terminal=script
     # Reserved bits, a mask, no such opcode, a stray continuation, a long ping, a negative length.
-    for frame in c20161 828100000000 830161 800161 897e0080 827f8000000000000000; do
-        open_terminal
-        fake frames "raw:82026f6b$frame"
-        expect_errno ECONNRESET cat <&3 >rest
-        is ok cat rest
+    fails_with 1002 c20161 828100000000 830161 800161 897e0080 827f8000000000000000
+    noted 'connection was lost: its server broke the WebSocket protocol'
+}
+
+test_a_malformed_close_is_a_protocol_error() {
+    mount_fake
+    fake set terminal=script
+    # Half a code; 999; 1005, which stands for none; 5000.
+    fails_with 1002 880103 880203e7 880203ed 88021388
+}
+
+test_text_that_is_not_utf8_is_an_error() {
+    mount_fake
+    fake set terminal=script
+    # In a message, and in the reason for a close.
+    fails_with 1007 8101ff 880303e8ff
+}
+
+test_a_close_is_answered_with_its_own_code() {
+    mount_fake
+    fake set terminal=script
+    fails_with 1001 880203e9
+    fails_with 4008 88050fa8627965
+    for pair in 880203e8:1000 8800:0; do
+        sends "${pair%:*}"
+        is ok cat <&3
+        eventually is "${pair#*:}" last_close_code
     done
 }

@@ -120,3 +120,43 @@ test_without_apt_the_scripts_name_what_is_missing_and_stop() {
     rm bin/cc
     expect_failure 'wslay/wslay\.h' without_apt "$PROJECT/scripts/install-packages"
 }
+
+# An arm64 system that has all of its own packages. The file `calls` gets what would change it, and
+# apt-get fails if its verb is $APT_FAILS.
+pretend_arm64() {
+    mkdir bin
+    provide env
+    printf '#!/bin/sh\nprintf installed\n' >bin/dpkg-query
+    cat >bin/dpkg <<'END'
+#!/bin/sh
+case $1 in
+--print-architecture) echo arm64 ;;
+--print-foreign-architectures) echo "${FOREIGN:-}" ;;
+*) echo "dpkg $*" >>calls ;;
+esac
+END
+    cat >bin/apt-get <<'END'
+#!/bin/bash
+echo "apt-get $4 ${*: -1}" >>calls
+[[ $4 != "${APT_FAILS:-}" ]]
+END
+    chmod +x bin/{dpkg,dpkg-query,apt-get}
+}
+
+# calls_of_install_packages [VARIABLE=VALUE...]
+calls_of_install_packages() {
+    : >calls
+    env PATH="$WORK/bin" "$@" "$PROJECT/scripts/install-packages" &>said
+    cat calls
+}
+
+test_on_arm64_the_script_brings_the_cross_compiler_or_leaves_dpkg_as_it_was() {
+    pretend_arm64
+    local tried=$'dpkg --add-architecture amd64\napt-get update update'
+    is "$tried"$'\napt-get install musl-dev:amd64' calls_of_install_packages
+    is "$tried"$'\ndpkg --remove-architecture amd64' calls_of_install_packages APT_FAILS=update
+    has 'musl-dev:amd64 cannot be installed' cat said
+    is "$tried" calls_of_install_packages APT_FAILS=update FOREIGN=amd64
+    cp bin/{dpkg,x86_64-linux-musl-gcc}
+    is '' calls_of_install_packages
+}

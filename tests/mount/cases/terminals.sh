@@ -141,8 +141,8 @@ test_a_terminal_that_the_service_already_dropped_is_no_error() {
 test_an_ended_terminals_directory_stays_a_minute() {
     mount_fake
     open_terminal
-    exec 3>&-
     local closed=$SECONDS
+    exec 3>&-
     PATIENCE=75 eventually absent "$PTY"
     expect_between $((SECONDS - closed)) 59 76 'seconds that it stayed'
 }

@@ -112,6 +112,16 @@ test_a_silent_guest_is_unresponsive() {
     eventually has '^[0-9]' last mem_pct
 }
 
+test_a_silent_network_is_not_the_guests_fault() {
+    mount_fake timeout=300
+    watch_metrics
+    fake down black_hole
+    eventually is null last mem_pct
+    is unknown last health
+    fake up
+    eventually has '^[0-9]' last mem_pct
+}
+
 test_without_the_channel_there_is_no_feed() {
     mount_fake channel=off
     expect_refused ENOTSUP cat "$BOX/watch/metrics"

@@ -29,6 +29,10 @@ class Handler(socketserver.StreamRequestHandler):
         self.request.shutdown(socket.SHUT_WR)
         pathlib.Path("saved").write_bytes(self.rfile.read())
 
+    def note(self, word):
+        with open("notes", "a") as notes:
+            notes.write(word + "\n")
+
     def late(self):
         """Speaks before it has read."""
         time.sleep(1)

@@ -3,8 +3,18 @@
 
 #include "miosafs/core/account/sandbox.h"
 
-/* Listens on this machine's loopback, for this process's user. A `local` of 0 is any free port. */
-bool forward_add(struct sandbox *sandbox, int port, int local, struct fault *fault);
+enum forward_users {
+    FORWARD_OWNER, /* this process's user, and root */
+    FORWARD_ANY,
+};
+
+struct forwarded_port {
+    int port, local;
+    enum forward_users users;
+};
+
+/* Listens on this machine's loopback. A `local` of 0 is any free port. */
+bool forward_add(struct sandbox *sandbox, struct forwarded_port wanted, struct fault *fault);
 
 /* Its connections go on. */
 void forward_remove(struct sandbox *sandbox, int port);

@@ -94,7 +94,9 @@ static void deliver_program(struct bridge *bridge, const char *machine) {
         program_delivery(bridge->sandbox->account, bridge->nonce.text, machine);
     bridge->has_delivered = true;
     if (!text) {
-        fail(bridge, BRIDGE_UNFIT, "there is no miosafs-guest for the guest's machine, ", machine);
+        fail(bridge, BRIDGE_UNFIT, "there is no miosafs-guest for the guest's machine, ",
+             g_str_equal(machine, "x86_64") ? "x86_64 (`miosafs check` says how to build it)"
+                                            : machine);
         return;
     }
     trace("channel sandbox=%s state=installing", bridge->sandbox->facts->id);
