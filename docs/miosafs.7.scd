@@ -574,8 +574,8 @@ outlast a *stop* or the sandbox's timeout, if the sandbox is persistent. A run t
 was ended that way is _lost_. Its files have the output so far, and _stdout_ and
 _stderr_ then give ECONNRESET. A terminal does not outlast a stop.
 
-While the guest's disk cannot take a kept command's output, _save_error_ in its
-_status_ says why, and _errors_ has a note. The command goes on, and waits for room
+If the guest's disk cannot take a kept command's output, _errors_ has a note, and
+_save_error_ in _status_ says why while it runs. The command goes on, and waits for room
 once 16 MiB are unsaved. One whose status is known and whose output is not whole is
 _lost_, with an _exit_code_.
 

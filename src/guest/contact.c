@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define CALL_BACK_MS 50
+#define ANY_PROCESS (-1)
 /* The kernel names a socket that is bound to nothing with a NUL and this many hex digits. */
 #define AUTOBIND_DIGITS 5
 
@@ -46,11 +47,11 @@ static int connect_to(const struct sockaddr_un *address, size_t size, int flags)
     return connect(fd, (const void *)address, (socklen_t)size) == 0 ? fd : drop(fd);
 }
 
-/* Anyone on the network can use an abstract address. */
+/* From this user, and that process unless it is ANY_PROCESS. Anyone can use an abstract address. */
 static int keep_if_from(int fd, pid_t pid) {
     struct ucred peer;
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-                   pid > 0 && peer.pid == pid && peer.uid == geteuid()
+                   (pid == ANY_PROCESS || peer.pid == pid) && peer.uid == geteuid()
                ? fd
                : drop(fd);
 }
@@ -90,7 +91,7 @@ void contact_leave(void) {
 
 int contact_call_back(const struct signalfd_siginfo *signal) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (signal->ssi_code != SI_QUEUE)
+    if (signal->ssi_code != SI_QUEUE || (pid_t)signal->ssi_pid <= 0)
         return -1;
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%0*x", AUTOBIND_DIGITS,
              signal->ssi_int);
@@ -122,7 +123,7 @@ int contact_connect(void) {
     for (size_t rank = 0; fd < 0 && rank < HOME_RANKS; rank++) {
         struct sockaddr_un address;
         if (find_address(rank, false, &address))
-            fd = connect_to(&address, sizeof address, 0);
+            fd = keep_if_from(connect_to(&address, sizeof address, 0), ANY_PROCESS);
     }
     pid_t holder = fd < 0 ? processes_find_holder() : 0;
     if (holder)

@@ -22,7 +22,7 @@ const char *home_path(enum home_purpose purpose, size_t rank, bool makes, const 
     static char path[DIRECTORY_MAX + NAME_MAX + 1];
     const char *const parents[][HOME_RANKS] = {
         [HOME_FOR_NOW] = {"/tmp", "/var/tmp", getenv("HOME"), "/dev/shm"},
-        [HOME_FOR_KEEPING] = {"/var/tmp", getenv("HOME"), "/tmp", NULL},
+        [HOME_FOR_KEEPING] = {"/var/tmp", getenv("HOME")},
     };
     const char *parent = parents[purpose][rank];
     int size =
@@ -33,7 +33,10 @@ const char *home_path(enum home_purpose purpose, size_t rank, bool makes, const 
         lstat(path, &status) != 0)
         return NULL;
     errno = EACCES;
-    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0)
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return NULL;
+    /* As after `chmod -R 777 /tmp`. So what is in it may be another user's. */
+    if ((status.st_mode & 0777) != 0700 && chmod(path, 0700) != 0 && (status.st_mode & 022))
         return NULL;
     snprintf(path + size, sizeof path - (size_t)size, "/%s", name);
     return path;
@@ -58,19 +61,39 @@ char *home_create(enum home_purpose purpose, const char *name, int *fd,
     return NULL;
 }
 
-void home_list(enum home_purpose purpose, const char *prefix,
-               void (*visit)(const char *path, const char *rest)) {
+void home_list(const char *prefix, void (*visit)(const char *path, const char *rest)) {
     for (size_t rank = 0; rank < HOME_RANKS; rank++) {
-        const char *path = home_path(purpose, rank, false, "");
+        const char *path = home_path(HOME_FOR_NOW, rank, false, "");
         DIR *directory = path ? opendir(path) : NULL;
         for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+            struct stat status;
             if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
-                (path = home_path(purpose, rank, false, entry->d_name)))
+                (path = home_path(HOME_FOR_NOW, rank, false, entry->d_name)) &&
+                lstat(path, &status) == 0 && status.st_uid == geteuid())
                 visit(path, entry->d_name + strlen(prefix));
         }
         if (directory)
             closedir(directory);
     }
+}
+
+void home_remove(const char *name, const char *spared) {
+    struct stat kept = {0}, status;
+    if (spared)
+        lstat(spared, &kept);
+    for (size_t rank = 0; rank < HOME_RANKS; rank++) {
+        const char *path = home_path(HOME_FOR_NOW, rank, false, name);
+        if (path && lstat(path, &status) == 0 &&
+            (status.st_dev != kept.st_dev || status.st_ino != kept.st_ino))
+            unlink(path);
+    }
+}
+
+char *home_sibling(const char *path, const char *name) {
+    size_t directory_size = (size_t)(strrchr(path, '/') + 1 - path), name_size = strlen(name) + 1;
+    char *sibling = memcpy(memory_take(directory_size + name_size), path, directory_size);
+    memcpy(sibling + directory_size, name, name_size);
+    return sibling;
 }
 
 /* It has only to differ from the guest's earlier ones, and getrandom can block after a boot. */
@@ -96,7 +119,7 @@ static void read_epoch(const char *path, const char *rest) {
 
 void home_inherit_epoch(void) {
     home_new_epoch();
-    home_list(HOME_FOR_NOW, "epoch", read_epoch);
+    home_list("epoch", read_epoch);
 }
 
 static bool write_epoch(int fd, void *unused) {

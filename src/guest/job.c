@@ -149,10 +149,8 @@ static void remove_script(struct job *job) {
 bool job_tidy(struct job *job) {
     bool needs_script = job->script_size > 0 && !job->was_reaped && !job->is_closed;
     if (needs_script && (!job->script_path || access(job->script_path, F_OK) != 0)) {
-        int fd;
         remove_script(job);
-        job->script_path = script_store(job->script, job->script_size, job->pid, &fd);
-        close(fd);
+        job->script_path = script_store(job->script, job->script_size, job->pid);
     }
     if (job_is_to_be_saved(job))
         job_tidy_saving(job);
@@ -188,6 +186,11 @@ void job_close(struct job *job) {
         alarm_clear(alarms[i]);
     remove_script(job);
     job_unsave(job);
+    /* Its shell may have died of its holder's end, and left the work to its children. */
+    if (job->loss >= LOSS_INTERRUPTED && job->phase != PHASE_RUNNING &&
+        (processes_have_pipe(job->pid, job->saving.pipes[0]) ||
+         processes_have_pipe(job->pid, job->saving.pipes[1])))
+        processes_kill_session(job->pid);
     if (job->kind != KIND_TERMINAL && !job->is_own)
         job_kill(job, PHASE_EXITED, 0);
     else if (!job->was_reaped)

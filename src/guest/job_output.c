@@ -109,8 +109,7 @@ static size_t read_source(struct job_source *source) {
     } else {
         wire_record_head(source == &job->sources[1], size, record);
         output_store_append(&job->output, record, WIRE_RECORD_HEAD + size);
-        if (!job->saving.error || job->saving.error == ENOENT) /* a file with no name takes more */
-            job_save(job);
+        job_save_output(job);
     }
     return size;
 }

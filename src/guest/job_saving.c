@@ -13,11 +13,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
 /* More is not copied to a new file: the holder would stall, and its owner may have wanted room. */
 #define COPY_MAX (64 * 1024 * 1024)
+#define SMALL_COPY (64 * 1024)
+#define NAME_BYTES 32
 #define KILLED_STATUS 137
 
 static int64_t unix_now(void) {
@@ -62,68 +65,120 @@ static void note_process(struct job *job) {
     }
 }
 
+/* A copy that is tried each second must not fill the disk each second. */
+static bool has_room(int fd, uint64_t size) {
+    struct statvfs disk;
+    bool has = size <= SMALL_COPY || fstatvfs(fd, &disk) != 0 ||
+               (uint64_t)disk.f_bavail * disk.f_frsize >= 2 * size;
+    errno = ENOSPC;
+    return has;
+}
+
 static bool fill(int fd, void *context) {
     const struct job *job = context;
-    return kept_file_describe(fd, job->name, job->script, job->script_size) &&
+    return has_room(fd, job->output.end - job->output.first) &&
+           kept_file_describe(fd, job->name, job->script, job->script_size) &&
            output_store_copy(&job->output, fd, kept_file_output_at(job->name, job->script_size)) &&
            write_state(job, fd, job->output.end);
 }
 
-void job_unsave(struct job *job) {
-    if (job->saving.path)
-        unlink(job->saving.path);
+static void write_name(const struct job *job, char name[NAME_BYTES]) {
+    snprintf(name, NAME_BYTES, JOB_FILE_PREFIX "%016llx", (unsigned long long)job->id);
+}
+
+static void forget_path(struct job *job) {
     free(job->saving.path);
     job->saving.path = NULL;
+    job->saving.is_lasting = false;
+}
+
+void job_unsave(struct job *job) {
+    char name[NAME_BYTES];
+    write_name(job, name);
+    if (job->saving.path || job->output.file >= 0)
+        home_remove(name, NULL);
+    forget_path(job);
     job->saving.error = 0;
 }
 
 /* These two return 0 or an errno. */
-static int save_anew(struct job *job) {
-    char name[32];
+static int save_anew(struct job *job, enum home_purpose purpose) {
+    char name[NAME_BYTES];
     int fd;
     if (job->output.end - job->output.first > COPY_MAX)
-        return ENOENT;
-    snprintf(name, sizeof name, JOB_FILE_PREFIX "%016llx", (unsigned long long)job->id);
+        return job->saving.path && job->saving.error ? job->saving.error : ENOENT;
+    write_name(job, name);
     note_process(job);
-    char *path = home_create(HOME_FOR_KEEPING, name, &fd, fill, job);
-    if (!path)
+    char *draft = home_create(purpose, JOB_FILE_PREFIX "new", &fd, fill, job);
+    if (!draft)
         return errno;
-    if (job->saving.path && strcmp(job->saving.path, path) != 0)
-        unlink(job->saving.path);
-    free(job->saving.path);
+    char *path = home_sibling(draft, name);
+    int code = rename(draft, path) == 0 ? 0 : errno;
+    unlink(draft);
+    free(draft);
+    if (code) {
+        close(fd);
+        free(path);
+        return code;
+    }
+    home_remove(name, path);
+    forget_path(job);
     job->saving.path = path;
+    job->saving.is_lasting = purpose == HOME_FOR_KEEPING;
     output_store_take_copy(&job->output, fd, kept_file_output_at(job->name, job->script_size));
     return 0;
 }
 
 static int save_more(struct job *job) {
+    if (job->output.file < 0)
+        return 0;
     int code = output_store_spill(&job->output) ? 0 : errno;
+    job->saving.has_changed = true;
+    job->saving.is_behind = code != 0;
     return write_state(job, job->output.file, job->output.start) ? code : errno;
 }
 
 void job_lose_output(struct job *job) {
+    job_unsave(job);
     /* The gap must end where a record begins, and a failed save may have stopped within one. */
-    if (job->saving.error)
+    if (job->saving.is_behind)
         output_store_trim(&job->output, job->output.end);
     output_store_drop_file(&job->output);
-    job_unsave(job);
     job_tell_state(job);
 }
 
+/* A file that outlasts a stop is never given up for one that may not. */
 void job_save(struct job *job) {
     if (!job_is_to_be_saved(job))
         return;
     if (output_store_is_damaged(&job->output))
         job_lose_output(job);
-    int error = job->saving.error, code = job->output.file >= 0 ? save_more(job) : 0;
-    if (code || !job->saving.path) {
-        int second_code = save_anew(job);
-        code = second_code && code ? code : second_code;
+    int code = save_more(job);
+    if (code || !job->saving.is_lasting) {
+        int refusal = save_anew(job, HOME_FOR_KEEPING);
+        if (refusal && !job->saving.path)
+            save_anew(job, HOME_FOR_NOW);
+        code = refusal && code ? code : refusal;
+        job->saving.has_changed = true;
+        job->saving.is_behind &= job->output.start < job->output.end;
     }
-    job->saving.error = code;
-    job->saving.has_changed = true;
-    if (code != error)
+    if (code != job->saving.error)
         job_tell_state(job);
+    job->saving.error = code;
+}
+
+void job_save_output(struct job *job) {
+    if (!job->saving.error)
+        job_save(job);
+    else if (!job->saving.is_behind && !output_store_is_damaged(&job->output))
+        save_more(job);
+}
+
+void job_skip_output(struct job *job, uint64_t offset) {
+    output_store_finish(&job->output);
+    job->output = (struct output_store){offset, offset, offset, .file = -1};
+    job->saving.is_lasting = false;
+    job_save(job);
 }
 
 static bool is_in_place(const struct job *job) {
@@ -134,11 +189,9 @@ static bool is_in_place(const struct job *job) {
 }
 
 void job_tidy_saving(struct job *job) {
-    if (!is_in_place(job)) {
-        free(job->saving.path);
-        job->saving.path = NULL;
-    }
-    if (!job->saving.path || job->saving.error || output_store_is_damaged(&job->output)) {
+    if (!is_in_place(job))
+        forget_path(job);
+    if (!job->saving.is_lasting || job->saving.error || output_store_is_damaged(&job->output)) {
         job_save(job);
         job_update(job);
     }
@@ -148,26 +201,38 @@ void job_tidy_saving(struct job *job) {
     job->saving.has_changed = false;
 }
 
-/* It has outlived its holder. What it printed in between is gone, and so will its status be. */
-static void adopt(struct job *job, bool is_whole) {
-    int fds[2] = {-1, -1};
-    for (size_t i = 0; is_whole && i < 2; i++)
-        fds[i] = processes_open_pipe(job->pid, job->saving.pipes[i]);
-    job->was_reaped = false;
-    job->loss = LOSS_STATUS;
-    survivors_add(job->pid);
-    job_watch_output(job, fds);
+static bool is_lasting(const char *path) {
+    for (size_t rank = 0; rank < HOME_RANKS; rank++) {
+        const char *lasting = home_path(HOME_FOR_KEEPING, rank, false, strrchr(path, '/') + 1);
+        struct stat own, other;
+        if (lasting && lstat(lasting, &other) == 0 && lstat(path, &own) == 0 &&
+            own.st_dev == other.st_dev && own.st_ino == other.st_ino)
+            return true;
+    }
+    return false;
+}
+
+bool job_is_older_than(const struct job *job, const struct kept_file *file) {
+    const uint64_t *fields = file->state.fields;
+    bool has_ended = job->phase != PHASE_RUNNING;
+    return has_ended == (fields[KEPT_PHASE] != PHASE_RUNNING) ? job->output.end < fields[KEPT_SAVED]
+                                                              : !has_ended;
 }
 
 void job_load(struct job *job, const struct kept_file *file, int fd, const char *path) {
     const uint64_t *fields = file->state.fields;
     bool is_whole = fields[KEPT_SAVED] == fields[KEPT_END];
+    output_store_finish(&job->output);
+    forget_path(job);
+    free(job->name);
+    free(job->script);
     job->kind = KIND_COMMAND;
     job->name = file->name;
     job->script = file->script;
     job->script_size = file->script_size;
     job->is_kept = job->was_reaped = job->input_has_ended = true;
     job->started_at = loop_now() - MAX(unix_now() - (int64_t)fields[KEPT_STARTED_MS], 0);
+    job->timeout_sec = fields[KEPT_TIMEOUT_SEC];
     job->sandbox = fields[KEPT_SANDBOX];
     job->pid = (pid_t)fields[KEPT_PID];
     job->phase = (enum wire_phase)fields[KEPT_PHASE];
@@ -176,14 +241,32 @@ void job_load(struct job *job, const struct kept_file *file, int fd, const char 
     job->left_output_open = fields[KEPT_LEFT_OPEN] != 0;
     job->output = (struct output_store){fields[KEPT_FIRST], fields[KEPT_SAVED], fields[KEPT_SAVED],
                                         .file = fd, .first_at = file->output_at};
-    job->saving = (struct job_saving){memory_copy(path, strlen(path)), .born = fields[KEPT_BORN],
+    job->saving = (struct job_saving){memory_copy(path, strlen(path)), .is_behind = !is_whole,
+                                      .born = fields[KEPT_BORN],
                                       .pipes = {fields[KEPT_STDOUT], fields[KEPT_STDERR]}};
+    job->saving.is_lasting = is_lasting(job->saving.path);
+}
+
+/* What it printed with no holder is gone, and so will its status be. */
+static void adopt(struct job *job) {
+    int fds[2] = {-1, -1};
+    for (size_t i = 0; i < 2; i++)
+        fds[i] = processes_open_pipe(job->pid, job->saving.pipes[i]);
+    job->was_reaped = false;
+    job->loss = LOSS_STATUS;
+    if (job->saving.is_behind) /* its file may end within a record */
+        job_skip_output(job, job->output.end + 1);
+    survivors_add(job->pid);
+    job_watch_output(job, fds);
+}
+
+void job_resume(struct job *job) {
     if (job->phase == PHASE_RUNNING && processes_is_alive(job->pid, job->saving.born)) {
-        adopt(job, is_whole);
+        adopt(job);
     } else if (job->phase == PHASE_RUNNING) {
         job->phase = PHASE_EXITED;
         job->code = KILLED_STATUS;
         job->loss = MAX(job->loss, LOSS_INTERRUPTED);
     }
-    job_limit_time(job, fields[KEPT_TIMEOUT_SEC]);
+    job_limit_time(job, job->timeout_sec);
 }

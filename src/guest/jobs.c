@@ -34,8 +34,13 @@ static struct job *next_job(const struct job *job) {
     return link ? OWNER_OF(link, struct job, link) : NULL;
 }
 
+/* One that has ended on the disk, and that no mount has asked for, can wait for the next holder. */
 bool jobs_remain(void) {
-    return next_job(NULL) != NULL;
+    const struct job *job = next_job(NULL);
+    while (job && !job->token && job->phase != PHASE_RUNNING && job->saving.path &&
+           !job->saving.is_behind)
+        job = next_job(job);
+    return job != NULL;
 }
 
 static void tell_gone(struct job_client *client, uint64_t id, bool was_taken) {
@@ -149,41 +154,51 @@ static bool start(struct job_client *client, const struct wire_frame *frame) {
 
 static void poll_process(struct alarm *alarm) {
     struct job *job = OWNER_OF(alarm, struct job, polling);
-    if (processes_is_alive(job->pid, job->saving.born))
-        alarm_set(alarm, POLL_MS, poll_process);
-    else
+    if (processes_has_ended(job->pid, job->saving.born))
         reap(job, SIGKILL);
+    else
+        alarm_set(alarm, POLL_MS, poll_process);
 }
 
-static void load(const char *path, const char *id) {
+/* A job has two files if its holder moved on from one that it could not remove. */
+static void load(const char *path, const char *rest) {
     struct kept_file file;
-    if (*slot_of(strtoull(id, NULL, 16)) || job_count >= JOBS_MAX || !descriptors_are_spare())
+    char *after_id;
+    uint64_t id = strtoull(rest, &after_id, 16);
+    if (job_count >= JOBS_MAX || !descriptors_are_spare())
         return;
     int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, fd = open(path, O_RDWR | flags);
     if (fd < 0 && (fd = open(path, O_RDONLY | flags)) < 0)
         return;
-    enum kept_reading outcome = kept_file_read(fd, &file);
-    if (outcome != KEPT_IS_READ) {
-        if (outcome == KEPT_IS_DAMAGED)
-            unlink(path);
-        close(fd);
+    struct job *job = *slot_of(id);
+    enum kept_reading outcome = *after_id ? KEPT_IS_DAMAGED : kept_file_read(fd, &file);
+    if (outcome == KEPT_IS_READ && (!job || job_is_older_than(job, &file))) {
+        job_load(job ? job : add_job(id), &file, fd, path);
         return;
     }
-    struct job *job = add_job(strtoull(id, NULL, 16));
-    job_load(job, &file, fd, path);
-    if (!job->was_reaped)
-        alarm_set(&job->polling, POLL_MS, poll_process);
+    if (outcome == KEPT_IS_DAMAGED)
+        unlink(path);
+    if (outcome == KEPT_IS_READ) {
+        free(file.name);
+        free(file.script);
+    }
+    close(fd);
 }
 
 static bool adopt_script(pid_t pid, const char *path) {
     struct job *job = find_process(pid);
-    if (job && !job->script_path)
+    if (job && path && !job->script_path)
         job->script_path = memory_copy(path, strlen(path));
     return job != NULL;
 }
 
 void jobs_load(void) {
-    home_list(HOME_FOR_KEEPING, JOB_FILE_PREFIX, load);
+    home_list(JOB_FILE_PREFIX, load);
+    for (struct job *job = NULL; (job = next_job(job));) {
+        job_resume(job);
+        if (!job->was_reaped)
+            alarm_set(&job->polling, POLL_MS, poll_process);
+    }
     scripts_end_leftovers(adopt_script);
 }
 
@@ -193,6 +208,7 @@ void jobs_end_copies(uint64_t sandbox) {
         if (job->is_closed || !job->sandbox || job->sandbox == sandbox)
             continue;
         job->sandbox = sandbox;
+        job->token = 0;
         if (!job_is_to_be_saved(job)) {
             close_job(job);
             continue;
@@ -247,6 +263,9 @@ static void attach(struct job_client *client, struct job *job, const struct wire
                     [GONE_WAS_TAKEN] = job != NULL, [GONE_WAS_LOADED] = job && !job->token}});
         return;
     }
+    /* An earlier holder has sent more than it saved. The gap tells where a record begins. */
+    if (job->loss && job->phase == PHASE_RUNNING && fields[ATTACH_OFFSET] > job->output.end)
+        job_skip_output(job, fields[ATTACH_OFFSET] + 1);
     uint64_t end = job->output.end;
     if (is_new) {
         if (job->client && job->client != client)

@@ -93,22 +93,62 @@ unsigned long long processes_birth(pid_t pid) {
     return pid > 0 && procfs_look("/proc", pid, &facts) ? facts.born : 0;
 }
 
-/* One that has become another user, as by sudo, cannot be looked into. */
-bool processes_is_alive(pid_t pid, unsigned long long born) {
+/* That /proc cannot be read proves nothing. */
+bool processes_has_ended(pid_t pid, unsigned long long born) {
     struct procfs_process facts;
-    return pid > 1 && procfs_look("/proc", pid, &facts) && facts.born == born &&
-           facts.state != 'Z' && (shares_files(pid) || errno == EACCES);
+    if (!procfs_look("/proc", pid, &facts))
+        return kill(pid, 0) != 0 && errno == ESRCH;
+    return facts.born != born || facts.state == 'Z';
 }
 
-int processes_open_pipe(pid_t pid, ino_t inode) {
-    for (int fd = 0; fd < PIPE_SEARCH_MAX; fd++) {
+/* One that has become another user, as by sudo, cannot be looked into. */
+bool processes_is_alive(pid_t pid, unsigned long long born) {
+    return pid > 1 && processes_birth(pid) == born && !processes_has_ended(pid, born) &&
+           (shares_files(pid) || errno != EXDEV);
+}
+
+struct pipe_search {
+    pid_t session;
+    ino_t inode;
+    int fd;
+};
+
+static void open_if_held(const struct procfs_process *facts, void *context) {
+    struct pipe_search *search = context;
+    for (int fd = 0; facts->session == search->session && search->fd < 0 && fd < PIPE_SEARCH_MAX;
+         fd++) {
         char path[64];
         struct stat status;
-        snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, fd);
-        if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_ino == inode)
-            return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", facts->pid, fd);
+        if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode) &&
+            status.st_ino == search->inode && (shares_files(facts->pid) || errno != EXDEV))
+            search->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     }
-    return -1;
+}
+
+int processes_open_pipe(pid_t session, ino_t inode) {
+    struct pipe_search search = {session, inode, -1};
+    if (session > 1)
+        visit_all(open_if_held, &search);
+    return search.fd;
+}
+
+bool processes_have_pipe(pid_t session, ino_t inode) {
+    return close(processes_open_pipe(session, inode)) == 0;
+}
+
+static bool is_own(pid_t pid) {
+    struct stat status;
+    return look_into(pid, "", &status, 0) == 0 && status.st_uid == geteuid() && shares_files(pid);
+}
+
+static void visit_if_leader(const struct procfs_process *facts, void *visit) {
+    if (facts->pid == facts->session && is_own(facts->pid))
+        (*(void (**)(pid_t))visit)(facts->pid);
+}
+
+void processes_visit_leaders(void (*visit)(pid_t leader)) {
+    visit_all(visit_if_leader, (void *)&visit);
 }
 
 /* A holder's child looks like it until its exec, and is younger. */
@@ -116,11 +156,9 @@ static void note_holder(const struct procfs_process *facts, void *context) {
     static const char wanted[] = "miosafs-guest\0hold";
     struct procfs_process *eldest = context;
     char words[sizeof wanted + 2];
-    struct stat status;
     if ((!eldest->pid || facts->born < eldest->born) &&
         procfs_read("/proc", facts->pid, "cmdline", words, sizeof words) == sizeof wanted &&
-        memcmp(words, wanted, sizeof wanted) == 0 && look_into(facts->pid, "", &status, 0) == 0 &&
-        status.st_uid == geteuid() && shares_files(facts->pid))
+        memcmp(words, wanted, sizeof wanted) == 0 && is_own(facts->pid))
         *eldest = *facts;
 }
 

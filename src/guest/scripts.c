@@ -13,6 +13,7 @@
 
 #define PREFIX "cmd-"
 #define NAME_BYTES 48
+#define MEMORY_FD 19
 
 static bool (*is_adopted)(pid_t pid, const char *path);
 
@@ -25,23 +26,33 @@ static bool fill(int fd, void *context) {
     return write_whole(fd, text->iov_base, text->iov_len, 0);
 }
 
-char *script_store(const char *text, size_t size, pid_t pid, int *fd) {
-    struct iovec content = {(char *)text, size};
+char *script_store(const char *text, size_t size, pid_t pid) {
     char name[NAME_BYTES];
+    int fd;
     write_name(pid, name);
-    char *path = home_create(HOME_FOR_NOW, name, fd, fill, &content);
-    if (!path && (*fd = memfd_create("script", MFD_CLOEXEC)) >= 0 && !fill(*fd, &content)) {
-        close(*fd);
-        *fd = -1;
-    }
+    char *path = home_create(HOME_FOR_NOW, name, &fd, fill, &(struct iovec){(char *)text, size});
+    close(fd);
     return path;
 }
 
 char *script_path_for(const char *stored, pid_t pid) {
-    size_t directory_size = (size_t)(strrchr(stored, '/') + 1 - stored);
-    char *path = memcpy(memory_take(directory_size + NAME_BYTES), stored, directory_size);
-    write_name(pid, path + directory_size);
-    return path;
+    char name[NAME_BYTES];
+    write_name(pid, name);
+    return home_sibling(stored, name);
+}
+
+char *script_take(const char *stored, const char *text, size_t size) {
+    char name[NAME_BYTES], *path = stored ? script_path_for(stored, getpid()) : NULL;
+    if (path && rename(stored, path) == 0)
+        return path;
+    free(path);
+    write_name(getpid(), name);
+    int fd = memfd_create(name, 0);
+    if (fd < 0 || !write_whole(fd, text, size, 0) || dup2(fd, MEMORY_FD) < 0)
+        return NULL;
+    if (fd != MEMORY_FD)
+        close(fd);
+    return asprintf(&path, "/proc/self/fd/%d", MEMORY_FD) > 0 ? path : NULL;
 }
 
 static void end_leftover(const char *path, const char *rest) {
@@ -55,7 +66,20 @@ static void end_leftover(const char *path, const char *rest) {
     unlink(path);
 }
 
+/* Its children have that descriptor too, but not that name. */
+static void end_if_in_memory(pid_t leader) {
+    char path[NAME_BYTES], target[2 * NAME_BYTES] = "", name[NAME_BYTES], wanted[2 * NAME_BYTES];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", leader, MEMORY_FD);
+    if (readlink(path, target, sizeof target - 1) < 0)
+        return;
+    write_name(leader, name);
+    snprintf(wanted, sizeof wanted, "/memfd:%s (deleted)", name);
+    if (strcmp(target, wanted) == 0 && !is_adopted(leader, NULL))
+        processes_kill_session(leader);
+}
+
 void scripts_end_leftovers(bool (*adopts)(pid_t pid, const char *path)) {
     is_adopted = adopts;
-    home_list(HOME_FOR_NOW, PREFIX, end_leftover);
+    home_list(PREFIX, end_leftover);
+    processes_visit_leaders(end_if_in_memory);
 }

@@ -107,27 +107,13 @@ static void set_environment(const struct spawn_order *order,
     set_variables(order->variables, order->script);
 }
 
-/* As script_store gave it. */
-struct stored_script {
-    char *path;
-    int fd;
-};
-
-static char *take_script(const struct stored_script *script) {
-    char *path = script->path ? script_path_for(script->path, getpid()) : NULL;
-    if (path && rename(script->path, path) == 0)
-        return path;
-    free(path);
-    return asprintf(&path, "/proc/self/fd/%d", fcntl(script->fd, F_DUPFD, 10)) > 0 ? path : NULL;
-}
-
 static bool enter(const char *directory) {
     return chdir(directory) == 0 || (mkdir(directory, 0777) == 0 && chdir(directory) == 0);
 }
 
 /* Returns, with errno, only if it could not get as far as running the program. */
 static void run_child(const struct spawn_order *order, const struct spawn_heritage *heritage,
-                      const int ends[3], const struct stored_script *script) {
+                      const int ends[3], const char *stored) {
     bool is_terminal = order->fields[START_KIND] == KIND_TERMINAL;
     become_ordinary();
     for (int stream = 0; stream < 3; stream++) {
@@ -142,7 +128,8 @@ static void run_child(const struct spawn_order *order, const struct spawn_herita
     for (size_t i = 1; i < count; i++)
         argv[i] = argv[i - 1] + strlen(argv[i - 1]) + 1;
     bool is_ready = enter(order->directory) || is_terminal;
-    if (is_ready && (order->script_size == 0 || (argv[count] = take_script(script)))) {
+    if (is_ready && (order->script_size == 0 ||
+                     (argv[count] = script_take(stored, order->script, order->script_size)))) {
         set_environment(order, heritage);
         struct rlimit files;
         getrlimit(RLIMIT_NOFILE, &files);
@@ -201,29 +188,27 @@ bool spawn_run(const struct spawn_order *order, const struct spawn_heritage *her
                struct spawned *spawned) {
     bool is_terminal = order->fields[START_KIND] == KIND_TERMINAL;
     int own[3] = {-1, -1, -1}, ends[4] = {-1, -1, -1, -1}, report[2] = {-1, -1};
-    struct stored_script script = {NULL, -1};
     bool is_ready = descriptors_are_spare();
-    if (is_ready && order->script_size > 0) {
-        script.path = script_store(order->script, order->script_size, 0, &script.fd);
-        is_ready = script.fd >= 0;
-    }
+    char *stored = is_ready && order->script_size > 0
+                       ? script_store(order->script, order->script_size, 0)
+                       : NULL;
     is_ready = is_ready && (is_terminal ? open_terminal : open_pipes)(order, own, ends) &&
                pipe2(report, O_CLOEXEC) == 0;
     pid_t pid = is_ready ? fork() : -1;
     if (pid == 0) {
-        run_child(order, heritage, ends, &script);
+        run_child(order, heritage, ends, stored);
         _exit(write(report[1], &(int){errno}, sizeof(int)) < 0);
     }
     int code = pid < 0 ? errno : 0;
     ends[3] = report[1];
     close_all(ends, 4);
-    char *script_path = pid > 0 && script.path ? script_path_for(script.path, pid) : NULL;
+    char *script_path = pid > 0 && stored ? script_path_for(stored, pid) : NULL;
     if (pid > 0 && read(report[0], &code, sizeof code) <= 0)
         code = 0;
-    close_all((int[]){report[0], script.fd}, 2);
-    if (script.path)
-        unlink(script.path);
-    free(script.path);
+    close_all(report, 1);
+    if (stored)
+        unlink(stored);
+    free(stored);
     if (code) {
         close_all(own, 3);
         free(script_path);

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* Beyond Linux's range, so that no signal reaches anything. */
@@ -71,17 +70,31 @@ void rig_ring(struct alarm *alarm) {
 void home_new_epoch(void) {
 }
 
+/* No directory takes a file. */
 char *home_create(enum home_purpose purpose, const char *name, int *fd,
                   bool (*fill)(int fd, void *context), void *context) {
-    (void)purpose, (void)name;
-    if ((*fd = memfd_create("file", 0)) < 0 || !fill(*fd, context))
-        abort();
-    return memory_copy("", 0); /* a path that nothing has */
+    (void)purpose, (void)name, (void)fill, (void)context;
+    *fd = -1;
+    errno = EROFS;
+    return NULL;
 }
 
-void home_list(enum home_purpose purpose, const char *prefix,
-               void (*visit)(const char *path, const char *rest)) {
-    (void)purpose, (void)prefix, (void)visit;
+const char *home_path(enum home_purpose purpose, size_t rank, bool makes, const char *name) {
+    (void)purpose, (void)rank, (void)makes, (void)name;
+    abort();
+}
+
+char *home_sibling(const char *path, const char *name) {
+    (void)path, (void)name;
+    abort();
+}
+
+void home_remove(const char *name, const char *spared) {
+    (void)name, (void)spared;
+}
+
+void home_list(const char *prefix, void (*visit)(const char *path, const char *rest)) {
+    (void)prefix, (void)visit;
 }
 
 unsigned long long processes_birth(pid_t pid) {
@@ -93,9 +106,21 @@ bool processes_is_alive(pid_t pid, unsigned long long born) {
     return false;
 }
 
-int processes_open_pipe(pid_t pid, ino_t inode) {
-    (void)pid, (void)inode;
-    abort();
+bool processes_has_ended(pid_t pid, unsigned long long born) {
+    return !processes_is_alive(pid, born);
+}
+
+int processes_open_pipe(pid_t session, ino_t inode) {
+    (void)session, (void)inode;
+    return -1;
+}
+
+bool processes_have_pipe(pid_t session, ino_t inode) {
+    return processes_open_pipe(session, inode) >= 0;
+}
+
+void processes_visit_leaders(void (*visit)(pid_t leader)) {
+    (void)visit;
 }
 
 void processes_kill_session(pid_t session) {

@@ -12,7 +12,7 @@
 
 enum home_purpose {
     HOME_FOR_NOW,
-    HOME_FOR_KEEPING, /* likely to outlast a stop */
+    HOME_FOR_KEEPING, /* those of them that are likely to outlast a stop */
 };
 
 /* Of `name` in that directory, which it `makes` if it must; or NULL. Valid until the next call. */
@@ -25,9 +25,14 @@ const char *home_path(enum home_purpose purpose, size_t rank, bool makes, const 
 char *home_create(enum home_purpose purpose, const char *name, int *fd,
                   bool (*fill)(int fd, void *context), void *context);
 
-/* Visits each file whose name begins with `prefix`, and gives the rest of the name too. */
-void home_list(enum home_purpose purpose, const char *prefix,
-               void (*visit)(const char *path, const char *rest));
+/* Visits each file of the user's whose name begins with `prefix`, with the rest of that name. */
+void home_list(const char *prefix, void (*visit)(const char *path, const char *rest));
+
+/* From every directory, but for the file at `spared`, which may be NULL. */
+void home_remove(const char *name, const char *spared);
+
+/* The path of `name` beside `path`, to free. */
+char *home_sibling(const char *path, const char *name);
 
 /*
  * The epoch stays the same for as long as no job has vanished, but by a close. A holder that ends

@@ -37,15 +37,17 @@ struct job_foreground {
 
 /* A kept command's. Its file is that of its output. */
 struct job_saving {
-    char *path; /* NULL while the file has no name */
-    int error;  /* why it is not whole on the disk, or 0 */
+    char *path;      /* NULL while the file has no name */
+    int error;       /* why it is not whole in a lasting place, or 0 */
+    bool is_lasting; /* its place is one for keeping */
+    bool is_behind;  /* its file has refused output */
     bool has_changed;
     uint64_t born, pipes[2]; /* by which a later holder knows its process */
 };
 
 struct job {
     uint64_t id, sandbox;
-    uint64_t token, owner; /* 0 for one that was loaded, until a mount takes it */
+    uint64_t token, owner; /* 0 for one that was loaded or copied, until a mount takes it */
     char *name, *script;
     size_t script_size;
     enum wire_kind kind;
@@ -126,12 +128,21 @@ void job_destroy(struct job *job);
 /* job_saving.c. Save a job after each change that a later holder must know. */
 bool job_is_to_be_saved(const struct job *job);
 void job_save(struct job *job);
+void job_save_output(struct job *job); /* it leaves a retry to the tidying */
 void job_unsave(struct job *job);
 void job_tidy_saving(struct job *job);
 void job_lose_output(struct job *job); /* what its file had */
 
-/* Fills in a new job. It takes the descriptor, and the strings of `file`. */
+/* Gives up all output, so that the next begins at that later offset. */
+void job_skip_output(struct job *job, uint64_t offset);
+
+/*
+ * Fills in a job, or replaces what an older file gave it. It takes the descriptor, and the strings
+ * of `file`. job_resume follows, which takes on its process if that lives.
+ */
 void job_load(struct job *job, const struct kept_file *file, int fd, const char *path);
+bool job_is_older_than(const struct job *job, const struct kept_file *file);
+void job_resume(struct job *job);
 
 /* job_socket.c: what a socket has in place of a process. */
 void job_connect(struct job *job, uint16_t port);

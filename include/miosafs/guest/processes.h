@@ -14,10 +14,15 @@ void processes_name_group(pid_t group, char *name, size_t capacity);
 
 /* What tells a process from an earlier one with its id; 0 if it is gone. */
 unsigned long long processes_birth(pid_t pid);
-bool processes_is_alive(pid_t pid, unsigned long long born);
+bool processes_is_alive(pid_t pid, unsigned long long born);  /* in this guest, for certain */
+bool processes_has_ended(pid_t pid, unsigned long long born); /* for certain */
 
-/* A new reading end of a pipe that the process has open, or -1. */
-int processes_open_pipe(pid_t pid, ino_t inode);
+/* A new reading end of a pipe that a process of the session has open, or -1. */
+int processes_open_pipe(pid_t session, ino_t inode);
+bool processes_have_pipe(pid_t session, ino_t inode);
+
+/* Of this user's sessions. */
+void processes_visit_leaders(void (*visit)(pid_t leader));
 
 /* This user's holder, or 0. */
 pid_t processes_find_holder(void);

@@ -106,6 +106,7 @@ void kept_adopt(struct sandbox *sandbox, struct waiter *waiter) {
 
 /* A local copy has only the files. */
 void kept_end_copied_jobs(struct sandbox *copy) {
-    if (!sandbox_is_local(copy) && guest_of(copy)->has_channel(copy, &(struct fault){0}))
+    if (!sandbox_is_local(copy) && copy->account->state == ACCOUNT_OPEN &&
+        guest_of(copy)->has_channel(copy, &(struct fault){0}))
         gate_enter(&create_search(copy)->pass);
 }

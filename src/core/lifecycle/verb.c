@@ -41,10 +41,10 @@ static struct fault explain_create(const struct lifecycle_verb *verb, const stru
     return explained;
 }
 
-/* Nothing tells what was running when a snapshot was taken. */
-static bool may_have_copied_jobs(const struct lifecycle_verb *verb) {
-    return verb->source && verb->sandbox && verb->account->settings.end_copied_jobs &&
-           (verb->blueprint.snapshot_id || !waitlist_is_empty(&verb->source->sessions));
+/* A copy may have the jobs of any mount, whatever else has become of its verb. */
+static void end_copied_jobs(const struct lifecycle_verb *verb) {
+    if (verb->source && verb->sandbox && verb->account->settings.end_copied_jobs)
+        verb->account->settings.end_copied_jobs(verb->sandbox);
 }
 
 void verb_end(struct lifecycle_verb *verb, const struct fault *fault) {
@@ -71,8 +71,8 @@ void verb_end(struct lifecycle_verb *verb, const struct fault *fault) {
             error_log_mark_late(&verb->account->errors);
         }
     }
-    if (!fault && was_sent && may_have_copied_jobs(verb))
-        verb->account->settings.end_copied_jobs(verb->sandbox);
+    if (was_sent)
+        end_copied_jobs(verb);
     waitlist_wake(&verb->done, fault);
     waitlist_wake(&verb->followers, NULL);
     if (ends_bill(verb))

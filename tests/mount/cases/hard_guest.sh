@@ -97,12 +97,10 @@ test_a_holder_is_found_where_nothing_can_be_written() {
     mount_fake
     is 3 cat "$JOB/wait"
     is $'before\nafter' cat "$JOB/stdout"
-    is 'no disk' in_guest $'#!/bin/bash\necho no disk'
     is "$holder" holder_pid
     ran_once job
-    requested 0 route=stream
-    miosafs run -n "$BOX" rm /var/tmp/fill{1,2,3}
-    eventually has kept- saved_files
+    make_room
+    eventually saved_ends 1
     rmdir "$JOB" "$PTY"
 }
 
@@ -115,6 +113,12 @@ test_a_holder_starts_on_full_disks_and_runs_the_command_that_frees_them() {
     fill
     use_up_inodes
     mount_fake channel=require
+    has '^/proc/self/fd/' in_guest $'#!/bin/bash\necho "$0"'
+    start_command job 'exec sleep 601'
+    eventually guest_runs '^sleep 601'
+    kill -KILL "$(holder_pid)"
+    is unknown cat "$JOB/wait"
+    eventually guest_lacks '^sleep 601'
     is '' miosafs run -n "$BOX" rm /tmp/fill
     absent "$(guest_file /tmp/fill)"
 }
@@ -159,7 +163,7 @@ test_disks_that_turn_read_only_under_a_job_stop_nothing() {
     is other cat "$BOX/exec/other/stdout"
     is $'before\nafter' cat "$JOB/stdout"
     mount -o remount,rw "$(guest_file /home/user)"
-    eventually has /home/user/ saved_files
+    eventually saved_ends 1
     rmdir "$JOB"
     eventually is '' saved_files
 }
@@ -178,7 +182,7 @@ test_a_kept_command_waits_for_room_and_loses_nothing() {
     absent "$(guest_file /workspace/printed)"
     rm "$(guest_file /home/user/fill)"
     eventually test -e "$(guest_file /workspace/printed)"
-    eventually guest_lacks cmd-
+    eventually saved_ends 1
     fake expire demo
     fake change demo state=running
     mount_checked
@@ -207,11 +211,6 @@ test_a_status_is_saved_on_a_full_disk_and_says_that_output_is_not() {
     rmdir "$JOB"
 }
 
-all_three_are_saved() {
-    saved_files | xargs -r grep -la '^99999$' >saved
-    is 3 grep -c '' saved
-}
-
 test_kept_commands_are_saved_again_after_a_cleaning_at_each_stage() {
     mount_checked
     keep_command ended 'seq 100000; exit 3'
@@ -223,8 +222,7 @@ test_kept_commands_are_saved_again_after_a_cleaning_at_each_stage() {
     unmount
     clean
     open_gate go
-    eventually guest_lacks cmd-
-    eventually all_three_are_saved
+    eventually saved_ends 3
     fake expire demo
     fake change demo state=running
     mount_checked
@@ -233,6 +231,69 @@ test_kept_commands_are_saved_again_after_a_cleaning_at_each_stage() {
         cmp "$JOB/stdout" <(seq 100000)
         rmdir "$JOB"
     done
+}
+
+test_a_file_in_tmp_is_a_last_resort() {
+    small_disks
+    mount_checked
+    keep_command early "$GATE gate go; seq 20000; gate end; exit 3"
+    fill
+    rm "$(guest_file /tmp/fill)"
+    keep_command late "$GATE seq 20000; gate end; exit 3"
+    open_gate go
+    for JOB in "$BOX"/exec/{early,late}; do
+        eventually has 'No space left' field "$JOB/status" save_error
+    done
+    is 1 grep -c /var/tmp/ <(saved_files)
+    is 2 grep -c /tmp/.miosafs <(saved_files)
+    make_room
+    for JOB in "$BOX"/exec/{early,late}; do
+        eventually lacks ^save_error cat "$JOB/status"
+    done
+    open_gate end
+    eventually saved_ends 2
+    is 2 grep -c /var/tmp/ <(saved_files)
+    rmdir "$BOX"/exec/*
+}
+
+test_loosened_modes_and_a_stale_twin_lose_nothing() {
+    mount_checked
+    keep_command job "$GATE echo before; gate go; echo after; exit 3"
+    eventually is before cat "$JOB/log"
+    file=$(saved_files)
+    cp -p "$file" stale
+    cp -p stale "$file.copy" && mv "$file.copy" "$file"
+    open_gate go
+    eventually saved_ends 1
+    unmount
+    fake expire demo
+    eventually refute pgrep -x miosafs-guest
+    cp -p stale "$(echo "$(guest_file /tmp)"/.miosafs-guest-*)/${file##*/}"
+    chmod -R 777 "$(guest_file /var/tmp)"
+    fake change demo state=running
+    mount_checked
+    is 3 cat "$JOB/wait"
+    is $'before\nafter' cat "$JOB/stdout"
+    is 700 stat -c %a "${file%/*}"
+    rmdir "$JOB"
+    eventually is '' saved_files
+}
+
+test_a_job_goes_on_after_its_holder_is_killed_with_output_unsaved() {
+    small_disks
+    mount_checked
+    keep_command job "$GATE gate go; seq 20000; gate end; echo after"
+    fill
+    open_gate go
+    eventually has '^20000$' cat "$JOB/log"
+    kill -KILL "$(holder_pid)"
+    eventually noted 'exec/job: .*miosafs-guest was killed'
+    is_running "$JOB"
+    open_gate end
+    is unknown cat "$JOB/wait"
+    expect_errno ECONNRESET cat "$JOB/stdout" >so_far
+    cmp so_far <(seq 20000 && echo after)
+    rmdir "$JOB"
 }
 
 test_a_file_that_is_emptied_costs_its_output_so_far_and_not_the_job() {

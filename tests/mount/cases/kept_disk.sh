@@ -23,7 +23,7 @@ test_a_finished_command_outlasts_stops_until_rmdir() {
     keep_command job 'echo >>job; await go; seq 500000; echo oops >&2; exit 3'
     unmount
     release go
-    eventually guest_lacks cmd-
+    eventually saved_ends 1
     for _ in 1 2; do
         stop_and_resume
         mount_checked
@@ -161,6 +161,23 @@ test_a_command_outlives_its_holder() {
     eventually guest_lacks '^sleep 601|cmd-'
 }
 
+test_rmdir_ends_the_children_of_a_shell_that_died_with_its_holder() {
+    mount_checked
+    keep_command job 'sleep 601 & await go; echo fatal; wait'
+    eventually guest_runs '^sleep 601'
+    unmount
+    kill -KILL "$(holder_pid)"
+    eventually refute pgrep -x miosafs-guest
+    release go
+    eventually guest_lacks cmd-
+    mount_checked
+    was_cut_short 'miosafs-guest was killed' ''
+    guest_runs '^sleep 601'
+    rmdir "$JOB"
+    eventually guest_lacks '^sleep 601'
+}
+
+# On a very slow machine the first holder applies it, which this cannot tell.
 test_a_timeout_outlives_the_holder() {
     mount_checked
     keep_command job 'exec sleep 601'

@@ -61,3 +61,9 @@ ran_once() {
 is_quiet() {
     has '^[0-9]+ (0x[0-9a-f]+ ){3}0x[0-9a-f]{5,} ' cat "/proc/$1/syscall"
 }
+
+# saved_ends COUNT: so many of those files have the phase of a command that has exited.
+saved_ends() {
+    saved_files | xargs -r -n 1 od -An -tu1 -j 46 -N 1 >"$WORK/phases"
+    is "$1" awk '$1 == 1 { count++ } END { print count + 0 }' "$WORK/phases"
+}

@@ -28,7 +28,8 @@ static const char script_format[] =
     "stty -echo;m need $(uname -m);while read n s c&&[ \"$n\" != %1$s ];do :;done;"
     "head -c \"$s\"|base64 -d>\"$t\"&&\"$t\" check \"$c\"&&mv -f \"$t\" \"$p\"&&r;"
     "m failed it could not be installed in \"$d\";exit;done;"
-    "for p in /proc/*/exe;do case $(readlink $p) in */" PROGRAM "-%4$s*)[ -O $p ]&&r;esac;done;"
+    "for p in /proc/*/exe;do case $(readlink $p) in */" PROGRAM
+    "-%4$s*)[ -O $p -a -O ${p%%exe} ]&&r;esac;done;"
     "m failed no directory has room and allows executing";
 
 static const char *const file_names[] = {PROGRAM, PROGRAM "-x86_64"};
