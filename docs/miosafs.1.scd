@@ -228,7 +228,8 @@ are undone then, and while *attach* is suspended.
 Leaving, by that key or by a signal, lets an existing terminal run on. It ends a
 fresh one only if its shell is known to be in the foreground, which needs the
 channel. Otherwise *attach* writes *stay* to its _ctl_, and prints the commands
-that come back to it and that end it.
+that come back to it and that end it. If standard input is no terminal, a fresh one
+always ends.
 
 The scrollback is shown first, in the modes that were in force at its start, and
 without the questions that programs asked in it, which your terminal would answer
@@ -276,9 +277,9 @@ on its way for 2. When the reader of an output has gone, the command gets SIGPIP
 and is killed 3 seconds later.
 
 If the command leaves background processes that have its output open, *run* passes
-on what they print, until they close it or are silent for 3 seconds. A signal ends
-that wait at once. They live on, and a line on standard error says that the rest
-of their output is dropped. The exit status is still the command's own.
+on what they print, until they close it or are silent for 3 seconds. They then live on,
+and a line on standard error says that the rest of their output is dropped. A signal
+goes to them too, and ends that wait. The exit status is still the command's own.
 
 Without the channel, the command starts only when its input has ended. That may
 be up to 1 GiB, and a terminal gives none. Input that is silent gets a warning

@@ -596,7 +596,8 @@ With no mount attached nothing keeps the sandbox awake. So when a kept command s
 or a running one is kept, the mount raises the sandbox's timeout and its idle timeout
 to the time that the run has left, where they are shorter. A note in _errors_ gives the
 old and the new value and, if the rate is known, what running unused for that long
-costs. Nothing is raised for a terminal, or with *always_on*.
+costs. Nothing is raised for a terminal, or with *always_on*: write *keep* again after
+*always_on 0*.
 
 A mount with the same *state_dir* restores them once it sees that the run has ended or
 is not kept any more, that its *timeout* has passed, or that the sandbox has stopped.

@@ -261,7 +261,8 @@ int attach_main(const char *path) {
                                : open_terminal(&attachment, path);
     if (outcome == RUNNING) {
         read_old_modes(&attachment);
-        parting_prepare(attachment.directory, attachment.is_fresh);
+        if (attachment.is_typed) /* nobody would come back to a script's */
+            parting_prepare(attachment.directory, attachment.is_fresh);
         console_take(parting_leave);
         while (outcome == RUNNING)
             outcome = relay(&attachment);

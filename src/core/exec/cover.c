@@ -101,9 +101,7 @@ void cover_keep(struct cover *cover, bool is_kept, struct waiter *waiter) {
     waitlist_add(&write->done, waiter);
     session_keep(session, is_kept, &write->kept);
     bool needs_cover = session->keeping.is_kept && session->state == SESSION_RUNNING;
-    if (cover->state == COVER_GIVEN && needs_cover)
-        timeouts_reconcile(session->sandbox, &write->covered); /* in case that has failed */
-    else if (needs_cover)
+    if (needs_cover) /* also anew: it may have failed, or not have been needed then */
         give(cover, seconds_left(cover->run), &write->covered);
     else if (is_covered(cover) && !is_out_of_sight(session))
         withdraw(cover, &write->covered);

@@ -227,6 +227,15 @@ test_ends_with_its_piped_input() {
     has '42x' cat output
 }
 
+test_a_script_that_is_killed_leaves_no_terminal() {
+    mount_fake
+    miosafs attach "$BOX" <<<'sleep 601' >output 2>said &
+    eventually guest_runs '^sleep 601'
+    interrupt $! TERM
+    eventually guest_lacks '^sleep 601'
+    is '' cat said
+}
+
 test_takes_a_large_paste_that_is_echoed() {
     mount_fake
     mkdir "$BOX/pty/paste"

@@ -105,6 +105,10 @@ test_only_what_is_too_short_is_raised() {
     requested 0 route=extend,patch
     no_record
     fake change demo always_on=false
+    put "$JOB/ctl" keep
+    has '^86[0-9]{3} 0$' timeouts
+    end_all
+    restored '600 0'
     keep_for long 601
     put "$JOB/ctl" keep
     is '601 0' timeouts

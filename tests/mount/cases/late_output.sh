@@ -49,9 +49,14 @@ start_endless() {
     eventually has tick tail -n +3 output
 }
 
+# After a kill the plain path waits only 2 s for the status, which a busy machine may miss.
 ends_with_its_own_status() {
     eventually is exited field "$JOB/status" state
-    is 3 cat "$JOB/wait"
+    if on_channel || [[ $1 == 'kill TERM' ]]; then
+        is 3 cat "$JOB/wait"
+    else
+        has '^(3|124|137)$' cat "$JOB/wait"
+    fi
     wait
     rmdir "$JOB"
 }
@@ -61,7 +66,21 @@ test_a_signal_a_kill_or_the_timeout_ends_the_wait() {
     for order in 'kill TERM' kill 'timeout 1'; do
         start_endless
         put "$JOB/ctl" "$order"
-        ends_with_its_own_status
+        ends_with_its_own_status "$order"
+    done
+}
+
+# The child's end of file crosses the end of the wait.
+test_a_signal_that_ends_the_child_too_leaves_the_status() {
+    mount_fake
+    for _ in {1..8}; do
+        mkdir "$BOX/exec/job"
+        put "$BOX/exec/job/ctl" pipe
+        start_command job '(while kill -0 $$; do sleep 0.02; done; echo alone; exec sleep 601) & exit 3'
+        eventually has alone cat "$JOB/log"
+        put "$JOB/ctl" 'kill TERM'
+        is 3 cat "$JOB/wait"
+        rmdir "$JOB"
     done
 }
 

@@ -211,8 +211,10 @@ test_every_view_says_unknown_when_connections_are_reset() {
 
 test_silence_blames_no_sandbox_while_the_service_is_silent_too() {
     mount_fake metrics_ttl=0 timeout=300
+    local tries=0
     # On a slow machine the state may be too old for a probe, and then it takes another try.
     until fake log route=exec | jq -se 'any(.spoilt)'; do
+        expect_between $((++tries)) 1 10 tries
         fake clear
         eventually has '^mem_pct' cat "$BOX/metrics"
         fake fault stall

@@ -38,17 +38,18 @@ static const char opening_format[] =
  * them in its base64. It is written at once, and dd reads a whole pipe, so it is never split. Its
  * control bytes keep `ps` from printing it.
  *
- * A tool that failed must not pass for end of file, so it gives a damaged record. Descriptor 8 is
+ * A tool that failed must not pass for end of file, so it gives a damaged record: only the mark may
+ * follow an end of file. Descriptor 8 is
  * open while a record waits for the mount.
  */
 static const char pump_format[] =
     "pump() { exec 5>&- 6>&-; while :; do\n"
     "b=$(dd bs=1048576 count=1 2>/dev/null | base64) || b=!\n"
-    "[ \"$b\" ] || { IFS= read -r b || [ \"$b\" ] && b=! || b=%s; }\n"
+    "[ \"$b\" ] || { IFS= read -r b || [ \"$b\" ] && [ \"${b#*$k}\" = \"$b\" ] && b=! || b=%s; }\n"
     "set -- $b; IFS=; b=\"$*\"; unset IFS\n"
     "printf '<%%s>\\n' \"$b\" 8</dev/null || exit; case $b in *%s*|!) exit;; esac\n"
     "done; }\n"
-    "m='\\001%.*s\\002'; mark() { printf \"$m.$m.$m\\n\" >/proc/self/fd/$1 & }\n";
+    "k=%.*s; m='\\001'$k'\\002'; mark() { printf \"$m.$m.$m\\n\" >/proc/self/fd/$1 & }\n";
 
 /* Prints the session's id, and runs the script, whose path is $1. */
 static const char run_format[] =
@@ -64,7 +65,8 @@ static const char run_format[] =
  *
  * Background children may hold the pipes for ever. So after the script, SIGURG ends the wait for
  * the pumps: from the clock below, or with a signal or a kill. A stray one harms no process. The
- * pipes then get a `cat` each, so that those children live on.
+ * pipes then get a `cat` each, so that those children live on. bash can lose a pump's end to that
+ * signal, and would then wait for the heartbeat.
  */
 static const char main_format[] =
     ": | { exec 3<&0; : | { exec 4<&0 9>&1; g= h= l=%s\n"
@@ -83,9 +85,10 @@ static const char main_format[] =
     "%s"
     "done; kill -URG $w) & t=$!\n"
     "[ \"$g\" ] || wait $o $e; trap '' URG; kill $t\n"
-    "[ \"$g\" ] && { mark 3; mark 4; wait $o $e\n"
+    "[ \"$g\" ] && { kill $h; mark 3; mark 4; wait $o $e\n"
     "setsid cat <&3 >&2 & o=$!; setsid cat <&4 >&2 & e=$!\n"
-    "sleep 0.2; kill -0 $o || kill -0 $e && echo {open}; }\n"
+    "for i in 1 2 3 4 5 {open}; do sleep 0.1; kill -0 $o || kill -0 $e || break\n"
+    "[ $i = {open} ] && echo $i; done; }\n"
     "rm -rf $a; a=; echo \"{exit $s}\"; }; }\n"
     "} </dev/null\nEND\nexit\n";
 
