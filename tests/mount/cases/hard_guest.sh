@@ -110,6 +110,7 @@ test_a_holder_starts_on_full_disks_and_runs_the_command_that_frees_them() {
     in_guest true
     unmount
     eventually refute pgrep -x miosafs-guest
+    rm "$(guest_file /tmp)"/.miosafs-guest-*/epoch
     fill
     use_up_inodes
     mount_fake channel=require

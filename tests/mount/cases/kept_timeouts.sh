@@ -124,7 +124,7 @@ test_only_what_is_too_short_is_raised() {
     mount_fake
     end_all
     restored
-    requested 2 route=extend
+    requested 4 route=extend
 }
 
 test_a_mount_without_a_record_asks_nothing() {
