@@ -94,7 +94,7 @@ def holder():
     with linked(0) as (far, _), far.mount() as mount:
         (mount.box / "pty/idle").mkdir()
         (mount.box / "pty/idle/reply").read_text()
-        time.sleep(2)
+        time.sleep(8)  # it looks at the terminal's foreground for 6.4 s after the last output
         process = holder_process()
         before = int((process / "schedstat").read_text().split()[0])
         time.sleep(IDLE_SECONDS)
