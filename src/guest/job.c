@@ -64,6 +64,13 @@ void job_kill(struct job *job, enum wire_phase verdict, int code) {
         processes_kill_session(job->pid);
 }
 
+void job_kill_strays(const struct job *job) {
+    if (job->loss >= LOSS_INTERRUPTED && job->phase != PHASE_RUNNING &&
+        (processes_have_pipe(job->pid, job->saving.pipes[0]) ||
+         processes_have_pipe(job->pid, job->saving.pipes[1])))
+        processes_kill_session(job->pid);
+}
+
 static void on_time_up(struct alarm *alarm) {
     job_kill(OWNER_OF(alarm, struct job, time_limit), PHASE_TIMED_OUT, 0);
 }
@@ -186,11 +193,7 @@ void job_close(struct job *job) {
         alarm_clear(alarms[i]);
     remove_script(job);
     job_unsave(job);
-    /* Its shell may have died of its holder's end, and left the work to its children. */
-    if (job->loss >= LOSS_INTERRUPTED && job->phase != PHASE_RUNNING &&
-        (processes_have_pipe(job->pid, job->saving.pipes[0]) ||
-         processes_have_pipe(job->pid, job->saving.pipes[1])))
-        processes_kill_session(job->pid);
+    job_kill_strays(job);
     if (job->kind != KIND_TERMINAL && !job->is_own)
         job_kill(job, PHASE_EXITED, 0);
     else if (!job->was_reaped)

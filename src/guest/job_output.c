@@ -140,6 +140,7 @@ void job_drain_output(struct job *job) {
 
 void job_acknowledge(struct job *job, uint64_t offset, uint64_t limit) {
     uint64_t end = job->output.end;
+    job->acknowledged = offset;
     job->limit = limit;
     if (job->kind == KIND_TERMINAL)
         output_store_trim(&job->output, MIN(offset, end - MIN(end, job->scrollback)));

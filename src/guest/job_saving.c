@@ -106,7 +106,7 @@ static int save_anew(struct job *job, enum home_purpose purpose) {
     char name[NAME_BYTES];
     int fd;
     if (job->output.end - job->output.first > COPY_MAX)
-        return job->saving.path && job->saving.error ? job->saving.error : ENOENT;
+        return job->saving.path ? EFBIG : ENOENT;
     write_name(job, name);
     note_process(job);
     char *draft = home_create(purpose, JOB_FILE_PREFIX "new", &fd, fill, job);
@@ -140,9 +140,6 @@ static int save_more(struct job *job) {
 
 void job_lose_output(struct job *job) {
     job_unsave(job);
-    /* The gap must end where a record begins, and a failed save may have stopped within one. */
-    if (job->saving.is_behind)
-        output_store_trim(&job->output, job->output.end);
     output_store_drop_file(&job->output);
     job_tell_state(job);
 }
@@ -174,10 +171,11 @@ void job_save_output(struct job *job) {
         save_more(job);
 }
 
-void job_skip_output(struct job *job, uint64_t offset) {
+/* Gives up all output, so that the next begins at that later offset. */
+static void skip_output(struct job *job, uint64_t offset) {
+    job_unsave(job);
     output_store_finish(&job->output);
     job->output = (struct output_store){offset, offset, offset, .file = -1};
-    job->saving.is_lasting = false;
     job_save(job);
 }
 
@@ -241,8 +239,8 @@ void job_load(struct job *job, const struct kept_file *file, int fd, const char 
     job->left_output_open = fields[KEPT_LEFT_OPEN] != 0;
     job->output = (struct output_store){fields[KEPT_FIRST], fields[KEPT_SAVED], fields[KEPT_SAVED],
                                         .file = fd, .first_at = file->output_at};
-    job->saving = (struct job_saving){memory_copy(path, strlen(path)), .is_behind = !is_whole,
-                                      .born = fields[KEPT_BORN],
+    job->saving = (struct job_saving){memory_copy(path, strlen(path)), .was_cut = file->was_cut,
+                                      .loaded_end = fields[KEPT_SAVED], .born = fields[KEPT_BORN],
                                       .pipes = {fields[KEPT_STDOUT], fields[KEPT_STDERR]}};
     job->saving.is_lasting = is_lasting(job->saving.path);
 }
@@ -254,10 +252,16 @@ static void adopt(struct job *job) {
         fds[i] = processes_open_pipe(job->pid, job->saving.pipes[i]);
     job->was_reaped = false;
     job->loss = LOSS_STATUS;
-    if (job->saving.is_behind) /* its file may end within a record */
-        job_skip_output(job, job->output.end + 1);
+    if (job->saving.was_cut)
+        skip_output(job, job->output.end + 1);
     survivors_add(job->pid);
     job_watch_output(job, fds);
+}
+
+void job_allow_for(struct job *job, uint64_t offset) {
+    uint64_t loaded_end = job->saving.loaded_end, end = job->output.end;
+    if (job->loss && offset > loaded_end && (job->phase == PHASE_RUNNING || end > loaded_end))
+        skip_output(job, MAX(offset, end) + 1);
 }
 
 void job_resume(struct job *job) {

@@ -216,6 +216,7 @@ void jobs_end_copies(uint64_t sandbox) {
         if (job->phase == PHASE_RUNNING || job->loss == LOSS_INTERRUPTED)
             job->loss = LOSS_COPIED;
         job_kill(job, PHASE_EXITED, 0);
+        job_kill_strays(job);
         job_save(job);
     }
 }
@@ -263,9 +264,8 @@ static void attach(struct job_client *client, struct job *job, const struct wire
                     [GONE_WAS_TAKEN] = job != NULL, [GONE_WAS_LOADED] = job && !job->token}});
         return;
     }
-    /* An earlier holder has sent more than it saved. The gap tells where a record begins. */
-    if (job->loss && job->phase == PHASE_RUNNING && fields[ATTACH_OFFSET] > job->output.end)
-        job_skip_output(job, fields[ATTACH_OFFSET] + 1);
+    if (!job->token)
+        job_allow_for(job, fields[ATTACH_OFFSET]);
     uint64_t end = job->output.end;
     if (is_new) {
         if (job->client && job->client != client)
@@ -330,7 +330,7 @@ static bool take_counted(struct job *job, const struct wire_frame *frame) {
         if (!job->is_kept)
             job_unsave(job);
         job_save(job);
-        job_update(job);
+        job_acknowledge(job, job->acknowledged, job->limit);
         break;
     case WIRE_TIME_LIMIT:
         job_limit_time(job, value);

@@ -85,8 +85,9 @@ enum kept_reading kept_file_read(int fd, struct kept_file *file) {
         return outcome;
     /* After a power cut, the state may be ahead of the output. */
     uint64_t *fields = file->state.fields;
-    fields[KEPT_SAVED] =
-        MIN(fields[KEPT_SAVED], fields[KEPT_FIRST] + (uint64_t)status.st_size - file->output_at);
+    uint64_t there = fields[KEPT_FIRST] + (uint64_t)status.st_size - file->output_at;
+    file->was_cut = there < fields[KEPT_SAVED];
+    fields[KEPT_SAVED] = MIN(fields[KEPT_SAVED], there);
     file->state.bytes = NULL;
     return outcome;
 }

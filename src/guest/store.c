@@ -88,13 +88,14 @@ void output_store_trim(struct output_store *store, uint64_t offset) {
 }
 
 bool output_store_spill(struct output_store *store) {
-    while (store->start < store->end) {
+    for (uint64_t offset = store->start; offset < store->end;) {
         const uint8_t *piece;
-        size_t size = piece_at(store, store->start, &piece);
-        if (!write_whole(store->file, piece, size, place_of(store, store->start)))
+        size_t size = piece_at(store, offset, &piece);
+        if (!write_whole(store->file, piece, size, place_of(store, offset)))
             return false;
-        store->start += size;
+        offset += size;
     }
+    store->start = store->end;
     return true;
 }
 

@@ -72,7 +72,7 @@ class Processes:
                       if spared.isdisjoint((each.pid, each.group, each.session))} - killed
             if not doomed:
                 return
-            for pid in doomed:
+            for pid in sorted(doomed):  # a holder first, so that it sees no job end
                 _signal(pid, signal.SIGKILL)
             killed |= doomed
 

@@ -42,6 +42,8 @@ struct job_saving {
     bool is_lasting; /* its place is one for keeping */
     bool is_behind;  /* its file has refused output */
     bool has_changed;
+    bool was_cut; /* these two are of the file that it was loaded from */
+    uint64_t loaded_end;
     uint64_t born, pipes[2]; /* by which a later holder knows its process */
 };
 
@@ -86,7 +88,7 @@ struct job {
 
     struct job_source sources[2];
     struct output_store output;
-    uint64_t sent, limit, scrollback;
+    uint64_t sent, acknowledged, limit, scrollback;
     bool runs_free; /* nobody has taken its output for long, so the oldest gives way */
     struct alarm stalled;
 
@@ -115,6 +117,7 @@ bool jobs_tidy(void);
 void job_start(struct job *job, const struct spawn_order *order);
 void job_signal(struct job *job, int number);
 void job_kill(struct job *job, enum wire_phase verdict, int code);
+void job_kill_strays(const struct job *job); /* the children of a shell that died with a holder */
 void job_limit_time(struct job *job, uint64_t timeout_sec);
 void job_on_reaped(struct job *job, int status);
 void job_on_output(struct job *job);
@@ -133,9 +136,6 @@ void job_unsave(struct job *job);
 void job_tidy_saving(struct job *job);
 void job_lose_output(struct job *job); /* what its file had */
 
-/* Gives up all output, so that the next begins at that later offset. */
-void job_skip_output(struct job *job, uint64_t offset);
-
 /*
  * Fills in a job, or replaces what an older file gave it. It takes the descriptor, and the strings
  * of `file`. job_resume follows, which takes on its process if that lives.
@@ -143,6 +143,12 @@ void job_skip_output(struct job *job, uint64_t offset);
 void job_load(struct job *job, const struct kept_file *file, int fd, const char *path);
 bool job_is_older_than(const struct job *job, const struct kept_file *file);
 void job_resume(struct job *job);
+
+/*
+ * The first mount to take a loaded job has its output up to `offset`. If that is more than was
+ * saved, those offsets must not be used twice.
+ */
+void job_allow_for(struct job *job, uint64_t offset);
 
 /* job_socket.c: what a socket has in place of a process. */
 void job_connect(struct job *job, uint16_t port);

@@ -31,6 +31,7 @@ struct kept_file {
     char *name, *script; /* to free */
     size_t script_size;
     uint64_t output_at;
+    bool was_cut; /* so that it may end within a record */
 };
 
 /* Where the output begins in the file. */

@@ -28,7 +28,7 @@ void output_store_trim(struct output_store *store, uint64_t offset);
 
 void output_store_drop_file(struct output_store *store);
 
-/* Moves the ring to the file. False sets errno. */
+/* Moves the whole ring to the file, so that this ends with a record; or none. False sets errno. */
 bool output_store_spill(struct output_store *store);
 
 /* Whether someone has cut the file short. */

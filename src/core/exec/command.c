@@ -80,6 +80,7 @@ bool commands_restore(struct sandbox *sandbox, const struct kept_work *work, str
         return false;
     struct command *command = commands_find(sandbox, work->name);
     session_restore(&command->next->session, work);
+    run_note_saving(command->next);
     make_next_latest(command);
     return true;
 }

@@ -100,6 +100,7 @@ void cover_keep(struct cover *cover, bool is_kept, struct waiter *waiter) {
                                  .covered.wake = on_covered, .parts_left = 2};
     waitlist_add(&write->done, waiter);
     session_keep(session, is_kept, &write->kept);
+    run_note_saving(cover->run);
     bool needs_cover = session->keeping.is_kept && session->state == SESSION_RUNNING;
     if (needs_cover) /* also anew: it may have failed, or not have been needed then */
         give(cover, seconds_left(cover->run), &write->covered);

@@ -107,15 +107,14 @@ static void on_sent(void *context) {
         start_time_limit(run);
 }
 
-/* A kept one is saved on the guest's disk, which is then synced before a stop or a copy. */
-static void note_saving(const struct run *run) {
+void run_note_saving(const struct run *run) {
     if (run->session.keeping.is_kept)
         changes_note_written(run->session.sandbox, TREE_ROOTFS);
 }
 
 static void on_started(void *context) {
     struct run *run = run_of(context);
-    note_saving(run);
+    run_note_saving(run);
     start_time_limit(run);
     if (run->session.state == SESSION_STARTING)
         session_enter(&run->session, SESSION_RUNNING, NULL);
@@ -129,7 +128,7 @@ static void on_output_refused(struct session *session, const struct fault *reaso
 
 static void on_output(void *context, bool is_stderr, const void *bytes, size_t size) {
     sandbox_note_output(run_of(context)->session.sandbox);
-    note_saving(run_of(context));
+    run_note_saving(run_of(context));
     run_output_append(&run_of(context)->output, is_stderr, bytes, size);
 }
 
@@ -180,7 +179,7 @@ static void on_ended(void *context, const struct guest_end *how) {
     struct run *run = run_of(context);
     struct fault timeout = time_is_up(run);
     bool was_on_channel = run->session.job && run->session.job->ops->keeping;
-    note_saving(run);
+    run_note_saving(run);
     if (how->never_started)
         timer_stop(&run->timer);
     else if (how->fault) /* before the clean-up, which would wake a sandbox that has just stopped */

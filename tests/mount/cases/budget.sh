@@ -32,6 +32,7 @@ test_the_reserve_serves_when_pollers_have_spent_the_rest() {
     is 0 fake rate_refusals
 }
 
+# ways: plain
 test_a_verb_waits_for_the_next_window() {
     start_fake
     fake rate 4 2

@@ -173,7 +173,8 @@ test_a_verdict_on_damaged_frames_expires() {
         fake frames hex:80ffffffffffffffffffffffffffffffffffffffff
         ((connections == 4)) || eventually is_connected_for_the $connections
     done
-    eventually channel_is unavailable
+    eventually noted 'exec/job: '
+    channel_is unavailable
     expect_refused ENOTSUP cat "$JOB/wait"
     release go
     PATIENCE=90 eventually channel_is closed

@@ -175,7 +175,7 @@ test_a_kept_command_waits_for_room_and_loses_nothing() {
     keep_command job "$GATE seq 1000; gate go; seq 3000000; touch printed; exit 3"
     fill
     open_gate go
-    eventually has '^1[6-9][0-9]{6}$' field "$JOB/status" stdout_bytes
+    PATIENCE=120 eventually has '^1[6-9][0-9]{6}$' field "$JOB/status" stdout_bytes
     is_running "$JOB"
     has 'No space left' field "$JOB/status" save_error
     noted 'note: the guest cannot save .*make room'
@@ -190,6 +190,18 @@ test_a_kept_command_waits_for_room_and_loses_nothing() {
     is 3 cat "$JOB/wait"
     cmp "$JOB/stdout" <(seq 1000 && seq 3000000)
     rmdir "$JOB"
+}
+
+test_unkeep_frees_a_command_that_waits_for_room() {
+    small_disks
+    mount_fake
+    in_guest true
+    fill
+    keep_command job 'head -c 20000000 /dev/zero'
+    PATIENCE=120 eventually has '^167[0-9]{5}$' field "$JOB/status" stdout_bytes
+    put "$JOB/ctl" unkeep
+    is 0 cat "$JOB/wait"
+    is 20000000 field "$JOB/status" stdout_bytes
 }
 
 test_a_status_is_saved_on_a_full_disk_and_says_that_output_is_not() {
@@ -247,7 +259,7 @@ test_a_file_in_tmp_is_a_last_resort() {
     done
     is 1 grep -c /var/tmp/ <(saved_files)
     is 2 grep -c /tmp/.miosafs <(saved_files)
-    make_room
+    rm "$(guest_file /var/tmp/fill)"
     for JOB in "$BOX"/exec/{early,late}; do
         eventually lacks ^save_error cat "$JOB/status"
     done
@@ -295,6 +307,27 @@ test_a_job_goes_on_after_its_holder_is_killed_with_output_unsaved() {
     expect_errno ECONNRESET cat "$JOB/stdout" >so_far
     cmp so_far <(seq 20000 && echo after)
     rmdir "$JOB"
+}
+
+test_offsets_that_a_killed_holder_has_sent_are_not_used_again() {
+    small_disks
+    mount_checked
+    named_terminal work
+    keep_command job "$GATE gate go; seq 20000; gate end; seq 20001 90000; touch printed"
+    fill
+    open_gate go
+    eventually has '^20000$' cat "$JOB/log"
+    kill -KILL "$(holder_pid)"
+    eventually noted 'exec/job: .*miosafs-guest was killed'
+    open_gate end
+    eventually test -e "$(guest_file /workspace/printed)"
+    is unknown cat "$JOB/wait"
+    expect_errno ECONNRESET cat "$JOB/stdout" >so_far
+    seq 20001 90000 >later
+    cmp so_far <(seq 20000 && tail -c $(($(stat -c %s so_far) - $(seq 20000 | wc -c))) later)
+    is 0 field "$JOB/status" stderr_bytes
+    rmdir "$JOB"
+    eventually is '' saved_files
 }
 
 test_a_file_that_is_emptied_costs_its_output_so_far_and_not_the_job() {

@@ -104,6 +104,22 @@ test_a_copy_of_the_disk_leaves_the_sources_work_alone() {
     rmdir "$JOB"
 }
 
+# The server for rootfs does that.
+test_the_disk_is_synced_for_a_command_that_is_silent_or_not_attached() {
+    mount_fake
+    start_command job 'exec sleep 601'
+    put "$JOB/ctl" keep
+    for name in first second; do
+        eventually guest_lacks 'miosafs-guest files'
+        put "$BOX/ctl" "snapshot $name"
+        guest_runs 'miosafs-guest files /$'
+        lacks 'not synced' cat "$BOX/errors"
+        unmount
+        mount_fake
+    done
+    rmdir "$JOB"
+}
+
 copy_lacks_jobs() {
     lacks 'sleep 60[12]|bash -l' fake processes copy
 }

@@ -46,7 +46,7 @@ keep_command() {
 
 # saved_files: where demo's guest has its kept commands on disk.
 saved_files() {
-    find "$(guest_file /)" -path '*/.miosafs-guest-*/kept-*'
+    find "$(guest_file /)" -path '*/.miosafs-guest-*/kept-[0-9a-f]*'
 }
 
 # ran_once NAME...: each of these scripts began with `echo >>/workspace/NAME`.

@@ -87,9 +87,10 @@ void job_note_save_error(struct channel_job *job, uint64_t code) {
     g_autofree char *path = g_build_filename("exec", job->owner.name, NULL);
     struct fault note;
     fault_set(&note, 0,
-              code == ENOENT ? "copy its output before the sandbox stops"
-                             : "make room in the guest's /var/tmp; until then a stop may lose its "
-                               "output, and it waits once 16 MiB are unsaved",
+              code == ENOENT || code == EFBIG
+                  ? "copy its output before the sandbox stops"
+                  : "make room in the guest's /var/tmp; until then a stop may lose its "
+                    "output, and it waits once 16 MiB are unsaved",
               "the guest cannot save the kept command's output: %s",
               code == ENOENT ? "its file was removed" : g_strerror(job->save_error));
     sandbox_report(job->owner.sandbox, path, &note);
