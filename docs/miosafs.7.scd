@@ -438,9 +438,7 @@ _modes_
 	Escape sequences that set the modes in force at the start of the scrollback:
 	the alternate screen, the mouse, the keyboard's modes, a scrolling region and
 	the like. It is empty until output has been dropped. Send it to a real terminal before _log_ or
-	_data_, as *attach* does. _screen_ and *keys* allow for it by themselves. It
-	lacks what kept work set while no mount was attached, if the guest has dropped
-	that output.
+	_data_, as *attach* does. _screen_ and *keys* allow for it by themselves.
 
 _ctl_
 	*keys* _KEY_... presses keys. A key is one character, or a name in any case:

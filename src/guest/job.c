@@ -204,6 +204,7 @@ void job_destroy(struct job *job) {
     alarm_clear(&job->ending);
     chain_remove(&job->link);
     output_store_finish(&job->output);
+    free(job->modes.entries);
     free(job->name);
     free(job->script);
     free(job);

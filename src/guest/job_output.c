@@ -104,6 +104,7 @@ static size_t read_source(struct job_source *source) {
     job_on_output(job);
     if (job->kind == KIND_TERMINAL) {
         uint64_t end = job->output.end + size;
+        mode_log_follow(&job->modes, bytes, size, job->output.end);
         output_store_trim(&job->output, end - MIN(end, MAX(job->scrollback, MEMORY_MAX)));
         output_store_append(&job->output, bytes, size);
     } else {

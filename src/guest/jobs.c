@@ -229,11 +229,14 @@ bool jobs_tidy(void) {
 }
 
 static void describe(struct job_client *client, const struct job *job, uint8_t type) {
+    char modes[MODE_LOG_TEXT_MAX];
+    bool is_terminal = job->kind == KIND_TERMINAL;
     size_t name_size = strlen(job->name) + 1;
-    size_t size =
-        MIN(name_size + (type == WIRE_DESCRIPTION ? job->script_size : 0), WIRE_BYTES_MAX);
+    size_t rest =
+        is_terminal ? mode_log_before(&job->modes, job->output.first, modes) : job->script_size;
+    size_t size = MIN(name_size + (type == WIRE_DESCRIPTION ? rest : 0), WIRE_BYTES_MAX);
     char *bytes = memcpy(memory_take(size), job->name, name_size);
-    memcpy(bytes + name_size, job->script, size - name_size);
+    memcpy(bytes + name_size, is_terminal ? modes : job->script, size - name_size);
     client->send(client, &(struct wire_frame){
                              type,
                              job->id,

@@ -1,6 +1,7 @@
-/* The files that the holder reads in its guest. */
+/* What the holder reads in its guest: files, and the modes in a terminal's output. */
 #include "fuzz.h"
 #include "miosafs/guest/kept_file.h"
+#include "miosafs/guest/mode_log.h"
 #include "miosafs/guest/variables.h"
 
 #include <sys/mman.h>
@@ -53,4 +54,25 @@ void fuzz_kept(const char *bytes, size_t size) {
     g_assert_true(ftruncate(fd, (off_t)cut) == 0);
     g_assert_true(assert_reads_soundly(fd) == (is_read && cut >= output_at));
     close(fd);
+}
+
+static size_t modes_of(const char *bytes, size_t size, bool in_pieces,
+                       char out[MODE_LOG_TEXT_MAX]) {
+    struct mode_log log = {0};
+    for (size_t at = 0, piece; at < size; at += piece) {
+        piece = in_pieces ? pick_piece(size - at) : size;
+        mode_log_follow(&log, (const uint8_t *)bytes + at, piece, at);
+    }
+    size_t out_size = mode_log_before(&log, size, out);
+    free(log.entries);
+    return out_size;
+}
+
+void fuzz_mode_log(const char *bytes, size_t size) {
+    char whole[MODE_LOG_TEXT_MAX], other[MODE_LOG_TEXT_MAX];
+    size_t whole_size = modes_of(bytes, size, false, whole);
+    size_t other_size = modes_of(bytes, size, true, other);
+    g_assert_cmpmem(other, other_size, whole, whole_size);
+    other_size = modes_of(whole, whole_size, false, other);
+    g_assert_cmpmem(other, other_size, whole, whole_size);
 }

@@ -19,6 +19,7 @@ static const struct target {
     {"kept", fuzz_kept, false},
     {"leave_key", fuzz_leave_key, false},
     {"listing", fuzz_listing, false},
+    {"mode_log", fuzz_mode_log, false},
     {"modes", fuzz_modes, false},
     {"probe", fuzz_probe, false},
     {"reply", fuzz_reply, true},

@@ -3,6 +3,7 @@
 
 #include "miosafs/guest/kept_file.h"
 #include "miosafs/guest/loop.h"
+#include "miosafs/guest/mode_log.h"
 #include "miosafs/guest/spawn.h"
 #include "miosafs/guest/store.h"
 #include "miosafs/procfs/resize.h"
@@ -93,6 +94,7 @@ struct job {
     struct alarm stalled;
 
     struct job_foreground foreground;
+    struct mode_log modes;
 
     struct fd_watch cues; /* -1 unless it takes them */
     uint64_t cue_sent, cue_answered;

@@ -108,7 +108,7 @@ static void on_sent(void *context) {
 }
 
 void run_note_saving(const struct run *run) {
-    if (run->session.keeping.is_kept)
+    if (run->session.keeping.is_kept && !sandbox_is_local(run->session.sandbox))
         changes_note_written(run->session.sandbox, TREE_ROOTFS);
 }
 

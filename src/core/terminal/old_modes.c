@@ -5,6 +5,17 @@ void terminal_follow_dropped(struct scrollback *scrollback, const char *bytes, s
     modes_follow(&CONTAINER_OF(scrollback, struct terminal, scrollback)->old_modes, bytes, size);
 }
 
+void terminal_follow_skipped(struct terminal *terminal, uint64_t size) {
+    struct modes *modes = &terminal->old_modes;
+    g_autoptr(GBytes) missed = g_steal_pointer(&terminal->missed_modes);
+    uint64_t position = modes->position;
+    modes_skip(modes, 0);
+    if (missed)
+        modes_follow(modes, g_bytes_get_data(missed, NULL), g_bytes_get_size(missed));
+    modes->position = position;
+    modes_skip(modes, size);
+}
+
 /* A resize ends a region. One of the whole screen is none, and would confine a larger window. */
 static bool has_region(const struct terminal *terminal, const struct modes *modes) {
     const struct size_change *sizes = (const void *)terminal->size_history->data;

@@ -9,6 +9,7 @@
 #define INPUT_ROOM (256 * 1024)
 #define INPUT_MAX (8 * 1024 * 1024)
 #define SIZE_HISTORY_MAX 256
+#define MISSED_MODES_MAX 4096
 #define LINGER_MS 60000
 /* Waking a reader costs as much as several frames, so large ones are gathered for a moment. */
 #define LARGE_FRAME 1024
@@ -46,6 +47,7 @@ static void clear(void *memory) {
     answers_finish(&terminal->answers);
     screen_reset(&terminal->screen, 0);
     g_array_unref(terminal->size_history);
+    g_bytes_unref(terminal->missed_modes);
     g_free(terminal->name);
     sandbox_unref(terminal->sandbox);
 }
@@ -143,6 +145,7 @@ static void on_started(void *context) {
         SESSION_STARTING) { /* it has been attached, and what it printed before is no reply */
         if (terminal->dialogue.inputs == 0)
             terminal->dialogue.start = terminal->dialogue.shown = terminal->scrollback.end;
+        g_clear_pointer(&terminal->missed_modes, g_bytes_unref);
         follow_stay(terminal);
         session_end_attaching(&terminal->session, NULL);
         return;
@@ -216,13 +219,16 @@ static void on_described(void *context, const struct guest_description *descript
     if (session_drop_input(context))
         terminal_report(terminal_of(context), "", &gap);
     note_size(terminal_of(context), (struct terminal_size){description->cols, description->rows});
+    g_bytes_unref(terminal_of(context)->missed_modes);
+    terminal_of(context)->missed_modes =
+        g_bytes_new(description->script, MIN(description->script_size, MISSED_MODES_MAX));
     session_revive(context, description);
 }
 
 static void on_skipped(void *context, uint64_t size) {
     struct terminal *terminal = terminal_of(context);
     scrollback_skip(&terminal->scrollback, size);
-    modes_skip(&terminal->old_modes, size);
+    terminal_follow_skipped(terminal, size);
     update_flow(terminal);
     wake_readers(terminal);
 }

@@ -13,6 +13,7 @@ void terminal_answer_questions(struct terminal *terminal);
 
 /* The scrollback's `dropping`. */
 void terminal_follow_dropped(struct scrollback *scrollback, const char *bytes, size_t size);
+void terminal_follow_skipped(struct terminal *terminal, uint64_t size);
 
 /* Those in force where the scrollback begins. */
 struct modes terminal_old_modes(const struct terminal *terminal);

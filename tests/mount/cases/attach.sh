@@ -176,6 +176,27 @@ test_sets_the_modes_that_have_left_the_scrollback() {
     expect_restored 0
 }
 
+# ways: channel
+test_so_it_does_for_a_terminal_that_an_earlier_mount_kept() {
+    mount_checked scrollback=64K
+    named_terminal work
+    put "$PTY/ctl" keep
+    put "$PTY/data" "$AWAIT await go; "'printf "\033[?2004l\033[?1049h\033[?1049l\033[?1049h\033[?25l\033[?1;1000h"
+        seq 30000; touch /tmp/done; sleep 600'
+    unmount
+    release go
+    eventually test -e "$(guest_file /tmp/done)"
+    mount_checked scrollback=64K
+    lacks 1049h cat "$PTY/log"
+    open_window
+    enter "miosafs attach $PTY; echo \"status \$?\""
+    shows '^30000$'
+    is 1011 modes
+    window send-keys C-]
+    expect_restored 0
+    rmdir "$PTY"
+}
+
 test_the_start_of_a_key_is_passed_on_and_still_counts() {
     mount_fake
     named_terminal work

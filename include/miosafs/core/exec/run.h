@@ -43,7 +43,8 @@ void run_signal(struct run *run, int number, struct waiter *waiter);
 /* Ends it here at once, kept or not, and leaves the killing to the clean-up. */
 void run_abandon(struct run *run);
 
-/* If it is kept, the guest saves it; so that disk is synced before the next stop or copy. */
+/* If it is kept, the guest saves it; so that disk is synced before the next stop or copy. A local
+ * one needs none. */
 void run_note_saving(const struct run *run);
 
 GBytes *run_status_text(const struct run *run);

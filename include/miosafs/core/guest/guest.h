@@ -36,7 +36,7 @@ struct guest_description {
     const char *name;
     int cols, rows;
     int64_t age_ms, timeout_sec;
-    const char *script;
+    const char *script; /* for a terminal, the modes that its lost output has set, as sequences */
     size_t script_size;
 };
 

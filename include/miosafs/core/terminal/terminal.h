@@ -37,6 +37,7 @@ struct terminal {
         char name[TERMINAL_PROGRAM_NAME_MAX + 1]; /* empty if it is not known */
         bool is_shell;
     } foreground;
+    GBytes *missed_modes; /* from an attach until its gap: what the guest says that was in it */
     struct answers answers;
     struct rendering *answering; /* a rendering that is queued for the sake of `answers` */
     uint64_t bytes_in;
