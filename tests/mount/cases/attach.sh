@@ -162,11 +162,7 @@ test_leaves_by_the_kitty_key_and_undoes_that_mode() {
     eventually is $'a\e[200~\x1d\e[201~\e[93;5:3u\e[A' cat "$(guest_file /workspace/typed)"
 }
 
-test_sets_the_modes_that_have_left_the_scrollback() {
-    mount_fake scrollback=64K
-    named_terminal work
-    put "$PTY/data" 'printf "\033[?1049h\033[?25l\033[?1;1000h"; seq 30000; sleep 600'
-    eventually has '^30000' cat "$PTY/log"
+attaches_in_its_old_modes() {
     lacks 1049h cat "$PTY/log"
     open_window
     enter "miosafs attach $PTY; echo \"status \$?\""
@@ -174,6 +170,14 @@ test_sets_the_modes_that_have_left_the_scrollback() {
     is 1011 modes
     window send-keys C-]
     expect_restored 0
+}
+
+test_sets_the_modes_that_have_left_the_scrollback() {
+    mount_fake scrollback=64K
+    named_terminal work
+    put "$PTY/data" 'printf "\033[?1049h\033[?25l\033[?1;1000h"; seq 30000; sleep 600'
+    eventually has '^30000' cat "$PTY/log"
+    attaches_in_its_old_modes
 }
 
 # ways: channel
@@ -187,13 +191,7 @@ test_so_it_does_for_a_terminal_that_an_earlier_mount_kept() {
     release go
     eventually test -e "$(guest_file /tmp/done)"
     mount_checked scrollback=64K
-    lacks 1049h cat "$PTY/log"
-    open_window
-    enter "miosafs attach $PTY; echo \"status \$?\""
-    shows '^30000$'
-    is 1011 modes
-    window send-keys C-]
-    expect_restored 0
+    attaches_in_its_old_modes
     rmdir "$PTY"
 }
 
