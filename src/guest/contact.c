@@ -24,8 +24,8 @@ static int lock = -1;
 static struct sockaddr_un own_address;
 static ino_t own_inode;
 
-static bool find_address(size_t rank, bool makes, struct sockaddr_un *address) {
-    const char *path = home_path(HOME_FOR_NOW, rank, makes, "holder");
+static bool find_address(size_t rank, struct sockaddr_un *address) {
+    const char *path = home_path(HOME_FOR_NOW, rank, false, "holder");
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     return path && snprintf(address->sun_path, sizeof address->sun_path, "%s", path) > 0;
 }
@@ -65,7 +65,7 @@ int contact_listen(void) {
         lock = directory ? open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
         if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
             return -1;
-        if (!find_address(rank, false, &own_address))
+        if (!find_address(rank, &own_address))
             continue;
         unlink(own_address.sun_path);
         struct stat status;
@@ -122,7 +122,7 @@ int contact_connect(void) {
     int fd = -1;
     for (size_t rank = 0; fd < 0 && rank < HOME_RANKS; rank++) {
         struct sockaddr_un address;
-        if (find_address(rank, false, &address))
+        if (find_address(rank, &address))
             fd = keep_if_from(connect_to(&address, sizeof address, 0), ANY_PROCESS);
     }
     pid_t holder = fd < 0 ? processes_find_holder() : 0;

@@ -83,8 +83,7 @@ void home_remove(const char *name, const char *spared) {
         lstat(spared, &kept);
     for (size_t rank = 0; rank < HOME_RANKS; rank++) {
         const char *path = home_path(HOME_FOR_NOW, rank, false, name);
-        if (path && lstat(path, &status) == 0 &&
-            (status.st_dev != kept.st_dev || status.st_ino != kept.st_ino))
+        if (path && lstat(path, &status) == 0 && !is_same_file(&status, &kept))
             unlink(path);
     }
 }

@@ -94,9 +94,10 @@ static void forget_path(struct job *job) {
 
 void job_unsave(struct job *job) {
     char name[NAME_BYTES];
-    write_name(job, name);
-    if (job->saving.path || job->output.file >= 0)
+    if (job->saving.path || job->output.file >= 0) {
+        write_name(job, name);
         home_remove(name, NULL);
+    }
     forget_path(job);
     job->saving.error = 0;
 }
@@ -114,7 +115,8 @@ static int save_anew(struct job *job, enum home_purpose purpose) {
         return errno;
     char *path = home_sibling(draft, name);
     int code = rename(draft, path) == 0 ? 0 : errno;
-    unlink(draft);
+    if (code)
+        unlink(draft);
     free(draft);
     if (code) {
         close(fd);
@@ -182,8 +184,7 @@ static void skip_output(struct job *job, uint64_t offset) {
 static bool is_in_place(const struct job *job) {
     struct stat named, own;
     return job->saving.path && lstat(job->saving.path, &named) == 0 &&
-           fstat(job->output.file, &own) == 0 && named.st_dev == own.st_dev &&
-           named.st_ino == own.st_ino;
+           fstat(job->output.file, &own) == 0 && is_same_file(&named, &own);
 }
 
 void job_tidy_saving(struct job *job) {
@@ -204,7 +205,7 @@ static bool is_lasting(const char *path) {
         const char *lasting = home_path(HOME_FOR_KEEPING, rank, false, strrchr(path, '/') + 1);
         struct stat own, other;
         if (lasting && lstat(lasting, &other) == 0 && lstat(path, &own) == 0 &&
-            own.st_dev == other.st_dev && own.st_ino == other.st_ino)
+            is_same_file(&own, &other))
             return true;
     }
     return false;

@@ -43,8 +43,12 @@ bool jobs_remain(void) {
     return job != NULL;
 }
 
-static void tell_gone(struct job_client *client, uint64_t id, bool was_taken) {
-    client->send(client, &(struct wire_frame){WIRE_GONE, id, .fields = {was_taken}});
+/* `taken` is the job, if it lives on under another token. */
+static void tell_gone(struct job_client *client, uint64_t id, const struct job *taken) {
+    struct wire_frame gone = {
+        WIRE_GONE, id,
+        .fields = {[GONE_WAS_TAKEN] = taken != NULL, [GONE_WAS_LOADED] = taken && !taken->token}};
+    client->send(client, &gone);
 }
 
 static void close_job(struct job *job) {
@@ -259,12 +263,7 @@ static void attach(struct job_client *client, struct job *job, const struct wire
     const uint64_t *fields = frame->fields;
     bool is_new = job && job->token != fields[ATTACH_TOKEN];
     if (!job || (is_new && !(fields[ATTACH_TAKES] && job->is_kept))) {
-        client->send(
-            client,
-            &(struct wire_frame){
-                WIRE_GONE, frame->id,
-                .fields = {
-                    [GONE_WAS_TAKEN] = job != NULL, [GONE_WAS_LOADED] = job && !job->token}});
+        tell_gone(client, frame->id, job);
         return;
     }
     if (!job->token)
@@ -272,7 +271,7 @@ static void attach(struct job_client *client, struct job *job, const struct wire
     uint64_t end = job->output.end;
     if (is_new) {
         if (job->client && job->client != client)
-            tell_gone(job->client, job->id, true);
+            tell_gone(job->client, job->id, job);
         if (job->kind == KIND_TERMINAL && fields[ATTACH_OFFSET] == 0)
             output_store_trim(&job->output, end - MIN(end, job->scrollback));
         job->token = fields[ATTACH_TOKEN];
@@ -293,7 +292,7 @@ static void close_by_id(struct job_client *client, struct job *job, uint64_t id)
         if (job->owner != client->id)
             home_new_epoch();
         if (job->client && job->client != client)
-            tell_gone(job->client, id, false);
+            tell_gone(job->client, id, NULL);
         close_job(job);
     }
     for (struct job *each = job ? NULL : next_job(NULL), *next; each; each = next) {
@@ -301,7 +300,7 @@ static void close_by_id(struct job_client *client, struct job *job, uint64_t id)
         if (each->owner == id && !each->is_kept && !each->is_closed)
             close_job(each);
     }
-    tell_gone(client, id, false);
+    tell_gone(client, id, NULL);
 }
 
 static void list_kept(struct job_client *client, uint64_t id) {

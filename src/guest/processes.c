@@ -1,5 +1,6 @@
 #include "miosafs/guest/processes.h"
 
+#include "miosafs/guest/loop.h"
 #include "miosafs/procfs/process.h"
 
 #include <dirent.h>
@@ -85,7 +86,7 @@ static bool shares_files(pid_t pid) {
         look_into(pid, name, &other, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     errno = EXDEV;
-    return own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+    return is_same_file(&own, &other);
 }
 
 unsigned long long processes_birth(pid_t pid) {

@@ -213,16 +213,21 @@ Test(wrapper_script, a_background_child_outlives_it_and_may_still_write) {
     }
 }
 
+/* The job prints `a`, and then waits. */
+static void assert_kill_ends_it(void) {
+    while (outputs[0]->len == 0)
+        read_more();
+    kill_job();
+    finish_job();
+    assert_result(137, "a");
+}
+
 Test(wrapper_script, a_kill_ends_the_group_or_keeps_it_from_starting) {
     scratch_run("mkfifo workspace/held");
     for (size_t i = 0; i < G_N_ELEMENTS(shells); i++) {
         prepare_job(shells[i]);
         start_job("(exec 3<>held; printf a; exec sleep 100) & wait", (char *[]){NULL});
-        while (outputs[0]->len == 0)
-            read_more();
-        kill_job();
-        finish_job();
-        assert_result(137, "a");
+        assert_kill_ends_it();
         /* Without a reader, this open fails. */
         scratch_run("timeout 60 sh -c 'while dd of=workspace/held oflag=nonblock count=0 "
                     "2>/dev/null; do :; done'");
@@ -259,11 +264,7 @@ Test(wrapper_script, with_no_directory_it_still_runs_and_can_be_killed) {
 
         prepare_job(shells[i]);
         start_job("printf a; exec sleep 1000", (char *[]){NULL});
-        while (outputs[0]->len == 0)
-            read_more();
-        kill_job();
-        finish_job();
-        assert_result(137, "a");
+        assert_kill_ends_it();
     }
 }
 

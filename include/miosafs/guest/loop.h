@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #define OWNER_OF(pointer, type, member)                                                            \
     ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
@@ -28,6 +29,10 @@ char *memory_copy(const char *bytes, size_t size); /* with a NUL after it */
 
 /* As pwrite, to the end. False sets errno. */
 bool write_whole(int fd, const void *bytes, size_t size, uint64_t offset);
+
+static inline bool is_same_file(const struct stat *one, const struct stat *other) {
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
 
 /* Whether more can be spent on jobs, and leave enough for a mount to connect. False sets errno. */
 bool descriptors_are_spare(void);

@@ -140,7 +140,6 @@ GString *trial_terminal_ask(struct check *check, struct trial_terminal *terminal
 
 /* machine.c */
 trial_fn try_fuse_device, try_fusermount, try_mounting, try_key, try_state_dir, try_guest_program;
-const char *x86_guest_program(void); /* the name of the one that is installed, or NULL */
 
 /* service.c */
 trial_fn try_service, try_rate_headers, try_listing, try_error_body, try_create, try_envelope,

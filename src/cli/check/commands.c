@@ -2,6 +2,7 @@
 #include "check_private.h"
 #include "miosafs/base/disk.h"
 #include "miosafs/base/spool.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/metrics/sample.h"
 
 #include <errno.h>
@@ -76,8 +77,9 @@ enum verdict try_architecture(struct check *check) {
     if (!ask_exec(check, &answer, "uname -m", EXEC_SEC))
         return find_fault(check, VERDICT_FAILED, &answer.fault);
     const char *machine = g_strstrip(answer.text);
-    if (g_str_equal(machine, "x86_64") && x86_guest_program())
-        return find(check, VERDICT_OK, "x86_64, which %s is built for", x86_guest_program());
+    const char *program = g_str_equal(machine, "x86_64") ? channel_program_for(machine) : NULL;
+    if (program)
+        return find(check, VERDICT_OK, "x86_64, which %s is built for", program);
     return g_str_equal(machine, own.machine)
                ? find(check, VERDICT_OK, "%s, as here", machine)
                : find(check, VERDICT_DIFFERS, "%.40s, and %s here", machine, own.machine);

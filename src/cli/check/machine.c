@@ -2,9 +2,9 @@
 #include "check_private.h"
 #include "miosafs/base/trace.h"
 #include "miosafs/cli/mounting.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/fs/fs.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -75,36 +75,13 @@ enum verdict try_state_dir(struct check *check) {
     return find(check, VERDICT_OK, "%s can be written", state_dir);
 }
 
-/* Of a program beside this one; EM_NONE if there is none. */
-static uint16_t machine_of(const char *name) {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *directory = g_path_get_dirname(self ? self : "/");
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    Elf32_Ehdr header;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return EM_NONE;
-    bool is_read = read(fd, &header, sizeof header) == sizeof header;
-    close(fd);
-    return is_read ? header.e_machine : EM_NONE;
-}
-
-const char *x86_guest_program(void) {
-    static const char *const names[] = {"miosafs-guest", "miosafs-guest-x86_64"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (machine_of(names[i]) == EM_X86_64)
-            return names[i];
-    }
-    return NULL;
-}
-
 enum verdict try_guest_program(struct check *check) {
-    if (machine_of("miosafs-guest") == EM_NONE)
+    if (!channel_has_program())
         return find(check, VERDICT_DIFFERS,
                     "miosafs-guest is not beside miosafs; install miosafs again");
     if (check->setup.is_local)
         return find(check, VERDICT_OK, "miosafs-guest is there");
-    const char *name = x86_guest_program();
+    const char *name = channel_program_for("x86_64");
     return name ? find(check, VERDICT_OK, "%s is for x86-64, as the service's sandboxes are", name)
                 : find(check, VERDICT_DIFFERS,
                        "there is none for the service's x86-64 sandboxes; run "

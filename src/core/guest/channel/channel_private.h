@@ -28,7 +28,7 @@ struct channel {
     const struct guest_feed *feed; /* it keeps the channel open, but does not reconnect it */
     bool is_fed;                   /* this connection has asked for samples */
 
-    /* What has been learnt, for as long as the mount lasts. */
+    /* What has been learnt. It outlasts a close. */
     struct channel_verdict verdict;
     int64_t refused_until; /* commands take the plain path meanwhile */
     enum bridge_start start;

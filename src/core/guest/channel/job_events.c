@@ -141,9 +141,10 @@ static void take_gap(struct channel_job *job, uint64_t size) {
 }
 
 static void tell_foreground(const struct channel_job *job, const struct wire_frame *state) {
+    if (!job->is_joined || job->role != ROLE_TERMINAL || !job->owner.events->foreground)
+        return;
     g_autofree char *name = g_strndup(state->bytes, MIN(state->size, WIRE_PROGRAM_NAME_MAX));
-    if (job->is_joined && job->role == ROLE_TERMINAL && job->owner.events->foreground)
-        job->owner.events->foreground(job->owner.context, name, state->fields[STATE_IS_IN_SHELL]);
+    job->owner.events->foreground(job->owner.context, name, state->fields[STATE_IS_IN_SHELL]);
 }
 
 static bool take_state(struct channel_job *job, const struct wire_frame *frame) {

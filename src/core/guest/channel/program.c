@@ -1,5 +1,6 @@
 #include "program.h"
 
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/wire/frame.h"
 
 #include <elf.h>
@@ -49,19 +50,25 @@ struct guest_programs {
     char hash[HASH_DIGITS + 1];              /* of all, so that it is known before the machine */
 };
 
-static void *load_programs(void *account G_GNUC_UNUSED) {
-    struct guest_programs *programs = g_new0(struct guest_programs, 1);
+/* NULL if it is not beside this program. */
+static GBytes *read_program(const char *name) {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *directory = g_path_get_dirname(self ? self : "/");
+    g_autofree char *path = g_build_filename(directory, name, NULL);
+    g_autofree char *content = NULL;
+    size_t size;
+    if (!g_file_get_contents(path, &content, &size, NULL) || size < sizeof(Elf32_Ehdr))
+        return NULL;
+    return g_bytes_new_take(g_steal_pointer(&content), size);
+}
+
+static void *load_programs(void *account G_GNUC_UNUSED) {
+    struct guest_programs *programs = g_new0(struct guest_programs, 1);
     g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
     for (size_t i = 0; i < G_N_ELEMENTS(file_names); i++) {
-        g_autofree char *path = g_build_filename(directory, file_names[i], NULL);
-        g_autofree char *content = NULL;
-        size_t size;
-        if (!g_file_get_contents(path, &content, &size, NULL) || size < sizeof(Elf32_Ehdr))
-            continue;
-        g_checksum_update(hash, (const guchar *)content, (gssize)size);
-        programs->files[i] = g_bytes_new_take(g_steal_pointer(&content), size);
+        GBytes *file = programs->files[i] = read_program(file_names[i]);
+        if (file)
+            g_checksum_update(hash, g_bytes_get_data(file, NULL), (gssize)g_bytes_get_size(file));
     }
     g_strlcpy(programs->hash, g_checksum_get_string(hash), sizeof programs->hash);
     return programs;
@@ -95,6 +102,20 @@ static bool runs_on(GBytes *file, const char *machine) {
             return header->e_machine == machines[i].machine;
     }
     return false;
+}
+
+bool channel_has_program(void) {
+    g_autoptr(GBytes) file = read_program(PROGRAM);
+    return file != NULL;
+}
+
+const char *channel_program_for(const char *machine) {
+    for (size_t i = 0; i < G_N_ELEMENTS(file_names); i++) {
+        g_autoptr(GBytes) file = read_program(file_names[i]);
+        if (file && runs_on(file, machine))
+            return file_names[i];
+    }
+    return NULL;
 }
 
 static GString *encode(GBytes *file, const char *nonce) {
