@@ -3,7 +3,12 @@ project(
   'c',
   version: '0.1.0',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+  default_options: [
+    'c_std=c11',
+    'warning_level=2',
+    'buildtype=debugoptimized',
+    'b_ndebug=if-release', # assertions are on in every build that is tested, and off in packages
+  ],
 )
 
 cc = meson.get_compiler('c')

@@ -196,7 +196,7 @@ static void attempt(void *context) {
         return;
     call->queued_at = clock_ms();
     trace("waiting call=%u for=rate_budget", call->request.serial);
-    if (call->terms.patient)
+    if (call->terms.waits_for_budget)
         timer_stop(&call->deadline);
 }
 
@@ -359,7 +359,8 @@ struct api_call *api_call_start(struct api *api, const struct request *request,
         .terms = *terms,
         .link.data = call,
         .turn.wake = on_turn,
-        .retry = {request->replay, terms->patient, .is_link_check = request->is_link_check},
+        .retry = {request->replay, terms->waits_for_budget,
+                  .is_link_check = request->is_link_check},
     };
     call->request.serial = ++api->last_serial;
     if (!call->terms.timeout_ms)

@@ -46,7 +46,7 @@ int64_t retry_delay_ms(struct retry *retry, const struct attempt *attempt, int64
     int64_t delay_ms = retry_backoff_ms(retry, attempt->hint_ms);
     retry->count++;
     /* It waits in the budget's queue, where its time does not count. */
-    if (may_retry && attempt->end == ATTEMPT_RATE_LIMITED && retry->patient)
+    if (may_retry && attempt->end == ATTEMPT_RATE_LIMITED && retry->waits_for_budget)
         return ++retry->rate_refusals < RATE_REFUSALS_MAX ? 0 : -1;
     bool in_time = attempt->hint_ms <= RETRY_HINT_MAX_MS && now + delay_ms < retry->deadline_at;
     return may_retry && in_time ? delay_ms : -1;

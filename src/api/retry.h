@@ -31,7 +31,7 @@ struct attempt {
 /* Set the first five fields and zero the rest. */
 struct retry {
     enum replay_rule replay;
-    bool patient, is_link_check, withdrawn;
+    bool waits_for_budget, is_link_check, withdrawn;
     int64_t deadline_at;
 
     int count, rate_refusals, closed_connections;

@@ -9,6 +9,7 @@
 
 #define LINES_WAITING_MAX 10000
 
+bool trace_is_on;
 static int fd;
 static GThreadPool *writer;
 static unsigned lost;
@@ -31,19 +32,19 @@ bool trace_open(const char *path, struct fault *fault) {
         return fault_set(fault, errno, "give trace= a file that the owner can write to",
                          "cannot write %s: %s", path, g_strerror(errno));
     writer = g_thread_pool_new(write_line, NULL, 1, TRUE, NULL);
+    trace_is_on = true;
     return true;
 }
 
 void trace_close(void) {
-    if (!writer)
+    if (!trace_is_on)
         return;
+    trace_is_on = false;
     g_thread_pool_free(g_steal_pointer(&writer), FALSE, TRUE);
     close(fd);
 }
 
-void trace(const char *format, ...) {
-    if (!writer)
-        return;
+void trace_write(const char *format, ...) {
     if (g_thread_pool_unprocessed(writer) >= LINES_WAITING_MAX) {
         g_atomic_int_inc(&lost);
         return;

@@ -116,7 +116,8 @@ static void run_order(struct batch *batch) {
     } else if (verb->syncs && batch->sync == SYNC_AWAITS_CHANGES) {
         batch->sync = SYNC_HAS_BEGUN;
         changes_sync(place.sandbox, &batch->step);
-    } else if (verb->confirms_name && place.sandbox->is_linked && !batch->has_confirmed_name) {
+    } else if (verb->confirms_name && place.sandbox->has_open_channel &&
+               !batch->has_confirmed_name) {
         batch->has_confirmed_name = true;
         sandbox_refresh(place.sandbox, FACTS_FRESH_MS, true, &batch->step);
     } else if (verb->confirms_name && batch->has_confirmed_name &&

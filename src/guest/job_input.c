@@ -67,7 +67,7 @@ static bool deliver(struct job *job, struct input_piece *piece) {
     while (job->input.fd >= 0 && piece->written < piece->size) {
         ssize_t count =
             write(job->input.fd, piece->bytes + piece->written, piece->size - piece->written);
-        job->is_deaf |= count < 0 && errno == EPIPE;
+        job->is_input_closed |= count < 0 && errno == EPIPE;
         if (count < 0 && errno != EAGAIN && job->kind == KIND_SOCKET)
             job->code = ECONNRESET;
         if (count <= 0)

@@ -164,7 +164,7 @@ static void send_state(struct job *job) {
             [STATE_END] = job->output.end,
             [STATE_PHASE] = job->phase,
             [STATE_CODE] = (uint64_t)job->code,
-            [STATE_IS_DEAF] = job->is_deaf,
+            [STATE_IS_INPUT_CLOSED] = job->is_input_closed,
             [STATE_CUE] = job->phase == PHASE_RUNNING ? 0 : job_new_cue(job),
             [STATE_IS_IN_SHELL] = job->foreground.is_shell,
             [STATE_LEFT_OPEN] = job->left_output_open,

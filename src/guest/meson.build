@@ -80,6 +80,9 @@ if host_machine.cpu_family() != 'x86_64'
   endif
 endif
 
+without_assertions = get_option('b_ndebug') == 'true' or (
+  get_option('b_ndebug') == 'if-release' and get_option('buildtype') in ['release', 'plain']
+)
 guest_programs = []
 foreach name, compiler : guest_compilers
   guest_programs += custom_target(
@@ -90,6 +93,7 @@ foreach name, compiler : guest_compilers
       compiler,
       ['-std=c11', '-O2', '-static', '-s', '-ffunction-sections', '-Wl,--gc-sections'],
       ['-Wall', '-Wextra', strict_warnings, get_option('werror') ? ['-Werror'] : []],
+      without_assertions ? ['-DNDEBUG'] : [],
       ['-D_GNU_SOURCE', version_argument, '-I' + meson.project_source_root() / 'include'],
       ['-o', '@OUTPUT@', '@INPUT@'],
     ],

@@ -46,7 +46,7 @@ Test(gate, only_what_may_wake_trusts_an_old_state) {
 }
 
 Test(gate, an_open_channel_stands_in_for_the_state_only_for_a_while) {
-    box->is_linked = true;
+    box->has_open_channel = true;
     for (int wakes = 1; wakes >= 0; wakes--) {
         age_facts(wakes ? 20000 : 40000);
         watch(&passed);

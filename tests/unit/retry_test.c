@@ -76,7 +76,7 @@ Test(retry, a_delay_is_obeyed_up_to_30_seconds_and_by_a_patient_call_ten_times) 
     cr_assert_eq(attempts(retry, (struct attempt){ATTEMPT_IN_DOUBT, .hint_ms = 30001}), 1);
     const struct attempt limited = {ATTEMPT_RATE_LIMITED, .hint_ms = 3600000};
     cr_assert_eq(attempts(retry, limited), 1);
-    cr_assert_eq(attempts((struct retry){.patient = true}, limited), 10);
+    cr_assert_eq(attempts((struct retry){.waits_for_budget = true}, limited), 10);
 }
 
 Test(retry, the_delay_doubles_up_to_four_seconds) {

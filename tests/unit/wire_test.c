@@ -61,7 +61,7 @@ Test(wire, the_numbers_are_those_of_version_1) {
                                START_LIMIT, START_SCROLLBACK, START_ARGUMENTS, START_VARIABLES,
                                START_IS_OWN));
     assert_counts_from(0, LIST(STATE_COUNT, STATE_QUEUED, STATE_FIRST, STATE_END, STATE_PHASE,
-                               STATE_CODE, STATE_IS_DEAF));
+                               STATE_CODE, STATE_IS_INPUT_CLOSED));
     assert_counts_from(0, LIST(KIND_TERMINAL, KIND_COMMAND, KIND_PIPE));
     assert_counts_from(
         0, LIST(PHASE_RUNNING, PHASE_EXITED, PHASE_TIMED_OUT, PHASE_UNSTARTED, PHASE_NO_ROOM));

@@ -16,7 +16,7 @@ struct api_terms {
     void *context;
     int64_t timeout_ms; /* 0: the mount's timeout */
     bool reserved;      /* may spend the quarter kept for terminals, commands, ctl and clean-up */
-    bool patient;       /* time spent waiting for the budget does not count */
+    bool waits_for_budget; /* time spent waiting for the budget does not count */
     /*
      * Optional last word before each send, as a call may have queued for a minute. `fault` comes
      * with the failure of the attempt before, if there was one.

@@ -82,7 +82,7 @@ struct job {
     struct fd_watch input;
     struct chain pieces;
     size_t queued, untold; /* input that waits; and that has come or gone since the last state */
-    bool input_has_ended, is_deaf, state_is_due;
+    bool input_has_ended, is_input_closed, state_is_due;
     struct alarm state_delay;
     struct procfs_resize resize;
     struct alarm resizing; /* while it is set, input waits */

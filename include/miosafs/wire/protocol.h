@@ -94,7 +94,7 @@ enum wire_state_field {
     STATE_END,
     STATE_PHASE,
     STATE_CODE,
-    STATE_IS_DEAF, /* it has closed its input */
+    STATE_IS_INPUT_CLOSED, /* it has closed its input */
     STATE_CUE,
     STATE_IS_IN_SHELL, /* the bytes name a terminal's foreground program, if that is known */
     STATE_LEFT_OPEN,   /* it has ended, and a child still has its output */

@@ -193,7 +193,7 @@ enum verdict try_plain_command(struct check *check) {
 enum verdict try_probe(struct check *check) {
     ANSWER answer = {0};
     struct figures figures;
-    guest_of(check->sandbox)->probe(check->sandbox, true, answer_terms(&answer));
+    guest_probe(check->sandbox, true, answer_terms(&answer));
     if (!answer_succeeds(check, &answer, NULL))
         return find_fault(check, VERDICT_FAILED, &answer.fault);
     if (!sample_parse(answer.text, strlen(answer.text), &(struct cpu_reading){0}, &figures))

@@ -1,5 +1,6 @@
 /* What keeps a sandbox awake, as `timeout_remaining_ms` shows it, and what wakes it. */
 #include "check_private.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/lifecycle/lifecycle.h"
 
 #include <errno.h>
@@ -136,7 +137,7 @@ static void await_sample(struct check *check) {
 enum verdict try_idle_feed(struct check *check) {
     static const struct guest_feed feed = {on_sample, on_feed_ended};
     enum verdict verdict;
-    guest_of(check->sandbox)->feed(check->sandbox, &feed);
+    channel_feed(check->sandbox, &feed);
     await_sample(check);
     if (!has_sample)
         verdict = find(check, VERDICT_FAILED, "no sample comes");
@@ -144,7 +145,7 @@ enum verdict try_idle_feed(struct check *check) {
         verdict = expect(check, await_sample, false, "a feed");
     else
         verdict = find(check, VERDICT_SKIPPED, "samples come, but it needs `idle_clock`");
-    guest_of(check->sandbox)->feed(check->sandbox, NULL);
+    channel_feed(check->sandbox, NULL);
     return verdict;
 }
 

@@ -151,8 +151,8 @@ GString *run_script(struct check *check, bool on_channel, const char *script, st
                                 &pass,          text_random_id(), .name = "check"};
     /* Live input is what the plain path cannot stand in for. */
     struct guest_script order = {text, SCRIPT_TIMEOUT_SEC, .has_live_input = on_channel};
-    struct guest_job *job = on_channel ? guest_of(check->sandbox)->start_command(&start, &order)
-                                       : plain_start_command(&start, &order);
+    struct guest_job *job =
+        on_channel ? guest_start_command(&start, &order) : plain_start_command(&start, &order);
     if (!wait_for(check, &run.has_ended, SCRIPT_TIMEOUT_SEC * 1000))
         fault_set(&run.fault, ETIMEDOUT, "", "a command did not end in time");
     job->ops->close(job);

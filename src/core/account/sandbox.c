@@ -215,7 +215,7 @@ void sandbox_explain_delay(const struct sandbox *sandbox, struct fault *fault) {
 }
 
 bool sandbox_is_vouched_for(const struct sandbox *sandbox) {
-    return sandbox->is_linked && clock_ms() - sandbox->facts_at < VOUCHED_FOR_MS;
+    return sandbox->has_open_channel && clock_ms() - sandbox->facts_at < VOUCHED_FOR_MS;
 }
 
 bool sandbox_runs_soma(const struct sandbox *sandbox) {

@@ -1,4 +1,5 @@
 #include "miosafs/core/exec/command.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #include <errno.h>
 #include <string.h>
@@ -191,7 +192,7 @@ struct run *command_input_run(const struct command *command, struct fault *fault
         return command->latest;
     const struct guest_job *job = command->latest->session.job;
     if (job && !job->ops->write) {
-        if (guest_of(command->sandbox)->has_channel(command->sandbox, fault))
+        if (channel_is_usable(command->sandbox, fault))
             fault_set(fault, ENOTSUP, "",
                       "this needs the channel, but the run is on the plain path");
         g_strlcpy(fault->cure, "write stdin, and close it, before cmd", sizeof fault->cure);

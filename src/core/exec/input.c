@@ -149,7 +149,7 @@ bool run_input_write(struct run_input *input, const void *bytes, size_t size, st
         input->has_gap |= input->session->state == SESSION_LOST;
         return false;
     }
-    if (job && job->ops->keeping->is_deaf(job))
+    if (job && job->ops->keeping->is_input_closed(job))
         return fault_set(fault, EPIPE, "stop writing", "the command has closed its input");
     if (input->spool)
         return spool_input(input, bytes, size, fault);

@@ -215,7 +215,7 @@ static void launch(struct session *session, const struct guest_start *start) {
         fail(session, &fault);
         return;
     }
-    session->job = guest_of(session->sandbox)->start_command(start, &script);
+    session->job = guest_start_command(start, &script);
     run_input_feed(&run->input);
 }
 

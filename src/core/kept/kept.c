@@ -2,6 +2,7 @@
 
 #include "miosafs/base/text.h"
 #include "miosafs/core/exec/command.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/terminal/terminal.h"
 
 #include <errno.h>
@@ -78,8 +79,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     if (fault)
         on_searched(&search->searched, fault);
     else
-        guest_of(pass->sandbox)
-            ->search(pass->sandbox, &(struct guest_search){&search->searched, search->found});
+        channel_search(pass->sandbox, &(struct guest_search){&search->searched, search->found});
 }
 
 static struct kept_search *create_search(struct sandbox *sandbox) {
@@ -94,7 +94,7 @@ static struct kept_search *create_search(struct sandbox *sandbox) {
 
 void kept_adopt(struct sandbox *sandbox, struct waiter *waiter) {
     struct fault fault;
-    if (!guest_of(sandbox)->has_channel(sandbox, &fault)) {
+    if (!channel_is_usable(sandbox, &fault)) {
         waiter->wake(waiter, &fault);
         return;
     }
@@ -107,6 +107,6 @@ void kept_adopt(struct sandbox *sandbox, struct waiter *waiter) {
 /* A local copy has only the files. */
 void kept_end_copied_jobs(struct sandbox *copy) {
     if (!sandbox_is_local(copy) && copy->account->state == ACCOUNT_OPEN &&
-        guest_of(copy)->has_channel(copy, &(struct fault){0}))
+        channel_is_usable(copy, &(struct fault){0}))
         gate_enter(&create_search(copy)->pass);
 }

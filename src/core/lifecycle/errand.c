@@ -151,7 +151,7 @@ static const struct api_terms *terms_for(struct errand *errand, enum errand_role
     errand->asked = ++account->ticks;
     errand->terms = (struct api_terms){
         on_returned, errand, role == ERRAND_CHANGE ? account->settings.lifecycle_timeout_ms : 0,
-        .reserved = true, .patient = role != ERRAND_GLANCE};
+        .reserved = true, .waits_for_budget = role != ERRAND_GLANCE};
     return &errand->terms;
 }
 

@@ -307,8 +307,9 @@ static void on_read(uv_work_t *work, int status G_GNUC_UNUSED) {
         forget(pass);
     } else {
         pass->asked = ++account->ticks;
-        api_get_sandbox(account->api, pass->id,
-                        &(struct api_terms){on_looked, pass, .reserved = true, .patient = true});
+        api_get_sandbox(
+            account->api, pass->id,
+            &(struct api_terms){on_looked, pass, .reserved = true, .waits_for_budget = true});
     }
 }
 

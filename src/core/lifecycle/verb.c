@@ -149,7 +149,7 @@ struct api_terms verb_terms(struct lifecycle_verb *verb, void (*done)(void *, st
         .context = verb,
         .timeout_ms = is_verb ? verb->account->settings.lifecycle_timeout_ms : 0,
         .reserved = true,
-        .patient = true,
+        .waits_for_budget = true,
         .may_send = is_verb ? note_verb_sent : NULL,
     };
 }

@@ -1,4 +1,5 @@
 #include "feed_private.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #include <errno.h>
 
@@ -62,7 +63,7 @@ void feed_explain_silence(struct feed *feed) {
         tell_trouble(feed, metrics_health_of_phase(sandbox), asleep.cause);
     else if (feed->state == FEED_WAITING)
         tell_trouble(feed, HEALTH_UNKNOWN, feed->delay.cause);
-    else if (guest_of(sandbox)->link(sandbox) != GUEST_LINKED)
+    else if (!sandbox->has_open_channel)
         tell_trouble(feed, HEALTH_UNKNOWN, "the channel is not open yet");
     else if (has_service_answered_in_silence(feed))
         tell_trouble(feed, HEALTH_UNRESPONSIVE, "the guest has sent no sample for 5 s");
@@ -80,8 +81,7 @@ void feed_end_readers(struct feed *feed, const struct fault *fault) {
 
 bool feed_open(struct feed_reader *reader, struct sandbox *sandbox, struct fault *fault) {
     *reader = (struct feed_reader){.lines.limit = LINES_WAITING_MAX, .link.data = reader};
-    if (!account_is_open(sandbox->account, fault) ||
-        !guest_of(sandbox)->has_channel(sandbox, fault))
+    if (!account_is_open(sandbox->account, fault) || !channel_is_usable(sandbox, fault))
         return false;
     struct feed *feed = reader->feed = feeds_enlist(sandbox);
     feed->may_touch |= feed->state == FEED_WAITING;

@@ -1,5 +1,6 @@
 #include "feed_private.h"
 #include "miosafs/api/socket.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #include <errno.h>
 
@@ -91,7 +92,7 @@ struct feed *feeds_enlist(struct sandbox *sandbox) {
 static void unlist(struct feed *feed, const struct fault *fault) {
     struct sandbox *sandbox = feed->pass.sandbox;
     if (feed->state != FEED_WAITING)
-        guest_of(sandbox)->feed(sandbox, NULL);
+        channel_feed(sandbox, NULL);
     enter(feed, FEED_WAITING);
     waiter_leave(&feed->pass.waiter);
     waiter_leave(&feed->phase_changed);
@@ -145,7 +146,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     if (fault)
         on_ended(pass->sandbox, fault, true);
     else
-        guest_of(pass->sandbox)->feed(pass->sandbox, &events);
+        channel_feed(pass->sandbox, &events);
 }
 
 /* Its readers hear at once, as it may take long. */
@@ -158,13 +159,13 @@ static void try_to_start(struct feeds *feeds, struct feed *feed) {
     struct sandbox *sandbox = feed->pass.sandbox;
     const struct account *account = feeds->account;
     struct api_status status = api_status(account->api);
-    enum guest_link link = guest_of(sandbox)->link(sandbox);
-    bool needs_terminal = link != GUEST_LINKED && link != GUEST_LINKING;
-    bool is_free = link != GUEST_UNLINKED || sandbox_idle_limit_sec(sandbox) < 0;
+    bool needs_terminal = channel_is_closed(sandbox);
+    bool is_free = !needs_terminal || channel_opens_without_input(sandbox) ||
+                   sandbox_idle_limit_sec(sandbox) < 0;
     bool awaits_listing =
         clock_ms() - sandbox->facts_at > FACTS_SPARE_A_CALL_MS && feeds->queued > STARTS_AT_ONCE;
     struct fault unavailable;
-    if (!guest_of(sandbox)->has_channel(sandbox, &unavailable)) {
+    if (!channel_is_usable(sandbox, &unavailable)) {
         put_off(feed, unavailable.cause);
         feed_end_readers(feed, &unavailable);
     } else if (needs_terminal && status.outage) {

@@ -151,7 +151,7 @@ static void enter_gate(struct metrics *metrics) {
 }
 
 static bool is_linked(const struct sandbox *sandbox) {
-    return guest_of(sandbox)->link(sandbox) == GUEST_LINKED;
+    return sandbox->has_open_channel;
 }
 
 /* Not after a reset, a gateway's error or a refusal, which say nothing of the guest. */
@@ -238,7 +238,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
                               MIN(PROBE_TIMEOUT_MS, sandbox->account->settings.timeout_ms),
                               .may_send = may_probe};
     metrics->is_on_channel = is_linked(sandbox);
-    guest_of(sandbox)->probe(sandbox, !metrics->reading.valid, &terms);
+    guest_probe(sandbox, !metrics->reading.valid, &terms);
 }
 
 bool metrics_is_shared(const struct sandbox *sandbox) {

@@ -1,7 +1,7 @@
 #include "miosafs/core/metrics/processes.h"
 
 #include "miosafs/base/text.h"
-#include "miosafs/core/guest/guest.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/guest/reports.h"
 
 static int busiest_first(const void *left_row, const void *right_row) {
@@ -95,10 +95,9 @@ void processes_list(struct sandbox *sandbox, bool may_ask_guest, struct bytes_wa
         return;
     inquiry->is_asking = true;
     sandbox_ref(sandbox);
-    if (may_ask_guest && guest_of(sandbox)->link(sandbox) == GUEST_LINKED)
-        guest_of(sandbox)->ask_guest(
-            sandbox, "processes",
-            &(struct api_terms){.done = on_guest_answered, .context = inquiry});
+    if (may_ask_guest && sandbox->has_open_channel)
+        channel_ask_guest(sandbox, "processes",
+                          &(struct api_terms){.done = on_guest_answered, .context = inquiry});
     else
         gate_enter(&inquiry->pass);
 }

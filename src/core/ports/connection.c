@@ -2,6 +2,7 @@
 
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/changes.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #include <errno.h>
 
@@ -135,7 +136,7 @@ static void launch(struct waiter *waiter, const struct fault *unused G_GNUC_UNUS
     static const struct guest_events events = {on_sent, on_output, on_sent, .ended = on_ended};
     struct guest_start start = {connection->pass.sandbox, NULL,      &events, connection,
                                 .id = text_random_id(),   .name = ""};
-    connection->job = guest_of(start.sandbox)->connect(&start, connection->port);
+    connection->job = channel_connect_port(&start, connection->port);
     waitlist_wake(&connection->drained, NULL);
 }
 
@@ -157,8 +158,7 @@ static void on_ending(struct waiter *waiter, const struct fault *unused G_GNUC_U
 }
 
 struct connection *connection_open(struct sandbox *sandbox, int port, struct fault *fault) {
-    if (!account_is_open(sandbox->account, fault) ||
-        !guest_of(sandbox)->has_channel(sandbox, fault))
+    if (!account_is_open(sandbox->account, fault) || !channel_is_usable(sandbox, fault))
         return NULL;
     if (*count_of(sandbox) >= CONNECTIONS_MAX) {
         fault_set(fault, EMFILE, "close some", "the sandbox has %d connections", CONNECTIONS_MAX);
@@ -204,7 +204,7 @@ bool connection_has_room(const struct connection *connection) {
 bool connection_write(struct connection *connection, const void *bytes, size_t size,
                       struct fault *fault) {
     struct guest_job *job = connection->job;
-    if (!job || job->ops->keeping->is_deaf(job))
+    if (!job || job->ops->keeping->is_input_closed(job))
         return fault_set(fault, connection->fault.code ? ECONNRESET : EPIPE, "connect again",
                          "the connection has ended");
     if (job->ops->backlog(job) + size > INPUT_KEPT_MAX)

@@ -1,3 +1,4 @@
+#include "miosafs/core/guest/channel/channel.h"
 #include "ports_private.h"
 
 #include <errno.h>
@@ -245,8 +246,7 @@ bool forward_add(struct sandbox *sandbox, struct forwarded_port wanted, struct f
     if (!old && forwards_of(sandbox)->length >= FORWARDS_MAX)
         return fault_set(fault, EMFILE, "unforward some", "the sandbox has %d forwards",
                          FORWARDS_MAX);
-    if (!is_here &&
-        (!guest_of(sandbox)->has_channel(sandbox, fault) || !start_listening(&wanted, fds, fault)))
+    if (!is_here && (!channel_is_usable(sandbox, fault) || !start_listening(&wanted, fds, fault)))
         return false;
     create(sandbox, wanted, fds);
     if (old)

@@ -1,5 +1,6 @@
 /* `ports`: what listens, what is forwarded and what is published. */
 #include "miosafs/base/text.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/guest/reports.h"
 #include "miosafs/core/ports/ports.h"
 #include "ports_private.h"
@@ -170,10 +171,9 @@ void ports_list(struct sandbox *sandbox, bool may_ask_guest, struct bytes_waiter
     inquiry->is_asking = true;
     inquiry->has_rechecked = false;
     sandbox_ref(sandbox);
-    if (may_ask_guest && guest_of(sandbox)->link(sandbox) == GUEST_LINKED)
-        guest_of(sandbox)->ask_guest(
-            sandbox, "listeners",
-            &(struct api_terms){.done = on_guest_answered, .context = inquiry});
+    if (may_ask_guest && sandbox->has_open_channel)
+        channel_ask_guest(sandbox, "listeners",
+                          &(struct api_terms){.done = on_guest_answered, .context = inquiry});
     else
         gate_enter(&inquiry->pass);
 }

@@ -126,9 +126,9 @@ static bool may_send(void *context, struct fault *fault) {
 }
 
 static void send_request(struct tracked *tracked) {
-    struct api_terms terms = {on_answered, tracked, .reserved = true, .patient = true,
+    struct api_terms terms = {on_answered, tracked, .reserved = true, .waits_for_budget = true,
                               .may_send = may_send};
-    guest_of(tracked->remote.sandbox)->remove(&tracked->remote, &terms);
+    guest_remove(&tracked->remote, &terms);
 }
 
 /* A sleeping sandbox keeps processes or files, but waking it only for them would cost money. */

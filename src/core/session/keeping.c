@@ -1,3 +1,4 @@
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/session/session.h"
 
 #include <errno.h>
@@ -40,7 +41,7 @@ bool session_can_keep(const struct session *session, struct fault *fault) {
     const struct keeping_ops *ops = session->job ? session->job->ops->keeping : NULL;
     if (session->keeping.is_kept)
         return true;
-    if (!guest_of(session->sandbox)->has_channel(session->sandbox, fault))
+    if (!channel_is_usable(session->sandbox, fault))
         return false;
     if (session->state == SESSION_UNSTARTED)
         return true;
@@ -96,11 +97,11 @@ void session_restore(struct session *session, const struct kept_work *work) {
     session->id = work->id;
     keeping->is_kept = true;
     keeping->attachment = DETACHED;
-    keeping->patient_until = work->patient_until;
+    keeping->may_start_until = work->may_start_until;
     kept_record_save(record_of(session, work->is_recorded), KEPT_STARTED, NULL);
     struct guest_start start = session_guest_start(session);
     if (!session->job)
-        session->job = guest_of(session->sandbox)->recall(&start, session->kind->is_terminal);
+        session->job = channel_recall(&start, session->kind->is_terminal);
 }
 
 bool session_is_detached(const struct session *session) {
@@ -128,7 +129,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     else if (!account_is_open(session->sandbox->account, &refusal))
         session_end_attaching(session, &refusal);
     else
-        session->job->ops->keeping->attach(session->job, session->keeping.patient_until);
+        session->job->ops->keeping->attach(session->job, session->keeping.may_start_until);
 }
 
 void session_attach(struct session *session, struct waiter *waiter) {
@@ -137,7 +138,7 @@ void session_attach(struct session *session, struct waiter *waiter) {
         waiter->wake(waiter, NULL);
     } else if (session->keeping.attachment != DETACHED) {
         waitlist_add(&session->keeping.attached, waiter);
-    } else if (!guest_of(session->sandbox)->has_channel(session->sandbox, &fault)) {
+    } else if (!channel_is_usable(session->sandbox, &fault)) {
         waiter->wake(waiter, &fault);
     } else {
         waitlist_add(&session->keeping.attached, waiter);
@@ -156,7 +157,7 @@ static void run_again(struct session *session) {
 
 void session_revive(struct session *session, const struct guest_description *description) {
     run_again(session);
-    session->keeping.patient_until = 0;
+    session->keeping.may_start_until = 0;
     if (!session->started_at)
         session->started_at = (g_get_real_time() / 1000 - description->age_ms) / 1000;
 }

@@ -129,8 +129,8 @@ static void offer(struct sandbox *sandbox, const char *path, const char *id,
         return;
     }
     if (g_key_file_get_boolean(file, GROUP, "starting", NULL))
-        work.patient_until = clock_ms() - MAX(time(NULL) - status.st_mtime, 0) * 1000 +
-                             STARTING_TIMEOUTS * sandbox->account->settings.timeout_ms;
+        work.may_start_until = clock_ms() - MAX(time(NULL) - status.st_mtime, 0) * 1000 +
+                               STARTING_TIMEOUTS * sandbox->account->settings.timeout_ms;
     else
         utime(path, NULL);
     found(sandbox, &work);

@@ -210,7 +210,7 @@ void session_append_status(const struct session *session, GString *out) {
         text_append_field(out, "link", "detached");
     else if (session->state == SESSION_RUNNING)
         text_append_field(out, "link", "%s",
-                          !ops || ops->is_linked(session->job) ? "up" : "reconnecting");
+                          !ops || ops->is_connected(session->job) ? "up" : "reconnecting");
     if (session->state == SESSION_RUNNING && ops && ops->save_error(session->job))
         text_append_field(out, "save_error", "%s", g_strerror(ops->save_error(session->job)));
 }

@@ -277,7 +277,7 @@ static void on_ended(void *context, const struct guest_end *how) {
 
 static void launch(struct session *session, const struct guest_start *start) {
     struct terminal_size size = terminal_of(session)->size;
-    session->job = guest_of(session->sandbox)->open_terminal(start, size.cols, size.rows);
+    session->job = guest_open_terminal(start, size.cols, size.rows);
 }
 
 static const struct session_kind kind = {
@@ -398,7 +398,7 @@ bool terminal_resize(struct terminal *terminal, struct terminal_size size, struc
 static bool knows_foreground(const struct terminal *terminal) {
     const struct guest_job *job = terminal->session.job;
     return *terminal->foreground.name && terminal->session.state == SESSION_RUNNING && job &&
-           job->ops->keeping->is_linked(job);
+           job->ops->keeping->is_connected(job);
 }
 
 GBytes *terminal_status_text(const struct terminal *terminal) {

@@ -126,7 +126,7 @@ static void destroy_workspace(struct workspace *workspace) {
 }
 
 const struct file_backend *workspace_backend(const struct workspace *workspace) {
-    return guest_of(workspace->sandbox)->files(workspace->sandbox, workspace->tree);
+    return guest_files(workspace->sandbox, workspace->tree);
 }
 
 bool workspace_can(const struct workspace *workspace, enum file_ability ability) {

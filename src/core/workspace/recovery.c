@@ -145,7 +145,7 @@ static void replay_all(struct recovery *recovery, uint64_t journal) {
             continue;
         }
         changes_note_written(sandbox, TREE_WORKSPACE);
-        guest_of(sandbox)->files(sandbox, TREE_WORKSPACE)->start(&replay->call);
+        guest_files(sandbox, TREE_WORKSPACE)->start(&replay->call);
     }
 }
 

@@ -2,6 +2,7 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/env/env.h"
 #include "miosafs/core/guest/changes.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/lifecycle/lifecycle.h"
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/metrics.h"
@@ -50,13 +51,13 @@ static void fetch_facts(const struct place *place, bool may_block G_GNUC_UNUSED,
 }
 
 static bool is_linked(const struct place *place) {
-    return place->sandbox->is_linked;
+    return place->sandbox->has_open_channel;
 }
 
 static GBytes *status_lines(const struct place *place) {
     GString *out = g_string_new(NULL);
     sandbox_append_status(place->sandbox, out);
-    guest_of(place->sandbox)->append_status(place->sandbox, out);
+    channel_append_status(place->sandbox, out);
     text_append_field(out, "write_behind", "%d", changes_go_behind(place->sandbox));
     error_log_append_late(&place->sandbox->errors, out);
     return g_string_free_to_bytes(out);

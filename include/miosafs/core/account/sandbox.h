@@ -26,10 +26,10 @@ struct sandbox {
     char *directory;                 /* use sandbox_directory */
     struct timer forget_timer;
     bool forgotten;
-    bool is_linked;     /* its channel is open, so it runs */
-    bool was_made_here; /* by a verb of this mount */
-    bool was_destroyed; /* by this mount: a listing that lags does not bring it back */
-    int falling_asleep; /* pauses and stops that this mount has under way */
+    bool has_open_channel; /* which shows that it runs */
+    bool was_made_here;    /* by a verb of this mount */
+    bool was_destroyed;    /* by this mount: a listing that lags does not bring it back */
+    int falling_asleep;    /* pauses and stops that this mount has under way */
 
     struct api_call *refresh;
     uint64_t refresh_tick;

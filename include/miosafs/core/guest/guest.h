@@ -102,10 +102,10 @@ struct keeping_ops {
     void (*keep)(struct guest_job *job, bool is_kept, struct waiter *waiter);
     void (*limit_time)(struct guest_job *job, int64_t timeout_sec);
 
-    /* Until `patient_until`, a job that the guest does not know may be yet to start. */
-    void (*attach)(struct guest_job *job, int64_t patient_until);
-    bool (*is_deaf)(const struct guest_job *job); /* it has closed its input */
-    bool (*is_linked)(const struct guest_job *job);
+    /* Until `may_start_until`, a job that the guest does not know may be yet to start. */
+    void (*attach)(struct guest_job *job, int64_t may_start_until);
+    bool (*is_input_closed)(const struct guest_job *job); /* it has closed its input */
+    bool (*is_connected)(const struct guest_job *job);
     int (*save_error)(const struct guest_job *job); /* why a command is not whole on the disk */
 
     /* Whether the guest has all that it was given. */
@@ -181,3 +181,11 @@ struct guest_ops {
 static inline const struct guest_ops *guest_of(const struct sandbox *sandbox) {
     return sandbox->account->settings.guest;
 }
+
+#define guest_open_terminal(start, ...)                                                            \
+    guest_of((start)->sandbox)->open_terminal(start, __VA_ARGS__)
+#define guest_start_command(start, ...)                                                            \
+    guest_of((start)->sandbox)->start_command(start, __VA_ARGS__)
+#define guest_files(sandbox, tree) guest_of(sandbox)->files(sandbox, tree)
+#define guest_probe(sandbox, ...) guest_of(sandbox)->probe(sandbox, __VA_ARGS__)
+#define guest_remove(remote, terms) guest_of((remote)->sandbox)->remove(remote, terms)

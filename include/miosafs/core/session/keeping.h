@@ -19,7 +19,7 @@ struct keeping {
     bool is_kept;
     enum keeping_attachment attachment;
     struct kept_record *record; /* once it is kept and has been started */
-    int64_t patient_until;
+    int64_t may_start_until;
     struct waitlist attached;
 
     struct waiter recorded, delivered; /* the two halves of a `keep` or `unkeep` */

@@ -6,8 +6,8 @@
 struct kept_work {
     uint64_t id;
     bool is_terminal;
-    const char *name;      /* not checked */
-    int64_t patient_until; /* an earlier mount may be starting it until then */
+    const char *name;        /* not checked */
+    int64_t may_start_until; /* an earlier mount may be starting it until then */
     bool is_recorded;
 };
 

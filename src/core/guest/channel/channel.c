@@ -79,7 +79,7 @@ static struct account *account_of(const struct channel *channel) {
 
 static void enter(struct channel *channel, enum channel_state state, const struct fault *why) {
     channel->state = state;
-    channel->sandbox->is_linked = state == CHANNEL_OPEN;
+    channel->sandbox->has_open_channel = state == CHANNEL_OPEN;
     trace("channel sandbox=%s state=%s error=%s", channel->sandbox->facts->id,
           channel_state_name(channel), trace_errno(why ? why->code : 0));
 }

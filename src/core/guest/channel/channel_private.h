@@ -129,7 +129,7 @@ struct channel_job {
     bool is_kept, was_kept, has_started, is_dying, is_pinned;
     uint64_t epoch;        /* as of its start */
     uint64_t caught_up_at; /* after an attach: one more than the end of its output then */
-    int64_t joined_at, patient_until;
+    int64_t joined_at, may_start_until;
     struct gate_pass waking;
     struct timer deadline;
     struct fault *failure; /* for `deadline` to report */

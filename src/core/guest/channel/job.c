@@ -233,11 +233,11 @@ static void limit_time(struct guest_job *base, int64_t timeout_sec) {
     urge(base, WIRE_TIME_LIMIT, (uint64_t)timeout_sec, NULL);
 }
 
-static void attach(struct guest_job *base, int64_t patient_until) {
+static void attach(struct guest_job *base, int64_t may_start_until) {
     struct channel_job *job = (void *)base;
     job->has_started = job->is_dying = false;
     job->may_exist = true;
-    job->patient_until = patient_until;
+    job->may_start_until = may_start_until;
     job->caught_up_at = UINT64_MAX;
     g_clear_pointer(&job->failure, g_free);
     waiter_leave(&job->changes_made);
@@ -245,11 +245,11 @@ static void attach(struct guest_job *base, int64_t patient_until) {
     join(job);
 }
 
-static bool is_deaf(const struct guest_job *base) {
-    return ((const struct channel_job *)base)->stream.is_deaf;
+static bool is_input_closed(const struct guest_job *base) {
+    return ((const struct channel_job *)base)->stream.is_input_closed;
 }
 
-static bool is_linked(const struct guest_job *base) {
+static bool is_connected(const struct guest_job *base) {
     return ((const struct channel_job *)base)->channel->state != CHANNEL_RECONNECTING;
 }
 
@@ -292,9 +292,9 @@ static void close_job(struct guest_job *base) {
 }
 
 static struct channel_job *create(const struct guest_start *start, enum job_role role) {
-    static const struct keeping_ops keeping = {is_whole,    keep,      limit_time, attach,
-                                               is_deaf,     is_linked, save_error, is_settled,
-                                               is_consumed, let_go};
+    static const struct keeping_ops keeping = {
+        is_whole,     keep,       limit_time, attach,      is_input_closed,
+        is_connected, save_error, is_settled, is_consumed, let_go};
     static const struct job_ops ops = {write_input, resize,      end_input, backlog, hold,
                                        kill_job,    send_signal, close_job, &keeping};
     struct channel_job *job = g_rc_box_new(struct channel_job);

@@ -241,7 +241,7 @@ static void take_gone(struct channel_job *job, const struct wire_frame *frame) {
             job->base.ops->kill(&job->base);
         }
     } else if (!was_taken && job->stream.state == STREAM_TAKING &&
-               clock_ms() < job->patient_until) {
+               clock_ms() < job->may_start_until) {
         timer_start(&job->deadline, ASK_AGAIN_MS, ask_again, job);
     } else if (frame->fields[GONE_WAS_LOADED]) {
         fault_set(&fault, EIO, "read its status, which attaches it again",

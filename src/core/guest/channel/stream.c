@@ -217,7 +217,7 @@ bool stream_take_state(struct channel_stream *stream, const struct wire_frame *f
     stream->state = STREAM_FLOWING;
     stream->queued = (size_t)fields[STATE_QUEUED];
     stream->phase = (enum wire_phase)fields[STATE_PHASE];
-    stream->is_deaf = fields[STATE_IS_DEAF] != 0;
+    stream->is_input_closed = fields[STATE_IS_INPUT_CLOSED] != 0;
     stream->left_output_open = fields[STATE_LEFT_OPEN] != 0;
     stream->code = fields[STATE_CODE];
     stream->loss = (enum wire_loss)MIN(fields[STATE_LOSS], LOSS_COPIED);

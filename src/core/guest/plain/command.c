@@ -278,7 +278,7 @@ struct guest_job *plain_start_command(const struct guest_start *start,
         .timeout_ms =
             (script->timeout_sec + limit_sec + BACKSTOP_S) * 1000, /* a wait, and the run */
         .reserved = true,
-        .patient = true,
+        .waits_for_budget = true,
         .may_send = note_sent,
     };
     command->call = exec_run(

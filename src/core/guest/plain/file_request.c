@@ -144,8 +144,8 @@ static void send_request(struct plain_call *own) {
     struct plain_request *request = &own->request;
     const struct sandbox *sandbox = own->call->sandbox;
     struct api *api = sandbox->account->api;
-    struct api_terms terms = {on_reply, own, .reserved = own->call->reserved, .patient = true,
-                              .may_send = may_send};
+    struct api_terms terms = {on_reply, own, .reserved = own->call->reserved,
+                              .waits_for_budget = true, .may_send = may_send};
     if (request->kind == REQUEST_DOWNLOAD)
         request->transfer =
             api_download(api, sandbox->facts->id, request->text, own->spool, &terms);

@@ -37,7 +37,7 @@ struct channel_stream {
 
     uint64_t received, acknowledged, limit;
     uint64_t held_limit; /* it may go this far even while it is held */
-    bool is_held, has_missed, is_deaf, left_output_open;
+    bool is_held, has_missed, is_input_closed, left_output_open;
     enum wire_phase phase;
     enum wire_loss loss;
     uint64_t code, end; /* `end` is final once the phase is */
