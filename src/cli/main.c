@@ -1,10 +1,10 @@
-#include "miosafs/cli/attach.h"
-#include "miosafs/cli/background.h"
-#include "miosafs/cli/check.h"
-#include "miosafs/cli/daemon.h"
-#include "miosafs/cli/log.h"
-#include "miosafs/cli/run.h"
-#include "miosafs/cli/top.h"
+#include "miosafs/cli/check/check.h"
+#include "miosafs/cli/client/attach/attach.h"
+#include "miosafs/cli/client/run/run.h"
+#include "miosafs/cli/client/top/top.h"
+#include "miosafs/cli/common/log.h"
+#include "miosafs/cli/mount/background.h"
+#include "miosafs/cli/mount/daemon.h"
 
 #include <fcntl.h>
 #include <signal.h>

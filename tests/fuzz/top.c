@@ -1,6 +1,6 @@
 /* The mount's files, as `miosafs top` reads them. */
+#include "../../src/cli/client/top/fleet.h"
 #include "fuzz.h"
-#include "miosafs/cli/top/fleet.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* What users write: env, ctl, resize, key names and config.toml. */
+#include "../../src/cli/setup/toml.h"
 #include "fuzz.h"
-#include "miosafs/cli/toml.h"
 #include "miosafs/core/env/path.h"
 #include "miosafs/core/env/syntax.h"
 #include "miosafs/core/vt/keys.h"

@@ -1,4 +1,4 @@
-#include "miosafs/cli/credentials.h"
+#include "miosafs/cli/setup/credentials.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* For toml_compare.py: reads documents that each end in a NUL, and prints a JSON line for each. */
-#include "miosafs/cli/toml.h"
+#include "../../src/cli/setup/toml.h"
 
 #include <stdio.h>
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "miosafs/api/socket.h"
-#include "miosafs/cli/setup.h"
+#include "miosafs/cli/setup/setup.h"
 #include "miosafs/core/guest/guest.h"
 
 #include <jansson.h>

@@ -1,9 +1,9 @@
 #include "check_private.h"
 #include "miosafs/base/text.h"
 #include "miosafs/base/trace.h"
-#include "miosafs/cli/check.h"
-#include "miosafs/cli/local_server.h"
-#include "miosafs/cli/log.h"
+#include "miosafs/cli/check/check.h"
+#include "miosafs/cli/common/log.h"
+#include "miosafs/cli/mount/local_server.h"
 
 #include <errno.h>
 #include <stdio.h>

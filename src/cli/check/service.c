@@ -1,7 +1,7 @@
 /* The shapes of the service's replies, and the life of the check's sandbox. */
 #include "check_private.h"
-#include "miosafs/cli/daemon.h"
-#include "miosafs/cli/local_server.h"
+#include "miosafs/cli/mount/daemon.h"
+#include "miosafs/cli/mount/local_server.h"
 #include "miosafs/core/lifecycle/lifecycle.h"
 
 #include <errno.h>

@@ -4,7 +4,6 @@
 #include "miosafs/core/exec/cover.h"
 
 #define COMMANDS_MAX 4096
-#define SCRIPT_MAX (64 * 1024)
 
 /* Reference-counted. The sandbox holds one reference for as long as the directory exists. */
 struct command {

@@ -1,11 +1,10 @@
 /* One run of a command's script. It outlives the next run for as long as someone reads it. */
 #pragma once
 
+#include "miosafs/base/limits.h"
 #include "miosafs/core/exec/input.h"
 #include "miosafs/core/exec/output.h"
 #include "miosafs/core/session/session.h"
-
-#define RUN_TIMEOUT_MAX_S 86400
 
 /* Reference-counted. One that is under way must be abandoned before its last reference goes. */
 struct run {

@@ -1,0 +1,139 @@
+#include "streams.h"
+
+#include "miosafs/cli/common/log.h"
+#include "signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    CHUNK_SIZE = 256 * 1024,
+    WARNING_MS = 2000,
+    BACKGROUND_RETRY_US = 200 * 1000,
+};
+
+#define NO_CHANNEL "without the channel, the command starts only when its input has ended"
+
+static bool await(int fd, short event, int timeout_ms) {
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = event}, 1, timeout_ms)) !=
+           0;
+}
+
+/* rsync, for one, hands over descriptors that do not block. */
+static bool write_all(int fd, const char *bytes, size_t size) {
+    while (size > 0) {
+        ssize_t count = write(fd, bytes, size);
+        if (count >= 0) {
+            bytes += count;
+            size -= (size_t)count;
+        } else if (errno == EAGAIN) {
+            await(fd, POLLOUT, -1);
+        } else if (errno != EINTR) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_in_background(void) {
+    pid_t foreground = tcgetpgrp(STDIN_FILENO);
+    return foreground > 0 && foreground != getpgrp();
+}
+
+static ssize_t read_input(char *chunk, struct fault *fault) {
+    for (;;) {
+        ssize_t count = read(STDIN_FILENO, chunk, CHUNK_SIZE);
+        int code = errno;
+        if (count >= 0)
+            return count;
+        if (code == EAGAIN) {
+            await(STDIN_FILENO, POLLIN, -1);
+        } else if (code == EIO && is_in_background()) {
+            g_usleep(BACKGROUND_RETRY_US);
+        } else if (code != EINTR) {
+            fault_set(fault, code, "use -n for no input", "standard input: %s", g_strerror(code));
+            return -1;
+        }
+    }
+}
+
+bool run_streams_has_input(void) {
+    struct stat input, null;
+    bool is_null = fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &null) == 0 &&
+                   S_ISCHR(input.st_mode) && input.st_rdev == null.st_rdev;
+    return !is_null && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_WRONLY;
+}
+
+bool run_streams_send_input(const struct run_directory *directory, int file, struct fault *fault) {
+    char chunk[CHUNK_SIZE];
+    ssize_t count;
+    while ((count = read_input(chunk, fault)) > 0) {
+        if (write_all(file, chunk, (size_t)count))
+            continue;
+        int code = errno;
+        run_directory_fail(directory, "stdin", fault);
+        g_autofree char *state = run_directory_field(directory, "state");
+        return code == EPIPE || g_strcmp0(state, "running") != 0;
+    }
+    return count == 0;
+}
+
+/* A slow writer cannot be told from one that waits for an answer, or that has nothing to say. */
+static bool await_input(int64_t timeout_sec, bool *has_warned, struct fault *fault) {
+    int left_ms = (int)timeout_sec * 1000;
+    if (!*has_warned && left_ms > WARNING_MS) {
+        if (await(STDIN_FILENO, POLLIN, WARNING_MS))
+            return true;
+        log_warning("waiting for standard input: " NO_CHANNEL "; use -n if it needs none");
+        *has_warned = true;
+        left_ms -= WARNING_MS;
+    }
+    return await(STDIN_FILENO, POLLIN, left_ms) ||
+           fault_set(fault, ETIMEDOUT,
+                     "use -n for no input, or --input-timeout for slow input; rsync and git need "
+                     "the channel",
+                     "nothing ran, as standard input was silent for %d s: " NO_CHANNEL,
+                     (int)timeout_sec);
+}
+
+bool run_streams_gather_input(const struct run_directory *directory, int file, int64_t timeout_sec,
+                              struct fault *fault) {
+    char chunk[CHUNK_SIZE];
+    bool has_warned = false;
+    while (await_input(timeout_sec, &has_warned, fault)) {
+        ssize_t count = read_input(chunk, fault);
+        if (count <= 0)
+            return count == 0;
+        if (!write_all(file, chunk, (size_t)count))
+            return run_directory_fail(directory, "stdin", fault);
+    }
+    return false;
+}
+
+bool run_streams_show_output(const struct run_directory *directory, int file, int stream,
+                             struct fault *fault) {
+    char chunk[CHUNK_SIZE];
+    bool is_stdout = stream == STDOUT_FILENO, is_broken = false;
+    ssize_t count;
+    while ((count = TEMP_FAILURE_RETRY(read(file, chunk, CHUNK_SIZE))) > 0) {
+        if (is_broken)
+            continue; /* the status comes only after the last byte */
+        run_signals_note_writing(stream, true);
+        int code = write_all(stream, chunk, (size_t)count) ? 0 : errno;
+        run_signals_note_writing(stream, false);
+        is_broken = code == EPIPE || code == ECONNRESET;
+        if (is_broken)
+            run_signals_break_pipe();
+        else if (code)
+            return fault_set(fault, code, "check where it goes", "standard %s: %s",
+                             is_stdout ? "output" : "error", g_strerror(code));
+    }
+    if (count == 0)
+        return true;
+    run_directory_fail(directory, is_stdout ? "stdout" : "stderr", fault);
+    g_autofree char *state = run_directory_field(directory, "state");
+    return g_strcmp0(state, "lost") == 0 || g_strcmp0(state, "failed") == 0;
+}

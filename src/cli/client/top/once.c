@@ -1,0 +1,88 @@
+/* Prints the table as plain text. */
+#include "modes.h"
+
+#include "errand.h"
+#include "miosafs/cli/client/console.h"
+#include "miosafs/cli/common/log.h"
+#include "survey.h"
+#include "table.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    TABLE_MS = 30000,
+    FIGURES_MS = 4000,
+    COSTED_ROWS = 50,
+    FULL_WIDTH = 1000, /* nothing is cut */
+};
+
+static void gather(struct top_survey *survey, struct top_view *view) {
+    struct top_fleet *fleet = &survey->fleet;
+    gint64 deadline = top_now() + TABLE_MS;
+    while (!fleet->failure.code && top_now() < deadline) {
+        if (fleet->listed_at)
+            deadline = MIN(deadline, fleet->listed_at + FIGURES_MS);
+        if (fleet->has_changed)
+            top_view_arrange(view);
+        fleet->has_changed = false;
+        top_survey_advance(survey);
+        if (top_survey_is_complete(survey))
+            break;
+        g_main_context_iteration(NULL, TRUE);
+    }
+    top_view_arrange(view);
+    if (!fleet->listed_at && !fleet->failure.code)
+        fault_set(&fleet->failure, ETIMEDOUT, "check its .miosa/status",
+                  "%s did not list its sandboxes within %d s", fleet->mount, TABLE_MS / 1000);
+}
+
+static void print_line(struct top_canvas *canvas) {
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (guint i = 0; i < canvas->spans->len; i++)
+        g_string_append(line, g_array_index(canvas->spans, struct top_span, i).text);
+    puts(g_strchomp(line->str));
+    g_array_set_size(canvas->spans, 0);
+    top_end_line(canvas);
+}
+
+static bool print_table(const struct top_view *view) {
+    struct terminal_size size;
+    struct top_canvas canvas;
+    top_canvas_init(&canvas, isatty(STDOUT_FILENO) && console_size(&size) ? size.cols : FULL_WIDTH);
+    top_put_counts(&canvas, view->fleet);
+    print_line(&canvas);
+    if (view->fleet->has_costs) {
+        top_put_costs(&canvas, view->fleet);
+        print_line(&canvas);
+    }
+    struct top_layout layout = top_lay_out(view->fleet, canvas.width, false);
+    top_put_headings(&canvas, &layout, view);
+    print_line(&canvas);
+    for (guint i = 0; i < view->rows->len; i++) {
+        top_put_row(&canvas, &layout, view->rows->pdata[i], false);
+        print_line(&canvas);
+    }
+    top_canvas_finish(&canvas);
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           fault_set(&view->fleet->failure, errno, "check where the output goes",
+                     "standard output: %s", g_strerror(errno));
+}
+
+int top_run_once(const char *mount) {
+    struct top_survey *survey = top_survey_start(mount, true);
+    struct top_fleet *fleet = &survey->fleet;
+    struct top_view view;
+    top_view_init(&view, fleet);
+    view.height = COSTED_ROWS;
+    gather(survey, &view);
+    bool is_printed = !fleet->failure.code && print_table(&view);
+    if (!is_printed)
+        log_failure(&fleet->failure);
+    else if (*fleet->message)
+        log_warning(fleet->message);
+    top_view_finish(&view);
+    return is_printed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
