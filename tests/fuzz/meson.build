@@ -21,7 +21,7 @@ fuzzed_sources = [
     '../../src/base/fault.c',
     '../../src/base/text.c',
     '../../src/cli/setup/toml.c',
-    '../../src/cli/client/top/errand.c',
+    '../../src/cli/client/files.c',
     '../../src/cli/client/top/fleet.c',
     '../../src/core/account/errors.c',
     '../../src/core/env/check.c',

@@ -1,8 +1,8 @@
 #include "check_private.h"
 #include "miosafs/base/text.h"
 #include "miosafs/base/trace.h"
-#include "miosafs/cli/check/check.h"
 #include "miosafs/cli/common/log.h"
+#include "miosafs/cli/common/subcommands.h"
 #include "miosafs/cli/mount/local_server.h"
 
 #include <errno.h>
@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <uv.h>
 
-#define EXIT_USAGE 2
 #define EXIT_SIGNALLED 128
 /* Shorter names are words of any message. */
 #define HIDDEN_NAME_MIN 3

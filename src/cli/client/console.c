@@ -1,5 +1,6 @@
 #include "miosafs/cli/client/console.h"
 
+#include "miosafs/cli/client/client.h"
 #include "miosafs/core/vt/modes.h"
 
 #include <errno.h>
@@ -16,18 +17,18 @@ enum {
 static struct termios saved_settings;
 static volatile sig_atomic_t is_raw, has_drawn, was_resized, was_continued;
 static sigset_t polling_mask;
-static void (*last_words)(void);
+static void (*on_fatal_signal)(void);
 
-/* A handler sends one of these, while the other may be half written. */
-static char undoings[2][MODES_TEXT_MAX];
-static volatile sig_atomic_t undoing;
+/* The sequence that undoes `modes`. A handler sends one copy while the other is being written. */
+static char resets[2][MODES_TEXT_MAX];
+static volatile sig_atomic_t current_reset;
 static struct modes modes;
 
-static void prepare_undoing(void) {
+static void prepare_reset(void) {
     g_autoptr(GString) text = g_string_new(NULL);
     modes_append_undoing(&modes, text);
-    g_strlcpy(undoings[!undoing], text->str, sizeof undoings[0]);
-    undoing = !undoing;
+    g_strlcpy(resets[!current_reset], text->str, sizeof resets[0]);
+    current_reset = !current_reset;
 }
 
 /* Safe in a signal handler, and gives up on a terminal that takes no output. */
@@ -39,7 +40,7 @@ static bool send_modes(const char *sequence) {
 
 void console_restore(void) {
     if (has_drawn)
-        send_modes(undoings[undoing]);
+        send_modes(resets[current_reset]);
     has_drawn = false;
     if (is_raw)
         tcsetattr(STDIN_FILENO, TCSANOW, &saved_settings);
@@ -73,16 +74,16 @@ static void handle_signal(int number) {
         raise(SIGSTOP);
     } else {
         console_restore();
-        last_words();
+        on_fatal_signal();
         signal(number, SIG_DFL);
         raise(number);
     }
     errno = saved_errno;
 }
 
-void console_take(void (*before_death)(void)) {
-    last_words = before_death;
-    prepare_undoing();
+void console_take(void (*clean_up)(void)) {
+    on_fatal_signal = clean_up;
+    prepare_reset();
 
     /* These two are let in only while polling, so that neither is noticed late. */
     sigset_t deferred;
@@ -130,17 +131,6 @@ bool console_size(struct terminal_size *size) {
 
 bool console_write(const char *bytes, size_t size) {
     if (modes_follow(&modes, bytes, size))
-        prepare_undoing();
-    while (size > 0) {
-        ssize_t written = write(STDOUT_FILENO, bytes, size);
-        if (written >= 0) {
-            bytes += written;
-            size -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            return false;
-        }
-    }
-    return true;
+        prepare_reset();
+    return client_write_all(STDOUT_FILENO, bytes, size);
 }

@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <getopt.h>
 #include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
 
-#define SEE_HELP "see miosafs --help"
 #define FIELD(name) offsetof(struct options, name)
 
 enum kind {
@@ -71,6 +72,12 @@ static const char ignored[] =
 
 const char *options_quotable(const char *word) {
     return strstr(word, "msk_") ? "(what looks like a key)" : word;
+}
+
+bool options_refuse_flag(const char *word, struct fault *fault) {
+    if (optopt > 0 && optopt < FIRST_LONG_FLAG)
+        return fault_set(fault, EINVAL, SEE_HELP, "unknown flag -%c", optopt);
+    return fault_set(fault, EINVAL, SEE_HELP, "unknown flag %s", options_quotable(word));
 }
 
 /* Negative if it is no amount of that kind. */
@@ -255,7 +262,7 @@ void options_finish(struct options *options) {
     g_ptr_array_unref(options->for_libfuse);
 }
 
-char *options_help(void) {
+static char *make_help(void) {
     GString *help = g_string_new(
         "Usage: miosafs SOURCE MOUNTPOINT [-f] [-d] [-o OPTION,...]\n"
         "       miosafs attach PATH\n"
@@ -296,4 +303,10 @@ char *options_help(void) {
     g_string_append(help, "\nUnmount with `fusermount3 -u MOUNTPOINT`. "
                           "MOUNTPOINT/.miosa/help explains the files.\n");
     return g_string_free(help, FALSE);
+}
+
+int options_print(enum action action) {
+    g_autofree char *text =
+        action == ACTION_HELP ? make_help() : g_strdup("miosafs " MIOSAFS_VERSION "\n");
+    return fputs(text, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

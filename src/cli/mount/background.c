@@ -1,4 +1,4 @@
-#include "miosafs/cli/mount/background.h"
+#include "background.h"
 
 #include "miosafs/cli/common/log.h"
 

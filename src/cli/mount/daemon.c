@@ -1,8 +1,9 @@
 #include "miosafs/cli/mount/daemon.h"
 
+#include "background.h"
 #include "miosafs/base/trace.h"
 #include "miosafs/cli/common/log.h"
-#include "miosafs/cli/mount/background.h"
+#include "miosafs/cli/common/subcommands.h"
 #include "miosafs/cli/mount/local_server.h"
 #include "miosafs/cli/mount/mounting.h"
 #include "miosafs/core/account/account.h"
@@ -17,6 +18,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <uv.h>
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
@@ -227,7 +229,8 @@ static void ignore_signals(struct daemon *daemon) {
     }
 }
 
-int daemon_run(const struct setup *setup, int parent) {
+/* `parent` is from background_fork, or -1 in the foreground. */
+static int run_daemon(const struct setup *setup, int parent) {
     struct daemon daemon = {
         .setup = setup,
         .parent = parent,
@@ -258,4 +261,23 @@ int daemon_run(const struct setup *setup, int parent) {
     trace_close();
     uv_loop_close(uv_default_loop());
     return daemon.status;
+}
+
+int mount_main(const struct options *options) {
+    int parent = -1, status = EXIT_FAILURE;
+    if (!options->foreground && !background_fork(options->path, &parent, &status))
+        return status;
+    struct setup setup;
+    struct fault fault;
+    if (setup_make(options, &setup, &fault)) {
+        if (chdir("/") != 0)
+            g_ptr_array_add(setup.warnings, g_strdup("the working directory stays in use"));
+        if (parent >= 0)
+            background_close_inherited(parent);
+        status = run_daemon(&setup, parent);
+    } else {
+        log_failure(&fault);
+    }
+    setup_finish(&setup);
+    return status;
 }

@@ -7,9 +7,9 @@
 
 /*
  * Enters raw mode. From here on, a signal that ends or suspends the process restores it first. One
- * that ends it then calls `before_death`, in its handler.
+ * that ends it then calls `clean_up`, in its handler.
  */
-void console_take(void (*before_death)(void));
+void console_take(void (*clean_up)(void));
 
 /* Undoes raw mode, and the modes that the remote programs have left on. */
 void console_restore(void);

@@ -5,6 +5,10 @@
 
 #include <stdint.h>
 
+#define SEE_HELP "see miosafs --help"
+/* Flags with only a long name are numbered from here. */
+#define FIRST_LONG_FLAG 256
+
 enum action {
     ACTION_MOUNT,
     ACTION_ATTACH,
@@ -32,8 +36,11 @@ struct options {
 bool options_parse(int argc, char **argv, struct options *options, struct fault *fault);
 void options_finish(struct options *options);
 
-/* The text of --help. The caller frees it. */
-char *options_help(void);
+/* Prints the text of ACTION_HELP or ACTION_VERSION, and returns the exit status. */
+int options_print(enum action action);
+
+/* For `run` and `top`, once getopt_long has found an unknown flag in `word`. Returns false. */
+bool options_refuse_flag(const char *word, struct fault *fault);
 
 /* `word`, or a stand-in if it looks like an API key, for use in a message. */
 const char *options_quotable(const char *word);

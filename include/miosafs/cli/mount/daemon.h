@@ -3,11 +3,5 @@
 
 #include "miosafs/cli/setup/setup.h"
 
-/*
- * Returns the exit status once the mount has ended, or has failed to start and said why. `parent`
- * is from background_fork, or -1 in the foreground.
- */
-int daemon_run(const struct setup *setup, int parent);
-
 /* The account as a mount has it, with its api. `setup` and `url` must outlast them. */
 struct account *daemon_create_account(const struct setup *setup, const char *url, const char *key);

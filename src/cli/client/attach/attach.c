@@ -1,19 +1,17 @@
-#include "miosafs/cli/client/attach/attach.h"
-
+#include "leave.h"
 #include "miosafs/base/text.h"
+#include "miosafs/cli/client/client.h"
 #include "miosafs/cli/client/console.h"
+#include "miosafs/cli/common/subcommands.h"
 #include "miosafs/core/vt/leave_key.h"
 #include "miosafs/core/vt/questions.h"
-#include "parting.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    STATUS_FAILED = 255,
     END_OF_FILE_KEY = 0x04, /* Ctrl-D */
     QUIET_MS = 500,
     REST_OF_KEY_MS = 100,
@@ -54,32 +52,9 @@ static enum outcome fail(struct attachment *attachment, const char *action, cons
     return FAILED;
 }
 
-/* Does not follow a link: following pty/new uses up a terminal's number. */
-static bool has_file(const char *directory, const char *name) {
-    g_autofree char *path = g_build_filename(directory, name, NULL);
-    struct stat status;
-    return lstat(path, &status) == 0;
-}
-
-/* The file that `path` stands for. Its siblings are checked, so that no other file is written. */
-static char *find_data_file(const char *path, bool *is_fresh) {
-    static const char *const places[] = {"pty/new", "new", "data", ""};
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
-        g_autofree char *file = g_build_filename(path, places[i], NULL);
-        g_autofree char *directory = g_path_get_dirname(file);
-        g_autofree char *name = g_path_get_basename(file);
-        *is_fresh = g_str_equal(name, "new");
-        if ((*is_fresh || g_str_equal(name, "data")) && has_file(directory, name) &&
-            has_file(directory, "resize"))
-            return g_steal_pointer(&file);
-    }
-    return NULL;
-}
-
 static size_t scrollback_size(const char *data_file) {
     g_autofree char *directory = g_path_get_dirname(data_file);
-    g_autofree char *path = g_build_filename(directory, "log", NULL);
-    int log = open(path, O_RDONLY | O_CLOEXEC);
+    int log = client_open(AT_FDCWD, directory, "log", O_RDONLY);
     if (log < 0)
         return 0;
     struct stat status;
@@ -89,15 +64,9 @@ static size_t scrollback_size(const char *data_file) {
 }
 
 static enum outcome open_terminal(struct attachment *attachment, const char *path) {
-    static const char cure[] = "give a mounted sandbox, its pty/new, or a terminal's directory";
-    struct stat status;
-    if (lstat(path, &status) != 0)
-        return fail(attachment, path, cure);
-    g_autofree char *file = find_data_file(path, &attachment->is_fresh);
-    if (!file) {
-        fault_set(&attachment->fault, EINVAL, cure, "%s is not a sandbox or a terminal", path);
+    g_autofree char *file = client_find_terminal(path, &attachment->is_fresh, &attachment->fault);
+    if (!file)
         return FAILED;
-    }
     /* Before the open, since from then on the mount leaves every question to this reader. */
     if (!attachment->is_fresh && (attachment->is_typed || isatty(STDOUT_FILENO)))
         attachment->old_size = scrollback_size(file);
@@ -114,13 +83,15 @@ static enum outcome open_terminal(struct attachment *attachment, const char *pat
     return RUNNING;
 }
 
+static int open_file(const struct attachment *attachment, const char *name, int flags) {
+    return client_open(AT_FDCWD, attachment->directory, name, flags);
+}
+
 /* Between the open of `data` and its first read, the start of the scrollback cannot move. */
 static void read_old_modes(const struct attachment *attachment) {
-    g_autofree char *path = g_build_filename(attachment->directory, "modes", NULL);
     g_autofree char *text = NULL;
-    size_t size;
-    if (attachment->old_size > 0 && g_file_get_contents(path, &text, &size, NULL))
-        g_string_append_len(attachment->old, text, (gssize)size);
+    if (attachment->old_size > 0 && (text = client_read(open_file(attachment, "modes", O_RDONLY))))
+        g_string_append(attachment->old, text);
 }
 
 /* A failure is not reported: it means that the terminal is ending, and `data` will say how. */
@@ -129,12 +100,8 @@ static void send_size(struct attachment *attachment) {
     attachment->resized = false;
     if (!console_size(&size))
         return;
-    g_autofree char *path = g_build_filename(attachment->directory, "resize", NULL);
-    int file = open(path, O_WRONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    dprintf(file, "cols %d rows %d\n", size.cols, size.rows);
-    close(file);
+    g_autofree char *line = g_strdup_printf("cols %d rows %d\n", size.cols, size.rows);
+    client_write(open_file(attachment, "resize", O_WRONLY), line);
 }
 
 static bool is_transient(int code) {
@@ -238,10 +205,8 @@ static enum outcome relay(struct attachment *attachment) {
 }
 
 static bool read_exit_status(struct attachment *attachment, int64_t *status) {
-    g_autofree char *path = g_build_filename(attachment->directory, "wait", NULL);
-    g_autofree char *text = NULL;
-    return (g_file_get_contents(path, &text, NULL, NULL) &&
-            text_to_number(g_strstrip(text), 0, 255, status)) ||
+    g_autofree char *text = client_read(open_file(attachment, "wait", O_RDONLY));
+    return (text && text_to_number(g_strstrip(text), 0, 255, status)) ||
            fault_set(&attachment->fault, EIO, "the terminal's status file has the reason",
                      "the terminal ended, and its exit status is unknown");
 }
@@ -262,21 +227,21 @@ int attach_main(const char *path) {
     if (outcome == RUNNING) {
         read_old_modes(&attachment);
         if (attachment.is_typed) /* nobody would come back to a script's */
-            parting_prepare(attachment.directory, attachment.is_fresh);
-        console_take(parting_leave);
+            leave_prepare(attachment.directory, attachment.is_fresh);
+        console_take(leave_terminal);
         while (outcome == RUNNING)
             outcome = relay(&attachment);
         console_restore();
         if (outcome != ENDED && attachment.is_typed)
             fputc('\n', stderr);
         if (outcome != ENDED)
-            parting_leave();
+            leave_terminal();
     }
 
     int64_t status = 0;
     if (outcome == FAILED || (outcome == ENDED && !read_exit_status(&attachment, &status))) {
         fprintf(stderr, "miosafs: %s; %s\n", attachment.fault.cause, attachment.fault.cure);
-        status = STATUS_FAILED;
+        status = CLIENT_FAILED;
     }
     if (attachment.data >= 0)
         close(attachment.data);

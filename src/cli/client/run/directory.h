@@ -1,7 +1,7 @@
 /* The directory in exec/ that one `miosafs run` owns. Any thread may use it. */
 #pragma once
 
-#include "miosafs/base/fault.h"
+#include "miosafs/cli/client/client.h"
 
 struct run_directory {
     const char *sandbox_path; /* for messages */
@@ -27,15 +27,20 @@ int run_directory_open(const struct run_directory *directory, const char *file, 
 bool run_directory_write(const struct run_directory *directory, const char *file, const char *text,
                          struct fault *fault);
 
-/* The start of a file, or NULL. The caller frees it, as it does the fields below. */
+/* NULL on failure. The caller frees it. */
 char *run_directory_read(const struct run_directory *directory, const char *file);
 
-/* A value in the command's `status`, or in the sandbox's. NULL if there is none. */
-char *run_directory_field(const struct run_directory *directory, const char *key);
-char *run_directory_sandbox_field(const struct run_directory *directory, const char *key);
-
-/* Whether the command is there, and past `idle` and `starting`. */
-bool run_directory_has_begun(const struct run_directory *directory);
+/* The `state` in the command's `status`, in the order in which they come. */
+enum run_progress {
+    RUN_IS_GONE, /* it cannot be read */
+    RUN_IS_IDLE,
+    RUN_IS_STARTING,
+    RUN_IS_RUNNING,
+    RUN_HAS_FAILED,
+    RUN_IS_LOST,
+    RUN_HAS_ENDED /* in any other state */
+};
+enum run_progress run_directory_progress(const struct run_directory *directory);
 
 /* Explains errno, after a call on `file` failed. Returns false. */
 bool run_directory_fail(const struct run_directory *directory, const char *file,

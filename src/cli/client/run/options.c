@@ -1,4 +1,4 @@
-#include "miosafs/cli/client/run/options.h"
+#include "options.h"
 
 #include "miosafs/base/limits.h"
 #include "miosafs/base/text.h"
@@ -7,11 +7,10 @@
 #include <errno.h>
 #include <getopt.h>
 
-#define SEE_HELP "see miosafs --help"
 #define INPUT_TIMEOUT_S 30
 
 enum {
-    FLAG_NO_WAKE = 256,
+    FLAG_NO_WAKE = FIRST_LONG_FLAG,
     FLAG_INPUT_TIMEOUT
 };
 
@@ -24,7 +23,7 @@ static bool parse_flag(int flag, const char *word, struct run_options *options,
         return options->no_input = true;
     case 'h':
         return options->wants_help = true;
-    case 'l': /* rsync's way to say USER@. A sandbox has one user. */
+    case 'l': /* How rsync says USER@. A sandbox has one user. */
         return true;
     case FLAG_NO_WAKE:
         return options->no_wake = true;
@@ -36,9 +35,7 @@ static bool parse_flag(int flag, const char *word, struct run_options *options,
         return fault_set(fault, EINVAL, SEE_HELP, "%s needs a value", word);
     default:
         /* -G must stay unknown: git tries it, and if it works goes on to pass ssh's options. */
-        if (optopt > 0 && optopt < FLAG_NO_WAKE)
-            return fault_set(fault, EINVAL, SEE_HELP, "unknown flag -%c", optopt);
-        return fault_set(fault, EINVAL, SEE_HELP, "unknown flag %s", options_quotable(word));
+        return options_refuse_flag(word, fault);
     }
 }
 

@@ -40,7 +40,7 @@ static bool is_stuck(int64_t since) {
     return since && g_get_monotonic_time() - since >= STUCK_US;
 }
 
-/* In a thread of its own, since `kill` waits while the link is broken. */
+/* In a thread of its own, since `kill` waits while the channel is broken. */
 static void *deliver(void *unused G_GNUC_UNUSED) {
     for (int number; (number = GPOINTER_TO_INT(g_async_queue_pop(undelivered)));) {
         is_queued[number] = false;
@@ -56,7 +56,8 @@ static void *deliver(void *unused G_GNUC_UNUSED) {
 }
 
 static void forward(int number) {
-    if (!run_directory_has_begun(directory) || (asks_for_end(number) && is_stuck(delivering_since)))
+    if (run_directory_progress(directory) < RUN_IS_RUNNING ||
+        (asks_for_end(number) && is_stuck(delivering_since)))
         give_up(number);
     was_forwarded[number] = true;
     if (!atomic_exchange(&is_queued[number], true))
@@ -115,7 +116,7 @@ void run_signals_note_writing(int stream, bool is_writing) {
     writing_since[stream] = is_writing ? g_get_monotonic_time() : 0;
 }
 
-void run_signals_share_fate(int status) {
+void run_signals_reraise(int status) {
     int number = status - SIGNAL_STATUS;
     if (number > 0 && number < NSIG && was_forwarded[number])
         die_of(number);

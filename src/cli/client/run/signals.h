@@ -16,4 +16,4 @@ void run_signals_break_pipe(void);
 void run_signals_note_writing(int stream, bool is_writing);
 
 /* If `status` says that a forwarded signal ended the command, it ends this process too. */
-void run_signals_share_fate(int status);
+void run_signals_reraise(int status);

@@ -4,7 +4,6 @@
 #include "signals.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,25 +16,9 @@ enum {
 
 #define NO_CHANNEL "without the channel, the command starts only when its input has ended"
 
-static bool await(int fd, short event, int timeout_ms) {
-    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = fd, .events = event}, 1, timeout_ms)) !=
-           0;
-}
-
-/* rsync, for one, hands over descriptors that do not block. */
-static bool write_all(int fd, const char *bytes, size_t size) {
-    while (size > 0) {
-        ssize_t count = write(fd, bytes, size);
-        if (count >= 0) {
-            bytes += count;
-            size -= (size_t)count;
-        } else if (errno == EAGAIN) {
-            await(fd, POLLOUT, -1);
-        } else if (errno != EINTR) {
-            return false;
-        }
-    }
-    return true;
+static bool has_input_within(int timeout_ms) {
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    return TEMP_FAILURE_RETRY(poll(&input, 1, timeout_ms)) != 0;
 }
 
 static bool is_in_background(void) {
@@ -50,7 +33,7 @@ static ssize_t read_input(char *chunk, struct fault *fault) {
         if (count >= 0)
             return count;
         if (code == EAGAIN) {
-            await(STDIN_FILENO, POLLIN, -1);
+            has_input_within(-1);
         } else if (code == EIO && is_in_background()) {
             g_usleep(BACKGROUND_RETRY_US);
         } else if (code != EINTR) {
@@ -71,12 +54,11 @@ bool run_streams_send_input(const struct run_directory *directory, int file, str
     char chunk[CHUNK_SIZE];
     ssize_t count;
     while ((count = read_input(chunk, fault)) > 0) {
-        if (write_all(file, chunk, (size_t)count))
+        if (client_write_all(file, chunk, (size_t)count))
             continue;
         int code = errno;
         run_directory_fail(directory, "stdin", fault);
-        g_autofree char *state = run_directory_field(directory, "state");
-        return code == EPIPE || g_strcmp0(state, "running") != 0;
+        return code == EPIPE || run_directory_progress(directory) != RUN_IS_RUNNING;
     }
     return count == 0;
 }
@@ -85,13 +67,13 @@ bool run_streams_send_input(const struct run_directory *directory, int file, str
 static bool await_input(int64_t timeout_sec, bool *has_warned, struct fault *fault) {
     int left_ms = (int)timeout_sec * 1000;
     if (!*has_warned && left_ms > WARNING_MS) {
-        if (await(STDIN_FILENO, POLLIN, WARNING_MS))
+        if (has_input_within(WARNING_MS))
             return true;
         log_warning("waiting for standard input: " NO_CHANNEL "; use -n if it needs none");
         *has_warned = true;
         left_ms -= WARNING_MS;
     }
-    return await(STDIN_FILENO, POLLIN, left_ms) ||
+    return has_input_within(left_ms) ||
            fault_set(fault, ETIMEDOUT,
                      "use -n for no input, or --input-timeout for slow input; rsync and git need "
                      "the channel",
@@ -107,7 +89,7 @@ bool run_streams_gather_input(const struct run_directory *directory, int file, i
         ssize_t count = read_input(chunk, fault);
         if (count <= 0)
             return count == 0;
-        if (!write_all(file, chunk, (size_t)count))
+        if (!client_write_all(file, chunk, (size_t)count))
             return run_directory_fail(directory, "stdin", fault);
     }
     return false;
@@ -122,7 +104,7 @@ bool run_streams_show_output(const struct run_directory *directory, int file, in
         if (is_broken)
             continue; /* the status comes only after the last byte */
         run_signals_note_writing(stream, true);
-        int code = write_all(stream, chunk, (size_t)count) ? 0 : errno;
+        int code = client_write_all(stream, chunk, (size_t)count) ? 0 : errno;
         run_signals_note_writing(stream, false);
         is_broken = code == EPIPE || code == ECONNRESET;
         if (is_broken)
@@ -134,6 +116,6 @@ bool run_streams_show_output(const struct run_directory *directory, int file, in
     if (count == 0)
         return true;
     run_directory_fail(directory, is_stdout ? "stdout" : "stderr", fault);
-    g_autofree char *state = run_directory_field(directory, "state");
-    return g_strcmp0(state, "lost") == 0 || g_strcmp0(state, "failed") == 0;
+    enum run_progress progress = run_directory_progress(directory);
+    return progress == RUN_IS_LOST || progress == RUN_HAS_FAILED;
 }

@@ -1,11 +1,10 @@
 #include "fleet.h"
 
-#include "errand.h"
+#include "miosafs/cli/client/client.h"
 
 #include <math.h>
 
 #define FIELDS_MAX 64
-#define KEYS_MAX 256
 #define FIGURE_MAX 1e15
 
 static const struct top_usage no_usage = {NAN, NAN, NAN, NAN, NAN, NAN};
@@ -31,7 +30,7 @@ bool top_row_is_running(const struct top_row *row) {
 }
 
 const char *top_row_state(const struct top_row *row) {
-    return row->passing_state ? row->passing_state : row->state;
+    return row->pending_state ? row->pending_state : row->state;
 }
 
 static double figure(const char *text, double min, double max) {
@@ -79,7 +78,7 @@ static void update_row(struct top_row *row, char **header, char **fields, size_t
     char state[sizeof row->state];
     copy_text(state, sizeof state, field(header, fields, "state"));
     if (!g_str_equal(state, row->state))
-        row->usage_reading.due_at = row->feed_call.due_at = 0;
+        row->usage_read.due_at = row->feed_call.due_at = 0;
     g_strlcpy(row->state, state, sizeof row->state);
     copy_text(row->name, sizeof row->name, field(header, fields, "name"));
     copy_text(row->size, sizeof row->size, field(header, fields, "size"));
@@ -93,7 +92,7 @@ static void update_row(struct top_row *row, char **header, char **fields, size_t
 }
 
 /* It becomes part of a path. */
-static bool is_fit_id(const char *id) {
+static bool is_safe_id(const char *id) {
     return *id && *id != '.' && !strchr(id, '/') && strlen(id) < sizeof(struct top_row){0}.id &&
            g_str_is_ascii(id);
 }
@@ -114,7 +113,7 @@ GPtrArray *top_fleet_take_table(struct top_fleet *fleet, const char *text, gint6
         g_auto(GStrv) fields = g_strsplit(lines[i], "\t", FIELDS_MAX);
         const char *id = field(header, fields, "id");
         struct top_row *row = g_hash_table_lookup(known, id);
-        if (!is_fit_id(id) || (row && row->is_listed))
+        if (!is_safe_id(id) || (row && row->is_listed))
             continue;
         row = row ? g_rc_box_acquire(row) : create_row(fleet, id);
         g_hash_table_insert(known, row->id, row);
@@ -130,42 +129,37 @@ GPtrArray *top_fleet_take_table(struct top_fleet *fleet, const char *text, gint6
     return old;
 }
 
-static const char *value_of(char **lines, const char *key) {
-    for (; *lines; lines++) {
-        if (g_str_has_prefix(*lines, key) && (*lines)[strlen(key)] == ' ')
-            return *lines + strlen(key) + 1;
-    }
-    return "";
-}
-
 void top_fleet_take_status(struct top_fleet *fleet, const char *text) {
-    g_auto(GStrv) lines = g_strsplit(text, "\n", KEYS_MAX);
-    copy_text(fleet->link, sizeof fleet->link, value_of(lines, "link"));
-    fleet->watches_all = g_str_equal(value_of(lines, "watch_all"), "1");
+    copy_text(fleet->link, sizeof fleet->link, client_field(text, "link").text);
+    fleet->watches_all = g_str_equal(client_field(text, "watch_all").text, "1");
     fleet->has_changed = true;
 }
 
 void top_fleet_take_usage(struct top_fleet *fleet, struct top_usage *usage, const char *text) {
-    g_auto(GStrv) lines = g_strsplit(text, "\n", KEYS_MAX);
     *usage = (struct top_usage){
-        .cost_cents = figure(value_of(lines, "cost_cents"), 0, FIGURE_MAX),
-        .rate_cents_per_hour = figure(value_of(lines, "rate_cents_per_hour"), 0, FIGURE_MAX),
-        .credit_cents = figure(value_of(lines, "credit_cents"), -FIGURE_MAX, FIGURE_MAX),
-        .runtime_sec = figure(value_of(lines, "runtime_sec"), 0, FIGURE_MAX),
-        .network_in_bytes = figure(value_of(lines, "network_in_bytes"), 0, FIGURE_MAX),
-        .network_out_bytes = figure(value_of(lines, "network_out_bytes"), 0, FIGURE_MAX),
+        .cost_cents = figure(client_field(text, "cost_cents").text, 0, FIGURE_MAX),
+        .rate_cents_per_hour =
+            figure(client_field(text, "rate_cents_per_hour").text, 0, FIGURE_MAX),
+        .credit_cents = figure(client_field(text, "credit_cents").text, -FIGURE_MAX, FIGURE_MAX),
+        .runtime_sec = figure(client_field(text, "runtime_sec").text, 0, FIGURE_MAX),
+        .network_in_bytes = figure(client_field(text, "network_in_bytes").text, 0, FIGURE_MAX),
+        .network_out_bytes = figure(client_field(text, "network_out_bytes").text, 0, FIGURE_MAX),
     };
     fleet->has_costs |= !isnan(usage->cost_cents) || !isnan(usage->rate_cents_per_hour) ||
                         !isnan(usage->credit_cents);
     fleet->has_changed = true;
 }
 
-void top_fleet_say(struct top_fleet *fleet, enum top_tone tone, const char *format, ...) {
+void top_fleet_say(struct top_fleet *fleet, enum top_severity severity, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_vsnprintf(fleet->message, sizeof fleet->message, format, arguments);
     va_end(arguments);
-    fleet->tone = tone;
+    fleet->severity = severity;
     fleet->said_at = top_now();
     fleet->has_changed = true;
+}
+
+gint64 top_now(void) {
+    return g_get_monotonic_time() / 1000 + 1;
 }

@@ -21,30 +21,31 @@ struct top_usage {
 };
 
 /* A file that is read again and again. */
-struct top_reading {
+struct top_schedule {
     gint64 due_at;
     bool is_busy;
 };
 
-/* Counted, as errands outlast the listing. Its texts are valid UTF-8, and otherwise foreign. */
+/* Reference-counted, as calls on the mount outlast the listing. Its texts are valid UTF-8, but
+ * untrusted. */
 struct top_row {
     struct top_fleet *fleet;
-    char *directory; /* by way of the id, which no rename gives to another sandbox */
+    char *directory; /* named by the id, which no rename gives to another sandbox */
     char id[72], name[256], state[24], size[24], health[24];
     double left_sec, percent[TOP_GAUGES];
     guint8 history[TOP_GAUGES][TOP_HISTORY]; /* percentages, the newest last */
     struct top_usage usage;
     bool is_listed, is_visible;
-    const char *passing_state; /* "pausing" or "resuming", while top waits for that */
+    const char *pending_state; /* "pausing" or "resuming", while top waits for that */
 
-    struct top_reading usage_reading, feed_call; /* the second opens it, or asks why it is silent */
-    int feed;                                    /* a descriptor, or -1 */
+    struct top_schedule usage_read, feed_call; /* the second opens the feed, or drains it */
+    int feed;                                  /* a descriptor, or -1 */
     gint64 feed_opened_at;
 };
 
-enum top_tone {
-    TOP_NEWS, /* lapses by itself */
-    TOP_TROUBLE
+enum top_severity {
+    TOP_INFO, /* lapses by itself */
+    TOP_ERROR
 };
 
 struct top_fleet {
@@ -58,9 +59,9 @@ struct top_fleet {
     bool has_changed; /* since it was drawn */
 
     char message[768];
-    enum top_tone tone;
+    enum top_severity severity;
     gint64 said_at;
-    struct fault failure; /* with a code, there is no going on */
+    struct fault failure; /* once it has a code, top must exit */
 };
 
 void top_fleet_init(struct top_fleet *fleet, const char *mount);
@@ -70,8 +71,11 @@ GPtrArray *top_fleet_take_table(struct top_fleet *fleet, const char *text, gint6
 void top_fleet_take_status(struct top_fleet *fleet, const char *text);
 void top_fleet_take_usage(struct top_fleet *fleet, struct top_usage *usage, const char *text);
 
-void top_fleet_say(struct top_fleet *fleet, enum top_tone tone, const char *format, ...)
+void top_fleet_say(struct top_fleet *fleet, enum top_severity severity, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* Milliseconds on the monotonic clock; never 0. */
+gint64 top_now(void);
 
 bool top_row_is_running(const struct top_row *row);
 const char *top_row_state(const struct top_row *row);

@@ -1,6 +1,5 @@
-#include "keys.h"
+#include "screen.h"
 
-#include "orders.h"
 #include "terminal.h"
 
 #define CONTROL(letter) ((letter) & 0x1f)
@@ -49,22 +48,22 @@ static void edit_filter(struct top_view *view, int key) {
     top_view_arrange(view);
 }
 
-static enum top_wish answer(struct top_view *view, int key) {
+static enum top_action answer(struct top_view *view, int key) {
     enum top_mode question = view->mode;
     view->mode = TOP_BROWSING;
     if (key != 'y' && key != 'Y')
         return TOP_GO_ON;
     if (question == TOP_ASKING_ATTACH)
         return TOP_ATTACH;
-    top_order_pause(view->selected);
+    top_pause(view->selected);
     return TOP_GO_ON;
 }
 
-static enum top_wish act_on_selected(struct top_view *view, int key) {
+static enum top_action act_on_selected(struct top_view *view, int key) {
     if (key == 'p') {
         view->mode = TOP_ASKING_PAUSE;
     } else if (key == 'r') {
-        top_order_resume(view->selected);
+        top_resume(view->selected);
     } else if (key == 'a' || key == TOP_KEY_ENTER) {
         if (g_str_equal(top_row_state(view->selected), "running"))
             return TOP_ATTACH;
@@ -73,7 +72,7 @@ static enum top_wish act_on_selected(struct top_view *view, int key) {
     return TOP_GO_ON;
 }
 
-static enum top_wish browse(struct top_view *view, int key) {
+static enum top_action browse(struct top_view *view, int key) {
     unsigned columns = view->fleet->has_costs ? TOP_COLUMNS : TOP_COLUMN_COST;
     const char *sort_key = key < 128 ? memchr(sort_keys, key, columns) : NULL;
     if (key == 'q' || key == TOP_KEY_QUIT)
@@ -99,10 +98,10 @@ static enum top_wish browse(struct top_view *view, int key) {
     return TOP_GO_ON;
 }
 
-enum top_wish top_press(struct top_view *view, int key) {
+enum top_action top_press(struct top_view *view, int key) {
     view->fleet->has_changed = true;
     if (key == CONTROL('l')) {
-        top_terminal_forget();
+        top_terminal_invalidate();
         return TOP_GO_ON;
     }
     switch (view->mode) {

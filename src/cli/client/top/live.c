@@ -1,13 +1,8 @@
 /* The loop of the live screen: keys, signals and redrawing. It never touches the mount itself. */
-#include "modes.h"
+#include "screen.h"
 
-#include "errand.h"
-#include "keys.h"
-#include "orders.h"
-#include "page.h"
-#include "survey.h"
+#include "poller.h"
 #include "terminal.h"
-#include "visit.h"
 
 #include <errno.h>
 #include <glib-unix.h>
@@ -15,16 +10,16 @@
 #include <sys/signalfd.h>
 
 enum {
-    REDRAW_MS = 1100, /* without news, for the table's age */
+    REDRAW_MS = 1100, /* if nothing has changed, to show the table's age */
     READING_MS = 1000 /* a key any sooner was not meant to dismiss the message */
 };
 
 struct top_live {
-    struct top_survey *survey;
+    struct top_poller *poller;
     struct top_view view;
-    struct top_visit visit;
+    struct top_child child;
     int signals; /* a signalfd */
-    guint keys;  /* the source that reads them; 0 during a visit */
+    guint keys;  /* the source that reads them; 0 while `attach` runs */
     bool is_over;
     int fatal_signal;
     gint64 drawn_at;
@@ -68,27 +63,27 @@ static gboolean on_signals(int signals, GIOCondition condition G_GNUC_UNUSED, vo
     for (struct signalfd_siginfo info; read(signals, &info, sizeof info) == sizeof info;) {
         int number = (int)info.ssi_signo;
         /* Until attach has connected, Ctrl-C reaches both processes, and is meant for that one. */
-        bool is_for_child = live->visit.child && info.ssi_code == SI_KERNEL &&
+        bool is_for_child = live->child.pid && info.ssi_code == SI_KERNEL &&
                             (number == SIGINT || number == SIGQUIT);
         if (number == SIGTSTP) {
             top_terminal_leave();
             take_default_action(SIGTSTP);
         } else if (number == SIGCHLD) {
-            top_visit_reap(&live->visit, &live->survey->fleet, 0);
+            top_child_reap(&live->child, &live->poller->fleet, 0);
         } else if (number == SIGWINCH || number == SIGCONT) {
-            top_terminal_forget();
+            top_terminal_invalidate();
         } else if (!is_for_child) {
             live->fatal_signal = number;
             live->is_over = true;
         }
-        live->survey->fleet.has_changed = true;
+        live->poller->fleet.has_changed = true;
     }
     return G_SOURCE_CONTINUE;
 }
 
 static gboolean on_keys(int input G_GNUC_UNUSED, GIOCondition condition, void *data) {
     struct top_live *live = data;
-    struct top_fleet *fleet = &live->survey->fleet;
+    struct top_fleet *fleet = &live->poller->fleet;
     if (condition & (G_IO_HUP | G_IO_ERR | G_IO_NVAL)) { /* this may come before the signal */
         live->fatal_signal = SIGHUP;
         live->is_over = true;
@@ -96,11 +91,11 @@ static gboolean on_keys(int input G_GNUC_UNUSED, GIOCondition condition, void *d
     for (int key; !live->is_over && (key = top_terminal_key()) != TOP_KEY_NONE;) {
         if (top_now() - fleet->said_at > READING_MS && live->view.mode != TOP_HELPING)
             *fleet->message = '\0';
-        enum top_wish wish = top_press(&live->view, key);
-        live->is_over = wish == TOP_QUIT;
-        if (wish == TOP_ATTACH) {
+        enum top_action action = top_press(&live->view, key);
+        live->is_over = action == TOP_QUIT;
+        if (action == TOP_ATTACH) {
             top_terminal_leave();
-            top_visit_begin(&live->visit, live->view.selected);
+            top_child_start(&live->child, live->view.selected);
             live->keys = 0;
             return G_SOURCE_REMOVE;
         }
@@ -117,13 +112,13 @@ static void draw(struct top_live *live) {
     top_terminal_show(&canvas);
     top_canvas_finish(&canvas);
     live->drawn_at = top_now();
-    live->survey->fleet.has_changed = false;
+    live->poller->fleet.has_changed = false;
 }
 
-/* Feeds and histories go on during a visit, but nobody sees a cost. */
+/* Feeds and histories go on while `attach` runs, but nobody sees a cost. */
 static void take_turn(struct top_live *live) {
-    struct top_fleet *fleet = &live->survey->fleet;
-    if (live->visit.child) {
+    struct top_fleet *fleet = &live->poller->fleet;
+    if (live->child.pid) {
         for (guint i = 0; i < fleet->rows->len; i++)
             ((struct top_row *)fleet->rows->pdata[i])->is_visible = false;
     } else {
@@ -132,8 +127,8 @@ static void take_turn(struct top_live *live) {
         if (!live->keys)
             live->keys = g_unix_fd_add(STDIN_FILENO, G_IO_IN, on_keys, live);
     }
-    live->survey->wants_all_costs = !live->visit.child && live->view.sort == TOP_COLUMN_COST;
-    top_survey_advance(live->survey);
+    live->poller->wants_all_costs = !live->child.pid && live->view.sort == TOP_COLUMN_COST;
+    top_poller_advance(live->poller);
     g_main_context_iteration(NULL, TRUE);
 }
 
@@ -146,23 +141,23 @@ int top_run_live(const char *mount) {
         log_failure(&fault);
         return EXIT_FAILURE;
     }
-    live.survey = top_survey_start(mount, false);
-    struct top_fleet *fleet = &live.survey->fleet;
+    live.poller = top_poller_start(mount, false);
+    struct top_fleet *fleet = &live.poller->fleet;
     top_view_init(&live.view, fleet);
     guint signals = g_unix_fd_add(live.signals, G_IO_IN, on_signals, &live);
-    while (!live.is_over && (live.visit.child || !fleet->failure.code))
+    while (!live.is_over && (live.child.pid || !fleet->failure.code))
         take_turn(&live);
 
     g_source_remove(signals);
     g_clear_handle_id(&live.keys, g_source_remove);
-    top_visit_reap(&live.visit, fleet, SIGTERM);
+    top_child_reap(&live.child, fleet, SIGTERM);
     top_terminal_leave();
     top_view_finish(&live.view);
     if (fleet->failure.code) {
         log_failure(&fleet->failure);
         return EXIT_FAILURE;
     }
-    top_orders_settle(fleet);
+    top_await_verbs(fleet);
     if (live.fatal_signal)
         take_default_action(live.fatal_signal);
     return EXIT_SUCCESS;

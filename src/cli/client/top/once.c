@@ -1,10 +1,8 @@
 /* Prints the table as plain text. */
-#include "modes.h"
+#include "screen.h"
 
-#include "errand.h"
 #include "miosafs/cli/client/console.h"
-#include "miosafs/cli/common/log.h"
-#include "survey.h"
+#include "poller.h"
 #include "table.h"
 
 #include <errno.h>
@@ -19,8 +17,8 @@ enum {
     FULL_WIDTH = 1000, /* nothing is cut */
 };
 
-static void gather(struct top_survey *survey, struct top_view *view) {
-    struct top_fleet *fleet = &survey->fleet;
+static void gather(struct top_poller *poller, struct top_view *view) {
+    struct top_fleet *fleet = &poller->fleet;
     gint64 deadline = top_now() + TABLE_MS;
     while (!fleet->failure.code && top_now() < deadline) {
         if (fleet->listed_at)
@@ -28,8 +26,8 @@ static void gather(struct top_survey *survey, struct top_view *view) {
         if (fleet->has_changed)
             top_view_arrange(view);
         fleet->has_changed = false;
-        top_survey_advance(survey);
-        if (top_survey_is_complete(survey))
+        top_poller_advance(poller);
+        if (top_poller_is_complete(poller))
             break;
         g_main_context_iteration(NULL, TRUE);
     }
@@ -72,12 +70,12 @@ static bool print_table(const struct top_view *view) {
 }
 
 int top_run_once(const char *mount) {
-    struct top_survey *survey = top_survey_start(mount, true);
-    struct top_fleet *fleet = &survey->fleet;
+    struct top_poller *poller = top_poller_start(mount, true);
+    struct top_fleet *fleet = &poller->fleet;
     struct top_view view;
     top_view_init(&view, fleet);
     view.height = COSTED_ROWS;
-    gather(survey, &view);
+    gather(poller, &view);
     bool is_printed = !fleet->failure.code && print_table(&view);
     if (!is_printed)
         log_failure(&fleet->failure);

@@ -1,13 +1,12 @@
-#include "page.h"
+#include "screen.h"
 
-#include "errand.h"
 #include "figures.h"
 #include "table.h"
 
 #include <math.h>
 
 enum {
-    NEWS_MS = 5000,
+    INFO_MS = 5000,
     MESSAGE_LINES_MAX = 4,
     /* The smallest heights that have these parts. */
     HEIGHT_FOR_TOTALS = 6,
@@ -107,7 +106,7 @@ static void draw_details(struct top_canvas *canvas, const struct top_row *row) {
     top_end_line(canvas);
 }
 
-/* The name gives way, so that the question stays whole. */
+/* The name is cut, so that the question stays whole. */
 static void put_question(struct top_canvas *canvas, const char *before, const char *name,
                          const char *after) {
     int room = canvas->width - top_text_width(before) - top_text_width(after);
@@ -174,7 +173,7 @@ void top_page_draw(struct top_canvas *canvas, struct top_view *view, int height)
         draw_help(canvas, view, height);
         return;
     }
-    if (fleet->tone == TOP_NEWS && top_now() - fleet->said_at > NEWS_MS)
+    if (fleet->severity == TOP_INFO && top_now() - fleet->said_at > INFO_MS)
         *fleet->message = '\0';
     g_auto(GStrv) message =
         top_wrap(fleet->message, canvas->width, (guint)CLAMP(height / 4, 1, MESSAGE_LINES_MAX));
@@ -189,10 +188,10 @@ void top_page_draw(struct top_canvas *canvas, struct top_view *view, int height)
     draw_rows(canvas, view);
     if (has_details && view->selected)
         draw_details(canvas, view->selected);
-    /* In a tiny window these cover the rest. */
+    /* In a tiny window these overwrite the rest. */
     canvas->line = height - 1 - message_lines;
     for (int i = 0; i < message_lines; i++) {
-        top_put_cell(canvas, fleet->tone == TOP_TROUBLE ? TOP_BAD : TOP_GOOD, -canvas->width,
+        top_put_cell(canvas, fleet->severity == TOP_ERROR ? TOP_BAD : TOP_GOOD, -canvas->width,
                      message[i]);
         top_end_line(canvas);
     }

@@ -1,6 +1,5 @@
 #include "table.h"
 
-#include "errand.h"
 #include "figures.h"
 
 #include <math.h>
@@ -47,7 +46,7 @@ static void grow(struct top_layout *layout, int *part, int min, int max, int wid
 }
 
 struct top_layout top_lay_out(const struct top_fleet *fleet, int width, bool is_live) {
-    static const enum top_column first_to_go[] = {
+    static const enum top_column drop_sequence[] = {
         TOP_COLUMN_DISK,   TOP_COLUMN_HEALTH, TOP_COLUMN_LEFT, TOP_COLUMN_COST,
         TOP_COLUMN_MEMORY, TOP_COLUMN_CPU,    TOP_COLUMN_STATE};
     struct top_layout layout = {
@@ -64,8 +63,8 @@ struct top_layout top_lay_out(const struct top_fleet *fleet, int width, bool is_
         widths[TOP_COLUMN_HEALTH] = MAX(widths[TOP_COLUMN_HEALTH], health_width);
     }
     widths[TOP_COLUMN_NAME] = MIN(name, NAME_MIN);
-    for (size_t i = 0; i < G_N_ELEMENTS(first_to_go) && width_of(&layout) > width; i++)
-        widths[first_to_go[i]] = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(drop_sequence) && width_of(&layout) > width; i++)
+        widths[drop_sequence[i]] = 0;
     grow(&layout, &layout.bar, BAR_MIN, BAR_USUAL - 1, width);
     grow(&layout, &widths[TOP_COLUMN_NAME], 0, MIN(name, NAME_USUAL), width);
     grow(&layout, &layout.bar, BAR_MIN, BAR_USUAL, width);
@@ -110,18 +109,18 @@ void top_put_counts(struct top_canvas *canvas, const struct top_fleet *fleet) {
             g_strconcat("NO UPDATE FOR ", top_duration((double)age / 1000).text, NULL);
         put_total(canvas, TOP_BAD, warning, "");
     }
-    guint running = 0, unwell = 0;
+    guint running = 0, unhealthy = 0;
     for (guint i = 0; i < fleet->rows->len; i++) {
         const struct top_row *row = fleet->rows->pdata[i];
         enum top_style health = style_of_health(row->health);
         running += top_row_is_running(row);
-        unwell += health == TOP_BAD || health == TOP_WARNING;
+        unhealthy += health == TOP_BAD || health == TOP_WARNING;
     }
     put_count(canvas, TOP_STRONG, fleet->rows->len,
               fleet->rows->len == 1 ? " sandbox" : " sandboxes");
     put_count(canvas, TOP_GOOD, running, " running");
-    if (unwell > 0)
-        put_count(canvas, TOP_BAD, unwell, " unhealthy");
+    if (unhealthy > 0)
+        put_count(canvas, TOP_BAD, unhealthy, " unhealthy");
 }
 
 void top_put_costs(struct top_canvas *canvas, const struct top_fleet *fleet) {
@@ -175,7 +174,7 @@ static void put_column(struct top_canvas *canvas, const struct top_layout *layou
         top_put_cell(canvas, style == TOP_PLAIN ? TOP_STRONG : TOP_PLAIN, -width, row->name);
         break;
     case TOP_COLUMN_STATE:
-        top_put_cell(canvas, row->passing_state ? TOP_WARNING : style, -width, top_row_state(row));
+        top_put_cell(canvas, row->pending_state ? TOP_WARNING : style, -width, top_row_state(row));
         break;
     case TOP_COLUMN_HEALTH:
         top_put_cell(canvas, style_of_health(row->health), -width, row->health);

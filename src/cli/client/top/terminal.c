@@ -97,7 +97,7 @@ void top_terminal_take(int *width, int *height) {
     struct terminal_size size;
     if (console_size(&size) && is_term_resized(size.rows, size.cols)) {
         resize_term(size.rows, size.cols);
-        top_terminal_forget();
+        top_terminal_invalidate();
     }
     *width = COLS;
     *height = LINES;
@@ -113,7 +113,7 @@ void top_terminal_show(const struct top_canvas *canvas) {
     refresh();
 }
 
-void top_terminal_forget(void) {
+void top_terminal_invalidate(void) {
     clearok(curscr, TRUE);
 }
 

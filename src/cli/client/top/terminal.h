@@ -32,7 +32,7 @@ void top_terminal_take(int *width, int *height);
 void top_terminal_show(const struct top_canvas *canvas);
 
 /* The next top_terminal_show assumes nothing of what is on the screen. */
-void top_terminal_forget(void);
+void top_terminal_invalidate(void);
 
 /* Does not wait for a key. */
 int top_terminal_key(void);

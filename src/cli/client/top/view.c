@@ -87,7 +87,7 @@ void top_view_arrange(struct top_view *view) {
     guint index;
     if (!g_ptr_array_find(view->rows, view->selected, &index)) {
         index = (guint)view->index;
-        /* The answer must not fall on the neighbour. */
+        /* An open question must not pass to the row that is selected instead. */
         if (view->mode == TOP_ASKING_PAUSE || view->mode == TOP_ASKING_ATTACH)
             view->mode = TOP_BROWSING;
     }

@@ -47,5 +47,5 @@ void top_view_arrange(struct top_view *view);
 
 void top_view_move(struct top_view *view, int rows);
 
-/* By this column in its natural direction, or the other way if it is the present one. */
+/* By this column in its natural direction, or reversed if it is the present one. */
 void top_view_sort(struct top_view *view, enum top_column column);
