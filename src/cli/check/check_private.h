@@ -1,6 +1,6 @@
 /*
- * trials.c has the table, and main.c goes through it. A trial runs from top to bottom, and turns
- * the loop whenever it waits (waiting.c).
+ * A trial tests one assumption. trials.c has the table of them, and main.c goes through it. A trial
+ * is straight-line code, which runs the loop whenever it waits (waiting.c).
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 
 #define CHECK_TIMEOUT_SEC 120
 #define EXEC_SEC 20
+#define POLL_MS 20
 
 enum verdict {
     VERDICT_OK,
@@ -42,7 +43,7 @@ struct trial_terminal {
     struct api_session session;
     struct api_socket *socket;
     bool is_open, has_ended, credential_refused;
-    struct fault fault; /* its code is 0 for an orderly end */
+    struct fault fault; /* its code is 0 for a normal end */
     struct api_exit exit;
     GString *output;
 };
@@ -63,10 +64,11 @@ struct check {
     struct sandbox *sandbox;
     char name[32], copy_name[40];
     unsigned has;
-    bool may_have_created, is_create_in_doubt, is_interrupted, is_cleaning_up, is_cut_off;
+    bool may_have_created, create_is_unconfirmed, is_interrupted, is_uninterruptible,
+        is_unreachable;
 
-    GString *finding;    /* of the trial under way */
-    struct fault missed; /* why one of its requests came to nothing, if one did */
+    GString *finding;           /* of the trial under way */
+    struct fault request_fault; /* of one of its requests, if any failed */
     struct trial_terminal terminal;
     bool uses_key;
     struct api_snapshot snapshot; /* as it was listed; its id is empty if it was not */
@@ -79,10 +81,11 @@ typedef enum verdict trial_fn(struct check *check);
 
 struct trial {
     const char *name;
-    unsigned needs, gives; /* a trial that differs gives too, but for the channel */
+    unsigned needs, gives; /* prerequisites; one that differs gives too, but not HAS_CHANNEL */
     trial_fn *run;
     const char *if_differs, *if_failed; /* how the mount copes; what will not work */
     bool cleans_up;                     /* it runs also after a signal */
+    bool skips_local, deletes_terminal; /* the second: `terminal`, once it has run */
 };
 extern const struct trial trials[];
 
@@ -92,7 +95,7 @@ enum verdict find(struct check *check, enum verdict verdict, const char *format,
 enum verdict find_fault(struct check *check, enum verdict verdict, const struct fault *fault);
 
 /* waiting.c. False if the time passes, or a signal comes; `done` may be NULL. */
-bool wait_for(struct check *check, const bool *done, int64_t patience_ms);
+bool wait_for(struct check *check, const bool *done, int64_t timeout_ms);
 
 /* False if an outage outlasts that many times `timeout`. */
 bool wait_out_outage(struct check *check, int timeouts);
@@ -113,6 +116,12 @@ bool answer_succeeds(struct check *check, struct answer *answer, struct api_call
 void answer_finish(struct answer *answer);
 #define ANSWER __attribute__((cleanup(answer_finish))) struct answer
 
+/* Makes a call about the check's sandbox, with any further arguments, and waits for it. */
+#define ASK_SANDBOX(check, answer, call, ...)                                                      \
+    answer_succeeds(check, answer,                                                                 \
+                    call((check)->account->api, (check)->sandbox->facts->id, ##__VA_ARGS__,        \
+                         answer_terms(answer)))
+
 /* A path that begins with `~` is the sandbox's. False without a reply. */
 bool ask_raw(struct check *check, struct answer *answer, const char *method, const char *path,
              const char *json);
@@ -120,8 +129,7 @@ json_t *answer_json(const struct answer *answer);
 bool ask_exec(struct check *check, struct answer *answer, const char *command, int64_t timeout_sec);
 bool refresh_facts(struct check *check, struct fault *fault);
 
-/* A command, by the plain path or over the channel. The caller frees the output; NULL on failure.
- */
+/* Runs it on the channel or the plain path. The caller frees the output; NULL on failure. */
 GString *run_script(struct check *check, bool on_channel, const char *script, struct fault *fault);
 
 /* terminal.c. `argv` may be NULL, for a plain shell. */
@@ -133,7 +141,7 @@ void trial_terminal_delete(struct check *check, struct trial_terminal *terminal)
 /* Until it has printed `text`, or with NULL until it is open. False sets its fault. */
 bool trial_terminal_await(struct check *check, struct trial_terminal *terminal, const char *text);
 
-/* Typing a line; what that printed, which the caller frees, or NULL; and both. */
+/* `answer` gives what the typed line printed, which the caller frees, or NULL. `ask` does both. */
 void trial_terminal_type(struct trial_terminal *terminal, const char *line);
 GString *trial_terminal_answer(struct check *check, struct trial_terminal *terminal);
 GString *trial_terminal_ask(struct check *check, struct trial_terminal *terminal, const char *line);

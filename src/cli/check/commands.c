@@ -58,8 +58,6 @@ enum verdict try_workspace(struct check *check) {
 
 enum verdict try_identity(struct check *check) {
     ANSWER answer = {0};
-    if (check->setup.is_local)
-        return find(check, VERDICT_SKIPPED, "`local` has none");
     if (!ask_exec(check, &answer,
                   "cat " IDENTITY " >/dev/null 2>&1 && exit; [ -e " IDENTITY " ] && exit 1; exit 2",
                   EXEC_SEC))
@@ -250,17 +248,17 @@ enum verdict try_files(struct check *check) {
 
 enum verdict try_channel(struct check *check) {
     struct fault fault;
-    enum verdict trouble =
+    enum verdict if_broken =
         check->account->settings.channel == CHANNEL_REQUIRE ? VERDICT_FAILED : VERDICT_DIFFERS;
     if (check->account->settings.channel == CHANNEL_OFF)
         return find(check, VERDICT_SKIPPED, "channel=off");
     if (!passes_bytes(check, true, &fault))
-        return find_fault(check, trouble, &fault);
+        return find_fault(check, if_broken, &fault);
     int64_t began_us = g_get_monotonic_time();
     g_autoptr(GString) output =
         run_script(check, true, "head -c " G_STRINGIFY(BULK) " /dev/zero", &fault);
     if (!output)
-        return find_fault(check, trouble, &fault);
+        return find_fault(check, if_broken, &fault);
     note_rate(check, "8 MB of a command's output, over the channel", (int64_t)output->len,
               began_us);
     return find(check, VERDICT_OK, "miosafs-guest runs, and passes its self-test");

@@ -7,17 +7,9 @@
 #define EVENTS_MS 2000
 #define UNUSED_PORT 47613
 
-static enum verdict skip_on_local(struct check *check) {
-    return find(check, VERDICT_SKIPPED, "`local` has none");
-}
-
 enum verdict try_usage(struct check *check) {
     ANSWER answer = {0};
-    if (check->setup.is_local)
-        return skip_on_local(check);
-    if (!answer_succeeds(
-            check, &answer,
-            api_get_usage(check->account->api, check->sandbox->facts->id, answer_terms(&answer))))
+    if (!ASK_SANDBOX(check, &answer, api_get_usage))
         return find_fault(check, VERDICT_DIFFERS, &answer.fault);
     const struct api_usage *usage = &answer.result.usage;
     if (isnan(usage->cost_cents) || isnan(usage->rate_cents_per_hour))
@@ -27,13 +19,11 @@ enum verdict try_usage(struct check *check) {
                 usage->rate_cents_per_hour);
 }
 
-/* The figures are the user's own business. */
+/* The figures are left out, as the output is for a bug report. */
 enum verdict try_account_usage(struct check *check) {
     struct api *api = check->account->api;
     ANSWER credit = {0};
     ANSWER spending = {0};
-    if (check->setup.is_local)
-        return skip_on_local(check);
     if (!answer_succeeds(check, &credit, api_get_credit(api, answer_terms(&credit))) ||
         !answer_succeeds(check, &spending, api_get_spending(api, answer_terms(&spending))))
         return find_fault(check, VERDICT_DIFFERS,
@@ -45,8 +35,6 @@ enum verdict try_account_usage(struct check *check) {
 
 enum verdict try_usage_shape(struct check *check) {
     ANSWER answer = {0};
-    if (check->setup.is_local)
-        return skip_on_local(check);
     if (!ask_raw(check, &answer, "GET", API_SPENDING_PATH, NULL))
         return find_fault(check, VERDICT_SKIPPED, &answer.fault);
     json_auto_t *body = answer_json(&answer);
@@ -61,9 +49,7 @@ enum verdict try_usage_shape(struct check *check) {
 
 enum verdict try_processes(struct check *check) {
     ANSWER answer = {0};
-    if (!answer_succeeds(check, &answer,
-                         api_list_processes(check->account->api, check->sandbox->facts->id,
-                                            answer_terms(&answer))))
+    if (!ASK_SANDBOX(check, &answer, api_list_processes))
         return find_fault(check, VERDICT_DIFFERS, &answer.fault);
     return answer.result.is_old ? find(check, VERDICT_DIFFERS, "the list is not live")
                                 : find(check, VERDICT_OK, "they are listed");
@@ -71,9 +57,7 @@ enum verdict try_processes(struct check *check) {
 
 enum verdict try_listeners(struct check *check) {
     ANSWER answer = {0};
-    return answer_succeeds(check, &answer,
-                           api_list_listeners(check->account->api, check->sandbox->facts->id,
-                                              answer_terms(&answer)))
+    return ASK_SANDBOX(check, &answer, api_list_listeners)
                ? find(check, VERDICT_OK, "they are listed")
                : find_fault(check, VERDICT_DIFFERS, &answer.fault);
 }
@@ -83,8 +67,6 @@ static void on_event(void *context G_GNUC_UNUSED, const char *id G_GNUC_UNUSED) 
 
 enum verdict try_events(struct check *check) {
     ANSWER answer = {0};
-    if (check->setup.is_local)
-        return skip_on_local(check);
     struct api_call *call = api_follow_events(check->account->api, on_event, answer_terms(&answer));
     if (wait_for(check, &answer.is_done, EVENTS_MS))
         return answer.fault.code ? find_fault(check, VERDICT_DIFFERS, &answer.fault)
@@ -100,8 +82,6 @@ enum verdict try_events(struct check *check) {
 enum verdict try_previews(struct check *check) {
     ANSWER answer = {0};
     struct awaited step;
-    if (check->setup.is_local)
-        return skip_on_local(check);
     lifecycle_publish(check->sandbox, UNUSED_PORT, false, awaited_waiter(&step));
     if (!awaited_succeeds(check, &step) && step.fault.code == EINVAL)
         return find_fault(check, VERDICT_SKIPPED, &step.fault);
@@ -122,9 +102,7 @@ enum verdict try_snapshots(struct check *check) {
     struct awaited step;
     if (sandbox_runs_soma(check->sandbox))
         return find(check, VERDICT_SKIPPED, "this runtime has none");
-    if (!answer_succeeds(check, &answer,
-                         api_list_snapshots(check->account->api, check->sandbox->facts->id,
-                                            answer_terms(&answer))))
+    if (!ASK_SANDBOX(check, &answer, api_list_snapshots))
         return find_fault(
             check, api_result_is_unsupported(&answer.result) ? VERDICT_DIFFERS : VERDICT_FAILED,
             &answer.fault);
@@ -133,10 +111,7 @@ enum verdict try_snapshots(struct check *check) {
     if (!awaited_succeeds(check, &step))
         return find_fault(check, VERDICT_FAILED, &step.fault);
     double took = (double)(clock_ms() - began) / 1000;
-    if (answer_succeeds(check, &answer,
-                        api_list_snapshots(check->account->api, check->sandbox->facts->id,
-                                           answer_terms(&answer))) &&
-        answer.result.rows->len == 1)
+    if (ASK_SANDBOX(check, &answer, api_list_snapshots) && answer.result.rows->len == 1)
         check->snapshot = g_array_index(answer.result.rows, struct api_snapshot, 0);
     lifecycle_unsnapshot(check->sandbox, "check", awaited_waiter(&step));
     return awaited_succeeds(check, &step)

@@ -35,7 +35,7 @@ enum verdict try_mounting(struct check *check) {
     g_autoptr(GError) error = NULL;
     g_autofree char *directory = g_dir_make_tmp("miosafs-check.XXXXXX", &error);
     if (!directory) {
-        owner_settle(&check->setup.owner);
+        owner_drop_root(&check->setup.owner);
         return find(check, VERDICT_SKIPPED, "%s", error->message);
     }
     struct setup setup = check->setup;

@@ -3,19 +3,18 @@
 #include "miosafs/base/trace.h"
 #include "miosafs/cli/common/log.h"
 #include "miosafs/cli/common/subcommands.h"
+#include "miosafs/cli/mount/daemon.h"
 #include "miosafs/cli/mount/local_server.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <uv.h>
 
 #define EXIT_SIGNALLED 128
-/* Shorter names are words of any message. */
+/* A shorter name could be an ordinary word of the message. */
 #define HIDDEN_NAME_MIN 3
 
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
 static int caught_signal;
 
 enum verdict find(struct check *check, enum verdict verdict, const char *format, ...) {
@@ -120,16 +119,20 @@ static enum verdict run_trial(struct check *check, const struct trial *trial) {
         return find(check, VERDICT_SKIPPED, "it needs `%s`", first_missing(missing));
     show_progress(trial->name);
     if (check->has & HAS_SERVICE && !trial->cleans_up) {
-        check->is_cut_off = !wait_out_outage(check, !check->is_cut_off);
-        if (check->is_cut_off)
+        check->is_unreachable = !wait_out_outage(check, !check->is_unreachable);
+        if (check->is_unreachable)
             return find(check, VERDICT_SKIPPED, "the service cannot be reached");
     }
-    check->missed.code = 0;
-    check->is_cleaning_up = trial->cleans_up;
+    if (trial->skips_local && check->setup.is_local)
+        return find(check, VERDICT_SKIPPED, "`local` has none");
+    check->request_fault.code = 0;
+    check->is_uninterruptible = trial->cleans_up;
     enum verdict verdict = trial->run(check);
+    if (trial->deletes_terminal)
+        trial_terminal_delete(check, &check->terminal);
     if (verdict == VERDICT_OK || (verdict == VERDICT_DIFFERS && trial->gives != HAS_CHANNEL))
         check->has |= trial->gives;
-    check->is_cleaning_up = false;
+    check->is_uninterruptible = false;
     return verdict;
 }
 
@@ -154,18 +157,6 @@ static bool is_agreed(const struct check *check) {
     return g_ascii_strcasecmp(answer, "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0;
 }
 
-/* Until there is something to destroy, a signal may end the process as usual. */
-static void watch_signals(struct check *check, uv_signal_t handles[]) {
-    for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++) {
-        uv_signal_init(uv_default_loop(), &handles[i]);
-        handles[i].data = check;
-        struct sigaction inherited;
-        sigaction(ending_signals[i], NULL, &inherited);
-        if (ending_signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* as under nohup */
-            uv_signal_start(&handles[i], on_signal, ending_signals[i]);
-    }
-}
-
 static int run_trials(struct check *check, uv_signal_t signals[]) {
     int status = EXIT_SUCCESS;
     for (const struct trial *trial = trials; trial->name; trial++) {
@@ -174,7 +165,8 @@ static int run_trials(struct check *check, uv_signal_t signals[]) {
                 fputs("Nothing was made. To go on without the question, give --yes.\n", stderr);
                 return EXIT_FAILURE;
             }
-            watch_signals(check, signals);
+            /* Until there is something to destroy, a signal may end the process as usual. */
+            daemon_watch_signals(signals, on_signal, check);
             mkdir(check->scratch, 0700);
         }
         if (check->is_interrupted && !trial->cleans_up)
@@ -191,7 +183,7 @@ static int run_trials(struct check *check, uv_signal_t signals[]) {
 
 static void tear_down(struct check *check, uv_signal_t signals[]) {
     struct api *api = check->account ? check->account->api : NULL;
-    check->is_cleaning_up = true;
+    check->is_uninterruptible = true;
     if (api) {
         struct awaited closed = {0};
         account_close(check->account, awaited_waiter(&closed));
@@ -200,7 +192,7 @@ static void tear_down(struct check *check, uv_signal_t signals[]) {
         account_stop(check->account);
     }
     local_server_stop(check->local);
-    for (size_t i = 0; i < G_N_ELEMENTS(ending_signals) && signals[i].data; i++)
+    for (size_t i = 0; i < ENDING_SIGNALS && signals[i].data; i++)
         uv_close((uv_handle_t *)&signals[i], NULL);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     sandbox_unref(check->sandbox);
@@ -217,7 +209,7 @@ static void tear_down(struct check *check, uv_signal_t signals[]) {
 
 int check_main(const struct options *options) {
     struct check check = {.finding = g_string_new(NULL)};
-    uv_signal_t signals[G_N_ELEMENTS(ending_signals)] = {0};
+    uv_signal_t signals[ENDING_SIGNALS] = {0};
     struct fault fault;
     int status = EXIT_USAGE;
     g_snprintf(check.name, sizeof check.name, "miosafs-check-%.8s",

@@ -115,7 +115,7 @@ enum verdict try_error_body(struct check *check) {
 }
 
 /* The service may have ignored the name, or made two. */
-static struct sandbox *find_own_besides(struct check *check, const struct sandbox *other) {
+static struct sandbox *find_own_except(struct check *check, const struct sandbox *other) {
     g_autoptr(GPtrArray) sandboxes = account_sandboxes(check->account);
     for (guint i = 0; i < sandboxes->len; i++) {
         struct sandbox *sandbox = sandboxes->pdata[i];
@@ -129,21 +129,21 @@ static struct sandbox *find_own_besides(struct check *check, const struct sandbo
 }
 
 static struct sandbox *find_own(struct check *check) {
-    return find_own_besides(check, NULL);
+    return find_own_except(check, NULL);
 }
 
-static bool leaves_doubt(int code) {
+static bool is_outcome_unknown(int code) {
     return code == EIO || code == ETIMEDOUT || code == EHOSTUNREACH;
 }
 
-/* It is seen through a signal, or the sandbox might come to exist after the check has looked. */
+/* A signal does not interrupt it, or the sandbox might appear after the clean-up. */
 static bool create(struct check *check, const char *size, struct awaited *created) {
     struct api_blueprint blueprint = {check->name, .size = size, .timeout_sec = CHECK_TIMEOUT_SEC,
                                       .persistent = -1};
-    check->may_have_created = check->is_cleaning_up = true;
+    check->may_have_created = check->is_uninterruptible = true;
     lifecycle_create(check->account, &blueprint, NULL, awaited_waiter(created));
     int code = awaited_succeeds(check, created) ? 0 : created->fault.code;
-    check->is_create_in_doubt = leaves_doubt(code);
+    check->create_is_unconfirmed = is_outcome_unknown(code);
     return code == 0;
 }
 
@@ -220,9 +220,9 @@ static bool destroy(struct check *check, struct sandbox *sandbox, struct awaited
 }
 
 /* After a create or fork whose outcome is unknown, it may take a while to be listed. */
-static void await_late(struct check *check, bool is_in_doubt) {
-    int64_t end = clock_ms() + is_in_doubt * LATE_CREATE_MS;
-    while (list(check, &(struct awaited){0}) && !find_own_besides(check, check->sandbox) &&
+static void await_late(struct check *check, bool is_unconfirmed) {
+    int64_t end = clock_ms() + is_unconfirmed * LATE_CREATE_MS;
+    while (list(check, &(struct awaited){0}) && !find_own_except(check, check->sandbox) &&
            clock_ms() < end)
         wait_for(check, NULL, LIST_AGAIN_MS);
 }
@@ -241,7 +241,7 @@ static enum verdict examine_copy(struct check *check, const struct sandbox *copy
                : find(check, VERDICT_OK, "a copy holds only the disk, and no process");
 }
 
-/* As a create, it is seen through a signal. A copy that is left here is `destroy`'s to remove. */
+/* As with a create, no signal interrupts it. The trial `destroy` removes any copy that is left. */
 enum verdict try_fork(struct check *check) {
     struct api_blueprint blueprint = {check->copy_name, .timeout_sec = CHECK_TIMEOUT_SEC,
                                       .persistent = -1};
@@ -251,11 +251,11 @@ enum verdict try_fork(struct check *check) {
         return find(check, VERDICT_SKIPPED, "this runtime has none");
     if (!start_ticker(check, &answer) || check->is_interrupted)
         return find_fault(check, VERDICT_SKIPPED, &answer.fault);
-    check->is_cleaning_up = true;
+    check->is_uninterruptible = true;
     lifecycle_create(check->account, &blueprint, check->sandbox, awaited_waiter(&step));
     if (!awaited_succeeds(check, &step))
-        await_late(check, leaves_doubt(step.fault.code));
-    struct sandbox *copy = find_own_besides(check, check->sandbox);
+        await_late(check, is_outcome_unknown(step.fault.code));
+    struct sandbox *copy = find_own_except(check, check->sandbox);
     enum verdict verdict;
     if (copy)
         sandbox_ref(copy);
@@ -268,7 +268,7 @@ enum verdict try_fork(struct check *check) {
         verdict = find(check, VERDICT_FAILED, "the copy is not listed");
     if (copy)
         destroy(check, copy, &step);
-    else if (leaves_doubt(step.fault.code))
+    else if (is_outcome_unknown(step.fault.code))
         g_string_append(check->finding, "; the copy is not listed, but may have been made");
     sandbox_unref(copy);
     ask_exec(check, &answer, "rm -f " TICKS, EXEC_SEC);
@@ -281,9 +281,9 @@ enum verdict try_destroy(struct check *check) {
         return find(check, VERDICT_SKIPPED, "nothing was made");
     trial_terminal_delete(check, &check->terminal);
     if (!check->sandbox)
-        await_late(check, check->is_create_in_doubt);
+        await_late(check, check->create_is_unconfirmed);
     if (!check->sandbox && !find_own(check))
-        return check->is_create_in_doubt
+        return check->create_is_unconfirmed
                    ? find(check, VERDICT_FAILED, "%s is not listed, but may have been made",
                           check->name)
                    : find(check, VERDICT_SKIPPED, "nothing was made");

@@ -6,7 +6,7 @@
 #include <errno.h>
 
 /* The service may count in whole seconds. */
-#define REST_MS 2500
+#define IDLE_MS 2500
 #define SETTLING_MS 300 /* for a reset to show */
 #define SLACK_MS 1200
 #define PAUSE_MS 2000
@@ -31,17 +31,17 @@ static bool read_clock(struct check *check, struct clock_reading *reading) {
     return is_read && reading->left_ms >= 0;
 }
 
-/* Rests, acts, and sees whether the timer has gone on. False if that cannot be told. */
+/* Idles, acts, and sees whether that has reset the idle timer. False if there is no telling. */
 static bool watch_clock(struct check *check, void (*act)(struct check *), bool *was_reset) {
     struct clock_reading before, after;
     if (!read_clock(check, &before))
         return false;
-    wait_for(check, NULL, REST_MS);
+    wait_for(check, NULL, IDLE_MS);
     if (act)
         act(check);
-    if (check->missed.code)
-        find_fault(check, VERDICT_SKIPPED, &check->missed);
-    if (check->missed.code || !read_clock(check, &after))
+    if (check->request_fault.code)
+        find_fault(check, VERDICT_SKIPPED, &check->request_fault);
+    if (check->request_fault.code || !read_clock(check, &after))
         return false;
     *was_reset = after.left_ms > before.left_ms - (after.asked_at - before.answered_at) + SLACK_MS;
     return true;
@@ -57,12 +57,12 @@ static enum verdict expect(struct check *check, void (*act)(struct check *), boo
 }
 
 enum verdict try_idle_clock(struct check *check) {
-    bool stands;
-    if (!watch_clock(check, NULL, &stands))
+    bool was_reset;
+    if (!watch_clock(check, NULL, &was_reset))
         return VERDICT_SKIPPED;
-    return stands ? find(check, VERDICT_SKIPPED,
-                         "the time left does not count down, or asking for it resets it")
-                  : find(check, VERDICT_OK, "the time left counts down, with a terminal open");
+    return was_reset ? find(check, VERDICT_SKIPPED,
+                            "the time left does not count down, or asking for it resets it")
+                     : find(check, VERDICT_OK, "the time left counts down, with a terminal open");
 }
 
 static enum verdict expect_of_terminal(struct check *check, void (*act)(struct check *),
@@ -87,7 +87,7 @@ static void ping(struct check *check) {
     unsigned pongs = api_socket_traits(check->terminal.socket).pongs;
     api_socket_ping(check->terminal.socket);
     for (int i = 0; i < 50 && api_socket_traits(check->terminal.socket).pongs == pongs; i++)
-        wait_for(check, NULL, 20);
+        wait_for(check, NULL, POLL_MS);
 }
 
 enum verdict try_idle_pings(struct check *check) {
@@ -99,9 +99,9 @@ static void ask_for_reports(struct check *check) {
     ANSWER answer = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         if (!ask_raw(check, &answer, "GET", paths[i], NULL))
-            check->missed = answer.fault;
+            check->request_fault = answer.fault;
         else if (answer.result.http_status == 429 || answer.result.http_status >= 500)
-            fault_set(&check->missed, EIO, "", "%s gives HTTP %ld", paths[i] + 2,
+            fault_set(&check->request_fault, EIO, "", "%s gives HTTP %ld", paths[i] + 2,
                       answer.result.http_status);
     }
 }
@@ -177,7 +177,7 @@ enum verdict try_pause(struct check *check) {
 static bool is_awake(struct check *check) {
     struct fault fault;
     if (!refresh_facts(check, &fault))
-        check->missed = fault;
+        check->request_fault = fault;
     return check->sandbox->phase != SANDBOX_PAUSED;
 }
 
@@ -189,15 +189,15 @@ enum verdict try_asleep(struct check *check) {
                     "it runs after being asked for usage, previews and snapshots");
     if (!trial_terminal_create(check, &check->terminal, NULL) &&
         check->terminal.fault.code != EHOSTDOWN)
-        check->missed = check->terminal.fault;
+        check->request_fault = check->terminal.fault;
     trial_terminal_delete(check, &check->terminal);
     wait_for(check, NULL, PAUSE_MS / 2);
     if (is_awake(check))
         return find(
             check, VERDICT_FAILED,
             "it runs after being asked for a terminal, as a channel may do just after a pause");
-    if (check->missed.code)
-        return find_fault(check, VERDICT_SKIPPED, &check->missed);
+    if (check->request_fault.code)
+        return find_fault(check, VERDICT_SKIPPED, &check->request_fault);
     return find(check, VERDICT_OK, "asking for usage or a terminal does not wake it");
 }
 

@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #define OUTPUT_MAX (1024 * 1024)
-#define GLANCE_MS 20
 
 static void on_opened(void *context) {
     ((struct trial_terminal *)context)->is_open = true;
@@ -35,9 +34,7 @@ bool trial_terminal_create(struct check *check, struct trial_terminal *terminal,
                                   (char *[]){variable, NULL}};
     ANSWER answer = {0};
     trial_terminal_delete(check, terminal);
-    answer_succeeds(check, &answer,
-                    api_create_terminal(check->account->api, check->sandbox->facts->id, &wanted,
-                                        answer_terms(&answer)));
+    ASK_SANDBOX(check, &answer, api_create_terminal, &wanted);
     *terminal = (struct trial_terminal){answer.result.session, .fault = answer.fault,
                                         .output = g_string_new(NULL)};
     answer.result.session = (struct api_session){0};
@@ -46,7 +43,7 @@ bool trial_terminal_create(struct check *check, struct trial_terminal *terminal,
 
 bool trial_terminal_await(struct check *check, struct trial_terminal *terminal, const char *text) {
     int64_t until = clock_ms() + check->account->settings.timeout_ms;
-    for (;; wait_for(check, &terminal->has_ended, GLANCE_MS)) {
+    for (;; wait_for(check, &terminal->has_ended, POLL_MS)) {
         if (text ? memmem(terminal->output->str, terminal->output->len, text, strlen(text)) != NULL
                  : terminal->is_open)
             return true;
@@ -70,9 +67,7 @@ void trial_terminal_delete(struct check *check, struct trial_terminal *terminal)
     ANSWER answer = {0};
     api_socket_close(terminal->socket);
     if (terminal->session.id)
-        answer_succeeds(check, &answer,
-                        api_delete_terminal(check->account->api, check->sandbox->facts->id,
-                                            terminal->session.id, answer_terms(&answer)));
+        ASK_SANDBOX(check, &answer, api_delete_terminal, terminal->session.id);
     api_result_finish(&(struct api_result){.session = terminal->session});
     if (terminal->output)
         g_string_free(terminal->output, TRUE);

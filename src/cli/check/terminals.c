@@ -5,7 +5,6 @@
 #include <errno.h>
 
 #define PONG_MS 5000
-#define GLANCE_MS 20
 #define CLOSE_MS 1000
 #define QUIET_TERMINAL_MS 5000
 
@@ -49,12 +48,12 @@ enum verdict try_subprotocol(struct check *check) {
                : find(check, VERDICT_DIFFERS, "it is not echoed");
 }
 
-/* The socket has sent one as it opened. */
+/* The socket has sent a ping as it opened. */
 enum verdict try_pongs(struct check *check) {
     const struct trial_terminal *terminal = &check->terminal;
     for (int waited = 0; waited < PONG_MS && !api_socket_traits(terminal->socket).pongs;
-         waited += GLANCE_MS)
-        wait_for(check, &terminal->has_ended, GLANCE_MS);
+         waited += POLL_MS)
+        wait_for(check, &terminal->has_ended, POLL_MS);
     return api_socket_traits(terminal->socket).pongs
                ? find(check, VERDICT_OK, "a ping is answered")
                : find(check, VERDICT_FAILED, "a ping is not answered");
@@ -126,18 +125,13 @@ enum verdict try_eight_bits(struct check *check) {
                                   : "input and output");
 }
 
-static enum verdict conclude(struct check *check, struct trial_terminal *terminal,
-                             enum verdict verdict) {
-    trial_terminal_delete(check, terminal);
-    return verdict;
-}
-
 enum verdict try_two_terminals(struct check *check) {
     struct trial_terminal second = {0};
-    return conclude(check, &second,
-                    open_terminal(check, &second, check->uses_key)
-                        ? find(check, VERDICT_OK, "a sandbox can have two")
-                        : find_fault(check, VERDICT_DIFFERS, &second.fault));
+    enum verdict verdict = open_terminal(check, &second, check->uses_key)
+                               ? find(check, VERDICT_OK, "a sandbox can have two")
+                               : find_fault(check, VERDICT_DIFFERS, &second.fault);
+    trial_terminal_delete(check, &second);
+    return verdict;
 }
 
 enum verdict try_quiet_terminal(struct check *check) {
@@ -152,65 +146,54 @@ enum verdict try_quiet_terminal(struct check *check) {
 enum verdict try_exit_frame(struct check *check) {
     struct trial_terminal *terminal = &check->terminal;
     if (terminal->has_ended && !open_terminal(check, terminal, check->uses_key))
-        return conclude(check, terminal, find_fault(check, VERDICT_FAILED, &terminal->fault));
+        return find_fault(check, VERDICT_FAILED, &terminal->fault);
     trial_terminal_type(terminal, "exit 3");
     wait_for(check, &terminal->has_ended, check->account->settings.timeout_ms);
-    return conclude(check, terminal,
-                    terminal->exit.known && terminal->exit.code == 3
-                        ? find(check, VERDICT_OK, "a shell's exit status arrives")
-                        : find(check, VERDICT_DIFFERS, "a shell's exit status does not arrive"));
+    return terminal->exit.known && terminal->exit.code == 3
+               ? find(check, VERDICT_OK, "a shell's exit status arrives")
+               : find(check, VERDICT_DIFFERS, "a shell's exit status does not arrive");
 }
 
 enum verdict try_key_on_socket(struct check *check) {
     struct trial_terminal *terminal = &check->terminal;
     enum verdict refused = check->setup.is_local ? VERDICT_OK : VERDICT_DIFFERS;
     if (!trial_terminal_create(check, terminal, NULL))
-        return conclude(check, terminal, find_fault(check, VERDICT_FAILED, &terminal->fault));
+        return find_fault(check, VERDICT_FAILED, &terminal->fault);
     if (!api_session_may_use_key(check->account->api, &terminal->session))
-        return conclude(check, terminal,
-                        find(check, VERDICT_SKIPPED, "the key goes to no other host"));
-    return conclude(check, terminal,
-                    trial_terminal_connect(check, terminal, true)
-                        ? find(check, VERDICT_OK, "it is taken")
-                        : find(check, refused, "it is refused"));
+        return find(check, VERDICT_SKIPPED, "the key goes to no other host");
+    return trial_terminal_connect(check, terminal, true) ? find(check, VERDICT_OK, "it is taken")
+                                                         : find(check, refused, "it is refused");
 }
 
 enum verdict try_refusal(struct check *check) {
     struct trial_terminal *terminal = &check->terminal;
     if (!trial_terminal_create(check, terminal, NULL))
-        return conclude(check, terminal, find_fault(check, VERDICT_FAILED, &terminal->fault));
+        return find_fault(check, VERDICT_FAILED, &terminal->fault);
     if (terminal->session.token && strstr(terminal->session.url, terminal->session.token))
-        return conclude(check, terminal, find(check, VERDICT_SKIPPED, "the URL holds the token"));
+        return find(check, VERDICT_SKIPPED, "the URL holds the token");
     g_free(terminal->session.token);
     terminal->session.token = g_strdup("not-the-token");
     if (trial_terminal_connect(check, terminal, false))
-        return conclude(
-            check, terminal,
-            find(check, VERDICT_DIFFERS, "a wrong token is taken, as the URL is enough"));
+        return find(check, VERDICT_DIFFERS, "a wrong token is taken, as the URL is enough");
     int code = api_socket_traits(terminal->socket).close_code;
     if (!terminal->credential_refused)
-        return conclude(check, terminal, find_fault(check, VERDICT_DIFFERS, &terminal->fault));
-    return conclude(check, terminal,
-                    code ? find(check, VERDICT_DIFFERS, "a wrong token gets close code %d", code)
-                         : find(check, VERDICT_OK, "a wrong token gets an HTTP status"));
+        return find_fault(check, VERDICT_DIFFERS, &terminal->fault);
+    return code ? find(check, VERDICT_DIFFERS, "a wrong token gets close code %d", code)
+                : find(check, VERDICT_OK, "a wrong token gets an HTTP status");
 }
 
 enum verdict try_close(struct check *check) {
     struct trial_terminal *terminal = &check->terminal;
     ANSWER answer = {0};
     if (!open_terminal(check, terminal, check->uses_key))
-        return conclude(check, terminal, find_fault(check, VERDICT_FAILED, &terminal->fault));
+        return find_fault(check, VERDICT_FAILED, &terminal->fault);
     api_socket_close(g_steal_pointer(&terminal->socket));
     wait_for(check, NULL, CLOSE_MS);
     g_autofree char *id = g_steal_pointer(&terminal->session.id);
-    if (answer_succeeds(check, &answer,
-                        api_delete_terminal(check->account->api, check->sandbox->facts->id, id,
-                                            answer_terms(&answer))))
-        return conclude(check, terminal,
-                        find(check, VERDICT_OK, "a closed terminal can be deleted"));
+    if (ASK_SANDBOX(check, &answer, api_delete_terminal, id))
+        return find(check, VERDICT_OK, "a closed terminal can be deleted");
     if (answer.fault.code != ENOENT)
-        return conclude(check, terminal, find_fault(check, VERDICT_FAILED, &answer.fault));
-    return conclude(check, terminal,
-                    find(check, check->setup.is_local ? VERDICT_OK : VERDICT_DIFFERS,
-                         "a closed terminal is gone by itself"));
+        return find_fault(check, VERDICT_FAILED, &answer.fault);
+    return find(check, check->setup.is_local ? VERDICT_OK : VERDICT_DIFFERS,
+                "a closed terminal is gone by itself");
 }

@@ -1,4 +1,4 @@
-/* The mount's own calls and jobs, waited for. */
+/* Blocking wrappers around the calls and jobs that a mount makes. */
 #include "check_private.h"
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/plain/plain.h"
@@ -7,7 +7,7 @@
 #include <uv.h>
 
 #define SCRIPT_TIMEOUT_SEC 60
-#define OUTAGE_LOOK_MS 100
+#define OUTAGE_POLL_MS 100
 #define SCRIPT_OUTPUT_MAX (16 * 1024 * 1024)
 
 static void set_flag(void *flag) {
@@ -15,12 +15,12 @@ static void set_flag(void *flag) {
     uv_stop(uv_default_loop());
 }
 
-bool wait_for(struct check *check, const bool *done, int64_t patience_ms) {
+bool wait_for(struct check *check, const bool *done, int64_t timeout_ms) {
     struct timer timer = {0};
     bool is_overdue = false;
     uv_update_time(uv_default_loop());
-    timer_start(&timer, patience_ms, set_flag, &is_overdue);
-    while (!(done && *done) && !is_overdue && (!check->is_interrupted || check->is_cleaning_up))
+    timer_start(&timer, timeout_ms, set_flag, &is_overdue);
+    while (!(done && *done) && !is_overdue && (!check->is_interrupted || check->is_uninterruptible))
         uv_run(uv_default_loop(), UV_RUN_ONCE);
     timer_stop(&timer);
     return done && *done;
@@ -30,8 +30,8 @@ bool wait_out_outage(struct check *check, int timeouts) {
     int64_t end = clock_ms() + timeouts * check->account->settings.timeout_ms;
     struct api_status link;
     while ((link = api_status(check->account->api)).outage && !link.is_abandoned &&
-           clock_ms() < end && (!check->is_interrupted || check->is_cleaning_up))
-        wait_for(check, NULL, OUTAGE_LOOK_MS);
+           clock_ms() < end && (!check->is_interrupted || check->is_uninterruptible))
+        wait_for(check, NULL, OUTAGE_POLL_MS);
     return !link.outage;
 }
 
@@ -103,10 +103,8 @@ json_t *answer_json(const struct answer *answer) {
 
 bool ask_exec(struct check *check, struct answer *answer, const char *command,
               int64_t timeout_sec) {
-    return answer_succeeds(check, answer,
-                           api_exec(check->account->api, check->sandbox->facts->id,
-                                    &(struct api_exec){command, timeout_sec},
-                                    answer_terms(answer)));
+    struct api_exec exec = {command, timeout_sec};
+    return ASK_SANDBOX(check, answer, api_exec, &exec);
 }
 
 bool refresh_facts(struct check *check, struct fault *fault) {
@@ -149,10 +147,10 @@ GString *run_script(struct check *check, bool on_channel, const char *script, st
     g_autoptr(GBytes) text = g_bytes_new_static(script, strlen(script));
     struct guest_start start = {check->sandbox, (char *[]){NULL}, &events,        &run,
                                 &pass,          text_random_id(), .name = "check"};
-    /* Live input is what the plain path cannot stand in for. */
-    struct guest_script order = {text, SCRIPT_TIMEOUT_SEC, .has_live_input = on_channel};
+    /* The plain path has no live input, so asking for it rules out the fallback. */
+    struct guest_script command = {text, SCRIPT_TIMEOUT_SEC, .has_live_input = on_channel};
     struct guest_job *job =
-        on_channel ? guest_start_command(&start, &order) : plain_start_command(&start, &order);
+        on_channel ? guest_start_command(&start, &command) : plain_start_command(&start, &command);
     if (!wait_for(check, &run.has_ended, SCRIPT_TIMEOUT_SEC * 1000))
         fault_set(&run.fault, ETIMEDOUT, "", "a command did not end in time");
     job->ops->close(job);

@@ -19,9 +19,8 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <uv.h>
 
-static const int ending_signals[] = {SIGHUP, SIGINT, SIGTERM};
+static const int ending_signals[ENDING_SIGNALS] = {SIGHUP, SIGINT, SIGTERM};
 
 enum phase {
     STARTING,
@@ -42,7 +41,7 @@ struct daemon {
     struct fs *fs;
     struct waiter listed, closed;
     struct timer next_step; /* no step runs inside a callback of what it tears down */
-    uv_signal_t signals[G_N_ELEMENTS(ending_signals)];
+    uv_signal_t signals[ENDING_SIGNALS];
 };
 
 static void stop(void *context) {
@@ -209,21 +208,20 @@ static void on_local_server_ended(void *context, const struct fault *fault) {
     fail_to_start(daemon, fault);
 }
 
-static void watch_signals(struct daemon *daemon) {
-    for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++) {
-        uv_signal_t *handle = &daemon->signals[i];
-        uv_signal_init(uv_default_loop(), handle);
-        uv_unref((uv_handle_t *)handle);
-        handle->data = daemon;
+void daemon_watch_signals(uv_signal_t handles[ENDING_SIGNALS], uv_signal_cb callback, void *data) {
+    for (size_t i = 0; i < ENDING_SIGNALS; i++) {
+        uv_signal_init(uv_default_loop(), &handles[i]);
+        uv_unref((uv_handle_t *)&handles[i]);
+        handles[i].data = data;
         struct sigaction inherited;
         sigaction(ending_signals[i], NULL, &inherited);
         if (ending_signals[i] != SIGHUP || inherited.sa_handler != SIG_IGN) /* as under nohup */
-            uv_signal_start(handle, on_signal, ending_signals[i]);
+            uv_signal_start(&handles[i], callback, ending_signals[i]);
     }
 }
 
 static void ignore_signals(struct daemon *daemon) {
-    for (size_t i = 0; i < G_N_ELEMENTS(ending_signals); i++) {
+    for (size_t i = 0; i < ENDING_SIGNALS; i++) {
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
         signal(ending_signals[i], SIG_IGN);
     }
@@ -239,7 +237,7 @@ static int run_daemon(const struct setup *setup, int parent) {
         .closed.wake = on_closed,
     };
     struct fault fault;
-    watch_signals(&daemon);
+    daemon_watch_signals(daemon.signals, on_signal, &daemon);
     if (setup->trace && !trace_open(setup->trace, &fault))
         fail_to_start(&daemon, &fault);
     else if (setup->is_local)

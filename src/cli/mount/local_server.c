@@ -20,7 +20,7 @@ struct local_server {
     uv_poll_t output_ready;
     int output; /* both its stdout and its stderr */
     GString *line;
-    char **greeting; /* the URL and the key */
+    char **url_and_key;
     struct fault fault;
     struct timer deadline;
     bool running, stopping, lingers;
@@ -28,20 +28,21 @@ struct local_server {
 
 static void take_line(struct local_server *server, const char *line) {
     g_auto(GStrv) words = g_strsplit(line, " ", 0);
-    if (server->greeting && g_str_has_prefix(line, LINGERING)) {
+    if (server->url_and_key && g_str_has_prefix(line, LINGERING)) {
         server->lingers = true;
         g_message(PROGRAM " runs on for kept work, as process %s", line + strlen(LINGERING));
-    } else if (server->greeting) {
+    } else if (server->url_and_key) {
         g_warning("%s", line);
     } else if (g_str_has_prefix(line, "http://") && g_strv_length(words) == 2) {
-        server->greeting = g_steal_pointer(&words);
+        server->url_and_key = g_steal_pointer(&words);
         server->fault = (struct fault){0};
         if (server->stopping)
             return;
         timer_stop(&server->deadline);
-        server->events.ready(server->events.context, server->greeting[0], server->greeting[1]);
+        server->events.ready(server->events.context, server->url_and_key[0],
+                             server->url_and_key[1]);
     } else {
-        /* It gives its own cure, last. */
+        /* Its message ends in its own cure. */
         line += g_str_has_prefix(line, PROGRAM ": ") ? strlen(PROGRAM ": ") : 0;
         const char *cure = g_strrstr(line, "; ");
         fault_set(&server->fault, EIO, cure ? cure + 2 : "", "%.*s",
@@ -72,7 +73,7 @@ static void report_end(void *context) {
         server->events.ended(server->events.context, &server->fault);
 }
 
-static void let_go(struct local_server *server) {
+static void release(struct local_server *server) {
     server->running = false;
     uv_close((uv_handle_t *)&server->process, NULL);
     uv_close((uv_handle_t *)&server->output_ready, NULL);
@@ -85,7 +86,7 @@ static void on_output(uv_poll_t *handle, int status G_GNUC_UNUSED, int events G_
     struct local_server *server = handle->data;
     read_output(server);
     if (server->lingers)
-        let_go(server);
+        release(server);
 }
 
 static void on_exit_of_server(uv_process_t *process, int64_t status, int signal_number) {
@@ -95,7 +96,7 @@ static void on_exit_of_server(uv_process_t *process, int64_t status, int signal_
         fault_set(&server->fault, EHOSTUNREACH, "mount again; the sandboxes' files are kept",
                   PROGRAM " has ended with %s %d", signal_number ? "signal" : "status",
                   signal_number ? signal_number : (int)status);
-    let_go(server);
+    release(server);
 }
 
 static void on_deadline(void *context) {
@@ -133,7 +134,7 @@ struct local_server *local_server_start(const char *state_dir,
         {UV_INHERIT_FD, .data.fd = output[1]},
         {UV_INHERIT_FD, .data.fd = output[1]},
     };
-    /* Detached, so that Ctrl-C reaches the daemon alone, which then ends things in order. */
+    /* Detached, so that Ctrl-C reaches the daemon alone, which then ends things one by one. */
     int error = uv_spawn(uv_default_loop(), &server->process,
                          &(uv_process_options_t){
                              .file = program,
@@ -149,7 +150,7 @@ struct local_server *local_server_start(const char *state_dir,
     if (error) {
         fault_set(&server->fault, -error, "install it beside miosafs, where the owner can run it",
                   "cannot run %s: %s", program, g_strerror(-error));
-        let_go(server);
+        release(server);
     }
     return server;
 }
@@ -169,6 +170,6 @@ void local_server_destroy(struct local_server *server) {
         return;
     close(server->output);
     g_string_free(server->line, TRUE);
-    g_strfreev(server->greeting);
+    g_strfreev(server->url_and_key);
     g_free(server);
 }

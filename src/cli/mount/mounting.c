@@ -32,7 +32,7 @@ static void add_arguments(const struct setup *setup, struct fuse_args *arguments
     free(list);
 }
 
-static const char *cure_for(const char *complaint) {
+static const char *cure_for(const char *message) {
     static const struct {
         const char *words, *cure;
     } cures[] = {
@@ -44,7 +44,7 @@ static const char *cure_for(const char *complaint) {
         {"not permitted", "a container needs the capability SYS_ADMIN to mount"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cures); i++) {
-        if (strstr(complaint, cures[i].words))
+        if (strstr(message, cures[i].words))
             return cures[i].cure;
     }
     return "check the mount point and the options";
@@ -52,7 +52,7 @@ static const char *cure_for(const char *complaint) {
 
 bool mounting_mount(const struct setup *setup, dev_t beneath, struct fs **fs, struct fault *fault) {
     if (fs_device_number_at(setup->mount_point) != beneath) {
-        owner_settle(&setup->owner);
+        owner_drop_root(&setup->owner);
         return fault_set(fault, EBUSY, "see what `findmnt` shows there, and try again",
                          "what is mounted on %s has changed meanwhile", setup->mount_point);
     }
@@ -67,9 +67,9 @@ bool mounting_mount(const struct setup *setup, dev_t beneath, struct fs **fs, st
     /* The real user stays the owner: the kernel records it, and fusermount3 -u goes by it. */
     owner_borrow_root(&setup->owner);
     bool mounted = *fs && fs_mount(*fs, setup->mount_point);
-    owner_settle(&setup->owner);
-    g_autofree char *complaint = log_release(captured);
+    owner_drop_root(&setup->owner);
+    g_autofree char *message = log_release(captured);
     fuse_opt_free_args(&arguments);
-    return mounted || fault_set(fault, EIO, cure_for(complaint), "cannot mount on %s: %s",
-                                setup->mount_point, complaint);
+    return mounted || fault_set(fault, EIO, cure_for(message), "cannot mount on %s: %s",
+                                setup->mount_point, message);
 }

@@ -79,7 +79,7 @@ bool owner_assume(const char *user, const char *group, struct owner *owner, stru
 }
 
 void owner_finish(struct owner *owner) {
-    owner_settle(owner);
+    owner_drop_root(owner);
     g_clear_pointer(&owner->home, g_free);
 }
 
@@ -96,6 +96,6 @@ void owner_return_root(const struct owner *owner) {
     set_users(owner, owner->uid, 0);
 }
 
-void owner_settle(const struct owner *owner) {
+void owner_drop_root(const struct owner *owner) {
     set_users(owner, owner->uid, owner->uid);
 }

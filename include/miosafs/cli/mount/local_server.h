@@ -15,13 +15,13 @@ struct local_server_events {
 
 /*
  * Starts the program that is beside this one, with its sandboxes in `state_dir`/local. If a server
- * still runs there for kept work, the child joins it and speaks for it.
+ * still runs there for kept work, the child joins it and stands in for it.
  */
 struct local_server *local_server_start(const char *state_dir,
                                         const struct local_server_events *events);
 
 /*
- * The loop runs dry once it has ended, or has said that it runs on for kept work. It is killed if
+ * It holds the loop until it has ended, or has said that it runs on for kept work. It is killed if
  * that takes too long. Both accept NULL.
  */
 void local_server_stop(struct local_server *server);

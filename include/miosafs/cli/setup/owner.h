@@ -1,6 +1,6 @@
 /*
  * The user whom a mount belongs to. When root mounts for another user, the process is that user
- * from owner_assume on, and keeps root only as its saved id until owner_settle.
+ * from owner_assume on, and keeps root only as its saved id until owner_drop_root.
  */
 #pragma once
 
@@ -22,4 +22,4 @@ void owner_finish(struct owner *owner);
 /* These do nothing unless `from_root`, and abort rather than go on as the wrong user. */
 void owner_borrow_root(const struct owner *owner);
 void owner_return_root(const struct owner *owner);
-void owner_settle(const struct owner *owner);
+void owner_drop_root(const struct owner *owner);

@@ -21,7 +21,7 @@ struct setup {
 bool setup_make(const struct options *options, struct setup *setup, struct fault *fault);
 void setup_finish(struct setup *setup);
 
-/* Its steps but for the mount point, for a check. */
+/* The steps of setup_make, without the mount point, for `check`. */
 bool setup_begin(const struct options *options, struct setup *setup, struct fault *fault);
 bool setup_find_server(struct setup *setup, struct fault *fault);
 bool setup_make_state_dir(struct setup *setup, struct fault *fault);
