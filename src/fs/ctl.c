@@ -1,31 +1,46 @@
 #include "miosafs/fs/ctl.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
 #include "miosafs/fs/ctl_syntax.h"
 #include "miosafs/fs/handle.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
 #define QUOTED_VERB_MAX 16
-/* How long a rename waits for the listing, before it believes an older one. */
-#define SECOND_LOOK_MS 1000
+/* How long a rename waits for a fresh listing, before it believes the one that it has. */
+#define LISTING_TIMEOUT_MS 1000
 
-/* The lines of one write. They run in turn, until one fails or the writer leaves. */
+/* A request goes through these in this sequence, and skips those that its verb does not need. */
+enum request_state {
+    REQUEST_QUEUED,
+    REQUEST_ATTACHING,
+    REQUEST_AWAITING_START,
+    REQUEST_FLUSHING,
+    REQUEST_SYNCING,
+    REQUEST_CONFIRMING,
+    REQUEST_RUNNING,
+    REQUEST_DONE,
+    REQUEST_FAILED,
+    REQUEST_ABANDONED, /* the writer has left; what was sent to the service goes on */
+};
+
+/*
+ * The lines of one write. They run in turn, until one fails or the writer leaves. `state` is that
+ * of requests[current], and `current` reaches the number of lines only as the batch ends.
+ */
 struct batch {
     struct place place;
     GPtrArray *lines;
-    GArray *orders;
-    guint next;
+    struct ctl_request *requests; /* one for each line */
+    guint current;
+    enum request_state state;
     bool has_confirmed_name;
-    enum {
-        SYNC_IS_DUE,
-        SYNC_AWAITS_CHANGES,
-        SYNC_HAS_BEGUN,
-    } sync; /* for the next order */
     struct waiter step;
-    struct timer second_look;
+    struct timer listing_timeout;
     struct waitlist done;
 };
 
@@ -58,93 +73,123 @@ static void drop_comment(char **words) {
         g_clear_pointer(words, g_free);
 }
 
-static bool check(const struct place *place, char **words, struct order *order,
-                  struct fault *fault) {
-    const struct verb *verb = place->entry->verbs;
+static bool check(struct ctl_request *request, char **words, struct fault *fault) {
+    const struct verb *verbs = request->place->entry->verbs, *verb = verbs;
     while (verb->name && !g_str_equal(verb->name, words[0]))
         verb++;
     if (!verb->name)
-        return refuse_unknown(place->entry->verbs, words[0], fault);
+        return refuse_unknown(verbs, words[0], fault);
     if (!verb->takes_hash)
         drop_comment(words);
-    *order = (struct order){.verb = verb, .arguments = words + 1};
-    guint count = g_strv_length(order->arguments);
+    request->verb = verb;
+    request->arguments = words + 1;
+    guint count = g_strv_length(request->arguments);
     g_autofree char *usage = g_strjoin(" ", "write:", verb->name, verb->usage, NULL);
     if (count < verb->arguments_min)
         return fault_set(fault, EINVAL, usage, "`%s` lacks its argument", verb->name);
     if (count > verb->arguments_min && !verb->takes_more)
         return fault_set(fault, EINVAL, usage, "`%s` has too many words", verb->name);
-    if (verb->max && !text_to_number(words[1], verb->min, verb->max, &order->number))
+    if (verb->max && !text_to_number(words[1], verb->min, verb->max, &request->number))
         return fault_set(fault, EINVAL, usage,
                          "`%s` takes a whole number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT,
                          verb->name, verb->min, verb->max);
-    return !verb->check || verb->check(place, order, fault);
+    return !verb->check || verb->check(request, fault);
+}
+
+/* The trace has the verb from our table, and never the user's text. */
+static void set_state(struct batch *batch, enum request_state state, int code) {
+    static const char *const names[] = {"queued",  "attaching",  "awaiting_start", "flushing",
+                                        "syncing", "confirming", "running",        "done",
+                                        "failed",  "abandoned"};
+    assert(batch->current < batch->lines->len);
+    const struct verb *verb = batch->requests[batch->current].verb;
+    const struct sandbox *sandbox = batch->place.sandbox;
+    const struct session *session = place_session(&batch->place);
+    batch->state = state;
+    if (state == REQUEST_FAILED || !verb->is_typing)
+        trace("ctl sandbox=%s job=%s verb=%s state=%s error=%s", sandbox ? sandbox->facts->id : "-",
+              session ? text_of_id(session->id).text : "-", verb ? verb->name : "-", names[state],
+              trace_errno(code));
 }
 
 static void destroy(struct batch *batch) {
     waiter_leave(&batch->step);
-    timer_stop(&batch->second_look);
+    timer_stop(&batch->listing_timeout);
     g_ptr_array_unref(batch->lines);
-    g_array_unref(batch->orders);
+    g_free(batch->requests);
     place_finish(&batch->place);
     g_free(batch);
 }
 
 static void on_deserted(struct waitlist *done) {
-    destroy(CONTAINER_OF(done, struct batch, done));
+    struct batch *batch = CONTAINER_OF(done, struct batch, done);
+    set_state(batch, REQUEST_ABANDONED, 0);
+    destroy(batch);
 }
 
-bool ctl_always(const struct order *order G_GNUC_UNUSED) {
-    return true;
-}
-
-static void run_order(struct batch *batch) {
-    struct order *order = &g_array_index(batch->orders, struct order, batch->next);
-    const struct verb *verb = order->verb;
-    struct fault fault;
-    /* The verb may end the batch before it returns. */
-    struct place place = place_copy(&batch->place);
-    struct session *session = place_session(&place);
-    if (verb->attaches && session_needs_attaching(session)) {
-        session_attach(session, &batch->step);
-    } else if (verb->awaits_start && verb->awaits_start(order) &&
-               session->state == SESSION_STARTING) {
-        session_await_start(session, &batch->step);
-    } else if (verb->syncs && batch->sync == SYNC_IS_DUE) {
-        batch->sync = SYNC_AWAITS_CHANGES;
-        changes_await(place.sandbox, &batch->step);
-    } else if (verb->syncs && batch->sync == SYNC_AWAITS_CHANGES) {
-        batch->sync = SYNC_HAS_BEGUN;
-        changes_sync(place.sandbox, &batch->step);
-    } else if (verb->confirms_name && place.sandbox->has_open_channel &&
-               !batch->has_confirmed_name) {
-        batch->has_confirmed_name = true;
-        sandbox_refresh(place.sandbox, FACTS_FRESH_MS, true, &batch->step);
-    } else if (verb->confirms_name && batch->has_confirmed_name &&
-               !verb->check(&place, order, &fault)) {
-        batch->step.wake(&batch->step, &fault);
-    } else {
-        batch->next++;
-        batch->sync = SYNC_IS_DUE;
-        verb->run(&place, order, &batch->step);
-    }
-    place_finish(&place);
-}
-
-static void run_next(struct waiter *step, const struct fault *fault) {
-    struct batch *batch = CONTAINER_OF(step, struct batch, step);
-    bool has_more = !fault && batch->next < batch->orders->len;
-    struct fault closing;
-    if (has_more && !account_is_open(batch->place.fs->account, &closing)) {
-        fault = &closing;
-    } else if (has_more) {
-        run_order(batch);
-        return;
-    }
+static void finish(struct batch *batch, const struct fault *fault) {
+    if (fault)
+        set_state(batch, REQUEST_FAILED, fault->code);
     if (fault && waitlist_is_empty(&batch->done))
         place_report_late(&batch->place, fault);
     waitlist_wake(&batch->done, fault);
     destroy(batch);
+}
+
+bool ctl_always(const struct ctl_request *request G_GNUC_UNUSED) {
+    return true;
+}
+
+/* Begins the current request's next step, which ends in on_step. */
+static void advance(struct batch *batch) {
+    assert(batch->state < REQUEST_RUNNING);
+    struct ctl_request *request = &batch->requests[batch->current];
+    const struct verb *verb = request->verb;
+    struct fault fault;
+    /* The step may end the batch before it returns. */
+    struct place place = place_copy(&batch->place);
+    struct session *session = place_session(&place);
+    if (verb->attaches && session_needs_attaching(session)) {
+        set_state(batch, REQUEST_ATTACHING, 0);
+        session_attach(session, &batch->step);
+    } else if (verb->awaits_start && verb->awaits_start(request) &&
+               session->state == SESSION_STARTING) {
+        set_state(batch, REQUEST_AWAITING_START, 0);
+        session_await_start(session, &batch->step);
+    } else if (verb->syncs && batch->state < REQUEST_FLUSHING) {
+        set_state(batch, REQUEST_FLUSHING, 0);
+        changes_await(place.sandbox, &batch->step);
+    } else if (batch->state == REQUEST_FLUSHING) {
+        set_state(batch, REQUEST_SYNCING, 0);
+        changes_sync(place.sandbox, &batch->step);
+    } else if (verb->confirms_name && place.sandbox->has_open_channel &&
+               !batch->has_confirmed_name) {
+        batch->has_confirmed_name = true;
+        set_state(batch, REQUEST_CONFIRMING, 0);
+        sandbox_refresh(place.sandbox, FACTS_FRESH_MS, true, &batch->step);
+    } else if (verb->confirms_name && batch->has_confirmed_name && !verb->check(request, &fault)) {
+        finish(batch, &fault);
+    } else {
+        set_state(batch, REQUEST_RUNNING, 0);
+        verb->run(request, &batch->step);
+    }
+    place_finish(&place);
+}
+
+static void on_step(struct waiter *step, const struct fault *fault) {
+    struct batch *batch = CONTAINER_OF(step, struct batch, step);
+    struct fault closing;
+    if (!fault && batch->state == REQUEST_RUNNING) {
+        set_state(batch, REQUEST_DONE, 0);
+        batch->current++;
+        batch->state = REQUEST_QUEUED;
+    }
+    if (fault || batch->current == batch->lines->len)
+        finish(batch, fault);
+    else if (!account_is_open(batch->place.fs->account, &closing))
+        finish(batch, &closing);
+    else
+        advance(batch);
 }
 
 /* NULL if the waiter has been told what is wrong. */
@@ -160,30 +205,30 @@ static struct batch *prepare(const struct place *place, const char *bytes, size_
     *batch = (struct batch){
         .place = place_copy(place),
         .lines = lines,
-        .orders = g_array_new(FALSE, FALSE, sizeof(struct order)),
+        .requests = g_new(struct ctl_request, lines->len),
         .done.deserted = on_deserted,
     };
     waitlist_add(&batch->done, waiter);
-    g_array_set_size(batch->orders, lines->len);
     for (guint i = 0; i < lines->len; i++) {
-        struct order *order = &g_array_index(batch->orders, struct order, i);
-        if (!check(place, lines->pdata[i], order, &fault)) {
-            run_next(&batch->step, &fault);
+        batch->requests[i] = (struct ctl_request){&batch->place, .is_first = i == 0};
+        if (!check(&batch->requests[i], lines->pdata[i], &fault)) {
+            batch->current = i;
+            finish(batch, &fault);
             return NULL;
         }
-        order->is_first = i == 0;
     }
     return batch;
 }
 
 static void run(struct batch *batch) {
     const struct place *place = &batch->place;
-    if (batch->orders->len > 0 && !place->sandbox)
+    if (batch->lines->len > 0 && !place->sandbox)
         error_log_clear_late(&place->fs->account->errors);
-    else if (batch->orders->len > 0)
+    else if (batch->lines->len > 0)
         sandbox_clear_last_error(place->sandbox);
-    batch->step.wake = run_next;
-    run_next(&batch->step, NULL);
+    batch->current = 0;
+    batch->step.wake = on_step;
+    on_step(&batch->step, NULL);
 }
 
 static void write_lines(struct handle *handle, const char *bytes, size_t size,
@@ -193,28 +238,31 @@ static void write_lines(struct handle *handle, const char *bytes, size_t size,
         run(batch);
 }
 
-static bool is_repeated(const struct batch *batch, const struct order *order) {
-    for (const struct order *earlier = (void *)batch->orders->data; earlier < order; earlier++) {
-        if (earlier->verb == order->verb && order->verb->makes_name &&
-            g_str_equal(earlier->arguments[0], order->arguments[0]))
+static bool is_repeated(const struct batch *batch, const struct ctl_request *request) {
+    for (const struct ctl_request *earlier = batch->requests; earlier < request; earlier++) {
+        if (earlier->verb == request->verb && request->verb->makes_name &&
+            g_str_equal(earlier->arguments[0], request->arguments[0]))
             return true;
     }
     return false;
 }
 
-static bool foresee(const struct batch *batch, struct fault *fault) {
-    for (guint i = 0; i < batch->orders->len; i++) {
-        const struct order *order = &g_array_index(batch->orders, struct order, i);
-        if (order->verb->foresee && !order->verb->foresee(&batch->place, order, fault))
+/* If it fails, the request that is to blame is the current one. */
+static bool precheck(struct batch *batch, struct fault *fault) {
+    for (guint i = 0; i < batch->lines->len; i++) {
+        const struct ctl_request *request = &batch->requests[i];
+        batch->current = i;
+        if (request->verb->precheck && !request->verb->precheck(request, fault))
             return false;
-        if (is_repeated(batch, order))
+        if (is_repeated(batch, request))
             return fault_set(fault, EEXIST, "write each name once", "`%s %s` comes twice",
-                             order->verb->name, order->arguments[0]);
+                             request->verb->name, request->arguments[0]);
     }
     return true;
 }
 
-/* Stands between a rename and its batch, to learn whether the batch has ended at once. */
+/* Waits for a batch in a rename's place, so that we can tell whether the batch has ended at once.
+ */
 struct relay {
     struct waiter waiter;
     struct waiter *rename;
@@ -229,9 +277,9 @@ static void run_for_rename(void *context) {
     struct batch *batch = context;
     struct fault fault;
     waiter_leave(&batch->step);
-    timer_stop(&batch->second_look);
-    if (!foresee(batch, &fault)) {
-        run_next(&batch->step, &fault);
+    timer_stop(&batch->listing_timeout);
+    if (!precheck(batch, &fault)) {
+        finish(batch, &fault);
         return;
     }
     struct relay relay = {.waiter.wake = pass_on,
@@ -239,7 +287,7 @@ static void run_for_rename(void *context) {
     waitlist_add(&batch->done, &relay.waiter);
     waiter_leave(relay.rename);
     run(batch);
-    /* What needs the service goes on alone, and reports to `errors` and `status`. */
+    /* What needs the service goes on after the rename, and reports to `errors` and `status`. */
     if (relay.waiter.list)
         waitlist_wake(relay.waiter.list, NULL);
 }
@@ -252,12 +300,12 @@ static void replace(const struct place *place, GBytes *content, struct waiter *w
     struct batch *batch =
         prepare(place, g_bytes_get_data(content, NULL), g_bytes_get_size(content), waiter);
     struct fault fault;
-    if (batch && foresee(batch, &fault)) {
+    if (batch && precheck(batch, &fault)) {
         run_for_rename(batch);
     } else if (batch) {
         /* Another client may have just freed the name, or resumed the sandbox. */
         batch->step.wake = on_listed;
-        timer_start(&batch->second_look, SECOND_LOOK_MS, run_for_rename, batch);
+        timer_start(&batch->listing_timeout, LISTING_TIMEOUT_MS, run_for_rename, batch);
         account_refresh(place->fs->account, 0, true, &batch->step);
     }
 }

@@ -6,35 +6,45 @@
 /* For a verb that says how long a read waits. */
 #define DEADLINE_MAX_MS 3600000
 
-/* One line, checked. */
-struct order {
+/* One line of a write. It is gone once its waiter has been woken. */
+struct ctl_request {
+    const struct place *place; /* the `ctl`, with its sandbox, terminal or command */
     const struct verb *verb;
-    char **arguments;
-    bool is_first;
-    int64_t number;
+    char **arguments; /* ends with NULL */
+    bool is_first;    /* in its write */
+    int64_t number;   /* the first argument, if the verb has `max` */
     struct api_blueprint blueprint;
 };
 
-/* A table ends with a row that has no name. */
+typedef bool ctl_check(struct ctl_request *request, struct fault *fault);
+typedef bool ctl_precheck(const struct ctl_request *request, struct fault *fault);
+typedef void ctl_run(const struct ctl_request *request, struct waiter *waiter);
+
+/* Only `name`, `summary` and `run` are required. A table ends with a row that has no name. */
 struct verb {
     const char *name, *usage, *summary;
     unsigned arguments_min;
     bool takes_more;    /* than `arguments_min` */
     bool takes_hash;    /* a word that begins with # is no comment */
-    bool makes_name;    /* its first argument */
-    bool attaches;      /* the place's kept work, first */
-    bool syncs;         /* what the mount has written to the sandbox's files, first */
-    bool confirms_name; /* `check` is repeated, where only a channel has vouched for the name */
-    int64_t min, max;   /* if `max` is set, the argument is a number in this range */
-    bool (*check)(const struct place *place, struct order *order, struct fault *fault);
+    bool makes_name;    /* its first argument is a new name, which may not come twice */
+    bool attaches;      /* to the place's kept work, before it runs */
+    bool syncs;         /* what the mount has written to the sandbox's files, before it runs */
+    bool confirms_name; /* `check` is repeated on fresh facts, as an open channel lets them age */
+    bool is_typing;     /* only its failures are traced, as the times of keys betray passwords */
+    int64_t min, max;   /* if `max` is set, the first argument is a number in this range */
+    int variant;        /* tells apart the rows that share a function */
 
-    /* Optional: what is known to make it fail, for a rename, which does not wait for `run`. */
-    bool (*foresee)(const struct place *place, const struct order *order, struct fault *fault);
+    /* Refuses bad input. It may fill in `number` and `blueprint`. */
+    ctl_check *check;
 
-    /* Optional: whether it first waits for the place's session to have started. */
-    bool (*awaits_start)(const struct order *order);
+    /* A rename onto `ctl` does not wait for `run`, so this refuses what is known to fail there. */
+    ctl_precheck *precheck;
 
-    void (*run)(const struct place *place, const struct order *order, struct waiter *waiter);
+    /* Whether it first waits for the place's session to have started. */
+    bool (*awaits_start)(const struct ctl_request *request);
+
+    /* Does the work, and wakes the waiter: at once, or when the work is done. */
+    ctl_run *run;
 };
 
 extern const struct sink ctl_sink;
@@ -43,7 +53,7 @@ extern const struct verb mount_verbs[], sandbox_verbs[], terminal_verbs[], comma
 GBytes *ctl_text(const struct place *place);
 
 /* For `awaits_start`. */
-bool ctl_always(const struct order *order);
+bool ctl_always(const struct ctl_request *request);
 
 #define CTL_ENTRY(table)                                                                           \
     .name = "ctl", .text = ctl_text, .sink = &ctl_sink, .verbs = (table),                          \

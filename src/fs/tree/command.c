@@ -7,60 +7,55 @@
 #include <errno.h>
 #include <signal.h>
 
-static void set_timeout(const struct place *place, const struct order *order,
-                        struct waiter *waiter) {
+static void set_timeout(const struct ctl_request *request, struct waiter *waiter) {
     struct fault fault;
-    waiter->wake(waiter,
-                 command_set_timeout(place->command, order->number, &fault) ? NULL : &fault);
+    waiter->wake(waiter, command_set_timeout(request->place->command, request->number, &fault)
+                             ? NULL
+                             : &fault);
 }
 
-static void set_deadline(const struct place *place, const struct order *order,
-                         struct waiter *waiter) {
-    place->command->deadline_ms = order->number;
+static void set_deadline(const struct ctl_request *request, struct waiter *waiter) {
+    request->place->command->deadline_ms = request->number;
     waiter->wake(waiter, NULL);
 }
 
-static bool check_signal(const struct place *place G_GNUC_UNUSED, struct order *order,
-                         struct fault *fault) {
-    const char *word = order->arguments[0];
-    order->number = word ? ctl_signal_number(word) : SIGKILL;
-    if (word && order->arguments[1])
+static bool check_signal(struct ctl_request *request, struct fault *fault) {
+    const char *word = request->arguments[0];
+    request->number = word ? ctl_signal_number(word) : SIGKILL;
+    if (word && request->arguments[1])
         return fault_set(fault, EINVAL, "write: kill [SIGNAL]", "`kill` has too many words");
-    return order->number >= 0 ||
+    return request->number >= 0 ||
            fault_set(fault, EINVAL, "write a name or a number, as in: kill TERM",
                      "that is no signal");
 }
 
-static bool is_signal(const struct order *order) {
-    return order->number != SIGKILL;
+static bool is_signal(const struct ctl_request *request) {
+    return request->number != SIGKILL;
 }
 
-static void kill_run(const struct place *place, const struct order *order, struct waiter *waiter) {
-    if (is_signal(order))
-        run_signal(command_run(place->command), (int)order->number, waiter);
+static void kill_run(const struct ctl_request *request, struct waiter *waiter) {
+    if (is_signal(request))
+        run_signal(command_run(request->place->command), (int)request->number, waiter);
     else
-        run_kill(command_run(place->command), waiter);
+        run_kill(command_run(request->place->command), waiter);
 }
 
-static void keep(const struct place *place, const struct order *order, struct waiter *waiter) {
-    command_keep(place->command, g_str_equal(order->verb->name, "keep"), waiter);
+static void keep(const struct ctl_request *request, struct waiter *waiter) {
+    command_keep(request->place->command, request->verb->variant, waiter);
 }
 
-static void use_pipes(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                      struct waiter *waiter) {
+static void use_pipes(const struct ctl_request *request, struct waiter *waiter) {
     struct fault fault;
-    waiter->wake(waiter, command_use_pipes(place->command, &fault) ? NULL : &fault);
+    waiter->wake(waiter, command_use_pipes(request->place->command, &fault) ? NULL : &fault);
 }
 
-static void tie(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                struct waiter *waiter) {
-    place->command->goes_with_reader = true;
+static void tie(const struct ctl_request *request, struct waiter *waiter) {
+    request->place->command->goes_with_reader = true;
     waiter->wake(waiter, NULL);
 }
 
-static void never_wake(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                       struct waiter *waiter) {
-    place->command->must_not_wake = true;
+static void never_wake(const struct ctl_request *request, struct waiter *waiter) {
+    request->place->command->must_not_wake = true;
     waiter->wake(waiter, NULL);
 }
 
@@ -68,9 +63,8 @@ static void remove_command(const struct place *place) {
     command_remove(place->command);
 }
 
-static void run_remove(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                       struct waiter *waiter) {
-    remove_command(place);
+static void run_remove(const struct ctl_request *request, struct waiter *waiter) {
+    remove_command(request->place);
     waiter->wake(waiter, NULL);
 }
 
@@ -83,7 +77,7 @@ const struct verb command_verbs[] = {
      .takes_more = true, .check = check_signal, .attaches = true, .awaits_start = is_signal,
      .run = kill_run},
     {"keep", NULL, "let it outlive the mount, and raise the sandbox's timeouts to cover it",
-     .attaches = true, .awaits_start = ctl_always, .run = keep},
+     .attaches = true, .awaits_start = ctl_always, .variant = true, .run = keep},
     {"unkeep", NULL, "undo that", .attaches = true, .awaits_start = ctl_always, .run = keep},
     {"pipe", NULL, "make stdout and stderr pipes, for one reader and with no limit",
      .run = use_pipes},

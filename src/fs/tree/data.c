@@ -90,9 +90,10 @@ static GString *without_returns(GBytes *bytes) {
 }
 
 /*
- * An edit tool drops returns, may have read only a part, and changes one place. A line that is
- * only typed again can match too, as early input is echoed first; but nobody types so much, or the
- * shell's escapes, or an earlier line's end and then the prompt.
+ * An edit tool reads the scrollback or a part of it, drops the returns, changes one place and
+ * writes it all back, so its text begins or ends as the scrollback does. So can a line that is just
+ * typed again, as early input is echoed first. But nobody types the whole scrollback, SAME_TEXT_MIN
+ * bytes of it, the shell's escapes, or an earlier line's end and then the prompt.
  */
 static bool is_edit_of_scrollback(const struct terminal *terminal, GBytes *content) {
     g_autoptr(GBytes) scrollback = scrollback_copy(&terminal->scrollback, 0);

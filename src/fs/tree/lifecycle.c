@@ -16,7 +16,7 @@
 #define CREATE_USAGE "NAME [size=…] [template=…] [timeout=SECONDS] [persistent=0]"
 
 /* Such characters come from a slip in quoting, a template or a paste. */
-static bool is_stray(gunichar character) {
+static bool is_unfit_for_name(gunichar character) {
     if (character < 128)
         return !g_ascii_isalnum(character) && !strchr(NAME_MARKS, (int)character);
     return !g_unichar_isalnum(character) && !g_unichar_ismark(character);
@@ -24,7 +24,7 @@ static bool is_stray(gunichar character) {
 
 bool check_plain_name(const char *name, struct fault *fault) {
     for (const char *at = name; *at; at = g_utf8_next_char(at)) {
-        if (is_stray(g_utf8_get_char(at)))
+        if (is_unfit_for_name(g_utf8_get_char(at)))
             return fault_set(fault, EINVAL, "write the name first, as one plain word",
                              "a new name has only letters, digits and %s, not U+%04X", NAME_MARKS,
                              g_utf8_get_char(at));
@@ -32,10 +32,9 @@ bool check_plain_name(const char *name, struct fault *fault) {
     return session_name_is_valid(name, fault);
 }
 
-static bool check_new_name(const struct place *place G_GNUC_UNUSED, struct order *order,
-                           struct fault *fault) {
-    const char *name = order->arguments[0];
-    order->blueprint = (struct api_blueprint){.name = name, .timeout_sec = -1, .persistent = -1};
+static bool check_new_name(struct ctl_request *request, struct fault *fault) {
+    const char *name = request->arguments[0];
+    request->blueprint = (struct api_blueprint){.name = name, .timeout_sec = -1, .persistent = -1};
     return check_plain_name(name, fault);
 }
 
@@ -63,15 +62,16 @@ static bool set_option(struct api_blueprint *blueprint, const char *word, struct
     return true;
 }
 
-static bool check_create(const struct place *place, struct order *order, struct fault *fault) {
-    bool is_sound = check_new_name(place, order, fault);
-    for (char **word = order->arguments + 1; is_sound && *word; word++)
-        is_sound = set_option(&order->blueprint, *word, fault);
-    return is_sound;
+static bool check_create(struct ctl_request *request, struct fault *fault) {
+    bool is_valid = check_new_name(request, fault);
+    for (char **word = request->arguments + 1; is_valid && *word; word++)
+        is_valid = set_option(&request->blueprint, *word, fault);
+    return is_valid;
 }
 
-bool foresee_change(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                    struct fault *fault) {
+/* What makes any change at the service fail: an outage, or a sandbox that is gone. */
+bool precheck_change(const struct ctl_request *request, struct fault *fault) {
+    const struct place *place = request->place;
     const struct fault *outage = api_status(place->fs->account->api).outage;
     if (outage)
         *fault = *outage;
@@ -79,184 +79,154 @@ bool foresee_change(const struct place *place, const struct order *order G_GNUC_
     return !outage && (!is_gone || sandbox_is_running(place->sandbox, fault));
 }
 
-static bool foresee_create(const struct place *place, const struct order *order,
-                           struct fault *fault) {
-    if (!foresee_change(place, order, fault))
+static bool precheck_create(const struct ctl_request *request, struct fault *fault) {
+    if (!precheck_change(request, fault))
         return false;
     /* An earlier line may resume the source. */
-    return lifecycle_foresee_create(place->fs->account, &order->blueprint, place->sandbox, fault) ||
-           (!order->is_first && fault->code == EHOSTDOWN);
+    return lifecycle_foresee_create(request->place->fs->account, &request->blueprint,
+                                    request->place->sandbox, fault) ||
+           (!request->is_first && fault->code == EHOSTDOWN);
 }
 
 /* In a sandbox's ctl, this forks it. */
-static void create(const struct place *place, const struct order *order, struct waiter *waiter) {
-    lifecycle_create(place->fs->account, &order->blueprint, place->sandbox, waiter);
+static void create(const struct ctl_request *request, struct waiter *waiter) {
+    lifecycle_create(request->place->fs->account, &request->blueprint, request->place->sandbox,
+                     waiter);
 }
 
 const struct verb mount_verbs[] = {
     {"create", CREATE_USAGE, "make a sandbox, which is billed while it runs", 1, .takes_more = true,
-     .makes_name = true, .check = check_create, .foresee = foresee_create, .run = create},
+     .makes_name = true, .check = check_create, .precheck = precheck_create, .run = create},
     {0},
 };
 
-static bool check_pause(const struct place *place, struct order *order G_GNUC_UNUSED,
-                        struct fault *fault) {
-    return lifecycle_check_change(place->sandbox, API_PAUSE, fault);
+static bool check_change(struct ctl_request *request, struct fault *fault) {
+    return lifecycle_check_change(request->place->sandbox, (enum api_change)request->verb->variant,
+                                  fault);
 }
 
-static bool check_stop(const struct place *place, struct order *order G_GNUC_UNUSED,
-                       struct fault *fault) {
-    return lifecycle_check_change(place->sandbox, API_STOP, fault);
+static void change(const struct ctl_request *request, struct waiter *waiter) {
+    lifecycle_change(request->place->sandbox, (enum api_change)request->verb->variant,
+                     request->number, waiter);
 }
 
-static void pause_sandbox(const struct place *place, const struct order *order,
-                          struct waiter *waiter) {
-    lifecycle_change(place->sandbox, API_PAUSE, order->number, waiter);
+static void extend(const struct ctl_request *request, struct waiter *waiter) {
+    timeouts_note_choice(request->place->sandbox, TIMEOUT_MAIN, request->number);
+    lifecycle_change(request->place->sandbox, API_EXTEND, request->number, waiter);
 }
 
-static void stop(const struct place *place, const struct order *order, struct waiter *waiter) {
-    lifecycle_change(place->sandbox, API_STOP, order->number, waiter);
+static bool precheck_rename(const struct ctl_request *request, struct fault *fault) {
+    return precheck_change(request, fault) &&
+           lifecycle_foresee_rename(request->place->sandbox, request->arguments[0], fault);
 }
 
-static void resume(const struct place *place, const struct order *order, struct waiter *waiter) {
-    lifecycle_change(place->sandbox, API_RESUME, order->number, waiter);
+static void rename_sandbox(const struct ctl_request *request, struct waiter *waiter) {
+    lifecycle_rename(request->place->sandbox, request->arguments[0], waiter);
 }
 
-static void extend(const struct place *place, const struct order *order, struct waiter *waiter) {
-    timeouts_note_choice(place->sandbox, TIMEOUT_MAIN, order->number);
-    lifecycle_change(place->sandbox, API_EXTEND, order->number, waiter);
+static void set_always_on(const struct ctl_request *request, struct waiter *waiter) {
+    lifecycle_set_always_on(request->place->sandbox, request->number, waiter);
 }
 
-static bool foresee_rename(const struct place *place, const struct order *order,
-                           struct fault *fault) {
-    return foresee_change(place, order, fault) &&
-           lifecycle_foresee_rename(place->sandbox, order->arguments[0], fault);
+static void set_idle(const struct ctl_request *request, struct waiter *waiter) {
+    timeouts_note_choice(request->place->sandbox, TIMEOUT_IDLE, request->number);
+    lifecycle_set_idle(request->place->sandbox, request->number, waiter);
 }
 
-static void rename_sandbox(const struct place *place, const struct order *order,
-                           struct waiter *waiter) {
-    lifecycle_rename(place->sandbox, order->arguments[0], waiter);
-}
-
-static void set_always_on(const struct place *place, const struct order *order,
-                          struct waiter *waiter) {
-    lifecycle_set_always_on(place->sandbox, order->number, waiter);
-}
-
-static void set_idle(const struct place *place, const struct order *order, struct waiter *waiter) {
-    timeouts_note_choice(place->sandbox, TIMEOUT_IDLE, order->number);
-    lifecycle_set_idle(place->sandbox, order->number, waiter);
-}
-
-static bool check_own_name(const struct place *place, struct order *order, struct fault *fault) {
-    g_autofree char *name = g_strjoinv(" ", order->arguments);
-    const char *id = place->sandbox->facts->id;
-    g_autofree char *cure =
-        g_strdup_printf("use the ctl of the one that you mean; to destroy %.60s, write: destroy %s",
-                        sandbox_directory(place->sandbox), id);
-    return g_str_equal(name, sandbox_directory(place->sandbox)) || g_str_equal(name, id) ||
+static bool check_own_name(struct ctl_request *request, struct fault *fault) {
+    g_autofree char *name = g_strjoinv(" ", request->arguments);
+    const char *id = request->place->sandbox->facts->id;
+    const char *directory = sandbox_directory(request->place->sandbox);
+    g_autofree char *cure = g_strdup_printf(
+        "use the ctl of the one that you mean; to destroy %.60s, write: destroy %s", directory, id);
+    return g_str_equal(name, directory) || g_str_equal(name, id) ||
            fault_set(fault, EINVAL, cure, "that is not this sandbox's directory name or id%s",
                      strstr(name, " #") ? " (destroy takes no comment)" : "");
 }
 
-static bool foresee_destroy(const struct place *place, const struct order *order,
-                            struct fault *fault) {
-    return place->sandbox->phase == SANDBOX_GONE || foresee_change(place, order, fault);
+static bool precheck_destroy(const struct ctl_request *request, struct fault *fault) {
+    return request->place->sandbox->phase == SANDBOX_GONE || precheck_change(request, fault);
 }
 
-static void destroy(const struct place *place, const struct order *order, struct waiter *waiter) {
-    lifecycle_change(place->sandbox, API_DESTROY, order->number, waiter);
+/* The verbs `pty` and `exec` are named after their directories. */
+static bool is_pty(const struct ctl_request *request) {
+    return g_str_equal(request->verb->name, "pty");
 }
 
-static bool check_terminal_name(const struct place *place G_GNUC_UNUSED, struct order *order,
-                                struct fault *fault) {
-    return terminal_name_is_valid(order->arguments[0], fault);
+static bool check_mkdir(struct ctl_request *request, struct fault *fault) {
+    return (is_pty(request) ? terminal_name_is_valid : session_name_is_valid)(request->arguments[0],
+                                                                              fault);
 }
 
-static bool foresee_directory(const struct place *place, const struct order *order,
-                              struct fault *fault) {
-    struct place parent = *place, child;
-    struct entry entry = {
-        .directory = g_str_equal(order->verb->name, "pty") ? &pty_directory : &exec_directory,
-    };
+static bool precheck_mkdir(const struct ctl_request *request, struct fault *fault) {
+    struct place parent = *request->place, child;
+    struct entry entry = {.directory = is_pty(request) ? &pty_directory : &exec_directory};
     parent.entry = &entry;
-    if (!place_find(&parent, order->arguments[0], &child))
+    if (!place_find(&parent, request->arguments[0], &child))
         return true;
     place_finish(&child);
     return fault_set(fault, EEXIST, "choose another name, or remove it", "%s/%s exists",
-                     order->verb->name, order->arguments[0]);
+                     request->verb->name, request->arguments[0]);
 }
 
-static void add_terminal(const struct place *place, const struct order *order,
-                         struct waiter *waiter) {
+static void run_mkdir(const struct ctl_request *request, struct waiter *waiter) {
+    const struct directory *directory = is_pty(request) ? &pty_directory : &exec_directory;
     struct fault fault;
     waiter->wake(waiter,
-                 terminals_add(place->sandbox, order->arguments[0], &fault) ? NULL : &fault);
+                 directory->make(request->place, request->arguments[0], &fault) ? NULL : &fault);
 }
 
-static bool check_command_name(const struct place *place G_GNUC_UNUSED, struct order *order,
-                               struct fault *fault) {
-    return session_name_is_valid(order->arguments[0], fault);
+static void adopt(const struct ctl_request *request, struct waiter *waiter) {
+    kept_adopt(request->place->sandbox, waiter);
 }
 
-static void add_command(const struct place *place, const struct order *order,
-                        struct waiter *waiter) {
-    struct fault fault;
-    waiter->wake(waiter, commands_add(place->sandbox, order->arguments[0], &fault) ? NULL : &fault);
-}
-
-static void adopt(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                  struct waiter *waiter) {
-    kept_adopt(place->sandbox, waiter);
-}
-
-static void set_write_behind(const struct place *place, const struct order *order,
-                             struct waiter *waiter) {
-    ws_set_write_behind(place->sandbox, order->number, waiter);
+static void set_write_behind(const struct ctl_request *request, struct waiter *waiter) {
+    ws_set_write_behind(request->place->sandbox, request->number, waiter);
 }
 
 const struct verb sandbox_verbs[] = {
-    {"pause", NULL, "stop the bill, and keep the processes for a while", .check = check_pause,
-     .foresee = foresee_change, .syncs = true, .run = pause_sandbox},
-    {"stop", NULL, "stop the bill, and keep only the disk", .check = check_stop,
-     .foresee = foresee_change, .syncs = true, .run = stop},
-    {"resume", NULL, "run again", .foresee = foresee_change, .run = resume},
+    {"pause", NULL, "stop the bill, and keep the processes for a while", .check = check_change,
+     .precheck = precheck_change, .syncs = true, .variant = API_PAUSE, .run = change},
+    {"stop", NULL, "stop the bill, and keep only the disk", .check = check_change,
+     .precheck = precheck_change, .syncs = true, .variant = API_STOP, .run = change},
+    {"resume", NULL, "run again", .precheck = precheck_change, .variant = API_RESUME,
+     .run = change},
     {"extend", "SECONDS", "set the sandbox's timeout anew", 1, .min = 1,
-     .max = SANDBOX_TIMEOUT_MAX_S, .foresee = foresee_change, .run = extend},
+     .max = SANDBOX_TIMEOUT_MAX_S, .precheck = precheck_change, .run = extend},
     {"fork", "NAME", "copy its disk, its env and perhaps its processes", 1, .makes_name = true,
-     .syncs = true, .check = check_new_name, .foresee = foresee_create, .run = create},
+     .syncs = true, .check = check_new_name, .precheck = precheck_create, .run = create},
     {"destroy", "NAME",
      "delete it and its snapshots for good; NAME is its own directory name or id", 1,
      .takes_more = true, .takes_hash = true, .confirms_name = true, .check = check_own_name,
-     .foresee = foresee_destroy, .run = destroy},
-    {"pty", "NAME", "as mkdir pty/NAME", 1, .makes_name = true, .check = check_terminal_name,
-     .foresee = foresee_directory, .run = add_terminal},
-    {"exec", "NAME", "as mkdir exec/NAME", 1, .makes_name = true, .check = check_command_name,
-     .foresee = foresee_directory, .run = add_command},
+     .precheck = precheck_destroy, .variant = API_DESTROY, .run = change},
+    {"pty", "NAME", "as mkdir pty/NAME", 1, .makes_name = true, .check = check_mkdir,
+     .precheck = precheck_mkdir, .run = run_mkdir},
+    {"exec", "NAME", "as mkdir exec/NAME", 1, .makes_name = true, .check = check_mkdir,
+     .precheck = precheck_mkdir, .run = run_mkdir},
     {"adopt", NULL, "list the kept terminals and commands that another machine left",
-     .foresee = foresee_change, .run = adopt},
+     .precheck = precheck_change, .run = adopt},
     {"rename", "NAME", "give it another name; all that is open stays so", 1,
-     .check = check_new_name, .foresee = foresee_rename, .run = rename_sandbox},
+     .check = check_new_name, .precheck = precheck_rename, .run = rename_sandbox},
     {"always_on", "0|1", "with 1 it never times out, and is billed until you stop it", 1, .max = 1,
-     .foresee = foresee_change, .run = set_always_on},
+     .precheck = precheck_change, .run = set_always_on},
     {"idle", "SECONDS", "set its idle timeout; 0 for none", 1, .max = SANDBOX_TIMEOUT_MAX_S,
-     .foresee = foresee_change, .run = set_idle},
+     .precheck = precheck_change, .run = set_idle},
     {"write_behind", "0|1", "with 1, changes to files return at once; 0 waits for all of them", 1,
      .max = 1, .run = set_write_behind},
     {"snapshot", "[NAME]", "save its state", .takes_more = true, .syncs = true,
-     .check = check_snapshot, .foresee = foresee_snapshot, .run = run_snapshot},
+     .check = check_snapshot, .precheck = precheck_snapshot, .run = run_snapshot},
     {"unsnapshot", "NAME", "delete a snapshot, by its name or id", 1, .takes_more = true,
-     .foresee = foresee_change, .run = run_unsnapshot},
+     .precheck = precheck_change, .run = run_unsnapshot},
     {"restore", "SNAPSHOT NAME", "make a new sandbox from a snapshot, with the same env", 2,
-     .check = check_restore, .foresee = foresee_restore, .run = run_restore},
+     .check = check_restore, .precheck = precheck_restore, .run = run_restore},
     {"forward", "PORT [LOCAL [any]]", "reach it at localhost; 0: a free port; any: for all users",
      PORT_ARGUMENT, .takes_more = true, .check = check_forward, .run = run_forward},
     {"unforward", "PORT", "stop listening for it", PORT_ARGUMENT, .run = run_unforward},
     {"publish", "PORT [public]",
      "give that port a URL, shown in ports; private unless you say, as visits are billed",
-     PORT_ARGUMENT, .takes_more = true, .check = check_publish, .foresee = foresee_change,
+     PORT_ARGUMENT, .takes_more = true, .check = check_publish, .precheck = precheck_change,
      .run = run_publish},
-    {"unpublish", "PORT", "remove its URL", PORT_ARGUMENT, .foresee = foresee_change,
+    {"unpublish", "PORT", "remove its URL", PORT_ARGUMENT, .precheck = precheck_change,
      .run = run_unpublish},
     {0},
 };

@@ -16,8 +16,8 @@ static struct terminal *terminal_of(const struct place *place, struct fault *fau
         return place->terminal;
     g_autoptr(GHashTable) inodes = caller_open_inodes(place->caller);
     struct terminal *found = NULL;
-    for (const GList *link = place->fs->handles.head; link; link = link->next) {
-        const struct handle *handle = link->data;
+    for (const GList *item = place->fs->handles.head; item; item = item->next) {
+        const struct handle *handle = item->data;
         struct terminal *terminal = handle->place.terminal;
         if (!handle->is_attached || terminal->sandbox != place->sandbox || terminal == found ||
             !terminal->listed || !is_held_by(handle, place->caller, inodes))

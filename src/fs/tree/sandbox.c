@@ -50,7 +50,7 @@ static void fetch_facts(const struct place *place, bool may_block G_GNUC_UNUSED,
     sandbox_refresh(place->sandbox, FACTS_FRESH_MS, false, &waiter->waiter);
 }
 
-static bool is_linked(const struct place *place) {
+static bool is_connected(const struct place *place) {
     return place->sandbox->has_open_channel;
 }
 
@@ -113,7 +113,10 @@ static const struct directory sandbox_files = {
              .text = env_lines,
              .stat_fetches = true,
              .sink = &env_sink},
-            {.name = "status", .fetch = fetch_facts, .is_known = is_linked, .text = status_lines},
+            {.name = "status",
+             .fetch = fetch_facts,
+             .is_known = is_connected,
+             .text = status_lines},
             {.name = "status.json", .fetch = fetch_facts, .text = status_json},
             {.name = "errors", .text = errors_text},
             {.name = "usage", .fetch = fetch_usage, .text = usage_lines, .size = size_unknown},

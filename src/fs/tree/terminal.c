@@ -4,67 +4,63 @@
 
 #include <errno.h>
 
-static void hang_up(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                    struct waiter *waiter) {
-    terminal_hang_up(place->terminal);
+static void hang_up(const struct ctl_request *request, struct waiter *waiter) {
+    terminal_hang_up(request->place->terminal);
     waiter->wake(waiter, NULL);
 }
 
-static bool check_keys(const struct place *place G_GNUC_UNUSED, struct order *order,
-                       struct fault *fault) {
+static bool check_keys(struct ctl_request *request, struct fault *fault) {
     g_autoptr(GByteArray) unused = g_byte_array_new();
-    return keys_encode(order->arguments, false, unused, fault);
+    return keys_encode(request->arguments, false, unused, fault);
 }
 
-static void send_keys(const struct place *place, const struct order *order, struct waiter *waiter) {
+static void send_keys(const struct ctl_request *request, struct waiter *waiter) {
     g_autoptr(GByteArray) input = g_byte_array_new();
-    bool application_cursor = terminal_has_application_cursor(place->terminal);
+    bool application_cursor = terminal_has_application_cursor(request->place->terminal);
     struct fault fault;
-    bool sent = keys_encode(order->arguments, application_cursor, input, &fault) &&
-                terminal_write(place->terminal, input->data, input->len, &fault);
+    bool sent = keys_encode(request->arguments, application_cursor, input, &fault) &&
+                terminal_write(request->place->terminal, input->data, input->len, &fault);
     waiter->wake(waiter, sent ? NULL : &fault);
 }
 
-static void set_quiet(const struct place *place, const struct order *order, struct waiter *waiter) {
-    place->terminal->dialogue.quiet_ms = order->number;
+static void set_quiet(const struct ctl_request *request, struct waiter *waiter) {
+    request->place->terminal->dialogue.quiet_ms = request->number;
     waiter->wake(waiter, NULL);
 }
 
-static void set_deadline(const struct place *place, const struct order *order,
-                         struct waiter *waiter) {
-    place->terminal->dialogue.deadline_ms = order->number;
+static void set_deadline(const struct ctl_request *request, struct waiter *waiter) {
+    request->place->terminal->dialogue.deadline_ms = request->number;
     waiter->wake(waiter, NULL);
 }
 
-static bool check_named(const struct place *place, struct order *order G_GNUC_UNUSED,
-                        struct fault *fault) {
-    return !place->terminal->numbered || fault_set(fault, EINVAL, "make one with mkdir pty/NAME",
-                                                   "only a named terminal can be kept");
+static bool check_named(struct ctl_request *request, struct fault *fault) {
+    return !request->place->terminal->numbered ||
+           fault_set(fault, EINVAL, "make one with mkdir pty/NAME",
+                     "only a named terminal can be kept");
 }
 
-static void keep(const struct place *place, const struct order *order, struct waiter *waiter) {
-    session_keep(&place->terminal->session, g_str_equal(order->verb->name, "keep"), waiter);
+static void keep(const struct ctl_request *request, struct waiter *waiter) {
+    session_keep(&request->place->terminal->session, request->verb->variant, waiter);
 }
 
-static void stay(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                 struct waiter *waiter) {
+static void stay(const struct ctl_request *request, struct waiter *waiter) {
     struct fault fault;
-    waiter->wake(waiter, terminal_stay(place->terminal, &fault) ? NULL : &fault);
+    waiter->wake(waiter, terminal_stay(request->place->terminal, &fault) ? NULL : &fault);
 }
 
 static void remove_terminal(const struct place *place) {
     terminal_remove(place->terminal);
 }
 
-static void run_remove(const struct place *place, const struct order *order G_GNUC_UNUSED,
-                       struct waiter *waiter) {
-    remove_terminal(place);
+static void run_remove(const struct ctl_request *request, struct waiter *waiter) {
+    remove_terminal(request->place);
     waiter->wake(waiter, NULL);
 }
 
 const struct verb terminal_verbs[] = {
     {"keys", "KEY…", "press keys, by their names: keys Ctrl+C Up Enter", 1, .takes_more = true,
-     .takes_hash = true, .check = check_keys, .attaches = true, .run = send_keys},
+     .takes_hash = true, .is_typing = true, .check = check_keys, .attaches = true,
+     .run = send_keys},
     {"quiet", "MS", "the silence that ends a reply (at first 500)", 1, .max = DEADLINE_MAX_MS,
      .run = set_quiet},
     {"deadline", "MS", "the longest that a reply waits (at first 10000)", 1, .max = DEADLINE_MAX_MS,
@@ -72,7 +68,7 @@ const struct verb terminal_verbs[] = {
     {"hangup", NULL, "end the terminal, and keep its files", .run = hang_up},
     {"stay", NULL, "let a numbered terminal outlast its last close", .run = stay},
     {"keep", NULL, "let it outlive the mount", .check = check_named, .attaches = true,
-     .awaits_start = ctl_always, .run = keep},
+     .awaits_start = ctl_always, .variant = true, .run = keep},
     {"unkeep", NULL, "undo that", .attaches = true, .awaits_start = ctl_always, .run = keep},
     {"remove", NULL, "as rmdir", .run = run_remove},
     {0},

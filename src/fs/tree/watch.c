@@ -3,7 +3,7 @@
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/fs/handle.h"
 
-/* Both kinds of reader begin with one. NULL for a search. */
+/* A feed_reader and an event_reader both begin with a line_reader. NULL for a search. */
 static struct line_reader *lines_of(const struct handle *handle) {
     return handle->source;
 }

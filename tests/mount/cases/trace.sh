@@ -57,6 +57,25 @@ test_works_in_the_background_and_on_local() {
     is earlier sed -n 1p trace
 }
 
+test_has_each_verb_and_its_outcome_but_no_argument_or_key() {
+    mount_local "trace=$WORK/trace"
+    id=$(field "$BOX/status" id)
+    put "$BOX/ctl" 'pty hush-name'
+    put "$BOX/pty/hush-name/ctl" 'keys Enter'
+    put "$BOX/pty/hush-name/ctl" 'quiet 100'
+    expect_errno EINVAL put "$MNT/.miosa/ctl" hush
+    expect_errno EEXIST put "$BOX/ctl" 'pty hush-name'
+    expect_errno EEXIST put_by_rename "$BOX/ctl" $'exec hush-job\npty hush-name'
+    put "$BOX/ctl" pause
+    unmount
+    is 'flushing syncing running done' \
+        xargs -a <(sed -n 's/.* verb=pause state=\([a-z]*\) error=-$/\1/p' trace)
+    traced "ctl sandbox=$id job=[0-9a-f]{16} verb=quiet state=done error=-"
+    traced 'ctl sandbox=- job=- verb=- state=failed error=EINVAL'
+    is 2 grep -c "ctl sandbox=$id job=- verb=pty state=failed error=EEXIST" trace
+    lacks 'hush|verb=keys|verb=exec' cat trace
+}
+
 test_a_path_that_cannot_be_used_is_refused() {
     start_fake
     refused_by_fake 'cannot write /nowhere/trace.*give trace=' trace=/nowhere/trace
