@@ -1,8 +1,20 @@
 /* .miosa/help: all that a tool needs which can only read and write whole files. */
 #include "miosafs/fs/ctl.h"
 
+/* A mount case runs the ten lines, in this sequence. */
 static const char introduction[] =
-    "miosafs: each directory at the top is a sandbox. Running time is billed.\n"
+    "The ten most common tasks, from the top of the mount:\n"
+    "  cat .miosa/sandboxes                                   # list the sandboxes\n"
+    "  echo create box > .miosa/ctl                           # make one; billed while it runs\n"
+    "  echo WHO=world >> box/env                              # set a variable for new work\n"
+    "  echo 'echo hello $WHO' > box/workspace/hi.sh           # write a file; cat reads one\n"
+    "  echo exec j > box/ctl; echo sh hi.sh > box/exec/j/cmd  # run a command\n"
+    "  cat box/exec/j/result                                  # its exit status and output\n"
+    "  echo pty t > box/ctl; echo pwd > box/pty/t/data; cat box/pty/t/reply # type in a terminal\n"
+    "  cat box/metrics                                        # health, CPU, memory and disk\n"
+    "  echo pause > box/ctl                                   # or: resume, stop, destroy box\n"
+    "  cat box/errors                                         # why a call failed; newest last\n"
+    "\nmiosafs: each directory at the top is a sandbox. Running time is billed.\n"
     "Read and write whole files. Listing costs nothing. Your own files belong in workspace/:\n"
     "anywhere else a new file is only a temporary, and does nothing until it is renamed.\n"
     "\nRun a command, in SANDBOX/:\n"

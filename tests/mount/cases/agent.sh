@@ -183,3 +183,31 @@ test_help_says_what_such_a_tool_needs() {
         has "$words" cat "$MNT/.miosa/help"
     done
 }
+
+# task NUMBER: runs that line of $tasks at the top of the mount.
+task() {
+    (cd "$MNT" && sh -ec "${tasks[$1 - 1]}")
+}
+
+test_the_ten_lines_at_the_top_of_help_work() {
+    mount_local
+    mapfile -t tasks < <(sed -n '2,/^$/{/./p}' "$MNT/.miosa/help")
+    expect_equal "${#tasks[@]}" 10
+    box=$MNT/box
+    has '^demo\s.*\srunning\s' task 1
+    is '' task 2
+    is running field "$box/status" state
+    for number in 3 4 5; do
+        is '' task "$number"
+    done
+    eventually has '^exit_code 0$' task 6
+    has '^hello world$' task 6
+    task 7 >reply
+    # On a busy machine the shell may still be starting when the first reply falls quiet.
+    eventually has '/workspace$' cat reply "$box/pty/t/reply"
+    has '^mem_pct [0-9]' task 8
+    is '' task 9
+    is paused field "$box/status" state
+    expect_errno EHOSTDOWN cat "$box/workspace/hi.sh"
+    has 'workspace.*paused' task 10
+}
