@@ -21,14 +21,22 @@ SANDBOX/         metrics metrics.json env status status.json errors ctl
   rootfs/        the guest's /
 ```
 
-A running sandbox is billed, so *ls -lR*, *find* and *du* run nothing in it, and no
-read wakes it. GNU *grep -r* ends by itself and starts no terminal. Reading _metrics_,
-_workspace/_ or _rootfs/_ resets a running sandbox's idle timer; watching does not.
+Each directory at the top is a sandbox: a Linux machine that the MIOSA *service*
+runs for you. The inside of a sandbox is its *guest*. Options of the mount, such as
+*state_dir* and *reconnect*, are in *miosafs*(1), and so is the source *local*, which
+runs sandboxes on this machine. For a quick start, read _.miosa/help_.
 
-Any blocked call ends on a signal. A call with a deadline rides out SIGCHLD,
-SIGWINCH, SIGURG and SIGCONT. In _workspace/_ and _rootfs/_ it also rides out a
-stop, and any handled signal but SIGINT, SIGTERM, SIGHUP and SIGQUIT. When a call
-fails, the last line of _errors_ says why.
+A sandbox is billed while it runs. It falls asleep when its timeout has passed with
+no *activity*; that countdown is its idle timer. Then a *persistent* sandbox stops and
+keeps its disk, and any other is destroyed. To *wake* a sleeping sandbox is to resume it.
+
+Looking around is therefore made safe. No read wakes a sandbox, and *ls -lR*, *find* and
+*du* run nothing in it. GNU *grep -r* ends by itself and starts no terminal. Reading
+_metrics_, _workspace/_ or _rootfs/_ is activity for a running sandbox, and resets its
+idle timer. Watching it does not; see WATCHING.
+
+When a call fails, the last line of _errors_ says why. That file also gets *notes*:
+advice about something that did not fail.
 
 Names, formats and errno values stay as they are in later releases. Keys may be
 added to a file.
@@ -36,90 +44,121 @@ added to a file.
 ## Kinds of file
 
 *Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _result_, _screen_, _reply_, _log_, _modes_, _wait_, _usage_, tables
-	Each open has one content, and *fstat*(2) gives its size. A second read
-	from offset 0 gets a new one. Most are lines of _key value_, with times in
-	RFC 3339 UTC and sizes in bytes; a key whose value is not known is left out.
-	A table has a header line, tabs between its columns, and *-* for such a value.
+	A snapshot file is read like an ordinary one. Its content is fixed when it is
+	opened, and a second read from offset 0 gets a new content. (It has nothing to do
+	with the verb *snapshot*, which saves a sandbox.)
 
-	*stat*(2) gives the size too, unless only an open can know it: then it shows
-	4096, or 65536 for a pending _result_. A tool that reads backwards from
-	that size gets the true end, and EOVERFLOW in place of a false start.
+	Most are lines of _key value_, with times in RFC 3339 UTC and sizes in bytes. A key
+	whose value is not known is left out. A table has a header line, tabs between its
+	columns, and *-* for a value that is not known.
+
+	*fstat*(2) of an open file gives its exact size. So does *stat*(2), unless only an open
+	can know the size: then it shows 4096, or 65536 for a _result_ that is still to come.
+	A tool that trusts that size and reads backwards from it, as *tail* may, still gets
+	the true end of the file. If the file is longer and the tool gets as far back as
+	offset 0, it gets EOVERFLOW, since that is not the true start.
 
 *Control files*: _env_, _resize_, _ctl_, _cmd_
 	They read as snapshots. Bad input fails the *write*(2), so a shell sees it.
 	Changing their mode, owner or times has no effect.
 
-	In _env_, more text could still complete a quote that is open, or a last line
-	with no newline. So only the *close*(2) can fail for those. *cp* and *tee*
-	report that, but a shell's *echo* and *printf* do not: nothing is stored, and
-	only _errors_ says so. _cmd_ runs at the close, so _wait_ and _status_ tell how
-	that went.
+	Two errors come too late for the *write*(2). In _env_, a quote that is still open, or
+	a last line with no newline, could be completed by more text, so only the *close*(2)
+	can fail for those. *cp* and *tee* report that, but a shell's *echo* and *printf* do
+	not: nothing is stored, and only _errors_ says so. And the script in _cmd_ runs at the
+	close, so read _wait_ and _status_ to learn how that went.
 
 *Streams*: _data_, _stdout_, _stderr_, _tcp/PORT_, _watch/\*_
-	They block as pipes do, and follow O_NONBLOCK and *poll*(2). Each open has
-	its own position. Until the output is whole, their size is the next whole page
-	beyond it, and 16 MiB more once open, so that a reader that trusts it gets at
-	least all that is there. Node.js then stops. Read _wait_ first, or use
-	_result_ and _log_, which always end. Opened
-	after the end, _stdout_ and _stderr_ are ordinary files that can seek, and the
-	size of _data_ is its length rounded up to whole pages.
+	They block as pipes do, and follow O_NONBLOCK and *poll*(2). Each open has its own
+	position. If _stdout_ or _stderr_ is opened after the command has ended, it is an
+	ordinary file that can seek.
 
-A _ctl_ takes one verb a line, and reads as a list of its verbs. Each write must
-hold whole lines, of under 4096 bytes in all. All are checked before the first
-runs, and a failure stops the rest. Comments begin with *#*.
+	Some readers, such as Node.js, read no further than a file's size. So while more
+	output may come, a stream shows a size that is too large: the next whole page beyond
+	its output, and 16 MiB more once it is open. Such a reader gets at least all that is
+	there, but Node.js then stops. To get everything, read _wait_ first, or use _result_
+	and _log_, which always end. After a terminal's end, the size of _data_ is its length
+	rounded up to whole pages.
+
+A _ctl_ takes commands, called *verbs*, one to a line. Reading it lists its verbs.
+Comments begin with *#*. Each write must hold whole lines, of under 4096 bytes in all.
+All its lines are checked before the first one runs, and a failure stops the rest.
 
 ## Writing by rename
 
-A new file beside a writable one is a temporary, held in memory. Renaming it
-onto the writable file writes its content there, so *sed -i* and editors work.
-The rename fails on all that can be known here, and the temporary then stays: bad
-input, a name that is taken, a run under way, a known outage. A verb that needs
-the service runs after the rename. If it fails, _errors_ has the line, and so has
-_last_error_ in that _ctl_'s _status_ and in _.miosa/status_, until the next verb. A
-temporary that is still there after 10 seconds gets a note in _errors_, as it
-may be a misspelt name. The files cannot be renamed or removed, so *sed -i.bak*
-fails, and so does *mv* from another filesystem: use *cp*.
+Editors, *sed -i* and many agents' tools write a new file and rename it onto the old
+one. That works here. A new file beside a writable one is a *temporary*, held in
+memory, and renaming it onto the writable file writes its content there.
+
+The rename fails for any reason that the mount can know without the service: bad
+input, a name that is taken, a command that still runs, or a known outage. The
+temporary then stays.
+
+A verb that needs the service runs after the rename has returned. If it fails, _errors_
+gets a line. The same line is _last_error_ in the _status_ beside that _ctl_ and in
+_.miosa/status_, until the next verb.
+
+A temporary that is still there after 10 seconds gets a note in _errors_, as its name
+may be a misspelling. The mount's own files cannot be renamed or removed, so
+*sed -i.bak* fails. So does *mv* from another filesystem: use *cp*.
+
+## Signals
+
+A signal ends any blocked call, with two exceptions. A call that has a deadline goes on
+waiting after SIGCHLD, SIGWINCH, SIGURG and SIGCONT. In _workspace/_ and _rootfs/_, such a
+call also goes on after the process was stopped, and after any signal that the process
+handles, other than SIGINT, SIGTERM, SIGHUP and SIGQUIT.
 
 # SANDBOXES
 
-A sandbox's directory has the sandbox's name. It has the first 8 characters of
-the id instead if the name is missing, is over 200 bytes, begins with *.* or *-*,
-or holds a slash or a control character. Sandboxes that share a name each become
-_NAME~ID8_. The full id is always there too, as a link that is not listed.
+A sandbox's directory has the sandbox's name. The full id leads there too, as a link
+that is not listed. *mkdir*, *rmdir* and *mv* are refused at the top of the mount; use
+the verbs below.
 
-Changes by other clients appear within 5 seconds. One exception saves a round trip: for
-30 seconds after it was last listed, a sandbox with an open channel answers to its old
-name once more, though not to *destroy*. A destroyed sandbox leaves the listing,
-but its files can be opened for another minute. *mkdir*, *rmdir* and
-*mv* are refused here; use the verbs below.
+Some names cannot be used as they are. Sandboxes that share a name each become
+_NAME~ID8_, where _ID8_ is the first 8 characters of the id. The directory is called
+just _ID8_ if the name is missing, is over 200 bytes, begins with *.* or *-*, or holds a
+slash or a control character.
+
+Changes by other clients appear within 5 seconds. A destroyed sandbox leaves the
+listing, but its files can be opened for another minute.
+
+One exception to the 5 seconds saves a round trip. If another client renames a sandbox
+whose channel is open (see THE CHANNEL), its old name may work one more time, within 30
+seconds of when it was last listed. *destroy* never accepts such an old name.
 
 _status_
 	_id_, _name_, _state_, _ready_, _size_, _cpu_count_, _memory_bytes_,
 	_disk_bytes_, _template_, _runtime_, _persistent_, _always_on_,
 	_timeout_sec_, _idle_timeout_sec_, _timeout_remaining_sec_, _created_at_,
 	_channel_ and _channel_reason_ (see THE CHANNEL), _write_behind_, _last_error_.
-	On an open channel, O_NONBLOCK gives what is known without asking the service.
+	An open with O_NONBLOCK, while the channel is open, gives what the mount already
+	knows and does not ask the service.
 
 _status.json_
 	The service's own object.
 
 _.miosa/status_
-	_version_, _server_, _link_ (_up_, _down_ with a _reason_, or _key_refused_),
+	_version_, _server_, _link_ (the network path to the service: _up_, _down_ with a
+	_reason_, or _key_refused_),
 	_rate_limit_, _rate_remaining_, the counts _requests_, _sandboxes_,
 	_terminals_, _commands_, _feeds_ and _pending_cleanups_, _watch_all_ (0 or 1),
 	and _last_error_.
 
 ## Verbs
 
-A write returns when the result is listed and ready for use. Asking for the state
-that a sandbox is in succeeds. An interrupted write does not take back a request
-that was sent. *pause*, *stop* and *resume* wait up to 3 seconds for an earlier
-one on the same sandbox, so as to keep their order, and unmounting waits for a
-*pause*, *stop* or *destroy*. In _.miosa/ctl_:
+A write returns when the verb is done, and its result is listed and ready for use.
+Asking for the state that a sandbox is already in succeeds.
+
+Interrupting a write does not take back a request that was sent to the service. *pause*,
+*stop* and *resume* wait up to 3 seconds for an earlier one on the same sandbox, so as to
+keep their order. Unmounting waits for a *pause*, *stop* or *destroy* that is under way.
+
+In _.miosa/ctl_:
 
 *create* _NAME_ [*size=*_SIZE_] [*template=*_ID_] [*timeout=*_SECONDS_] [*persistent=0*]
-	Make a sandbox. However often the request has to be repeated, there is only
-	one. _NAME_ has letters, digits and *-\_.+@:*, and no leading dot or dash.
+	Make a sandbox. _NAME_ has letters, digits and *-\_.+@:*, and no leading dot or dash.
+	Even if the mount has to repeat its request, only one sandbox is made.
 
 In a sandbox's _ctl_:
 
@@ -129,9 +168,9 @@ In a sandbox's _ctl_:
 	not persistent they would discard the disk, and give EINVAL.
 
 *write_behind* *0*|*1*
-	With 1, changes to this sandbox's files return at once; see WORKSPACE. With 0
-	they wait for the guest again. That first waits for all that are under way,
-	and fails if one of them has.
+	With 1, changes to this sandbox's files return at once; see WORKSPACE. With 0,
+	each change waits for the guest again. Writing 0 first waits for the changes that
+	are under way, and fails if one of them has failed.
 
 *extend* _SECONDS_
 	Replace the sandbox's timeout; 1 to 86400.
@@ -139,27 +178,31 @@ In a sandbox's _ctl_:
 *fork* _NAME_
 	Copy a running sandbox, and its _env_. As with *create*, there is only one copy.
 
-	A copy or a snapshot holds the whole disk, with any secrets on it, and the
-	service may add the memory; *miosafs check* tries which. With the memory it holds
-	the source's processes, and the values from _env_ that they have. A command may
-	then run in both sandboxes for a moment, until the mount ends it in the copy.
-	Background daemons go on in both. A note in _errors_ says so each time. On
-	*local* a copy holds only files.
+	A copy holds the whole disk, with any secrets on it. The same goes for a snapshot.
+	On *local*, a copy holds only files.
+
+	The service may copy the memory too; *miosafs check* finds out whether it does. If
+	so, the copy has the source's processes, and the values from _env_ that they have. A
+	command may then run in both sandboxes for a moment, until the mount ends it in the
+	copy. Background daemons go on in both. A note in _errors_ says so each time.
 
 *rename* _NAME_
-	Open terminals, commands, forwards and _env_ stay as they are.
+	Give it another name. Open terminals, commands, forwards and _env_ stay as they are.
 
 *always_on* *0*|*1*, *idle* _SECONDS_
 	With *always_on 1* it never times out, and _errors_ notes the monthly cost if the
 	rate is known. *idle* sets the idle timeout; 0 for none.
 
 *snapshot* [_NAME_], *unsnapshot* _NAME_
-	Save a running sandbox's state, by default under the time in UTC; or delete a
-	snapshot, by its name or id. It holds what a *fork* does, and stays until you
-	delete it or destroy the sandbox. A name that is taken gives EEXIST. Repeating a line
-	that failed or was interrupted takes up its snapshot, with a note: for 5 minutes,
-	or 10 seconds once that is known to be ready. The file
-	_snapshots_ is a table: _name_, _id_, _state_, _created_at_, _expires_at_.
+	*snapshot* saves a running sandbox's state, which is all that a *fork* would copy. The
+	default name is the time in UTC, and a name that is taken gives EEXIST. The snapshot
+	stays until you destroy the sandbox, or delete it with *unsnapshot* and its name or id.
+	The file _snapshots_ is a table: _name_, _id_, _state_, _created_at_, _expires_at_.
+
+	A *snapshot* that failed or was interrupted may have been made all the same. So if you
+	repeat that line, the mount takes up the earlier snapshot and makes no second one, and
+	says so in a note. It does that for 5 minutes, or for 10 seconds once the earlier
+	snapshot is known to be ready.
 
 *restore* _SNAPSHOT_ _NAME_
 	Make one new sandbox from a snapshot, with this one's present _env_. This one
@@ -169,11 +212,12 @@ In a sandbox's _ctl_:
 	See PORTS.
 
 *destroy* _NAME_
-	Delete it and its data. _NAME_ must be its own directory name or id. It
-	succeeds, and deletes _env_, only once the service has confirmed it. The service
-	deletes its snapshots 24 hours later, and the mount cannot reach them meanwhile, so
-	*restore* what you need first. If there may be any, _.miosa/errors_ has a note. On
-	*local* they go at once.
+	Delete it and its data. _NAME_ must be its own directory name or id. The write
+	succeeds, and _env_ is deleted, only once the service has confirmed it.
+
+	Its snapshots go too, so *restore* what you need first. The service deletes them 24
+	hours later, but the mount cannot reach them meanwhile. If there may be any,
+	_.miosa/errors_ has a note. On *local* they go at once.
 
 *pty* _NAME_, *exec* _NAME_
 	The same as *mkdir* in _pty/_ or _exec/_.
@@ -183,24 +227,36 @@ In a sandbox's _ctl_:
 
 # THE CHANNEL
 
-At the first use of a terminal, a command, the guest's files, a port or a feed, the
-mount starts *miosafs-guest* in one of the service's terminals. That connection, the
-channel, carries all of them, and closes 30 seconds after the last has ended.
+The *channel* is one connection to a sandbox that carries all its terminals, commands,
+files, ports and feeds of metrics. At the first use of any of these, the mount opens one
+of the service's terminals and starts the program *miosafs-guest* in it. The channel
+closes 30 seconds after the last use has ended. It never wakes a sandbox, and an idle
+terminal on it does not keep the sandbox awake.
 
-A break loses and repeats nothing. Reads and writes wait, _state_ stays _running_,
-and _link_ reads _reconnecting_. After *reconnect* seconds they give ECONNRESET.
-The channel never wakes a sandbox, and an idle terminal does not keep it awake.
+If the connection breaks, the mount connects again, and nothing is lost or repeated.
+Meanwhile reads and writes wait. In a terminal's or command's _status_, _state_ stays
+_running_ and _link_ reads _reconnecting_. If the break lasts longer than the option
+*reconnect* allows, the reads and writes give ECONNRESET.
 
 _channel_ in the sandbox's _status_ is _closed_, _opening_, _open_, _reconnecting_,
-_off_ or _unavailable_. The last means that the program cannot run there, or that
-the terminal changes bytes; _channel_reason_ says which, and so does one note in
-_errors_. That sandbox then takes the *plain path*, as with *channel=off*: a request
-for each thing, which a break ends. What needs the channel gives ENOTSUP.
+_off_ or _unavailable_.
 
-The cause may pass, so the first use after a minute tries the channel again. That
-wait doubles each time, up to 32 minutes. A resume ends it, and so does writing
-*resume* while the sandbox runs. Commands also take the plain path for 5 minutes
-after the service has refused a terminal.
+## The plain path
+
+Without the channel, the mount takes the *plain path*: it makes a separate request to
+the service for each thing, and a break ends whatever is under way. What needs the channel
+then gives ENOTSUP.
+
+The mount does so if it has the option *channel=off*, and for a sandbox whose channel is
+_unavailable_. That means that *miosafs-guest* cannot run there, or that the service's
+terminal changes the bytes that pass through it. _channel_reason_ says which, and so does
+one note in _errors_.
+
+The cause may pass, so the first use after a minute tries the channel again. That wait
+doubles each time, up to 32 minutes. The wait ends when the sandbox is resumed, or when you
+write *resume* while it runs.
+
+Commands also take the plain path for 5 minutes after the service has refused a terminal.
 
 # METRICS
 
@@ -220,10 +276,11 @@ disk_total_bytes 10737418240
 sampled_at 2026-12-25T10:00:00Z
 ```
 
-The figures come from a short command in the guest, which needs only a POSIX
-shell and *df*. It runs only for a read, and only if the sandbox was seen running
-in the last 2 seconds. Readers within *metrics_ttl* share it. CPU use is measured
-since the last sample if that is 0.2 to 10 seconds old, and else over 200 ms.
+A set of these figures is a *sample*. It comes from a short command in the guest, which
+needs only a POSIX shell and *df*. The command runs only when the file is read, and only
+if the sandbox was seen running in the last 2 seconds. Readers within *metrics_ttl*
+share one sample. CPU use is measured since the last sample if that is 0.2 to 10 seconds
+old, and else over 200 ms.
 
 The read never fails. Trouble shows in _health_, with a _reason_:
 
@@ -238,19 +295,20 @@ The read never fails. Trouble shows in _health_, with a _reason_:
 |  _failed_
 :  Its state is _error_ or _destroyed_
 |  _unknown_
-:  The service gave no answer about it, or there is no feed
+:  The service gave no answer about it, or there is no feed (see WATCHING)
 
-A reset, a gateway's error, the rate limit and a broken channel say nothing about
-the sandbox, so they give _unknown_. When no sample comes, the mount asks the service
-for the sandbox's state, and says _unresponsive_ only if that is answered.
+A reset connection, a gateway's error, the rate limit and a broken channel say nothing
+about the sandbox itself, so they give _unknown_. When no sample comes, the mount asks the
+service for the sandbox's state, and says _unresponsive_ only if the service answers.
 
 _metrics.json_ has the same keys, with null for what is left out.
 
 _.miosa/metrics.prom_ is for Prometheus. It has _miosa_service_up_ and, for each
 sandbox, gauges named _miosa_sandbox\_..._ with the labels _sandbox_ and _id_:
-state, size, time left, health, cost, rate, and the last sample with its age. It
-takes no sample itself, unless the mount has *probe_all*: then it takes as many as
-half the rate budget and 4 seconds allow, the oldest first.
+state, size, time left, health, cost, rate, and the last sample with its age. Reading it
+takes no sample, unless the mount has the option *probe_all*. Then a read samples the
+sandboxes whose samples are oldest first, for up to 4 seconds, and with up to half of the
+requests that the service's rate limit allows.
 
 # WATCHING
 
@@ -258,18 +316,20 @@ _watch_ is a link to a directory that is not listed, so that *find* and *tar* st
 out of its endless files. *grep -r* finds them empty.
 
 _watch/metrics_
-	The object of _metrics.json_, a line a second. The guest sends this *feed*
-	unasked over the channel, so only its start is activity, and the sandbox
-	falls asleep on time. When there are no samples, one line says why, such as
-	_health_ _asleep_, and the stream goes on when they come again. It ends with
-	the sandbox. A reader that is 32 lines behind loses the oldest. While a feed
-	runs, _metrics_ shares its samples.
+	The object of _metrics.json_, as one line each second. The guest sends this *feed*
+	over the channel without being asked for each sample. So only its start is activity,
+	and the sandbox falls asleep on time. While a feed runs, _metrics_ shares its samples.
+
+	When there are no samples, one line says why, such as _health_ _asleep_, and the
+	stream goes on when they come again. It ends when the sandbox is destroyed. A reader
+	that is 32 lines behind loses the oldest.
 
 _watch/events_, _.miosa/watch/events_
-	A line of JSON for each event from the open on, of the sandbox or of all:
-	_time_, _sandbox_, _id_, _event_, and the keys below, which may be null. Other
-	clients' changes show within 5 seconds, in an account of up to 1200 sandboxes;
-	one that is undone within that time may be missed.
+	A line of JSON for each event after the open: the first file has those of its
+	sandbox, and the second those of all. A line has _time_, _sandbox_, _id_, _event_, and
+	that event's keys from the table below, which may be null. Other clients' changes show
+	within 5 seconds, in an account of up to 1200 sandboxes. A change that is undone
+	within that time may be missed.
 
 [[ _created_
 :< _name_, _state_, _size_
@@ -280,20 +340,21 @@ _watch/events_, _.miosa/watch/events_
 |  _destroyed_
 :  None. The sandbox's own stream ends
 |  _health_
-:  _health_, _previous_health_, _reason_; while it is sampled
+:  _health_, _previous_health_, _reason_; only while samples are being taken
 |  _terminal_ended_, _command_ended_
-:  _name_, _state_, _exit_code_, _reason_; for this mount's
+:  _name_, _state_, _exit_code_, _reason_; only for those of this mount
 |  _overflow_
 :  None. The reader was 4096 events behind, and missed the oldest
 
 With the option *watch_all*, every running sandbox has a feed. _metrics_,
 _.miosa/sandboxes_ and _metrics.prom_ are then fresh, and cost no request and no
-activity. They never probe: where there is no feed, the figures are left out, and
-_reason_ says why.
+activity. They never take a sample themselves: where there is no feed, the figures are
+left out, and _reason_ says why.
 
-Each feed takes one of the service's terminals. At the account's limit on those, a
-feed gives its own up for this mount's terminals, commands and files, and says so in
-_errors_; no feed then starts for a minute. It cannot do so for other clients.
+Each feed takes one of the service's terminals, and an account may have only so many. If
+this mount needs one for a terminal, a command or files and the account is at its limit,
+a feed gives up its own, and says so in _errors_. No feed then starts for a minute. A feed
+cannot make room in this manner for other clients.
 
 _.miosa/sandboxes_
 	A table: _name_, _id_, _state_, _size_, _timeout_remaining_sec_, _health_,
@@ -302,9 +363,10 @@ _.miosa/sandboxes_
 
 _processes_
 	A table of up to 1000, the busiest first: _pid_, _cpu_pct_ (of one CPU),
-	_mem_bytes_ (resident), _command_ (its first 255 bytes). Over an open channel it
-	is measured for a quarter of a second, which is activity; else, or with
-	O_NONBLOCK, it is the service's list. A sleeping sandbox has only the header.
+	_mem_bytes_ (resident), _command_ (its first 255 bytes). If the channel is open, the
+	guest measures them for a quarter of a second, which is activity. Otherwise, or with
+	O_NONBLOCK, the table is the service's own list. For a sleeping sandbox it has only
+	the header.
 
 _usage_
 	_runtime_sec_, _cost_cents_, _rate_cents_per_hour_ (in its present state),
@@ -312,9 +374,10 @@ _usage_
 	gives them. Cents may have decimals. It is empty on *local*.
 
 _.miosa/usage_
-	_running_, _rate_cents_per_hour_ (of the running sandboxes together; left out
-	unless each has given its own), _cost_cents_ (this month; left out if the service
-	lists no cost, or may have cut its list short), _credit_cents_.
+	_running_ (the number of running sandboxes), _rate_cents_per_hour_ (of those together),
+	_cost_cents_ (this month's), _credit_cents_. The rate is left out unless the mount
+	knows that of each running sandbox. The cost is left out if the service lists none,
+	or may have cut its list short.
 
 *miosafs top* shows all this on one screen: see *miosafs*(1).
 
@@ -330,23 +393,23 @@ cp ci.env env                           # replace all
 . ./env                                 # safe: this runs nothing
 ```
 
-It reads as sorted, shell-quoted assignments. It takes .env files, with *export*,
-quotes (', " or `), values of several lines, comments, CRLF and a BOM. Only
-_PATH_ is expanded, and comments are dropped. A *#* starts a comment only after a space
-or a closing quote. Within double quotes, the shell's backslash escapes and
-\\n, \\r and \\t apply. It holds 64 KiB.
+It reads as sorted, shell-quoted assignments, and holds 64 KiB. It takes .env files, with
+*export*, quotes (', " or `), values of several lines, comments, CRLF and a BOM. Comments
+are dropped; a *#* starts one only after a space or a closing quote. Within double quotes,
+the shell's backslash escapes and \\n, \\r and \\t apply.
 
-In _PATH_, however it is quoted, _$PATH_ and _$HOME_ mean the guest's own, as in
-_PATH=$HOME/bin:$PATH_. So do _${PATH}_, _${HOME}_, and a directory that is _~_ or
-begins with _~/_. The rest is text. A terminal expands them after its login, and
-_$HOME_ follows _env_ if that sets _HOME_.
+Only the value of _PATH_ is expanded. In it, however it is quoted, _$PATH_ and _$HOME_ mean
+the guest's own, as in _PATH=$HOME/bin:$PATH_. So do _${PATH}_, _${HOME}_, and a directory
+that is _~_ or begins with _~/_. The rest is text. A terminal expands them after its login.
+If _env_ sets _HOME_, then _$HOME_ means that value.
 
-A value that agent-browser 0.41.2 would refuse or misread, such as _15min_,
-_AGENT_BROWSER_HEADED=off_ or _AGENT_BROWSER_SESSION=a/b_, is refused, as are
-_AGENT_BROWSER_DAEMON_ and _AGENT_BROWSER_DASHBOARD_. A refusal undoes
-everything written since that open.
+The variables of agent-browser, a browser tool for agents, are checked. A value that its
+version 0.41.2 would refuse or misread is refused, such as _15min_,
+_AGENT_BROWSER_HEADED=off_ or _AGENT_BROWSER_SESSION=a/b_. So are the variables
+_AGENT_BROWSER_DAEMON_ and _AGENT_BROWSER_DASHBOARD_. A refusal undoes everything written
+since that open.
 
-A doubtful change is made, with a note in _errors_:
+A change that may be a mistake is made, but gets a note in _errors_. These are:
 
 - a value that dotenv would read otherwise, or that is not UTF-8;
 - a _${NAME}_ outside single quotes, or a *$* or *~* in _PATH_, that stays text;
@@ -354,14 +417,15 @@ A doubtful change is made, with a note in _errors_:
 - a setting that a running browser ignores until *agent-browser close*, such as
   the idle timeout;
 - a setting that relaunches the browser and blanks its page, or selects another;
-- the loss of the idle timeout.
+- the loss of the browser's idle timeout.
 
-The service never gives values back, so they are kept in *state_dir*. Mounts that
-share it share them; other machines and running terminals do not see them.
+The service never gives values back, so the mount keeps them in *state_dir*. Mounts that
+share that directory share them. Other machines do not see them, and neither do terminals
+that are already running.
 
-A variable that is changed at the service reaches the next terminal or command, if
-the guest's user can read _/etc/miosa/identity.env_. Otherwise it does once the
-channel has connected again.
+A variable can also be changed at the service, outside the mount. That change reaches the
+next terminal or command if the guest's user can read _/etc/miosa/identity.env_. Otherwise
+it reaches them once the channel has connected again.
 
 # TERMINALS
 
@@ -376,45 +440,54 @@ echo python3 > pty/py/data; cat pty/py/reply
 echo '6 * 7' > pty/py/data; cat pty/py/reply
 ```
 
-_pty/new_ is a link to another unused _N/data_ each time. Opening that starts a
-login shell in _/workspace_, at 120 by 30 with _TERM=screen-256color_, and
-returns when it is connected. An open that is write-only, or read-only and
-non-blocking, starts nothing and fails with ENXIO. The directory outlives the last
-close by a minute.
+A terminal runs a login shell in _/workspace_, at 120 by 30 with _TERM=screen-256color_.
+The mount keeps its latest output, which is its *scrollback*. There are two kinds, and
+*miosafs attach* gives a person a real terminal on either: see *miosafs*(1).
 
-On the channel, a named terminal is the same shell after *pause* and *resume*;
-meanwhile its _link_ reads _reconnecting_, and input waits. A pause ends a numbered
-one, and any on the plain path, and *stop* ends all. Such a terminal is _lost_:
+A *numbered* terminal lasts until its last close, and its directory a minute longer. _pty/new_
+is a link to another unused _N/data_ each time it is followed. Opening that starts the
+terminal, and returns when it is connected. An open that is write-only, or read-only and
+non-blocking, starts nothing and fails with ENXIO.
+
+A *named* terminal is made with *mkdir*, and lasts until *rmdir* or the unmount. Its name may
+not begin with a digit, a dot or a dash. *mkdir* does not wait for the start; _data_,
+_screen_ and _reply_ do.
+
+Both *mkdir* and a read-write open of _pty/new_ resume a sleeping sandbox, also one that
+this mount is still pausing.
+
+On the channel, a named terminal is the same shell after *pause* and *resume*. Meanwhile its
+_link_ reads _reconnecting_, and input waits. A pause ends a numbered terminal, and any
+terminal on the plain path, and *stop* ends all. The state of such a terminal is _lost_:
 remove it, and make a new one.
 
-*mkdir* does not wait for the start; _data_, _screen_ and _reply_ do. A name may
-not begin with a digit, a dot or a dash. *mkdir* and a read-write open resume a
-sleeping sandbox, also one that this mount is still pausing. *miosafs attach* gives a person a real terminal: see
-*miosafs*(1).
-
 _data_
-	Raw input and output. Each open reads from the start of the scrollback and
-	misses nothing: once the scrollback is full, the slowest reader holds the
-	terminal back. With no reader, old output is dropped. After the last byte
-	comes end of file, and writing gives EPIPE. If the connection was lost, both
-	give ECONNRESET. A rename onto it that begins or ends with the scrollback is an
-	edit tool's, and gives EINVAL.
+	Raw input and output. Each open reads from the start of the scrollback, and misses
+	nothing: once the scrollback is full, the slowest reader *holds the terminal back*, so
+	that its programs wait. With no reader, old output is dropped.
+
+	When the terminal has ended, the last byte is followed by end of file, and writing
+	gives EPIPE. If the connection was lost, both reading and writing give ECONNRESET.
+
+	A tool that edits _data_ would type the old output again. So a rename onto _data_
+	gives EINVAL if its text begins or ends with the scrollback.
 
 _resize_
-	_132 43_ (columns first), _132x43_ or _rows=43 cols=132_; each 2 to 1000. It
-	takes effect in order with the input. _pty/resize_ does the same for the one
-	terminal of this sandbox that the writer has open. Without the channel, bash
-	may undo a resize that reaches the service just as it prepares a prompt.
+	Takes _132 43_ (columns first), _132x43_ or _rows=43 cols=132_; each 2 to 1000. The
+	resize takes effect in order with the input. _pty/resize_ does the same for the one
+	terminal of this sandbox that the writer has open. On the plain path, bash may undo a
+	resize that reaches the service just as bash prepares a prompt.
 
 _status_
 	_state_ (_starting_, _running_, _exited_, _closed_, _lost_ or _failed_),
 	_exit_code_, _reason_, _last_error_ (the reason and its cure, if it failed or
 	was lost), _started_at_, _cols_, _rows_, _bytes_in_, _bytes_out_,
 	_bytes_dropped_ (output that left the scrollback unread), _held_back_, _kept_
-	and _link_ (_up_, _reconnecting_ or _detached_). While it runs on the channel
-	and its link is up, also _foreground_ (the name of the program that has the
-	terminal) and _in_shell_ (1 if that is the terminal's own shell and it has no
-	suspended job, else 0).
+	and _link_ (_up_, _reconnecting_ or _detached_; see KEPT WORK).
+
+	While it runs on the channel and its link is up, there are two more. _foreground_ is the
+	name of the program that has the terminal. _in_shell_ is 1 if that is the terminal's own
+	shell and the shell has no suspended job, and else 0.
 
 _wait_
 	Blocks until the end, then reads as the exit status or _unknown_.
@@ -425,20 +498,23 @@ _screen_
 	missing; most programs redraw on _keys C-l_.
 
 _reply_
-	The output since the previous input's reply, as plain text, without the
-	prompt that it continues. It waits for
-	something beyond the echo, then for quiet, up to a deadline. A second read
-	gives the same reply, and whatever has come since. With O_NONBLOCK it does not
-	wait. Quiet is no proof that a program has finished: use _exec/_ for that.
+	What the terminal has printed in answer to your latest input, as plain text. It begins
+	where the previous input's reply ended, and leaves out the prompt at which you typed.
+
+	A read waits until something more than the echo has come, and then until the output
+	falls quiet, up to a deadline. With O_NONBLOCK it does not wait. A second read gives
+	the same reply, and whatever has come since. Quiet is no proof that a program has
+	finished: use _exec/_ for that.
 
 _log_
 	The raw scrollback, at once.
 
 _modes_
-	Escape sequences that set the modes in force at the start of the scrollback:
-	the alternate screen, the mouse, the keyboard's modes, a scrolling region and
-	the like. It is empty until output has been dropped. Send it to a real terminal before _log_ or
-	_data_, as *attach* does. _screen_ and *keys* allow for it by themselves.
+	A program sets modes such as the alternate screen, the mouse, the keyboard's modes or a
+	scrolling region once, and that output may have left the scrollback since. This file has
+	the escape sequences that set the modes in force at the start of the scrollback. It is
+	empty until output has been dropped. Send it to a real terminal before _log_ or _data_,
+	as *attach* does. _screen_ and *keys* allow for these modes by themselves.
 
 _ctl_
 	*keys* _KEY_... presses keys. A key is one character, or a name in any case:
@@ -448,20 +524,22 @@ _ctl_
 	too, such as _C-c_, _^C_, _BSpace_, _Return_ and _ArrowUp_. A character keeps its
 	case: _Alt+X_ is not _Alt+x_.
 
-	*quiet* _MS_ (500) and *deadline* _MS_ (10000) tune _reply_. *hangup* ends the
-	terminal; *remove* also removes its directory. For *keep* and *unkeep*, see KEPT
-	WORK.
+	*quiet* _MS_ sets the silence that ends a _reply_ (at first 500), and *deadline* _MS_
+	the longest that it waits (at first 10000). *hangup* ends the terminal; *remove* also
+	removes its directory. For *keep* and *unkeep*, see KEPT WORK.
 
 	*stay* makes a numbered terminal outlast its last close and a pause, as a named
 	one does: until *rmdir*, *remove* or the unmount. Once it has ended and nobody
 	has it open, its directory goes after a minute.
 
-Programs ask a terminal questions: where the cursor is, its size, status, kind,
+Programs ask a terminal questions: where the cursor is, and its size, status, kind,
 version and colours. While _data_ is open for reading, that reader must answer, as
-*attach* does. Otherwise the mount answers. An answer is input, so it stops after
-1000 answers, or 10 minutes after you last typed or read _screen_ or _reply_
-(without O_NONBLOCK), and says so in _errors_. The next such read answers a
-program that still waits.
+*attach* does. Otherwise the mount answers.
+
+An answer is input, and input keeps a sandbox awake. So the mount stops answering after
+1000 answers, or 10 minutes after you last typed or read _screen_ or _reply_ (without
+O_NONBLOCK), and says so in _errors_. If a program still waits for its answer, the next
+such read gives it.
 
 # COMMANDS
 
@@ -475,37 +553,35 @@ rmdir exec/test
 _cmd_
 	A script of up to 64 KiB. It runs once, at the last close, with *sh* or its
 	own *#!* line, in _/workspace_, with _env_. A sleeping sandbox is
-	resumed, and _/workspace_ is made if it is missing. Write it again to run it
-	again; during a run that gives EBUSY.
+	resumed, and _/workspace_ is made if it is missing. Each time that the script is written
+	starts a new *run*; writing it during a run gives EBUSY.
 
-	Its background children live on. What they print is passed on for up to a
-	second after its end, or for longer with *pipe*. If one still has the output
+	The script's background children live on. What they print is passed on for up to a
+	second after the script's end, or for longer with *pipe*. If a child still has the output
 	open then, the rest is dropped, and _status_ has _output_left_open 1_.
 
-	The plain path needs *base64*, *dd* and *setsid*, which BusyBox has too. There
-	the script is put in _/tmp_, _/var/tmp_ or _/dev/shm_. If none has room, a short
-	one still runs, from a pipe, so that it can make room; it may then have the
-	variable _MIOSAFS_RUN_, by which *kill* finds it. Input needs room in _/tmp_, and
-	so does a long script: over about 55 KiB with _env_, or 1 KiB on SOMA.
-
 _stdin_
-	Reads as empty. A run uses it if it was opened for writing since the run
-	before; otherwise its input is _/dev/null_. What is written before _cmd_ waits
-	in *state_dir*, up to 1 GiB, and further writes add to it. If one failed, the
-	run does not start. During the run it is a pipe, whose last close is end of
-	file; once the command has closed it or ended, writing gives EPIPE. On the
-	plain path it must be closed before _cmd_ is written, and holds 500 MB.
+	The command's input. A run uses it if it was opened for writing since the run before;
+	otherwise the run's input is _/dev/null_. It reads as empty.
+
+	What is written before _cmd_ waits in *state_dir*, up to 1 GiB, and further writes add
+	to it. If one of those writes failed, the run does not start.
+
+	During the run it is a pipe, and its last close is the command's end of file. Once the
+	command has closed its input or has ended, writing gives EPIPE.
 
 _result_
-	_state_, _exit_code_ and _reason_ as in _status_, _bytes_omitted_, an empty
-	line, and the last 16 KiB of both outputs in the order of their arrival. That
-	is valid UTF-8 with no escape sequence or control character but tabs and
-	newlines; a carriage return ends a line. It waits for the run to end, up to
-	the *deadline*; not at all before the first run, or with O_NONBLOCK.
+	The outcome in one read. It has _state_, _exit_code_ and _reason_ as in _status_,
+	_bytes_omitted_, an empty line, and the last 16 KiB of both outputs in the order of
+	their arrival. A read waits for the run to end, up to the *deadline*. It does not wait
+	before the first run, or with O_NONBLOCK.
+
+	The output there is valid UTF-8, with no escape sequence, and no control character but
+	tabs and newlines. A carriage return ends a line.
 
 _stdout_, _stderr_
-	Exact and live, and whole for late readers too. They are kept in
-	*state_dir*, up to 1 GiB each; a command that prints more is killed. Before
+	The exact output, as it comes. A reader that comes late gets all of it too, as it is
+	kept in *state_dir*, up to 1 GiB each; a command that prints more is killed. Before
 	the first run they block.
 
 _log_
@@ -521,37 +597,52 @@ _status_
 	_kept_, _link_ and _save_error_ (see KEPT WORK).
 
 _ctl_
-	*timeout* _SECONDS_ (3600, at most 86400) limits each run; during a run it can
-	only be shortened. *deadline* _MS_ (10000) tunes _result_. *remove*, like
-	*rmdir* and unmounting, kills it and removes the directory.
+	*timeout* _SECONDS_ limits each run (at first 3600, at most 86400). During a run it
+	can only be shortened. *deadline* _MS_ sets the longest that _result_ waits (at first
+	10000).
 
-	*kill* ends it and its children, but for daemons that have left its session.
-	*kill* _SIGNAL_ sends that name or number to its process group, once it has
-	started.
+	*kill* ends the command and its children, except for daemons that have left its
+	session. *kill* _SIGNAL_ sends the signal of that name or number to its process group,
+	once it has started. *remove* kills the command and removes the directory, as *rmdir*
+	and unmounting do.
 
-	*pipe* makes later runs' _stdout_ and _stderr_ pipes, with no spool and no
-	cap. Each has one reader at a time, who takes the bytes, and holds the
-	command back; a second gets EBUSY. With no reader, the command waits. After
-	the script's end, the run goes on until its children have closed the output, or
-	have printed nothing for 3 seconds. A signal, *kill* or the *timeout* ends that
-	wait, and the status is the script's own. A script that was sent a signal gets
-	only the usual second.
+	*pipe* makes _stdout_ and _stderr_ pipes in later runs: nothing is kept on disk, and
+	there is no limit to the output. Each pipe has one reader at a time, and a second gets
+	EBUSY. The reader takes the bytes out, and the command waits while the reader is slow
+	or there is none.
 
-	*nowake* makes later runs fail with 125 if the sandbox sleeps. If a dead link
-	hid that, the run is _lost_.
+	With *pipe*, a run goes on after the script's end, until its children have closed the
+	output or have printed nothing for 3 seconds. A signal, *kill* or the *timeout* ends
+	that wait, and the status is still the script's own. If the script itself was sent a
+	signal, its children get only the usual second.
 
-	*tie* removes the directory when the last reader of _stdout_ closes that, as
-	when it is killed.
+	*nowake* makes later runs fail with 125 if the sandbox sleeps. If the mount could not
+	know that it sleeps, because the connection had died unnoticed, the run is _lost_.
 
-A running command keeps its sandbox awake until it ends or times out. On the plain
-path it does not: if the sandbox's timeout passes, the run is _lost_ and _reason_
-says so, so write *extend* before long work.
+	*tie* removes the directory when the last reader of _stdout_ closes that file, as
+	happens when the reader is killed.
 
-On the SOMA runtime, the plain path runs one command at a time, for at most 3600
-seconds and about 750 KiB of output. Other commands wait their turn for up to their
-*timeout*; meanwhile _metrics_, _workspace/_ and *kill* find it busy. The end of
-each, and of each sample, kills the terminal and all background children. The
-channel has none of these limits.
+A running command keeps its sandbox awake until it ends or times out.
+
+## Commands on the plain path
+
+A command on the plain path does not keep its sandbox awake. If the sandbox's timeout
+passes, the run is _lost_ and _reason_ says so. So write *extend* before long work.
+
+_stdin_ must be closed before _cmd_ is written. It holds 500 MB, and needs room in the
+guest's _/tmp_.
+
+The guest needs *base64*, *dd* and *setsid*, which BusyBox has too. The script is put in
+_/tmp_, _/var/tmp_ or _/dev/shm_. If none of them has room, a short script still runs, from a
+pipe, so that it can make room. It may then have the variable _MIOSAFS_RUN_, by which *kill*
+finds it. A long script needs room in _/tmp_: that is one of over about 55 KiB together with
+_env_, or over 1 KiB on SOMA.
+
+SOMA is one of the service's runtimes; see _runtime_ in the sandbox's _status_. There the
+plain path runs one command at a time, for at most 3600 seconds and about 750 KiB of output.
+Other commands wait their turn for up to their *timeout*, and meanwhile _metrics_,
+_workspace/_ and *kill* find the sandbox busy. The end of each command, and of each sample,
+kills the sandbox's terminal and all background children. The channel has none of these limits.
 
 # KEPT WORK
 
@@ -562,56 +653,69 @@ umount ~/miosa      # later, after mounting again:
 cat exec/train/wait exec/train/stdout
 ```
 
-*keep*, in the _ctl_ of a named terminal or a command, lets it outlive an unmount,
-a crash, an outage of any length and a *pause*. *unkeep* undoes that, and *rmdir*
-ends it for good. A running command can be kept until it has printed 8 MiB, and one
-with *pipe* cannot be.
+Terminals and commands usually end with the mount. *keep*, in the _ctl_ of a named terminal
+or a command, lets it outlive an unmount, a crash, an outage of any length and a *pause*.
+*unkeep* undoes that, and *rmdir* ends it for good. A command that already runs can be
+kept until it has printed 8 MiB. One with *pipe* cannot be kept.
 
-A kept command's output and status are on the guest's disk until *rmdir*, so they
-outlast a *stop* or the sandbox's timeout, if the sandbox is persistent. A run that
-was ended that way is _lost_. Its files have the output so far, and _stdout_ and
-_stderr_ then give ECONNRESET. A terminal does not outlast a stop.
+## Coming back
+
+A later mount with the same *state_dir* lists the kept work. It *attaches*, which is to
+connect to the work again, when one of the work's files is opened. *grep -r*, *tar* and
+an *ro* mount attach nothing.
+
+Attaching wakes no sandbox. If the sandbox sleeps, the open gives EHOSTDOWN, except for
+_status_, which then has _link detached_ and no _state_.
+
+To list what other machines have kept, write *adopt* to the sandbox's _ctl_. A name that is
+taken here gets the suffix _~ID8_. Only one mount has a piece of work at a time: the last
+that attached. In the earlier mount it is _lost_ until the next *adopt*, and *rmdir* there
+removes only the directory.
+
+## What is saved
+
+A kept command's output and status are on the guest's disk until *rmdir*. So if the sandbox
+is persistent, they outlast a *stop* or the sandbox's timeout. A run that one of those cut
+short is _lost_. Its files have the output so far, after which _stdout_ and _stderr_ give
+ECONNRESET. A terminal does not outlast a stop.
 
 If the guest's disk cannot take a kept command's output, _errors_ has a note, and
-_save_error_ in _status_ says why while it runs. The command goes on, and waits for room
-once 16 MiB are unsaved. One whose status is known and whose output is not whole is
-_lost_, with an _exit_code_.
+_save_error_ in _status_ says why while the command runs. The command goes on until 16 MiB
+are unsaved, and then waits for room. If its exit status is known but a part of its output
+is missing, it is _lost_, and has an _exit_code_.
 
-Later mounts with the same *state_dir* list it, and attach when one of its files is
-opened. That wakes nothing: in a sleeping sandbox it gives EHOSTDOWN, and _status_
-has _link detached_ and no _state_. *grep -r*, *tar* and an *ro* mount attach nothing.
-*adopt*, in the sandbox's _ctl_, lists what other machines kept; a name that is taken
-gets _~ID8_. The last mount to attach has it. In the earlier one it is _lost_ until
-the next *adopt*, and *rmdir* there removes only the directory.
-
-Unmounting waits up to twice *timeout* for the guest to take kept work's input.
-Input that is dropped then, or after an outage longer than *reconnect*, gets a note
-in _errors_, and its writer gets ECONNRESET.
+Unmounting waits for the guest to take the input that was written to kept work, for up to
+twice the mount's option *timeout*. Input is dropped after that, and also after an outage
+longer than *reconnect*. Then _errors_ gets a note, and the writer gets ECONNRESET.
 
 ## The sandbox's timeouts
 
-With no mount attached nothing keeps the sandbox awake. So when a kept command starts,
-or a running one is kept, the mount raises the sandbox's timeout and its idle timeout
-to the time that the run has left, where they are shorter. A note in _errors_ gives the
-old and the new value and, if the rate is known, what running unused for that long
-costs. Nothing is raised for a terminal, or with *always_on*: write *keep* again after
-*always_on 0*.
+With no mount attached, nothing keeps the sandbox awake, so its timeout would end a long
+command. The mount therefore raises the sandbox's timeout and its idle timeout to the time
+that the run has left, where they are shorter. It does so when a kept command starts, or a
+running one is kept. A note in _errors_ gives the old and the new value. If the rate is
+known, the note also says what it costs if the sandbox runs unused for that long.
 
-A mount with the same *state_dir* restores them once it sees that the run has ended or
-is not kept any more, that its *timeout* has passed, or that the sandbox has stopped.
-With several runs, the longest counts. This wakes no sandbox and attaches nothing, and
-an *ro* mount does not do it. *A run that ends early leaves its sandbox running, and
-billed, until the raised timeout passes or you open one of the run's files.* So give it
-a *timeout* no longer than it needs.
+Any mount with the same *state_dir* restores the timeouts, unless it is *ro*. It does so once
+it sees one of these: the run has ended, it is not kept any more, its *timeout* has passed,
+or the sandbox has stopped. With several runs, the longest counts. Restoring wakes no
+sandbox and attaches nothing.
 
-A timeout that you or another client set meanwhile stays as it was set. A *fork* or
-*restore* gets the source's own timeouts in place of raised ones. If it still has longer
-ones than its source, as from an older snapshot, its _errors_ has a note.
+*A run that ends early leaves its sandbox running, and billed, until the raised timeout
+passes or you open one of the run's files.* So give it a *timeout* no longer than it needs.
 
-*keep* and *unkeep* of a running command wait for the change, and so does unmounting.
-If it fails, that write fails, but the command is kept or unkept all the same. Any other
-failure goes to _errors_ and _last_error_. The mount tries again for 45 minutes, and
-whenever the sandbox's state changes.
+Nothing is raised for a terminal. Nor is anything raised while the sandbox has *always_on*,
+so write *keep* again after *always_on 0*. If you or another client set a timeout while it is
+raised, it stays as it was set.
+
+A sandbox made by *fork* or *restore* gets the source's own timeouts, not the raised ones. If
+it still has longer ones than its source, as it may from an older snapshot, its _errors_ has
+a note.
+
+*keep* and *unkeep* of a running command wait until the timeouts are changed, and so does
+unmounting. If that change fails, the write fails, but the command is kept or unkept all the
+same. A failure that no write waits for goes to _errors_ and _last_error_. The mount tries
+again for 45 minutes, and whenever the sandbox's state changes.
 
 # PORTS
 
@@ -621,26 +725,26 @@ exec 3<>tcp/3000; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3
 echo publish 3000 > ctl; cat ports
 ```
 
-Connections go over the channel to the guest's loopback, IPv4 or else IPv6. They
-survive a break, and wake nothing. One that is lost, also as the sandbox falls asleep,
-is reset.
+Connections go over the channel to the guest's loopback address, IPv4 or else IPv6. They
+survive a break of the channel, and wake no sandbox. A connection that is lost is reset; that
+also happens when the sandbox falls asleep.
 
 *forward* _PORT_ [_LOCAL_ [*any*]], *unforward* _PORT_
-	Listen on this machine's loopback until the unmount, at _LOCAL_ (default _PORT_;
-	0 picks a free one). A taken one gives EADDRINUSE. A port has one forward:
-	another *forward* moves it, or changes who may connect. Each direction of a
-	connection can be closed by itself.
+	Make the guest's _PORT_ reachable on this machine's loopback, until the unmount. The
+	mount listens at the port _LOCAL_, which is _PORT_ by default; 0 picks a free one, and a
+	taken one gives EADDRINUSE. A _PORT_ has one forward, so another *forward* moves it, or
+	changes who may connect. Each direction of a connection can be closed by itself.
 
 	Only the mount's owner and root can connect. With *any*, every user of this
 	machine can, as with *ssh -L*.
 
-	The kernel does not tell whose a closed connection was. So without *any*, a
-	client that sends and closes at once, such as _echo x > /dev/tcp/127.0.0.1/3000_,
+	The kernel does not tell which user owned a connection that is already closed. So without
+	*any*, a client that sends and closes at once, such as _echo x > /dev/tcp/127.0.0.1/3000_,
 	is usually refused, even if it is the owner's. _errors_ gets one line for all such
 	clients of a forward, and one for each other user that was refused.
 
-	A *local* sandbox shares this machine's network, so with _LOCAL_ equal to
-	_PORT_ nothing listens: the port is here already, for every user.
+	A *local* sandbox shares this machine's network, so its ports are here already, for every
+	user. If _LOCAL_ equals _PORT_, the mount therefore does not listen.
 
 _tcp/PORT_
 	Each read-write open is one connection, which is a stream; any other open gives
@@ -648,11 +752,13 @@ _tcp/PORT_
 	after the close. _tcp/_ lists as empty.
 
 *publish* _PORT_ [*public*], *unpublish* _PORT_
-	The service's preview URL for a running sandbox, which outlasts the mount. It is
-	private unless you write *public*; if the service does otherwise, it is removed and
-	the write fails. *Any visitor to a public URL wakes the sandbox and keeps it
-	running, which is billed*; a note in _errors_ says so. *unpublish* removes all of
-	that port's, also in a sleeping sandbox. On *local*, *publish* gives ENOTSUP.
+	Give a port of a running sandbox one of the service's preview URLs, which outlasts the
+	mount. _ports_ shows it. The URL is private unless you write *public*. If the service
+	makes the other kind, the mount removes it and the write fails. *Any visitor to a public
+	URL wakes the sandbox and keeps it running, which is billed*; a note in _errors_ says so.
+
+	*unpublish* removes all URLs of that port, also in a sleeping sandbox. On *local*,
+	*publish* gives ENOTSUP.
 
 _ports_
 	A table: _port_, _process_ (which listens there), _local_ (the forward's port),
@@ -660,33 +766,35 @@ _ports_
 
 # WORKSPACE
 
-_workspace_ and _rootfs_ are links to directories that are not listed, so that
-*find*, *grep -r* and *rm -rf* of a sandbox stay out of them. They behave as the
-guest's own disk does, seen from one round trip away. On a sleeping sandbox every
-call gives EHOSTDOWN.
+_workspace/_ has the guest's _/workspace_, and _rootfs/_ its whole filesystem. They behave
+as the guest's own disk does, seen from one round trip away. On a sleeping sandbox every
+call gives EHOSTDOWN. Both are links to directories that are not listed, so that *find*,
+*grep -r* and *rm -rf* of a sandbox stay out of them.
 
-An open file is an open file in the guest, with the guest's user's rights. Writes
-go into its inode within a second, and a close waits for them and reports a
+A file that is open here is open in the guest, with the rights of the guest's user. Writes
+reach the file's inode within a second, and a close waits for them and reports a
 failure. A save of up to 1 MiB arrives in one piece; to replace a larger file
 atomically, write a temporary and rename it. *fsync* reaches the guest's disk, and
 *snapshot*, *fork*, *pause* and *stop* first sync what the mount has written.
 
-The guest's changes show after one trip, with no inotify event, and always before
-any output that follows them. Your writes arrive before any command, keystroke or
-bytes to a port that follow them.
+Changes keep their order in both directions. Your writes arrive before any command,
+keystroke or bytes to a port that follow them. The guest's changes show after one trip over
+the network, and always before any output that follows them. They cause no inotify event.
 
 *flock* and *fcntl* locks exclude the guest's processes too. SQLite works from both
 sides, except in WAL mode, where the second side gets an error. Hard links, holes
 and *copy_file_range* work.
 
 With *write_behind*, changes return at once, and a failure shows at the next *fsync*
-or command. They are in a journal first, and never replace what the guest has
-changed since. What cannot be delivered is kept in _unsaved/_ under *state_dir*.
+or command. The changes are first written to a journal on this machine, and never replace
+what the guest has changed since. What cannot be delivered is kept in _unsaved/_ under
+*state_dir*.
 
-_rootfs_ needs the channel. A guest's link that leaves the workspace leads into it,
-and none leads to this machine's files. Devices and FIFOs give ENXIO. On the plain
-path files move whole, up to 500 MB, at a request or more each, and a lock gives
-ENOLCK.
+A symbolic link of the guest's that leads out of the workspace leads into _rootfs/_. None
+leads to this machine's files. Devices and FIFOs give ENXIO.
+
+_rootfs/_ needs the channel. On the plain path a file of the workspace is moved whole, up to
+500 MB, which takes at least one request, and a lock gives ENOLCK.
 
 The guest controls these files, so do not run them, or *git* among them, on your
 machine. _workspace.md_ in the documentation has the rest.
