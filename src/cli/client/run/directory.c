@@ -1,4 +1,4 @@
-#include "directory.h"
+#include "run_private.h"
 
 #include <errno.h>
 #include <stdint.h>

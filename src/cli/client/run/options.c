@@ -1,4 +1,4 @@
-#include "options.h"
+#include "run_private.h"
 
 #include "miosafs/base/limits.h"
 #include "miosafs/base/text.h"

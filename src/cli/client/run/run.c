@@ -2,9 +2,7 @@
 #include "miosafs/base/text.h"
 #include "miosafs/cli/common/log.h"
 #include "miosafs/cli/common/subcommands.h"
-#include "options.h"
-#include "signals.h"
-#include "streams.h"
+#include "run_private.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "signals.h"
+#include "run_private.h"
 
 #include <signal.h>
 #include <stdatomic.h>

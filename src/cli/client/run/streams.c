@@ -1,7 +1,6 @@
-#include "streams.h"
+#include "run_private.h"
 
 #include "miosafs/cli/common/log.h"
-#include "signals.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -3,7 +3,6 @@
 
 #include "miosafs/cli/client/console.h"
 #include "poller.h"
-#include "table.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,9 +1,6 @@
 #include "screen.h"
 
 #include "figures.h"
-#include "table.h"
-
-#include <math.h>
 
 enum {
     INFO_MS = 5000,

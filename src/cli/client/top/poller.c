@@ -1,9 +1,9 @@
 #include "poller.h"
 
 #include "io.h"
+#include "miosafs/base/waitlist.h"
 
 #include <errno.h>
-#include <stddef.h>
 
 enum {
     TICK_MS = 100,
@@ -17,7 +17,7 @@ enum {
 };
 
 struct top_poller *top_poller_of(struct top_fleet *fleet) {
-    return (struct top_poller *)((char *)fleet - offsetof(struct top_poller, fleet));
+    return CONTAINER_OF(fleet, struct top_poller, fleet);
 }
 
 /* False if the mount is no more. After a lazy unmount, the path leads to the bare directory. */

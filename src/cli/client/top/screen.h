@@ -1,4 +1,4 @@
-/* The parts of the live screen, which live.c drives. */
+/* The parts of the screen, which live.c drives. */
 #pragma once
 
 #include "canvas.h"
@@ -13,6 +13,24 @@ int top_run_once(const char *mount);
 
 /* page.c: arranges the view for that many lines, and composes the whole screen. */
 void top_page_draw(struct top_canvas *canvas, struct top_view *view, int height);
+
+/* table.c: the totals, the headings and the rows, which once.c uses too. */
+struct top_layout {
+    int widths[TOP_COLUMNS]; /* 0 if the column is left out; for a gauge, that of its number */
+    int bar, history;        /* the widths of these, after each gauge's number */
+    bool is_live;            /* it has histories, and marks the order and the selection */
+};
+
+/* Gives up graphs, and then columns, as the width shrinks. */
+struct top_layout top_lay_out(const struct top_fleet *fleet, int width, bool is_live);
+
+/* Each fills a line, and does not end it. */
+void top_put_counts(struct top_canvas *canvas, const struct top_fleet *fleet);
+void top_put_costs(struct top_canvas *canvas, const struct top_fleet *fleet);
+void top_put_headings(struct top_canvas *canvas, const struct top_layout *layout,
+                      const struct top_view *view);
+void top_put_row(struct top_canvas *canvas, const struct top_layout *layout,
+                 const struct top_row *row, bool is_selected);
 
 /* keys.c: does what a key asks for, or says what the caller is to do. */
 enum top_action {

@@ -1,4 +1,4 @@
-#include "table.h"
+#include "screen.h"
 
 #include "figures.h"
 
