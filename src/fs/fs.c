@@ -36,20 +36,15 @@ static ssize_t read_device(int fd, void *buffer, size_t size, void *context G_GN
     return read(fd, buffer, size);
 }
 
+void fs_allow_parallel_lookups(struct fs *fs G_GNUC_UNUSED,
+                               struct fuse_conn_info *connection G_GNUC_UNUSED) {
 #if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 17)
-void fs_allow_parallel_lookups(struct fs *fs G_GNUC_UNUSED, struct fuse_conn_info *connection) {
     fuse_set_feature_flag(connection, FUSE_CAP_PARALLEL_DIROPS);
-}
-
-static ssize_t write_device(int fd, struct iovec *parts, int count, void *context G_GNUC_UNUSED) {
-    return writev(fd, parts, count);
-}
 #else
-void fs_allow_parallel_lookups(struct fs *fs, struct fuse_conn_info *connection G_GNUC_UNUSED) {
-    fs->answering_init = true;
+    fs->answering_init = true; /* this libfuse drops the flag, so write_device sets it */
+#endif
 }
 
-/* This libfuse drops the flag, so it is set in the reply on its way out. */
 static ssize_t write_device(int fd, struct iovec *parts, int count, void *context) {
     struct fs *fs = context;
     if (fs->answering_init && count == 2) {
@@ -58,7 +53,6 @@ static ssize_t write_device(int fd, struct iovec *parts, int count, void *contex
     }
     return writev(fd, parts, count);
 }
-#endif
 
 dev_t fs_device_number_at(const char *path) {
     struct statx status;
@@ -145,7 +139,7 @@ void fs_stop(struct fs *fs) {
         parked_abandon_all(fs);
         handles_destroy_all(fs);
         g_queue_clear_full(&fs->locks, g_free);
-        listings_destroy_all(fs);
+        directories_release_all(fs);
         temporaries_remove_all(fs);
         workspace_tree_stop(fs->workspaces);
     }

@@ -96,6 +96,19 @@ void handle_reply_open(struct handle *handle, fuse_req_t request, const struct f
         handle_destroy(handle);
 }
 
+struct handle_call *handle_park(struct handle *handle, fuse_req_t request,
+                                const struct parked_kind *kind) {
+    struct handle_call *call = parked_begin(request, kind);
+    call->handle = handle;
+    return call;
+}
+
+void handle_abandon_open(struct parked *parked, int code) {
+    struct handle *handle = ((struct handle_call *)parked)->handle;
+    fuse_reply_err(parked_end(parked), code);
+    handle_destroy(handle);
+}
+
 void tree_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off_t offset,
                struct fuse_file_info *file) {
     struct handle *handle = handle_of(file);
@@ -133,10 +146,6 @@ void tree_write(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, const char *byt
         fuse_reply_write(request, size);
     else
         place_refuse(&handle->place, NULL, request, &fault);
-}
-
-void tree_flush(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *file) {
-    sink_flush(handle_of(file), request);
 }
 
 void tree_release(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *file) {

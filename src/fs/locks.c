@@ -105,8 +105,8 @@ void tree_lock(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *f
     resume_lock(&call->parked, NULL);
 }
 
-void tree_test_lock(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
-                    struct flock *range) {
+void tree_getlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
+                struct flock *range) {
     struct tree_lock wanted = lock_of(id, file->fh, file->lock_owner, range);
     const struct tree_lock *held = find_conflict(fs_of(request), &wanted);
     struct flock found = {.l_type = F_UNLCK};

@@ -1,7 +1,6 @@
 /* Finding names, and their attributes. */
 #include "miosafs/fs/calls.h"
 #include "miosafs/fs/handle.h"
-#include "miosafs/fs/parked.h"
 #include "miosafs/fs/temporary.h"
 #include "miosafs/fs/workspace.h"
 

@@ -1,7 +1,6 @@
 /* Making, removing and renaming. The kernel locks the directory, so none waits for a sandbox. */
 #include "miosafs/fs/calls.h"
 #include "miosafs/fs/handle.h"
-#include "miosafs/fs/parked.h"
 #include "miosafs/fs/temporary.h"
 
 #include <errno.h>

@@ -1,7 +1,6 @@
 /* Opening a file of the tree. */
 #include "miosafs/fs/calls.h"
 #include "miosafs/fs/handle.h"
-#include "miosafs/fs/parked.h"
 #include "miosafs/fs/temporary.h"
 
 #include <errno.h>
@@ -31,27 +30,16 @@ static void open_now(struct handle *handle, fuse_req_t request, const struct fau
         handle_reply_open(handle, request, NULL);
 }
 
-struct attaching_open {
-    struct parked parked;
-    struct handle *handle;
-};
-
 static void on_attached(struct parked *parked, const struct fault *fault) {
-    struct handle *handle = ((struct attaching_open *)parked)->handle;
+    struct handle *handle = ((struct handle_call *)parked)->handle;
     if (fault && handle->place.entry->attaching == TRIES_ATTACHING)
         place_report(&handle->place, NULL, fault);
     open_now(handle, parked_end(parked), fault);
 }
 
-static void abandon(struct parked *parked, int code) {
-    struct handle *handle = ((struct attaching_open *)parked)->handle;
-    fuse_reply_err(parked_end(parked), code);
-    handle_destroy(handle);
-}
-
 static void attach_and_open(struct handle *handle, fuse_req_t request) {
-    static const struct parked_kind kind = {sizeof(struct attaching_open), on_attached,
-                                            .abandon = abandon};
+    static const struct parked_kind kind = {sizeof(struct handle_call), on_attached,
+                                            .abandon = handle_abandon_open};
     struct fault fault;
     if (handle->place.fs->settings.read_only) {
         fault_set(&fault, EROFS, "mount without ro", "a read-only mount attaches no kept work");
@@ -61,9 +49,7 @@ static void attach_and_open(struct handle *handle, fuse_req_t request) {
                   "it is kept, and a search does not attach it");
         open_now(handle, request, &fault);
     } else {
-        struct attaching_open *open = parked_begin(request, &kind);
-        open->handle = handle;
-        session_attach(handle_session(handle), &open->parked.waiter);
+        session_attach(handle_session(handle), &handle_park(handle, request, &kind)->parked.waiter);
     }
 }
 

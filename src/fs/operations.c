@@ -8,10 +8,6 @@
 /* With the default of 12, closes would queue behind a workspace's slow page-cache reads. */
 #define BACKGROUND_REQUESTS_MAX 4096
 
-static bool in_workspace(fuse_ino_t id) {
-    return (id & WORKSPACE_NODE_BIT) != 0;
-}
-
 static void on_init(void *context, struct fuse_conn_info *connection) {
     struct fs *fs = context;
     fs_allow_parallel_lookups(fs, connection);
@@ -21,35 +17,34 @@ static void on_init(void *context, struct fuse_conn_info *connection) {
 }
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    (in_workspace(parent) ? workspace_operations.lookup : tree_lookup)(request, parent, name);
+    (in_workspace(parent) ? workspace_lookup : tree_lookup)(request, parent, name);
 }
 
 static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {
-    (in_workspace(id) ? workspace_operations.forget : tree_forget)(request, id, lookups);
+    (in_workspace(id) ? workspace_forget : tree_forget)(request, id, lookups);
 }
 
 static void on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.getattr : tree_getattr)(request, id, file);
+    (in_workspace(id) ? workspace_getattr : tree_getattr)(request, id, file);
 }
 
 static void on_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
                        struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.setattr : tree_setattr)(request, id, attributes,
-                                                                     changes, file);
+    (in_workspace(id) ? workspace_setattr : tree_setattr)(request, id, attributes, changes, file);
 }
 
 static void on_access(fuse_req_t request, fuse_ino_t id, int mask) {
-    (in_workspace(id) ? workspace_operations.access : tree_access)(request, id, mask);
+    (in_workspace(id) ? workspace_access : tree_access)(request, id, mask);
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t id) {
-    (in_workspace(id) ? workspace_operations.readlink : tree_readlink)(request, id);
+    (in_workspace(id) ? workspace_readlink : tree_readlink)(request, id);
 }
 
 static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
                      dev_t device) {
     if (in_workspace(parent))
-        workspace_operations.mknod(request, parent, name, mode, device);
+        workspace_mknod(request, parent, name, mode, device);
     else
         tree_refuse_new_name(request, parent, name);
 }
@@ -57,7 +52,7 @@ static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mo
 static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
                        const char *name) {
     if (in_workspace(parent))
-        workspace_operations.symlink(request, target, parent, name);
+        workspace_symlink(request, target, parent, name);
     else
         tree_refuse_new_name(request, parent, name);
 }
@@ -66,21 +61,21 @@ static void on_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const 
     if (in_workspace(id) != in_workspace(parent))
         fuse_reply_err(request, EXDEV);
     else if (in_workspace(parent))
-        workspace_operations.link(request, id, parent, name);
+        workspace_link(request, id, parent, name);
     else
         tree_refuse_new_name(request, parent, name);
 }
 
 static void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode) {
-    (in_workspace(parent) ? workspace_operations.mkdir : tree_mkdir)(request, parent, name, mode);
+    (in_workspace(parent) ? workspace_mkdir : tree_mkdir)(request, parent, name, mode);
 }
 
 static void on_unlink(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    (in_workspace(parent) ? workspace_operations.unlink : tree_unlink)(request, parent, name);
+    (in_workspace(parent) ? workspace_remove : tree_unlink)(request, parent, name);
 }
 
 static void on_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    (in_workspace(parent) ? workspace_operations.rmdir : tree_rmdir)(request, parent, name);
+    (in_workspace(parent) ? workspace_remove : tree_rmdir)(request, parent, name);
 }
 
 static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
@@ -88,81 +83,78 @@ static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
     if (in_workspace(parent) != in_workspace(new_parent))
         fuse_reply_err(request, EXDEV);
     else if (in_workspace(parent))
-        workspace_operations.rename(request, parent, name, new_parent, new_name, flags);
+        workspace_rename(request, parent, name, new_parent, new_name, flags);
     else
         tree_rename(request, parent, name, new_parent, new_name, flags);
 }
 
 static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
                       struct fuse_file_info *file) {
-    (in_workspace(parent) ? workspace_operations.create : tree_create)(request, parent, name, mode,
-                                                                       file);
+    (in_workspace(parent) ? workspace_create : tree_create)(request, parent, name, mode, file);
 }
 
 static void on_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.open : tree_open)(request, id, file);
+    (in_workspace(id) ? workspace_open : tree_open)(request, id, file);
 }
 
 static void on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.read : tree_read)(request, id, size, offset, file);
+    (in_workspace(id) ? workspace_read : tree_read)(request, id, size, offset, file);
 }
 
 static void on_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_t size,
                      off_t offset, struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.write : tree_write)(request, id, bytes, size, offset,
-                                                                 file);
+    (in_workspace(id) ? workspace_write : tree_write)(request, id, bytes, size, offset, file);
 }
 
 static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
     tree_end_locks(fs_of(request), id, file, file->lock_owner);
-    (in_workspace(id) ? workspace_operations.flush : tree_flush)(request, id, file);
+    (in_workspace(id) ? workspace_flush : tree_flush)(request, id, file);
 }
 
 static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only,
                      struct fuse_file_info *file) {
     if (in_workspace(id))
-        workspace_operations.fsync(request, id, data_only, file);
+        workspace_fsync(request, id, data_only, file);
     else
         tree_flush(request, id, file);
 }
 
 static void on_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
     tree_end_locks(fs_of(request), id, file, 0);
-    (in_workspace(id) ? workspace_operations.release : tree_release)(request, id, file);
+    (in_workspace(id) ? workspace_release : tree_release)(request, id, file);
 }
 
 static void on_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.opendir : tree_opendir)(request, id, file);
+    if (in_workspace(id))
+        directory_reply_open(request);
+    else
+        tree_opendir(request, id, file);
 }
 
 static void on_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                        struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.readdir : tree_readdir)(request, id, size, offset,
-                                                                     file);
+    struct directory_read read = {id, directory_rows(file), size, offset, .is_plus = false};
+    (in_workspace(id) ? workspace_readdir : tree_readdir)(request, &read);
 }
 
 static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                            struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.readdirplus : tree_readdirplus)(request, id, size,
-                                                                             offset, file);
-}
-
-static void on_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file) {
-    (in_workspace(id) ? workspace_operations.releasedir : tree_releasedir)(request, id, file);
+    struct directory_read read = {id, directory_rows(file), size, offset, .is_plus = true};
+    (in_workspace(id) ? workspace_readdir : tree_readdir)(request, &read);
 }
 
 static void on_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only,
                         struct fuse_file_info *file) {
     if (in_workspace(id))
-        workspace_operations.fsyncdir(request, id, data_only, file);
+        workspace_fsyncdir(request, id, data_only, file);
     else
         fuse_reply_err(request, 0);
 }
 
 static void on_statfs(fuse_req_t request, fuse_ino_t id) {
     if (in_workspace(id))
-        workspace_operations.statfs(request, id);
+        workspace_statfs(request, id);
     else
         fuse_reply_statfs(request, &NO_SPACE_KNOWN);
 }
@@ -170,7 +162,7 @@ static void on_statfs(fuse_req_t request, fuse_ino_t id) {
 static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t size,
                          struct fuse_file_info *file) {
     if (in_workspace(id))
-        workspace_operations.fallocate(request, id, mode, offset, size, file);
+        workspace_fallocate(request, id, mode, offset, size, file);
     else
         fuse_reply_err(request, EOPNOTSUPP);
 }
@@ -196,7 +188,7 @@ static void on_flock(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *f
 
 static void on_getlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
                      struct flock *range) {
-    (in_workspace(id) ? workspace_operations.getlk : tree_test_lock)(request, id, file, range);
+    (in_workspace(id) ? workspace_getlk : tree_getlk)(request, id, file, range);
 }
 
 /* After these refusals the kernel and the tools do without; after ENOSYS, for the whole mount. */
@@ -204,8 +196,7 @@ static void on_copy_file_range(fuse_req_t request, fuse_ino_t from_id, off_t fro
                                struct fuse_file_info *from, fuse_ino_t id, off_t offset,
                                struct fuse_file_info *to, size_t size, int flags) {
     if (in_workspace(from_id) && in_workspace(id))
-        workspace_operations.copy_file_range(request, from_id, from_offset, from, id, offset, to,
-                                             size, flags);
+        workspace_copy(request, from_id, from_offset, from, id, offset, to, size, flags);
     else
         fuse_reply_err(request, EOPNOTSUPP);
 }
@@ -213,7 +204,7 @@ static void on_copy_file_range(fuse_req_t request, fuse_ino_t from_id, off_t fro
 static void on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
                      struct fuse_file_info *file) {
     if (in_workspace(id))
-        workspace_operations.lseek(request, id, offset, whence, file);
+        workspace_lseek(request, id, offset, whence, file);
     else
         fuse_reply_err(request, EINVAL);
 }
@@ -264,7 +255,7 @@ const struct fuse_lowlevel_ops fs_operations = {
     .opendir = on_opendir,
     .readdir = on_readdir,
     .readdirplus = on_readdirplus,
-    .releasedir = on_releasedir,
+    .releasedir = directory_release,
     .fsyncdir = on_fsyncdir,
     .statfs = on_statfs,
     .fallocate = on_fallocate,

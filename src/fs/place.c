@@ -114,12 +114,6 @@ int place_check(const struct place *place) {
     return place->command && !place->command->listed ? ENOENT : 0;
 }
 
-static struct place child_at(const struct place *parent, const struct entry *entry) {
-    struct place child = *parent;
-    child.entry = entry;
-    return child;
-}
-
 bool place_find(const struct place *parent, const char *name, struct place *child) {
     const struct directory *directory = parent->entry->directory;
     for (const struct entry *entry = directory->entries; entry && entry->name; entry++) {
@@ -141,7 +135,8 @@ GArray *place_children(const struct place *parent) {
     const struct directory *directory = parent->entry->directory;
     GArray *children = g_array_new(FALSE, FALSE, sizeof(struct place));
     for (const struct entry *entry = directory->entries; entry && entry->name; entry++) {
-        struct place child = child_at(parent, entry);
+        struct place child = *parent;
+        child.entry = entry;
         if (!entry->is_unlisted)
             g_array_append_val(children, child);
     }

@@ -1,14 +1,8 @@
 /* Files that are written to. Offsets mean nothing, and a write is taken whole or not at all. */
+#include "miosafs/fs/calls.h"
 #include "miosafs/fs/handle.h"
-#include "miosafs/fs/parked.h"
 
 #include <errno.h>
-
-struct sink_call {
-    struct parked parked;
-    struct handle *handle;
-    size_t size;
-};
 
 bool sink_begin(struct handle *handle, struct fault *fault) {
     const struct sink *sink = handle->place.entry->sink;
@@ -27,7 +21,7 @@ static void refuse(struct handle *handle, fuse_req_t request, const struct fault
 }
 
 static void on_written(struct parked *parked, const struct fault *fault) {
-    struct sink_call call = *(struct sink_call *)parked;
+    struct handle_call call = *(struct handle_call *)parked;
     if (fault)
         refuse(call.handle, parked_end(parked), fault);
     else
@@ -35,7 +29,7 @@ static void on_written(struct parked *parked, const struct fault *fault) {
 }
 
 static void on_drained(struct parked *parked, const struct fault *fault) {
-    struct handle *handle = ((struct sink_call *)parked)->handle;
+    struct handle *handle = ((struct handle_call *)parked)->handle;
     struct waitlist *congestion = handle->place.entry->sink->congestion(handle);
     if (congestion && !fault)
         waitlist_add(congestion, &parked->waiter);
@@ -52,50 +46,42 @@ static void abandon_piped_write(struct parked *parked, int code) {
 }
 
 static void finish_write(struct parked *parked) {
-    ((struct sink_call *)parked)->handle->node->parked_writes--;
+    ((struct handle_call *)parked)->handle->node->parked_writes--;
 }
 
 void sink_write(struct handle *handle, fuse_req_t request, const char *bytes, size_t size,
                 bool may_block) {
-    static const struct parked_kind plain = {
-        .size = sizeof(struct sink_call),
-        .resume = on_written,
-        .finish = finish_write,
-    };
-    static const struct parked_kind piped = {
-        .size = sizeof(struct sink_call),
-        .resume = on_drained,
-        .abandon = abandon_piped_write,
-        .finish = finish_write,
-    };
+    static const struct parked_kind plain = {sizeof(struct handle_call), on_written,
+                                             .finish = finish_write};
+    static const struct parked_kind piped = {sizeof(struct handle_call), on_drained,
+                                             abandon_piped_write, .finish = finish_write};
     const struct sink *sink = handle->place.entry->sink;
     if (sink->congestion && !may_block && sink->congestion(handle)) {
         handle_watch(handle);
         fuse_reply_err(request, EAGAIN);
         return;
     }
-    struct sink_call *call = parked_begin(request, sink->congestion && may_block ? &piped : &plain);
-    call->handle = handle;
+    struct handle_call *call =
+        handle_park(handle, request, sink->congestion && may_block ? &piped : &plain);
     call->size = size;
     handle->node->parked_writes++;
     sink->write(handle, bytes, size, &call->parked.waiter);
 }
 
 static void on_flushed(struct parked *parked, const struct fault *fault) {
-    struct handle *handle = ((struct sink_call *)parked)->handle;
+    struct handle *handle = ((struct handle_call *)parked)->handle;
     if (fault)
         refuse(handle, parked_end(parked), fault);
     else
         fuse_reply_err(parked_end(parked), 0);
 }
 
-void sink_flush(struct handle *handle, fuse_req_t request) {
-    static const struct parked_kind kind = {.size = sizeof(struct sink_call), .resume = on_flushed};
-    if (!handle->is_writing || !handle->place.entry->sink->flush) {
+void tree_flush(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *file) {
+    static const struct parked_kind kind = {sizeof(struct handle_call), .resume = on_flushed};
+    struct handle *handle = handle_of(file);
+    const struct sink *sink = handle->place.entry->sink;
+    if (handle->is_writing && sink->flush)
+        sink->flush(handle, &handle_park(handle, request, &kind)->parked.waiter);
+    else
         fuse_reply_err(request, 0);
-        return;
-    }
-    struct sink_call *call = parked_begin(request, &kind);
-    call->handle = handle;
-    handle->place.entry->sink->flush(handle, &call->parked.waiter);
 }

@@ -1,6 +1,5 @@
 /* Files with one content for each open. It is fetched in the open, so that fstat knows its size. */
 #include "miosafs/fs/handle.h"
-#include "miosafs/fs/parked.h"
 
 #include <errno.h>
 

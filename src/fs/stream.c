@@ -1,6 +1,5 @@
 /* Files that are read like a pipe. */
 #include "miosafs/fs/handle.h"
-#include "miosafs/fs/parked.h"
 
 #include <errno.h>
 
@@ -13,7 +12,7 @@ struct stream_call {
 };
 
 static void on_opened(struct parked *parked, const struct fault *unused G_GNUC_UNUSED) {
-    struct handle *handle = ((struct stream_call *)parked)->handle;
+    struct handle *handle = ((struct handle_call *)parked)->handle;
     struct session *session = handle_session(handle);
     struct fault ending;
     if (session->state == SESSION_STARTING)
@@ -26,21 +25,15 @@ static void on_opened(struct parked *parked, const struct fault *unused G_GNUC_U
 }
 
 static void on_begun(struct parked *parked, const struct fault *fault) {
-    struct handle *handle = ((struct stream_call *)parked)->handle;
+    struct handle *handle = ((struct handle_call *)parked)->handle;
     handle_reply_open(handle, parked_end(parked), fault);
 }
 
-static void abandon_open(struct parked *parked, int code) {
-    struct handle *handle = ((struct stream_call *)parked)->handle;
-    fuse_reply_err(parked_end(parked), code);
-    handle_destroy(handle);
-}
-
 void stream_open(struct handle *handle, fuse_req_t request) {
-    static const struct parked_kind starting = {sizeof(struct stream_call), on_opened,
-                                                .abandon = abandon_open};
-    static const struct parked_kind beginning = {sizeof(struct stream_call), on_begun,
-                                                 .abandon = abandon_open};
+    static const struct parked_kind starting = {sizeof(struct handle_call), on_opened,
+                                                .abandon = handle_abandon_open};
+    static const struct parked_kind beginning = {sizeof(struct handle_call), on_begun,
+                                                 .abandon = handle_abandon_open};
     const struct stream *stream = handle->place.entry->stream;
     bool awaits_start =
         stream->awaits_start &&
@@ -48,18 +41,14 @@ void stream_open(struct handle *handle, fuse_req_t request) {
     struct fault fault;
     bool seeks = stream->is_file && stream->is_file(&handle->place);
     handle_set_size(handle, seeks ? stream->size(&handle->place) : -1);
-    if (stream->open && !stream->open(handle, &fault)) {
+    if (stream->open && !stream->open(handle, &fault))
         handle_reply_open(handle, request, &fault);
-    } else if (awaits_start || stream->begin) {
-        struct stream_call *call = parked_begin(request, awaits_start ? &starting : &beginning);
-        call->handle = handle;
-        if (awaits_start)
-            on_opened(&call->parked, NULL);
-        else
-            stream->begin(handle, &call->parked.waiter);
-    } else {
+    else if (awaits_start)
+        on_opened(&handle_park(handle, request, &starting)->parked, NULL);
+    else if (stream->begin)
+        stream->begin(handle, &handle_park(handle, request, &beginning)->parked.waiter);
+    else
         handle_reply_open(handle, request, NULL);
-    }
 }
 
 struct waitlist *stream_news(const struct handle *handle) {

@@ -1,49 +1,72 @@
-/* The FUSE operations on the tree's nodes. */
+/* The FUSE operations, on the tree's nodes and on a workspace's. operations.c picks the side. */
 #pragma once
 
 #include "miosafs/fs/mount.h"
 
-void tree_lookup(fuse_req_t request, fuse_ino_t parent, const char *name);
-void tree_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups);
-void tree_readlink(fuse_req_t request, fuse_ino_t id);
-void tree_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void tree_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
-                  struct fuse_file_info *file);
-void tree_access(fuse_req_t request, fuse_ino_t id, int mask);
+/* Declares functions that have the signature of that member of struct fuse_lowlevel_ops. */
+#define HANDLER(operation) __typeof__(*fs_operations.operation)
 
-void tree_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void tree_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-                  struct fuse_file_info *file);
-void tree_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-                      struct fuse_file_info *file);
-void tree_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void listings_destroy_all(struct fs *fs);
+HANDLER(lookup) tree_lookup, workspace_lookup;
+HANDLER(forget) tree_forget, workspace_forget;
+HANDLER(readlink) tree_readlink, workspace_readlink;
+HANDLER(getattr) tree_getattr, workspace_getattr;
+HANDLER(setattr) tree_setattr, workspace_setattr;
+HANDLER(access) tree_access, workspace_access;
+HANDLER(statfs) workspace_statfs;
 
-void tree_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode);
-void tree_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name);
-void tree_unlink(fuse_req_t request, fuse_ino_t parent, const char *name);
-void tree_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
-                 struct fuse_file_info *file);
-void tree_rename(fuse_req_t request, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
-                 const char *new_name, unsigned flags);
+HANDLER(mkdir) tree_mkdir, workspace_mkdir;
+HANDLER(unlink) tree_unlink, tree_rmdir, workspace_remove;
+HANDLER(create) tree_create, workspace_create;
+HANDLER(rename) tree_rename, workspace_rename;
+HANDLER(mknod) workspace_mknod;
+HANDLER(symlink) workspace_symlink;
+HANDLER(link) workspace_link;
 
-/* For mknod, symlink and link. */
+/* The tree's answer to the last three. */
 void tree_refuse_new_name(fuse_req_t request, fuse_ino_t parent, const char *name);
 
-void tree_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void tree_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-               struct fuse_file_info *file);
-void tree_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_t size, off_t offset,
-                struct fuse_file_info *file);
-void tree_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void tree_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
+HANDLER(open) tree_open, workspace_open, tree_opendir;
+HANDLER(read) tree_read, workspace_read;
+HANDLER(write) tree_write, workspace_write;
+HANDLER(flush) tree_flush, workspace_flush;
+HANDLER(release) tree_release, workspace_release;
+HANDLER(fsync) workspace_fsync, workspace_fsyncdir;
+HANDLER(fallocate) workspace_fallocate;
+HANDLER(lseek) workspace_lseek;
+HANDLER(copy_file_range) workspace_copy;
 void tree_poll(fuse_req_t request, struct fuse_file_info *file, struct fuse_pollhandle *poll);
 
-/* locks.c. An `owner` of 0 means flock. The last ends an owner's locks, or with 0 the open file's.
- */
+/* An `owner` of 0 means flock, whose locks belong to the open file. */
+HANDLER(getlk) tree_getlk, workspace_getlk;
 void tree_lock(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *file, uint64_t owner,
                const struct flock *range, bool blocks);
-void tree_test_lock(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
-                    struct flock *range);
+void workspace_lock(fuse_req_t request, const struct fuse_file_info *file, uint64_t owner,
+                    const struct flock *range, bool blocks);
 void tree_end_locks(struct fs *fs, fuse_ino_t id, const struct fuse_file_info *file,
                     uint64_t owner);
+
+/* listing.c. An open directory keeps its names as they were, however many reads it takes. */
+struct directory_read {
+    fuse_ino_t id;
+    GPtrArray *rows;
+    size_t size;
+    off_t offset;
+    bool is_plus;
+};
+
+void tree_readdir(fuse_req_t request, const struct directory_read *read);
+void workspace_readdir(fuse_req_t request, const struct directory_read *read);
+
+void directory_reply_open(fuse_req_t request);
+HANDLER(releasedir) directory_release;
+void directories_release_all(struct fs *fs);
+GPtrArray *directory_rows(const struct fuse_file_info *file);
+void directory_add_row(GPtrArray *rows, const char *name, uint64_t inode, mode_t mode);
+
+/*
+ * `describe` is optional, and may give a row of READDIRPLUS a node id and attributes. Returns the
+ * ids that the kernel has taken, each of which counts as a lookup. The caller unrefs the array.
+ */
+GArray *directory_reply_rows(fuse_req_t request, const struct directory_read *read,
+                             void (*describe)(fuse_req_t request, fuse_ino_t directory,
+                                              const char *name, struct fuse_entry_param *entry));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "miosafs/fs/node.h"
+#include "miosafs/fs/parked.h"
 
 struct handle {
     struct node *node;
@@ -49,6 +50,16 @@ struct session *handle_session(const struct handle *handle);
 /* Answers an OPEN. On a fault, or if the caller is gone, it destroys the handle. */
 void handle_reply_open(struct handle *handle, fuse_req_t request, const struct fault *fault);
 
+/* A parked open, write or flush. Its kind has this struct's size. */
+struct handle_call {
+    struct parked parked;
+    struct handle *handle;
+    size_t size; /* of a write */
+};
+struct handle_call *handle_park(struct handle *handle, fuse_req_t request,
+                                const struct parked_kind *kind);
+void handle_abandon_open(struct parked *parked, int code);
+
 /* Has the next change notify those who poll it. */
 void handle_watch(struct handle *handle);
 
@@ -61,7 +72,6 @@ void stream_read(struct handle *handle, fuse_req_t request, size_t size, off_t o
                  bool may_block);
 void sink_write(struct handle *handle, fuse_req_t request, const char *bytes, size_t size,
                 bool may_block);
-void sink_flush(struct handle *handle, fuse_req_t request);
 
 /* Whether a read would answer at once. */
 bool stream_is_readable(const struct handle *handle);

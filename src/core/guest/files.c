@@ -3,6 +3,7 @@
 #include "miosafs/base/disk.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #define PIECE_SIZE (256 * 1024)
@@ -38,6 +39,14 @@ const struct file_refusal file_refusals[] = {
     {0},
 };
 
+const struct fault file_cancelled = {ECANCELED, "the call was cancelled", .cure = "try again"};
+const struct fault file_lock_unsupported = {ENOLCK, "a lock needs the channel",
+                                            .cure = "see `channel` in status"};
+const struct fault file_answer_malformed = {EIO, "the guest's answer makes no sense",
+                                            .cure = "try again"};
+const struct fault file_listing_too_large = {E2BIG, "the directory is too large to list",
+                                             .cure = "use a command in exec/"};
+
 static void destroy_entry(void *entry) {
     g_free(((struct inventory_entry *)entry)->target);
     g_free(entry);
@@ -67,6 +76,18 @@ bool guest_stat_is_same_file(const struct guest_stat *first, const struct guest_
 bool guest_stat_is_same_version(const struct guest_stat *first, const struct guest_stat *second) {
     return guest_stat_is_same_file(first, second) && first->size == second->size &&
            file_guard_time(first->mtime) == file_guard_time(second->mtime);
+}
+
+bool file_attributes_change_any(const struct file_attributes *attributes) {
+    return attributes->mode >= 0 || attributes->atime.tv_nsec != UTIME_OMIT ||
+           attributes->mtime.tv_nsec != UTIME_OMIT;
+}
+
+const char *path_after(const char *path, const char *ancestor) {
+    if (!path || !ancestor || !g_str_has_prefix(path, ancestor))
+        return NULL;
+    path += strlen(ancestor);
+    return !*path || *path == '/' ? path : NULL;
 }
 
 struct file_batch file_batch_create(void) {

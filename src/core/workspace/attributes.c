@@ -119,9 +119,9 @@ void node_end_change(struct ws_node *node, bool is_behind) {
                                 2 * sizeof *node->shown);
 }
 
-static void foresee_time(struct timespec *time, struct timespec wanted) {
+void merge_time(struct timespec *time, struct timespec wanted, bool resolves_now) {
     if (wanted.tv_nsec != UTIME_OMIT)
-        *time = wanted.tv_nsec == UTIME_NOW ? wall_clock() : wanted;
+        *time = wanted.tv_nsec == UTIME_NOW && resolves_now ? wall_clock() : wanted;
 }
 
 void node_foresee_attributes(struct ws_node *node, const struct file_attributes *attributes) {
@@ -130,8 +130,8 @@ void node_foresee_attributes(struct ws_node *node, const struct file_attributes 
         stat->mode = (stat->mode & S_IFMT) | (mode_t)attributes->mode;
         stat->traits = traits_of_own(stat->mode);
     }
-    foresee_time(&stat->atime, attributes->atime);
-    foresee_time(&stat->mtime, attributes->mtime);
+    merge_time(&stat->atime, attributes->atime, true);
+    merge_time(&stat->mtime, attributes->mtime, true);
 }
 
 void ws_note_seen(struct ws_node *node) {

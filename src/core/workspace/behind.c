@@ -85,11 +85,6 @@ static bool is_foreseeable(const struct ws_request *request) {
     }
 }
 
-static void make_exact(struct timespec *time) {
-    if (time->tv_nsec == UTIME_NOW)
-        *time = wall_clock();
-}
-
 /* The directories' times move with it. */
 static void foresee_directories(const struct ws_request *request, bool begins) {
     for (const struct ws_naming *each = request->names;
@@ -133,8 +128,8 @@ bool behind_take_change(struct ws_request *request) {
     } else { /* a name that seems free may be one that an earlier rename has failed to leave */
         op->options &= ~(unsigned)FILE_MAY_REPLACE;
     }
-    make_exact(&op->attributes.atime);
-    make_exact(&op->attributes.mtime);
+    merge_time(&op->attributes.atime, op->attributes.atime, true);
+    merge_time(&op->attributes.mtime, op->attributes.mtime, true);
     take(request, op);
     if (op->kind == OP_SET_ATTRIBUTES)
         journal_add_step(node->workspace->journal, op->number, NULL, NULL, &op->attributes);
@@ -180,12 +175,6 @@ void behind_take_write(struct ws_write *write) {
         write->directory = ws_hold(node->parent);
         foresee_directories(request, true);
     }
-}
-
-void behind_note_step(const struct ws_write *write, const struct file_step *step,
-                      const void *bytes) {
-    journal_add_step(write->file->node->workspace->journal, write->number, step, bytes,
-                     &write->request->call.op.attributes);
 }
 
 /*
@@ -238,12 +227,8 @@ bool behind_may_rename(const struct ws_node *node, struct fault *fault) {
                      "a write to it has just failed, so it replaces nothing");
 }
 
-bool behind_has_lost_journal(const struct workspace *workspace) {
-    return workspace->journal && journal_has_failed(workspace->journal);
-}
-
 static void on_journaled(struct ws_call *call) {
-    if (behind_has_lost_journal(call->node->workspace))
+    if (journal_has_failed(call->node->workspace->journal))
         changes_await(ws_sandbox(call->node), call_then(call, call->settled));
     else
         call->settled(call);

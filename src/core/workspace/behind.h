@@ -8,10 +8,8 @@
 bool behind_take_change(struct ws_request *request);
 void behind_end_change(struct ws_request *request, const struct fault *fault);
 
-/* The same for a batch, before its first step. `step` is NULL for a change of its attributes. */
+/* The same for a batch, before its first step. */
 void behind_take_write(struct ws_write *write);
-void behind_note_step(const struct ws_write *write, const struct file_step *step,
-                      const void *bytes);
 void behind_relax_guard(const struct ws_write *write);
 void behind_note_failure(struct ws_node *node);
 void behind_forget_failure(const struct ws_node *node); /* it has been made or written anew */
@@ -26,7 +24,6 @@ bool behind_may_rename(const struct ws_node *node, struct fault *fault);
 
 /* Goes on once the journal has all that it was given; or, if it has failed, the guest. */
 void behind_await_journal(struct ws_call *call, call_step *next);
-bool behind_has_lost_journal(const struct workspace *workspace);
 
 /* A change has waited for the guest. */
 void behind_note_wait(struct workspace *workspace);

@@ -89,12 +89,10 @@ bool workspace_has_caught_up(const struct ws_node *node) {
 }
 
 static void on_caught_up(struct waiter *step, const struct fault *fault) {
-    struct ws_call *call = CONTAINER_OF(step, struct ws_call, step);
-    step->wake = on_step;
     if (fault)
-        call_conclude(call, fault);
-    else
-        call->next(call);
+        ws_report(CONTAINER_OF(step, struct ws_call, step)->node, NULL, fault);
+    step->wake = on_step;
+    on_step(step, fault);
 }
 
 static void on_changes_made(struct waiter *step, const struct fault *unused G_GNUC_UNUSED) {

@@ -15,7 +15,6 @@ struct ws_call {
     call_step *next;
     call_step *finish; /* optional: however it ends */
     call_step *settled;
-    void (*has_read)(struct ws_call *call, const struct fault *fault);
 
     /* Its arguments. */
     int flags;
@@ -24,7 +23,8 @@ struct ws_call {
     uint64_t last_write; /* the place of the last batch that it waits for */
     bool awaits_behind;
     struct ws_lock lock;
-    char *bytes; /* freed with it */
+    const void *data; /* to write */
+    char *bytes;      /* freed with it */
     void *out;
 };
 

@@ -1,25 +1,19 @@
 /* Changes to names and attributes. Each is one request, whose answer or foresight alters the tree.
  */
 #include "behind.h"
-#include "file.h"
 
 #include <errno.h>
 #include <string.h>
-
-static void apply_make(const struct ws_request *request) {
-    struct ws_node *node = request->node;
-    node_attach(node);
-    behind_forget_failure(node);
-    if (node->directory)
-        node->directory->listed = workspace_now(node->workspace);
-}
 
 /* Makes the change in the tree. */
 static void apply(const struct ws_request *request) {
     struct ws_node *node = request->node, *place = request->place;
     switch (request->call.op.kind) {
     case OP_MAKE:
-        apply_make(request);
+        node_attach(node);
+        behind_forget_failure(node);
+        if (node->directory)
+            node->directory->listed = workspace_now(node->workspace);
         break;
     case OP_LINK:
         node_attach(place);

@@ -95,9 +95,10 @@ void directory_note_filling(struct ws_node *directory);
 bool file_cache_whole(const struct ws_request *request, const struct file_result *result);
 bool file_take_generated(struct ws_file *file, GBytes *content, struct fault *fault);
 int64_t file_generated_size(const struct ws_node *node);
+void file_end_read(struct ws_call *call, const struct fault *fault);
 
-/* ranges.c: reads `call->span` into `call->bytes`, and sets `call->got`. */
-void file_read_blocks(struct ws_call *call, void (*next)(struct ws_call *, const struct fault *));
+/* ranges.c: reads `call->span` into `call->bytes`, sets `call->got`, and calls file_end_read. */
+void file_read_blocks(struct ws_call *call);
 void file_drop_blocks(struct ws_file *file);
 
 /* writing.c. The first begins a buffer for what an open does: its create, and its O_TRUNC. */

@@ -37,7 +37,7 @@ struct journal {
 };
 
 bool journal_has_failed(const struct journal *journal) {
-    return journal->state == JOURNAL_FAILED;
+    return journal && journal->state == JOURNAL_FAILED;
 }
 
 bool journal_has_room(const struct journal *journal) {

@@ -6,12 +6,13 @@
 
 #include "node.h"
 
-/* Accepts NULL. Without room, changes wait for the guest until it has been emptied. */
+/* Both accept NULL. Without room, changes wait for the guest until the journal has been emptied. */
 bool journal_has_room(const struct journal *journal);
 bool journal_has_failed(const struct journal *journal);
 
 /* Makes the workspace's journal if there is none, and sets the operation's journal and number. */
 void journal_add_change(struct ws_node *node, struct file_op *op);
+/* Adds to a change. `step` is NULL if only its attributes have changed. */
 void journal_add_step(struct journal *journal, uint64_t number, const struct file_step *step,
                       const void *bytes, const struct file_attributes *attributes);
 void journal_end_change(struct journal *journal, uint64_t number);

@@ -36,7 +36,7 @@ static char *from_above(size_t climb, const char *tree, const char *rest) {
 }
 
 char *link_confine_target(const char *target, size_t depth, enum link_place place) {
-    size_t climb, length = strlen(&GUEST_ROOT[1]);
+    size_t climb;
     const char *rest = skip_climb(target, &climb);
     if (!*target || climbs_later(rest))
         return NULL;
@@ -44,20 +44,14 @@ char *link_confine_target(const char *target, size_t depth, enum link_place plac
         return g_strdup(target);
     if (place == LINK_IN_ROOTFS)
         return from_above(depth, FROM_ROOT, rest);
-    bool returns =
-        strncmp(rest, &GUEST_ROOT[1], length) == 0 && (!rest[length] || rest[length] == '/');
-    if (returns && (place == LINK_IN_WORKSPACE || g_str_has_prefix(target, GUEST_ROOT)))
-        return from_above(depth, FROM_WORKSPACE, rest + length + strspn(rest + length, "/"));
+    const char *below = path_after(rest, &GUEST_ROOT[1]);
+    if (below && (place == LINK_IN_WORKSPACE || g_str_has_prefix(target, GUEST_ROOT)))
+        return from_above(depth, FROM_WORKSPACE, below + strspn(below, "/"));
     return place == LINK_IN_WORKSPACE ? from_above(depth + 1, ROOTFS "/", rest) : NULL;
 }
 
-/* What follows `name` at the start of `path`, or NULL. */
 static const char *after_name(const char *path, const char *name) {
-    size_t length = strlen(name);
-    path = path ? path + strspn(path, "/") : NULL;
-    return path && strncmp(path, name, length) == 0 && (!path[length] || path[length] == '/')
-               ? path + length
-               : NULL;
+    return path ? path_after(path + strspn(path, "/"), name) : NULL;
 }
 
 static char *from_mount(const char *rest) {

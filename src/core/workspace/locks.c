@@ -108,15 +108,6 @@ static void send_lock(struct ws_call *call) {
     call_request(call, create_request(call, OP_LOCK, on_locked));
 }
 
-static bool can_lock(struct ws_call *call) {
-    struct fault fault;
-    fault_set(&fault, ENOLCK, "see `channel` in status", "a lock needs the channel");
-    bool can = workspace_can(call->node->workspace, CAN_LOCK);
-    if (!can)
-        call_conclude(call, &fault);
-    return can;
-}
-
 /* A lock may guard any file, so all that was written goes first. */
 static void unlock(struct ws_call *call) {
     const struct ws_file *holder =
@@ -137,7 +128,9 @@ void ws_lock(struct ws_file *file, const struct ws_lock *lock, struct waiter *wa
     call->lock = *lock;
     if (lock->range.l_type == F_UNLCK)
         unlock(call);
-    else if (can_lock(call))
+    else if (!workspace_can(file->node->workspace, CAN_LOCK))
+        call_conclude(call, &file_lock_unsupported);
+    else
         changes_await_leases(ws_sandbox(file->node), call_then(call, send_lock));
 }
 
@@ -154,6 +147,8 @@ void ws_test_lock(struct ws_file *file, const struct ws_lock *lock, struct flock
     struct ws_call *call = call_begin(file->node, file, waiter);
     call->lock = *lock;
     call->out = found;
-    if (can_lock(call))
+    if (!workspace_can(file->node->workspace, CAN_LOCK))
+        call_conclude(call, &file_lock_unsupported);
+    else
         call_request(call, create_request(call, OP_TEST_LOCK, on_tested));
 }

@@ -134,9 +134,11 @@ bool workspace_can(const struct workspace *workspace, enum file_ability ability)
 }
 
 enum link_health workspace_use(const struct workspace *workspace) {
-    return sandbox_is_running(workspace->sandbox, &(struct fault){0})
-               ? workspace_backend(workspace)->use(workspace->sandbox, workspace->tree)
-               : FILES_UNLINKED;
+    const struct file_backend *backend = sandbox_is_running(workspace->sandbox, &(struct fault){0})
+                                             ? workspace_backend(workspace)
+                                             : NULL;
+    return backend && backend->use ? backend->use(workspace->sandbox, workspace->tree)
+                                   : FILES_UNLINKED;
 }
 
 struct ws_node *ws_hold(struct ws_node *node) {

@@ -161,6 +161,9 @@ void node_end_change(struct ws_node *node, bool is_behind);
 void node_foresee_attributes(struct ws_node *node, const struct file_attributes *attributes);
 uint32_t traits_of_own(mode_t mode);
 
+/* Applies a time as utimensat would. UTIME_NOW stays as it is unless `resolves_now`. */
+void merge_time(struct timespec *time, struct timespec wanted, bool resolves_now);
+
 /* numbers.c */
 void node_take_inode(struct ws_node *node, const struct guest_stat *stat);
 void node_forget_inode(struct ws_node *node);

@@ -1,7 +1,6 @@
 /* Opening and creating, and when that need not wait for the guest. */
 #include "behind.h"
 #include "cache.h"
-#include "file.h"
 #include "walk.h"
 
 #include <errno.h>

@@ -153,7 +153,7 @@ static void gather(struct ws_call *call) {
     }
     if (has_ended) /* it may grow */
         file_drop_blocks(call->file);
-    call->has_read(call, fault.code ? &fault : NULL);
+    file_end_read(call, fault.code ? &fault : NULL);
 }
 
 static void end_turn(struct ws_call *call) {
@@ -161,10 +161,10 @@ static void end_turn(struct ws_call *call) {
     waitlist_wake(&call->file->readers, NULL);
 }
 
-static void take_turn(struct ws_call *call) {
+void file_read_blocks(struct ws_call *call) {
     struct ws_file *file = call->file;
     if (file->reader) {
-        waitlist_add(&file->readers, call_then(call, take_turn));
+        waitlist_add(&file->readers, call_then(call, file_read_blocks));
         return;
     }
     file->reader = call;
@@ -172,9 +172,4 @@ static void take_turn(struct ws_call *call) {
     call->bytes = g_malloc((size_t)call->span.size);
     plan(file, call->span.offset, call->span.offset + call->span.size);
     gather(call);
-}
-
-void file_read_blocks(struct ws_call *call, void (*next)(struct ws_call *, const struct fault *)) {
-    call->has_read = next;
-    take_turn(call);
 }

@@ -39,27 +39,24 @@ static void give_part(struct ws_call *call, GBytes *content) {
     call_succeed(call);
 }
 
-static void fail(struct ws_call *call, const struct fault *fault) {
-    if (call && call->file->snapshot && (fault->code == ESTALE || fault->code == ENOENT))
+void file_end_read(struct ws_call *call, const struct fault *fault) {
+    if (!fault) {
+        *(GBytes **)call->out = g_bytes_new_take(g_steal_pointer(&call->bytes), (size_t)call->got);
+        call_succeed(call);
+    } else if (call->file->snapshot && (fault->code == ESTALE || fault->code == ENOENT)) {
         give_part(call, call->file->snapshot);
-    else
+    } else {
         call_conclude(call, fault);
-}
-
-static void on_blocks_read(struct ws_call *call, const struct fault *fault) {
-    if (fault) {
-        fail(call, fault);
-        return;
     }
-    *(GBytes **)call->out = g_bytes_new_take(g_steal_pointer(&call->bytes), (size_t)call->got);
-    call_succeed(call);
 }
 
 static void on_read_whole(struct ws_request *request, const struct file_result *result) {
     struct fault fault;
     file_cache_whole(request, result);
-    if (result->fault || !request->caller)
-        fail(request->caller, result->fault);
+    if (!request->caller)
+        return;
+    if (result->fault)
+        file_end_read(request->caller, result->fault);
     else if (ws_is_generated(request->node) &&
              !file_take_generated(request->file, result->content, &fault))
         call_conclude(request->caller, &fault);
@@ -76,10 +73,14 @@ static bool is_locked(const struct ws_node *node) {
 }
 
 /* A database is read anew under each lock, and so only in the parts that are wanted. */
-static void read_file(struct ws_call *call) {
-    struct ws_file *file = call->file;
-    struct ws_node *node = call->node;
-    bool is_generated = ws_is_generated(node), is_at_start = call->span.offset == 0;
+void ws_read(struct ws_file *file, int64_t offset, size_t size, GBytes **bytes,
+             struct waiter *waiter) {
+    struct ws_node *node = file->node;
+    struct ws_call *call = call_begin(node, file, waiter);
+    call->span = (struct file_step){offset, MIN((int64_t)size, INT64_MAX - offset)};
+    call->out = bytes;
+    bool is_generated = ws_is_generated(node), is_at_start = offset == 0;
+    int64_t whole_size = MAX((is_generated ? GENERATED_MAX : SMALL_FILE_MAX) + 1, call->span.size);
     bool is_small = node_foreseen(node)->size <= SMALL_FILE_MAX && !is_locked(node);
     if (!is_generated && node->content && file->state != FILE_LOST)
         give_part(call, cache_find_content(node));
@@ -88,20 +89,7 @@ static void read_file(struct ws_call *call) {
         give_part(call, file->snapshot);
     else if (is_generated || (is_at_start && is_small))
         call_request(
-            call, file_request(
-                      file,
-                      (struct file_op){
-                          OP_READ, .size = MAX((is_generated ? GENERATED_MAX : SMALL_FILE_MAX) + 1,
-                                               call->span.size)},
-                      on_read_whole));
+            call, file_request(file, (struct file_op){OP_READ, .size = whole_size}, on_read_whole));
     else
-        file_read_blocks(call, on_blocks_read);
-}
-
-void ws_read(struct ws_file *file, int64_t offset, size_t size, GBytes **bytes,
-             struct waiter *waiter) {
-    struct ws_call *call = call_begin(file->node, file, waiter);
-    call->span = (struct file_step){offset, MIN((int64_t)size, INT64_MAX - offset)};
-    call->out = bytes;
-    read_file(call);
+        file_read_blocks(call);
 }

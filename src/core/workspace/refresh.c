@@ -146,7 +146,6 @@ static struct refresh *start_refresh(struct ws_node *directory, bool is_ahead) {
         request_create(directory, (struct file_op){OP_LIST, .target = below->str}, on_listed),
         .waiters.deserted = on_deserted, is_ahead};
     refresh->request->context = refresh;
-    refresh->request->call.op.file = 0;
     request_start(refresh->request);
     return refresh;
 }

@@ -1,7 +1,6 @@
 #include "request.h"
 
 #include "behind.h"
-#include "file.h"
 #include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
 
@@ -141,7 +140,7 @@ static void fail(void *context) {
     else if (request->file && request->file->state == FILE_LOST)
         fault_set(&fault, EIO, "open it again", "the guest no longer has the file open");
     else if (!request->caller && request->call.op.kind != OP_WRITE)
-        fault_set(&fault, ECANCELED, "try again", "the call was cancelled");
+        fault = file_cancelled;
     else
         fault_set(&fault, ENOENT, "check the path", "it was moved or removed");
     on_answered(&request->call, &(struct file_result){.fault = &fault});

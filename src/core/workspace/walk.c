@@ -60,17 +60,13 @@ static bool mark(struct walk *walk, struct ws_node *directory, unsigned what) {
     return !(marks & what);
 }
 
-static void release(void *node) {
-    ws_release(node);
-}
-
 void walk_end(struct workspace *workspace) {
     g_autofree struct walk *walk = g_steal_pointer(&workspace->walk);
     if (!walk)
         return;
     timer_stop(&walk->pause);
-    g_queue_clear_full(&walk->directories, release);
-    g_queue_clear_full(&walk->files, release);
+    g_queue_clear_full(&walk->directories, (GDestroyNotify)ws_release);
+    g_queue_clear_full(&walk->files, (GDestroyNotify)ws_release);
     g_ptr_array_unref(walk->listed);
     g_hash_table_unref(walk->marks);
     ws_release(workspace->root);
@@ -93,7 +89,7 @@ static struct walk *step(struct workspace *workspace) {
         workspace->walk = g_new(struct walk, 1);
         *workspace->walk =
             (struct walk){ws_hold(workspace->root)->workspace, g_hash_table_new(NULL, NULL),
-                          .listed = g_ptr_array_new_with_free_func(release)};
+                          .listed = g_ptr_array_new_with_free_func((GDestroyNotify)ws_release)};
         timer_start(&workspace->walk->pause, PAUSE_MS, on_pause, workspace->walk);
     }
     workspace->walk->stepped_at = clock_ms();

@@ -4,7 +4,7 @@
  */
 #include "behind.h"
 #include "cache.h"
-#include "file.h"
+#include "journal.h"
 #include "miosafs/core/guest/changes.h"
 #include "unsaved.h"
 
@@ -155,11 +155,6 @@ struct ws_write *write_back_begin(struct ws_file *file) {
     return node->opens->buffer = write;
 }
 
-static bool has_attributes(const struct file_attributes *attributes) {
-    return attributes->mode >= 0 || attributes->atime.tv_nsec != UTIME_OMIT ||
-           attributes->mtime.tv_nsec != UTIME_OMIT;
-}
-
 void write_back_send(struct ws_node *node, bool has_more) {
     if (!node->opens || !node->opens->buffer)
         return;
@@ -167,11 +162,12 @@ void write_back_send(struct ws_node *node, bool has_more) {
     struct ws_file *file = write->file;
     struct file_op *op = &write->request->call.op;
     const struct ws_pending *pending = node->pending;
-    if (has_more && !has_attributes(&op->attributes)) {
+    bool has_attributes = file_attributes_change_any(&op->attributes);
+    if (has_more && !has_attributes) {
         op->options |= FILE_MAY_WAIT;
     } else if (pending->was_seen && pending->stat.traits & TRAIT_OWNED &&
                write->batch.steps->len > 0) {
-        op->options |= has_attributes(&op->attributes) ? 0 : FILE_STAMPS;
+        op->options |= has_attributes ? 0 : FILE_STAMPS;
         op->attributes.mtime = pending->stat.mtime;
     }
     if (write->is_behind)
@@ -216,7 +212,7 @@ void write_back_settle(struct ws_call *call, bool awaits_behind, call_step *next
     if (file_buffer(call->file))
         write_back_send(call->node, false);
     call->last_write = call->file->sent_count;
-    call->awaits_behind = awaits_behind || behind_has_lost_journal(call->node->workspace);
+    call->awaits_behind = awaits_behind || journal_has_failed(call->node->workspace->journal);
     call->settled = next;
     await_settling(call);
 }

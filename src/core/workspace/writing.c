@@ -1,7 +1,7 @@
 /* What a program writes joins its node's buffer; a close or an fsync waits for the outcome. */
 #include "behind.h"
 #include "cache.h"
-#include "file.h"
+#include "journal.h"
 #include "miosafs/core/guest/changes.h"
 
 #include <errno.h>
@@ -32,7 +32,7 @@ static void note_change(struct ws_write *write, const struct file_step *step, co
     }
     node->pending->stat.ctime = wall_clock();
     if (write->is_behind)
-        behind_note_step(write, step, bytes);
+        journal_add_step(node->workspace->journal, write->number, step, bytes, &op->attributes);
 }
 
 static void take_step(struct ws_file *file, struct file_step step, const void *bytes) {
@@ -108,20 +108,12 @@ static bool make_room(struct ws_file *file, struct file_step step) {
                              buffer->batch.bytes->len + step.size <= limit));
     if (!fits && !buffer->is_behind && write_back_is_held_up(file))
         return false;
-    if (!fits) {
-        file->is_streaming = true;
+    if (!fits)
         write_back_send(file->node, true);
-    }
     return true;
 }
 
-static void try_step(struct ws_call *call, const void *bytes);
-
-static void try_again(struct ws_call *call) {
-    try_step(call, call->bytes);
-}
-
-static void try_step(struct ws_call *call, const void *bytes) {
+static void try_step(struct ws_call *call) {
     struct ws_file *file = call->file;
     struct fault fault;
     if (!may_write(file, &fault)) {
@@ -129,12 +121,12 @@ static void try_step(struct ws_call *call, const void *bytes) {
     } else if (make_room(file, call->span)) {
         *(bool *)call->out = true;
         file->unflushed = UNFLUSHED_WRITES;
-        take_step(file, call->span, bytes);
+        take_step(file, call->span, call->data);
         behind_await_journal(call, call_succeed);
     } else {
-        if (bytes && !call->bytes)
-            call->bytes = g_memdup2(bytes, (size_t)call->span.size);
-        waitlist_add(&call->node->workspace->has_room, call_then(call, try_again));
+        if (!call->bytes) /* the kernel's buffer lasts only until ws_write returns */
+            call->data = call->bytes = g_memdup2(call->data, (size_t)call->span.size);
+        waitlist_add(&call->node->workspace->has_room, call_then(call, try_step));
     }
 }
 
@@ -143,12 +135,8 @@ void ws_write(struct ws_file *file, struct file_step step, const void *bytes, bo
     struct ws_call *call = call_begin(file->node, file, waiter);
     call->span = step;
     call->out = taken;
-    try_step(call, bytes);
-}
-
-static void merge_time(struct timespec *time, struct timespec wanted, bool must_be_exact) {
-    if (wanted.tv_nsec != UTIME_OMIT)
-        *time = wanted.tv_nsec == UTIME_NOW && must_be_exact ? wall_clock() : wanted;
+    call->data = bytes;
+    try_step(call);
 }
 
 static struct ws_file *find_writer(const struct ws_node *node) {

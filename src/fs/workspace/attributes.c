@@ -89,7 +89,7 @@ void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attribute
     bool resizes = changes & FUSE_SET_ATTR_SIZE;
     struct setattr_call *call = parked_begin(request, &kind);
     call->node = workspace_node(id);
-    call->file = resizes && file ? workspace_file(file) : NULL;
+    call->file = resizes && file ? open_file_of(file)->file : NULL;
     call->size = resizes ? attributes->st_size : -1;
     call->attributes = (struct file_attributes){
         .mode = changes & FUSE_SET_ATTR_MODE ? (int)(attributes->st_mode & ALLPERMS) : -1,
@@ -101,9 +101,7 @@ void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attribute
     /* A truncation moves the time by itself, also where the user may not set it. */
     if (resizes && changes & FUSE_SET_ATTR_MTIME_NOW)
         call->attributes.mtime = NO_ATTRIBUTES.mtime;
-    call->sets_attributes = call->attributes.mode >= 0 ||
-                            call->attributes.atime.tv_nsec != UTIME_OMIT ||
-                            call->attributes.mtime.tv_nsec != UTIME_OMIT;
+    call->sets_attributes = file_attributes_change_any(&call->attributes);
     resume_setattr(&call->parked, NULL);
 }
 

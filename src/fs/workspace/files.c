@@ -24,7 +24,7 @@ void workspace_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size
                     struct fuse_file_info *file) {
     static const struct parked_kind kind = WORKSPACE_CALL(struct read_call, .resume = resume_read);
     struct read_call *call = parked_begin(request, &kind);
-    ws_read(workspace_file(file), offset, size, &call->bytes, &call->parked.waiter);
+    ws_read(open_file_of(file)->file, offset, size, &call->bytes, &call->parked.waiter);
 }
 
 /* A call whose answer is one number. */
@@ -59,7 +59,7 @@ void workspace_write(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, const char
     bool appends = (file->flags & O_APPEND) && !file->writepage;
     struct counting_call *call = parked_begin(request, &write_kind);
     call->figure = (int64_t)size;
-    ws_write(workspace_file(file),
+    ws_write(open_file_of(file)->file,
              (struct file_step){appends ? STEP_APPENDS : offset, (int64_t)size}, bytes,
              &call->is_taken, &call->parked.waiter);
 }
@@ -68,7 +68,7 @@ void workspace_copy(fuse_req_t request, fuse_ino_t from_id G_GNUC_UNUSED, off_t 
                     struct fuse_file_info *from, fuse_ino_t id G_GNUC_UNUSED, off_t offset,
                     struct fuse_file_info *to, size_t size, int flags G_GNUC_UNUSED) {
     struct counting_call *call = parked_begin(request, &write_kind);
-    ws_copy(workspace_file(from), from_offset, workspace_file(to), offset,
+    ws_copy(open_file_of(from)->file, from_offset, open_file_of(to)->file, offset,
             (int64_t)MIN(size, INT64_MAX), &call->figure, &call->parked.waiter);
 }
 
@@ -85,19 +85,19 @@ void workspace_lseek(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, off_t offs
     static const struct parked_kind kind =
         WORKSPACE_CALL(struct counting_call, .resume = resume_lseek);
     struct counting_call *call = parked_begin(request, &kind);
-    ws_seek(workspace_file(file), offset, whence, &call->figure, &call->parked.waiter);
+    ws_seek(open_file_of(file)->file, offset, whence, &call->figure, &call->parked.waiter);
 }
 
 void workspace_fallocate(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, int mode, off_t offset,
                          off_t size, struct fuse_file_info *file) {
     struct parked *parked = parked_begin(request, &plain_kind);
-    ws_allocate(workspace_file(file), mode, offset, size, &parked->waiter);
+    ws_allocate(open_file_of(file)->file, mode, offset, size, &parked->waiter);
 }
 
 void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
                      struct fuse_file_info *file) {
     struct parked *parked = parked_begin(request, &plain_kind);
-    ws_sync(workspace_node(id), workspace_file(file), &parked->waiter);
+    ws_sync(workspace_node(id), open_file_of(file)->file, &parked->waiter);
 }
 
 void workspace_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,

@@ -9,7 +9,7 @@ void workspace_lock(fuse_req_t request, const struct fuse_file_info *file, uint6
                                                .endless = true};
     struct parked *parked =
         parked_begin(request, blocks && range->l_type != F_UNLCK ? &waiting : &trying);
-    ws_lock(workspace_file(file), &(struct ws_lock){*range, owner, blocks}, &parked->waiter);
+    ws_lock(open_file_of(file)->file, &(struct ws_lock){*range, owner, blocks}, &parked->waiter);
 }
 
 struct test_call {
@@ -29,6 +29,6 @@ void workspace_getlk(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fus
                      struct flock *range) {
     static const struct parked_kind kind = WORKSPACE_CALL(struct test_call, .resume = resume_test);
     struct test_call *call = parked_begin(request, &kind);
-    ws_test_lock(workspace_file(file), &(struct ws_lock){*range, file->lock_owner, false},
+    ws_test_lock(open_file_of(file)->file, &(struct ws_lock){*range, file->lock_owner, false},
                  &call->found, &call->parked.waiter);
 }

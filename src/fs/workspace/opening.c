@@ -6,10 +6,6 @@
 
 #include <errno.h>
 
-static struct open_file *open_file_of(const struct fuse_file_info *file) {
-    return (struct open_file *)(uintptr_t)file->fh;
-}
-
 static void end(struct workspace_tree *tree, struct open_file *open) {
     g_queue_unlink(&tree->files, &open->link);
     pages_close(tree, ws_file_node(open->file));
@@ -176,5 +172,5 @@ void workspace_flush(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fus
         WORKSPACE_CALL(struct flush_call, .resume = resume_flush);
     struct flush_call *call = parked_begin(request, &kind);
     call->open = open_file_of(file);
-    ws_end_locks(workspace_file(file), file->lock_owner, &call->parked.waiter);
+    ws_end_locks(call->open->file, file->lock_owner, &call->parked.waiter);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "miosafs/core/workspace/workspace.h"
+#include "miosafs/fs/calls.h"
 #include "miosafs/fs/parked.h"
 #include "miosafs/fs/workspace.h"
 
@@ -12,10 +13,10 @@ struct workspace_tree {
     struct fs *fs;
     GHashTable *roots[TREE_COUNT]; /* sandbox → node, for as long as its workspace lasts */
     GQueue known; /* nodes but directories, in the order in which the kernel learnt of them */
-    GHashTable *lookups;       /* node → how often the kernel was told of it; each is held once */
-    GQueue files, directories; /* open */
-    GHashTable *pages;         /* node → what the kernel may have cached of it, while it is open */
-    pid_t stale_caller;        /* who was last told to look a name up again */
+    GHashTable *lookups; /* node → how often the kernel was told of it; each is held once */
+    GQueue files;        /* open */
+    GHashTable *pages;   /* node → what the kernel may have cached of it, while it is open */
+    pid_t stale_caller;  /* who was last told to look a name up again */
 };
 
 /* The kind of a call that has a deadline. */
@@ -61,8 +62,8 @@ struct open_file {
     GList link;
 };
 
-static inline struct ws_file *workspace_file(const struct fuse_file_info *file) {
-    return ((struct open_file *)(uintptr_t)file->fh)->file;
+static inline struct open_file *open_file_of(const struct fuse_file_info *file) {
+    return (struct open_file *)(uintptr_t)file->fh;
 }
 
 /*
@@ -82,51 +83,3 @@ void pages_refresh(struct workspace_tree *tree, struct ws_node *node, struct wai
 pid_t workspace_group_of(fuse_req_t request);
 
 void workspace_close_files(struct workspace_tree *tree);
-void workspace_close_directories(struct workspace_tree *tree);
-
-void workspace_lookup(fuse_req_t request, fuse_ino_t parent, const char *name);
-void workspace_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode);
-void workspace_symlink(fuse_req_t request, const char *target, fuse_ino_t parent, const char *name);
-void workspace_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
-                     dev_t device);
-void workspace_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const char *name);
-void workspace_remove(fuse_req_t request, fuse_ino_t parent, const char *name);
-void workspace_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
-                      fuse_ino_t new_parent, const char *new_name, unsigned flags);
-
-void workspace_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
-                       struct fuse_file_info *file);
-void workspace_access(fuse_req_t request, fuse_ino_t id, int mask);
-void workspace_statfs(fuse_req_t request, fuse_ino_t id);
-void workspace_readlink(fuse_req_t request, fuse_ino_t id);
-
-void workspace_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
-                      struct fuse_file_info *file);
-void workspace_open(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void workspace_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-                    struct fuse_file_info *file);
-void workspace_write(fuse_req_t request, fuse_ino_t id, const char *bytes, size_t size,
-                     off_t offset, struct fuse_file_info *file);
-void workspace_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only, struct fuse_file_info *file);
-void workspace_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offset, off_t size,
-                         struct fuse_file_info *file);
-void workspace_release(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-
-void workspace_getlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
-                     struct flock *range);
-void workspace_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
-                     struct fuse_file_info *file);
-void workspace_copy(fuse_req_t request, fuse_ino_t from_id, off_t from_offset,
-                    struct fuse_file_info *from, fuse_ino_t id, off_t offset,
-                    struct fuse_file_info *to, size_t size, int flags);
-
-void workspace_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only,
-                        struct fuse_file_info *file);
-void workspace_opendir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
-void workspace_readdir(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-                       struct fuse_file_info *file);
-void workspace_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-                           struct fuse_file_info *file);
-void workspace_releasedir(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);

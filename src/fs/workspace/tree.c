@@ -23,7 +23,6 @@ void workspace_tree_stop(struct workspace_tree *tree) {
     for (const GList *link = roots; link; link = link->next)
         ws_stop(link->data);
     workspace_close_files(tree);
-    workspace_close_directories(tree);
     g_list_free_full(g_hash_table_get_keys(tree->lookups), (GDestroyNotify)ws_release);
     g_hash_table_remove_all(tree->lookups);
 }
@@ -54,12 +53,15 @@ void workspace_remember(struct workspace_tree *tree, struct ws_node *node) {
         evict_oldest(tree);
 }
 
-static void forget(struct workspace_tree *tree, struct ws_node *node, uint64_t lookups) {
+void workspace_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {
+    struct workspace_tree *tree = fs_of(request)->workspaces;
+    struct ws_node *node = workspace_node(id);
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(tree->lookups, node));
     if (count > lookups)
         g_hash_table_insert(tree->lookups, node, GSIZE_TO_POINTER(count - lookups));
     else if (g_hash_table_remove(tree->lookups, node))
         ws_release(node);
+    fuse_reply_none(request);
 }
 
 static struct stat attributes_of(fuse_req_t request, struct ws_node *node) {
@@ -122,41 +124,3 @@ void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox, enum file
     workspace_reply_entry(request, root, NULL);
     ws_release(root);
 }
-
-static void on_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {
-    forget(fs_of(request)->workspaces, workspace_node(id), lookups);
-    fuse_reply_none(request);
-}
-
-const struct fuse_lowlevel_ops workspace_operations = {
-    .lookup = workspace_lookup,
-    .forget = on_forget,
-    .getattr = workspace_getattr,
-    .setattr = workspace_setattr,
-    .access = workspace_access,
-    .readlink = workspace_readlink,
-    .mknod = workspace_mknod,
-    .mkdir = workspace_mkdir,
-    .unlink = workspace_remove,
-    .rmdir = workspace_remove,
-    .symlink = workspace_symlink,
-    .rename = workspace_rename,
-    .link = workspace_link,
-    .create = workspace_create,
-    .open = workspace_open,
-    .read = workspace_read,
-    .write = workspace_write,
-    .flush = workspace_flush,
-    .fsync = workspace_fsync,
-    .release = workspace_release,
-    .opendir = workspace_opendir,
-    .readdir = workspace_readdir,
-    .readdirplus = workspace_readdirplus,
-    .releasedir = workspace_releasedir,
-    .fsyncdir = workspace_fsyncdir,
-    .statfs = workspace_statfs,
-    .fallocate = workspace_fallocate,
-    .getlk = workspace_getlk,
-    .lseek = workspace_lseek,
-    .copy_file_range = workspace_copy,
-};

@@ -13,23 +13,16 @@ static void show(struct file_request *request, const struct file_place *place, i
     entry_show(request, FILES_DIRECTORY, place->directory, "", 0);
 }
 
-static int check_guard(const struct file_request *request, const struct file_place *place) {
-    return request->options & FILE_GUARDS
-               ? guards_check(request, place->directory, place->name, FIELD_GUARD)
-               : 0;
-}
-
-/* Runs `change` on the place of the path, and with a `count` of 2 on that of the target too. */
-static int at_places(struct file_request *request,
-                     int (*change)(struct file_request *, const struct file_place places[]),
-                     size_t count) {
+int changes_at_places(struct file_request *request, place_handler *change, size_t count) {
     const char *paths[] = {request->path, request->target};
     struct file_place places[2];
     size_t found = 0;
     int code = 0;
     while (found < count && !(code = paths_find(paths[found], &places[found])))
         found++;
-    if (!code && !(code = check_guard(request, places)))
+    if (!code && request->options & FILE_GUARDS)
+        code = guards_check(request, places->directory, places->name, FIELD_GUARD);
+    if (!code)
         code = change(request, places);
     while (found > 0)
         close(places[--found].directory);
@@ -45,7 +38,7 @@ static int watch_new_directory(const struct file_place *place, const char *path)
     return listing_is_empty(fd) ? watch : 0;
 }
 
-static int make(struct file_request *request, const struct file_place place[]) {
+int serve_make(struct file_request *request, const struct file_place place[]) {
     mode_t mode = (mode_t)request->fields[FIELD_MODE];
     if ((S_ISLNK(mode) ? symlinkat(request->target, place->directory, place->name)
                        : mkdirat(place->directory, place->name, mode & 07777)) != 0)
@@ -54,11 +47,7 @@ static int make(struct file_request *request, const struct file_place place[]) {
     return 0;
 }
 
-int serve_make(struct file_request *request) {
-    return at_places(request, make, 1);
-}
-
-static int make_link(struct file_request *request, const struct file_place places[]) {
+int serve_link(struct file_request *request, const struct file_place places[]) {
     const struct file_place *from = &places[0], *to = &places[1];
     if (linkat(from->directory, from->name, to->directory, to->name, 0) != 0)
         return errno;
@@ -66,20 +55,12 @@ static int make_link(struct file_request *request, const struct file_place place
     return 0;
 }
 
-int serve_link(struct file_request *request) {
-    return at_places(request, make_link, 2);
-}
-
-static int remove_name(struct file_request *request, const struct file_place place[]) {
+int serve_remove(struct file_request *request, const struct file_place place[]) {
     int flags = S_ISDIR(request->fields[FIELD_MODE]) ? AT_REMOVEDIR : 0;
     if (unlinkat(place->directory, place->name, flags) != 0)
         return errno;
     entry_show(request, FILES_DIRECTORY, place->directory, "", 0);
     return 0;
-}
-
-int serve_remove(struct file_request *request) {
-    return at_places(request, remove_name, 1);
 }
 
 static bool look(const struct file_place *place, struct stat *status) {
@@ -117,7 +98,7 @@ static int move_to_free_name(const struct file_place *from, const struct file_pl
     return look(to, &(struct stat){0}) ? EEXIST : replace(from, to);
 }
 
-static int move(struct file_request *request, const struct file_place places[]) {
+int serve_rename(struct file_request *request, const struct file_place places[]) {
     const struct file_place *from = &places[0], *to = &places[1];
     int code = request->options & FILE_GUARDS_TARGET
                    ? guards_check(request, to->directory, to->name, FIELD_TARGET_GUARD)
@@ -130,10 +111,6 @@ static int move(struct file_request *request, const struct file_place places[]) 
     show(request, to, 0);
     entry_show(request, FILES_ORIGIN, from->directory, "", 0);
     return 0;
-}
-
-int serve_rename(struct file_request *request) {
-    return at_places(request, move, 2);
 }
 
 static void take_times(const struct file_request *request, struct timespec times[2]) {
@@ -168,7 +145,7 @@ static int set_by_name(struct file_request *request, const struct file_place pla
 
 int serve_set(struct file_request *request) {
     if (!request->handle)
-        return at_places(request, set_by_name, 1);
+        return changes_at_places(request, set_by_name, 1);
     int code = changes_set_attributes(request, request->handle->fd);
     if (!code)
         handles_show(request);

@@ -37,35 +37,31 @@ void server_send(const struct wire_frame *frame) {
         flush();
 }
 
-/* The reports that go before every answer are all that it asks for. */
-static int serve_catch_up(struct file_request *request) {
-    (void)request;
-    return 0;
-}
-
 static int dispatch(enum file_op_kind kind, struct file_request *request) {
     static const struct {
         file_handler *serve;
         bool needs_handle;
+        place_handler *change;
+        size_t paths;
     } table[OP_COUNT] = {
-        [OP_LIST] = {serve_list, false},
-        [OP_STATFS] = {serve_statfs, false},
-        [OP_READ] = {serve_read, true},
-        [OP_SEEK] = {serve_seek, true},
-        [OP_TEST_LOCK] = {serve_test_lock, true},
-        [OP_LOCK] = {serve_lock, true},
-        [OP_SYNC] = {serve_sync, false},
-        [OP_CLOSE] = {serve_close, true},
-        [OP_CATCH_UP] = {serve_catch_up, false},
-        [OP_FORGET_JOURNAL] = {serve_forget_journal, false},
-        [OP_WRITE] = {serve_write, true},
-        [OP_ALLOCATE] = {serve_allocate, true},
-        [OP_COPY] = {serve_copy, true},
-        [OP_MAKE] = {serve_make, false},
-        [OP_LINK] = {serve_link, false},
-        [OP_REMOVE] = {serve_remove, false},
-        [OP_RENAME] = {serve_rename, false},
-        [OP_SET_ATTRIBUTES] = {serve_set, false},
+        [OP_LIST] = {.serve = serve_list},
+        [OP_STATFS] = {.serve = serve_statfs},
+        [OP_READ] = {serve_read, .needs_handle = true},
+        [OP_SEEK] = {serve_seek, .needs_handle = true},
+        [OP_TEST_LOCK] = {serve_test_lock, .needs_handle = true},
+        [OP_LOCK] = {serve_lock, .needs_handle = true},
+        [OP_SYNC] = {.serve = serve_sync},
+        [OP_CLOSE] = {serve_close, .needs_handle = true},
+        [OP_CATCH_UP] = {0}, /* it asks only for the reports that go before every answer */
+        [OP_FORGET_JOURNAL] = {.serve = serve_forget_journal},
+        [OP_WRITE] = {serve_write, .needs_handle = true},
+        [OP_ALLOCATE] = {serve_allocate, .needs_handle = true},
+        [OP_COPY] = {serve_copy, .needs_handle = true},
+        [OP_MAKE] = {.change = serve_make, .paths = 1},
+        [OP_LINK] = {.change = serve_link, .paths = 2},
+        [OP_REMOVE] = {.change = serve_remove, .paths = 1},
+        [OP_RENAME] = {.change = serve_rename, .paths = 2},
+        [OP_SET_ATTRIBUTES] = {.serve = serve_set},
     };
     uint64_t number = request->fields[FIELD_HANDLE];
     request->handle = handles_find(number);
@@ -73,7 +69,10 @@ static int dispatch(enum file_op_kind kind, struct file_request *request) {
     if (code || (!request->handle && (number || table[kind].needs_handle)))
         return code ? code : ESTALE;
     request->done.fields[DONE_HAS_OPENED] = number != 0;
-    code = table[kind].serve(request);
+    if (table[kind].serve)
+        code = table[kind].serve(request);
+    else if (table[kind].change)
+        code = changes_at_places(request, table[kind].change, table[kind].paths);
     if (request->handle && !number)
         handles_close(request->handle);
     return code;

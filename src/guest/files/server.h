@@ -33,7 +33,7 @@ struct file_request {
 typedef int file_handler(struct file_request *request);
 file_handler serve_list, serve_statfs, serve_read, serve_seek, serve_test_lock, serve_lock,
     serve_sync, serve_close, serve_forget_journal, serve_write, serve_allocate, serve_copy,
-    serve_make, serve_link, serve_remove, serve_rename, serve_set;
+    serve_set;
 
 static inline int outcome_of(long result) {
     return result >= 0 ? 0 : errno;
@@ -84,9 +84,11 @@ struct open_handle *handles_find_watched(int watch);
 int handles_open(struct file_request *request);
 void handles_close(struct open_handle *handle);
 void handles_show(struct file_request *request); /* as the answer's subject, watched from now on */
-bool handles_match(const struct file_request *request, const struct guest_stat *stat);
 
-/* changes.c */
+/* changes.c. These take the place of the path, and with a `count` of 2 that of the target too. */
+typedef int place_handler(struct file_request *request, const struct file_place places[]);
+place_handler serve_make, serve_link, serve_remove, serve_rename;
+int changes_at_places(struct file_request *request, place_handler *change, size_t count);
 int changes_set_attributes(const struct file_request *request, int fd);
 
 /* writing.c */

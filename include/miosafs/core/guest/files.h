@@ -53,6 +53,11 @@ struct file_attributes {
 };
 #define NO_ATTRIBUTES ((struct file_attributes){-1, {0, UTIME_OMIT}, {0, UTIME_OMIT}})
 
+bool file_attributes_change_any(const struct file_attributes *attributes);
+
+/* What follows `ancestor` in `path`, which is empty or starts with a slash; else NULL. */
+const char *path_after(const char *path, const char *ancestor);
+
 /* Writes and truncations, which reach the guest's file together. */
 struct file_batch {
     GArray *steps;     /* struct file_step */
@@ -165,7 +170,7 @@ struct file_backend {
     /* It may then end with ECANCELED, unless it is a change that is on its way. */
     void (*cancel)(struct file_call *call);
 
-    /* Asking counts as a use. */
+    /* Asking counts as a use. NULL for a back end that has no connection. */
     enum link_health (*use)(struct sandbox *sandbox, enum file_tree tree);
 
     /*
@@ -176,6 +181,10 @@ struct file_backend {
     void (*catch_up)(struct sandbox *sandbox, enum file_tree tree, struct waiter *waiter);
     bool (*expects_output)(struct sandbox *sandbox);
 };
+
+/* Faults that both back ends and the workspace give. */
+extern const struct fault file_cancelled, file_lock_unsupported, file_answer_malformed,
+    file_listing_too_large;
 
 struct file_report {
     enum file_report_kind kind;

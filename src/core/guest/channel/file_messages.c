@@ -191,11 +191,11 @@ bool file_answer_conclude(struct file_answer *answer, const struct wire_frame *d
     *result = failure;
     if (done->fields[DONE_ERRNO])
         return explain_refusal(done->fields[DONE_ERRNO], fault);
-    if (is_too_large(answer))
-        return fault_set(fault, E2BIG, "use a command in exec/",
-                         "the directory is too large to list");
-    if (!take_records(answer, done, &success) || !is_of_its_kind(answer, &success))
-        return fault_set(fault, EIO, "try again", "the guest's answer makes no sense");
+    if (is_too_large(answer) || !take_records(answer, done, &success) ||
+        !is_of_its_kind(answer, &success)) {
+        *fault = is_too_large(answer) ? file_listing_too_large : file_answer_malformed;
+        return false;
+    }
     success.content = answer->whole_content =
         answer->content ? g_byte_array_free_to_bytes(g_steal_pointer(&answer->content))
                         : g_bytes_new(NULL, 0);

@@ -91,9 +91,8 @@ static void hand_back(struct channel_file_call *own, const struct file_result *r
 
 static void on_dropped(void *context) {
     struct channel_file_call *own = context;
-    struct fault fault;
-    fault_set(&fault, ECANCELED, "try again", "the call was cancelled");
-    hand_back(own, &(struct file_result){.fault = own->call->op.kind == OP_CLOSE ? NULL : &fault});
+    bool closes = own->call->op.kind == OP_CLOSE;
+    hand_back(own, &(struct file_result){.fault = closes ? NULL : &file_cancelled});
 }
 
 static void drop(struct file_link *link, struct channel_file_call *own) {
@@ -120,7 +119,8 @@ static void fail_all(GList *calls, const struct fault *why, bool may_have_acted)
     }
 }
 
-static void end(struct file_link *link, const struct guest_end *how) {
+static void on_ended(void *context, const struct guest_end *how) {
+    struct file_link *link = context;
     struct sandbox *sandbox = sandbox_ref(link->sandbox);
     struct guest_job *job = &g_steal_pointer(&link->job)->base;
     struct file_listener *listener = *files_listener(sandbox, link->tree);
@@ -147,7 +147,7 @@ static void end(struct file_link *link, const struct guest_end *how) {
 static void fail(struct file_link *link, int code, const char *cause) {
     struct fault fault;
     fault_set(&fault, code, "look at the sandbox's metrics, and try again", "%s", cause);
-    end(link, &(struct guest_end){.fault = &fault});
+    on_ended(link, &(struct guest_end){.fault = &fault});
 }
 
 static bool is_idle(const struct file_link *link) {
@@ -310,10 +310,6 @@ static void on_output(void *context, bool is_stderr, const void *bytes, size_t s
     link->received_size += at;
     catch_up_advance(link, link->reported);
     on_progress(link);
-}
-
-static void on_ended(void *link, const struct guest_end *how) {
-    end(link, how);
 }
 
 static void start_job(struct file_link *link) {

@@ -119,14 +119,14 @@ static void set_copy(struct plain_copy *copy, int fd, int64_t size, const struct
     *copy = (struct plain_copy){copy->file, copy->handles, true, fd, size, *stat};
 }
 
-/* Takes what the last script showed. */
-static bool learn(struct plain_call *own, struct fault *fault) {
-    const struct inventory_entry *entry = plain_subject(own);
+/* Takes what the last script showed, unless that has failed. Returns why it cannot, or NULL. */
+static const struct fault *learn(struct plain_call *own, const struct fault *fault) {
+    const struct inventory_entry *entry = fault ? NULL : plain_subject(own);
     if (!entry || !S_ISREG(entry->stat.mode))
-        return fault_set(fault, EIO, "try again", "the guest's answer makes no sense");
+        return fault ? fault : &file_answer_malformed;
     own->stat = entry->stat;
     own->handle->flags &= ~(O_CREAT | O_EXCL);
-    return true;
+    return NULL;
 }
 
 static void end_read(struct plain_call *own, const struct fault *fault) {
@@ -170,8 +170,8 @@ static void take_download(struct plain_call *own) {
 static void on_looked_again(struct plain_call *own, const struct fault *fault) {
     struct guest_stat before = own->stat;
     struct fault wrong;
-    if (fault || !learn(own, &wrong)) {
-        on_loaded(own, fault ? fault : &wrong);
+    if ((fault = learn(own, fault))) {
+        on_loaded(own, fault);
     } else if (guest_stat_is_same_version(&before, &own->stat)) {
         fault_set(&wrong, EIO, "try again",
                   "the service sent %" G_GINT64_FORMAT " bytes of a file of %" G_GINT64_FORMAT,
@@ -197,9 +197,8 @@ static char *staged_path(const struct plain_call *own) {
 }
 
 static void on_staged(struct plain_call *own, const struct fault *fault) {
-    struct fault wrong;
-    if (fault || !learn(own, &wrong))
-        on_loaded(own, fault ? fault : &wrong);
+    if ((fault = learn(own, fault)))
+        on_loaded(own, fault);
     else
         plain_request(own, REQUEST_DOWNLOAD, staged_path(own), on_downloaded);
 }
@@ -252,9 +251,8 @@ static void load(struct plain_call *own) {
 
 static void on_opened(struct plain_call *own, const struct fault *fault) {
     struct plain_copy *copy = own->handle->copy;
-    struct fault wrong;
-    if (fault || !learn(own, &wrong)) {
-        end_read(own, fault ? fault : &wrong);
+    if ((fault = learn(own, fault))) {
+        end_read(own, fault);
         return;
     }
     bool needs_copy = is_readable(own->handle) && !is_current(copy, &own->stat);
@@ -302,10 +300,7 @@ static void end_write(struct plain_call *own, const struct fault *fault) {
 static void on_stored(struct plain_call *own, const struct fault *fault) {
     struct plain_copy *copy = own->handle->copy;
     bool was_current = is_current(copy, &own->stat) || own->handle->flags & O_CREAT;
-    struct fault wrong;
-    if (!fault && !learn(own, &wrong))
-        fault = &wrong;
-    if (!fault)
+    if (!(fault = learn(own, fault)))
         own->staged = NULL;
     copy->stat = was_current && copy->size == own->stat.size ? own->stat : (struct guest_stat){0};
     end_write(own, fault);

@@ -43,7 +43,7 @@ static GPtrArray *read_inventories(const struct api_result *reply, struct fault 
         fault_set(fault, ETIMEDOUT,
                   "try again, or mount with a longer timeout=", "the guest did not finish in time");
     else if (size >= OUTPUT_MAX || reply->was_cut_short)
-        fault_set(fault, E2BIG, "use a command in exec/", "the directory is too large to list");
+        *fault = file_listing_too_large;
     /* Even a good listing complains of the patterns that matched nothing. */
     else if (reply->exit.code == 0 && (said_size == 0 || fault->code == ENOENT))
         fault_set(fault, EIO, "try again", "the guest's answer is cut short or makes no sense");
@@ -106,12 +106,12 @@ static void on_reply(void *context, struct api_result *reply) {
         gate_reenter(&request->pass, reply->fault);
     else
         note_answered(own);
+    bool failed = reply->fault != NULL;
     if (is_script && (!reply->fault || reply->was_cut_short)) {
         g_clear_pointer(&own->inventories, g_ptr_array_unref);
         own->inventories = read_inventories(reply, &fault);
+        failed = !own->inventories;
     }
-    bool failed = is_script && (!reply->fault || reply->was_cut_short) ? !own->inventories
-                                                                       : reply->fault != NULL;
     /* Only a script's own complaint shows that it has changed nothing. */
     if (failed && is_script && plain_call_changes(own) && reply->may_have_acted &&
         reply->exit.code == 0)

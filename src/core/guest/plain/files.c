@@ -52,16 +52,10 @@ static const char *second_path(const struct file_op *op) {
     return op->kind == OP_RENAME || op->kind == OP_LINK ? op->target : NULL;
 }
 
-static bool is_within(const char *path, const char *ancestor) {
-    size_t length = ancestor ? strlen(ancestor) : 0;
-    return path && ancestor && strncmp(path, ancestor, length) == 0 &&
-           (!path[length] || path[length] == '/');
-}
-
 static bool moves_from_under(const struct file_op *op, const struct file_op *other) {
     const char *moved[] = {op->path, second_path(op)};
     for (size_t i = 0; (op->kind == OP_RENAME || op->kind == OP_REMOVE) && i < 2; i++) {
-        if (is_within(other->path, moved[i]) || is_within(second_path(other), moved[i]))
+        if (path_after(other->path, moved[i]) || path_after(second_path(other), moved[i]))
             return true;
     }
     return false;
@@ -70,9 +64,10 @@ static bool moves_from_under(const struct file_op *op, const struct file_op *oth
 static bool must_follow(const struct plain_call *later, const struct plain_call *earlier) {
     const struct file_op *one = &later->call->op, *other = &earlier->call->op;
     bool syncs_it =
-        one->kind == OP_SYNC && other->kind >= OP_WRITE && is_within(other->path, one->path);
-    return syncs_it || (one->file && one->file == other->file) || moves_from_under(one, other) ||
-           moves_from_under(other, one);
+        one->kind == OP_SYNC && other->kind >= OP_WRITE && path_after(other->path, one->path);
+    bool share_file =
+        one->file && one->file == other->file && one->kind != OP_LIST && other->kind != OP_LIST;
+    return syncs_it || share_file || moves_from_under(one, other) || moves_from_under(other, one);
 }
 
 static bool would_show(const struct plain_call *listing, const struct plain_call *change) {
@@ -85,7 +80,7 @@ static bool would_show(const struct plain_call *listing, const struct plain_call
     for (size_t i = 0; i < 2 && paths[i]; i++) {
         const char *slash = strrchr(paths[i], '/');
         g_autofree char *directory = g_strndup(paths[i], slash ? (size_t)(slash - paths[i]) : 0);
-        if (is_within(paths[i], op->path) && is_within(deepest, directory))
+        if (path_after(paths[i], op->path) && path_after(deepest, directory))
             return true;
     }
     return false;
@@ -123,30 +118,24 @@ static void begin(void *context) {
     struct plain_call *own = context;
     const struct file_op *op = &own->call->op;
     struct fault fault;
-    if (own->is_cancelled) {
-        fault_set(&fault, ECANCELED, "try again", "the call was cancelled");
-    } else if (op->kind == OP_LOCK || op->kind == OP_TEST_LOCK ||
-               op->options & FILE_OPENS_FOR_LOCKS) {
-        fault_set(&fault, ENOLCK, "see `channel` in status", "a lock needs the channel");
+    bool locks =
+        op->kind == OP_LOCK || op->kind == OP_TEST_LOCK || op->options & FILE_OPENS_FOR_LOCKS;
+    if (own->is_cancelled || locks) {
+        plain_end(own, own->is_cancelled ? &file_cancelled : &file_lock_unsupported);
     } else if (op->kind == OP_STATFS || op->kind == OP_SEEK || op->kind == OP_ALLOCATE ||
                op->kind == OP_COPY || op->journal) {
         fault_set(&fault, EOPNOTSUPP, "see `channel` in status", "this needs the channel");
+        plain_end(own, &fault);
     } else if (!plain_find_handle(own)) {
         fault_set(&fault, ESTALE, "open it again", "the file is no longer open in the guest");
+        plain_end(own, &fault);
+    } else if (op->kind == OP_READ || op->kind == OP_WRITE || op->kind == OP_CLOSE) {
+        (op->kind == OP_READ ? plain_read : op->kind == OP_WRITE ? plain_write : plain_close)(own);
+    } else if (op->path) {
+        plain_request(own, REQUEST_SCRIPT, file_script(op), plain_end);
     } else {
-        if (op->kind == OP_READ)
-            plain_read(own);
-        else if (op->kind == OP_WRITE)
-            plain_write(own);
-        else if (op->kind == OP_CLOSE)
-            plain_close(own);
-        else if (op->path)
-            plain_request(own, REQUEST_SCRIPT, file_script(op), plain_end);
-        else
-            plain_end(own, NULL);
-        return;
+        plain_end(own, NULL);
     }
-    plain_end(own, &fault);
 }
 
 void plain_give_turns(struct plain_files *files) {
@@ -238,9 +227,4 @@ static void cancel(struct file_call *call) {
     }
 }
 
-static enum link_health use(struct sandbox *sandbox G_GNUC_UNUSED,
-                            enum file_tree tree G_GNUC_UNUSED) {
-    return FILES_UNLINKED;
-}
-
-const struct file_backend plain_files = {.start = start, .cancel = cancel, .use = use};
+const struct file_backend plain_files = {.start = start, .cancel = cancel};
