@@ -6,6 +6,7 @@
 #include "miosafs/fs/temporary.h"
 #include "miosafs/fs/workspace.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <linux/fuse.h>
 #include <stdlib.h>
@@ -47,6 +48,11 @@ void fs_allow_parallel_lookups(struct fs *fs G_GNUC_UNUSED,
 
 static ssize_t write_device(int fd, struct iovec *parts, int count, void *context) {
     struct fs *fs = context;
+    const struct fuse_out_header *header = parts[0].iov_base;
+    if (!header->unique) /* a notification, which may come from the pool */
+        return writev(fd, parts, count);
+    if (header->unique == fs->unhandled)
+        fs->unhandled = 0;
     if (fs->answering_init && count == 2) {
         ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
         fs->answering_init = false;
@@ -80,6 +86,11 @@ bool fs_mount(struct fs *fs, const char *mount_point) {
     return fuse_session_custom_io(fs->session, &device, fd) == 0 && close(low_fd) == 0;
 }
 
+static bool needs_reply(const struct fuse_in_header *header) {
+    return header->opcode != FUSE_FORGET && header->opcode != FUSE_BATCH_FORGET &&
+           header->opcode != FUSE_INTERRUPT && header->opcode != FUSE_NOTIFY_REPLY;
+}
+
 static void on_device(uv_poll_t *device, int status, int events G_GNUC_UNUSED) {
     struct fs *fs = CONTAINER_OF(device, struct fs, device);
     eviction_schedule(fs->eviction);
@@ -94,7 +105,9 @@ static void on_device(uv_poll_t *device, int status, int events G_GNUC_UNUSED) {
         }
         const struct fuse_in_header *header = fs->request.mem;
         count += header->opcode != FUSE_RELEASE || g_get_monotonic_time() > closes_end_us;
+        fs->unhandled = needs_reply(header) ? header->unique : 0;
         fuse_session_process_buf(fs->session, &fs->request);
+        assert(!fs->unhandled);
     }
     if (status != 0) {
         uv_poll_stop(device);
@@ -142,6 +155,7 @@ void fs_stop(struct fs *fs) {
         directories_release_all(fs);
         temporaries_remove_all(fs);
         workspace_tree_stop(fs->workspaces);
+        assert(!fs->parked.head && waitlist_is_empty(&fs->unlocked));
     }
     g_clear_pointer(&fs->nodes, node_table_destroy);
     if (fs->mount_point)

@@ -3,6 +3,7 @@
 #include "miosafs/fs/calls.h"
 #include "miosafs/fs/temporary.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <linux/fuse.h>
 
@@ -15,7 +16,7 @@ struct handle *handle_create(struct node *node, int flags, pid_t caller) {
     if (node->place.command)
         handle->run = run_ref(command_run(node->place.command));
     handle->link.data = handle;
-    node->lookups++;
+    node->opens++;
     node->looked_up_by = 0;
     handle->told_size = node->told_size;
     node->told_size = 0;
@@ -39,7 +40,9 @@ void handle_destroy(struct handle *handle) {
         g_queue_unlink(&handle->node->readers, &handle->reader_link);
     g_bytes_unref(handle->snapshot);
     run_unref(handle->run);
-    node_forget(handle->node, 1);
+    assert(handle->node->opens > handle->node->readers.length);
+    handle->node->opens--;
+    node_forget(handle->node, 0); /* frees it if the kernel has forgotten it already */
     g_free(handle);
 }
 

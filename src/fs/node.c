@@ -4,6 +4,7 @@
 #include "miosafs/fs/handle.h"
 #include "miosafs/fs/temporary.h"
 
+#include <assert.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -27,6 +28,7 @@ struct node_table *node_table_create(struct fs *fs) {
 static void destroy(struct node_table *table, struct node *node) {
     if (g_hash_table_lookup(table->by_place, &node->place) == node)
         g_hash_table_remove(table->by_place, &node->place);
+    assert(node->opens == 0 && !node->readers.head);
     eviction_untrack(node);
     g_queue_unlink(&table->all, &node->link);
     place_finish(&node->place);
@@ -47,7 +49,8 @@ struct node *node_of(fuse_req_t request, fuse_ino_t id) {
 }
 
 void node_forget(struct node *node, uint64_t lookups) {
-    if (node->place.entry != &root_entry && (node->lookups -= lookups) == 0)
+    node->lookups -= MIN(lookups, node->lookups);
+    if (node->place.entry != &root_entry && node->lookups == 0 && node->opens == 0)
         destroy(node->place.fs->nodes, node);
 }
 

@@ -2,6 +2,7 @@
 
 #include "miosafs/fs/caller.h"
 
+#include <assert.h>
 #include <errno.h>
 
 /* The kernel tells of a request's first signal only, so later ones have to be looked for. */
@@ -33,7 +34,9 @@ static void on_wake(struct waiter *waiter, const struct fault *fault) {
 }
 
 void *parked_begin(fuse_req_t request, const struct parked_kind *kind) {
+    assert(kind->size >= sizeof(struct parked));
     struct parked *parked = g_malloc0(kind->size);
+    fs_of(request)->unhandled = 0;
     parked->waiter.wake = on_wake;
     parked->kind = kind;
     parked->request = request;
@@ -58,7 +61,8 @@ void parked_set_deadline(struct parked *parked, int64_t delay_ms, const struct f
 }
 
 fuse_req_t parked_end(struct parked *parked) {
-    fuse_req_t request = parked->request;
+    fuse_req_t request = g_steal_pointer(&parked->request);
+    assert(request); /* `finish` must not end it again */
     g_queue_unlink(&fs_of(request)->parked, &parked->link);
     timer_stop(&parked->deadline);
     timer_stop(&parked->signal_check);

@@ -2,6 +2,7 @@
 #include "miosafs/fs/calls.h"
 #include "miosafs/fs/handle.h"
 
+#include <assert.h>
 #include <errno.h>
 
 bool sink_begin(struct handle *handle, struct fault *fault) {
@@ -46,7 +47,9 @@ static void abandon_piped_write(struct parked *parked, int code) {
 }
 
 static void finish_write(struct parked *parked) {
-    ((struct handle_call *)parked)->handle->node->parked_writes--;
+    struct node *node = ((struct handle_call *)parked)->handle->node;
+    assert(node->parked_writes > 0);
+    node->parked_writes--;
 }
 
 void sink_write(struct handle *handle, fuse_req_t request, const char *bytes, size_t size,

@@ -19,6 +19,7 @@ struct fs {
 
     uv_poll_t device;
     struct fuse_buf request;
+    uint64_t unhandled; /* that request's id, until it is answered or parked; then 0 */
     void (*unmounted)(void *context);
     void *context;
 

@@ -6,10 +6,15 @@
 /* With 0, `source`, tar and splice would read nothing. */
 #define UNKNOWN_SIZE 4096
 
+/*
+ * It lasts while the kernel has `lookups` that it has not forgotten, or a handle has it open. Its
+ * readers and its parked writes belong to those handles.
+ */
 struct node {
     struct place place;
     uint64_t inode;
     uint64_t lookups;
+    size_t opens;
     GQueue readers;     /* its open handles that have a size, for fstat */
     pid_t looked_up_by; /* since the latest open: then it asks about the path, not a descriptor */
     int64_t told_size;  /* to a stat of its path, since the latest open; else 0 */

@@ -35,6 +35,10 @@ struct parked_kind {
     bool is_as_on_disk;
 };
 
+/*
+ * Every request gets exactly one reply. When its operation returns, it has either had that reply
+ * or is parked, and so in the mount's `parked`. Only parked_end gives it back, and frees this.
+ */
 struct parked {
     struct waiter waiter; /* give this to the work */
     const struct parked_kind *kind;

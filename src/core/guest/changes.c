@@ -1,8 +1,10 @@
 #include "miosafs/core/guest/changes.h"
 
+#include <assert.h>
+
 #define LEASES_BARRED_MS 1000
 
-/* A sandbox's part. */
+/* A sandbox's part. `counts` says how many of the tickets each tree has; each holds the sandbox. */
 struct pending_changes {
     GQueue tickets; /* oldest first */
     size_t counts[TREE_COUNT + 1];
@@ -28,6 +30,7 @@ static void *create_part(void *owner) {
 }
 
 static void destroy_part(void *part) {
+    assert(!((struct pending_changes *)part)->tickets.head);
     g_free(((struct pending_changes *)part)->failure);
     g_free(part);
 }
@@ -57,6 +60,7 @@ void changes_end(struct change_ticket *ticket, const struct fault *fault) {
     if (fault && !changes->failure)
         changes->failure = g_memdup2(fault, sizeof *fault);
     g_queue_unlink(&changes->tickets, &ticket->link);
+    assert(changes->counts[ticket->tree] > 0);
     changes->counts[ticket->tree]--;
     if (earlier)
         waitlist_move(&earlier->ended, &ticket->ended);

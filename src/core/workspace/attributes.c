@@ -3,6 +3,7 @@
 #include "cache.h"
 #include "file.h"
 
+#include <assert.h>
 #include <unistd.h>
 
 #define BLOCK_SIZE 512
@@ -97,6 +98,7 @@ const struct guest_stat *node_foreseen(const struct ws_node *node) {
 }
 
 void node_begin_change(struct ws_node *node, bool is_behind) {
+    assert(node->holds > 0);
     if (!node->pending)
         node->pending = g_memdup2(&(struct ws_pending){.stat = node->stat}, sizeof *node->pending);
     node->pending->count++;
@@ -106,6 +108,8 @@ void node_begin_change(struct ws_node *node, bool is_behind) {
 }
 
 void node_end_change(struct ws_node *node, bool is_behind) {
+    assert(node->pending && node->pending->behind_count >= (unsigned)is_behind);
+    assert(node->pending->count >= node->pending->behind_count + !is_behind);
     node->pending->behind_count -= is_behind;
     if (--node->pending->count > 0)
         return;

@@ -1,5 +1,6 @@
 #include "cache.h"
 
+#include <assert.h>
 #include <string.h>
 
 #define NODES_MAX 100000
@@ -14,9 +15,19 @@ struct cached_content {
     GList link;
 };
 
+/*
+ * `node_count` counts all nodes, and no node is in a queue twice. `content_size` is the sum over
+ * `contents`, with CONTENT_OVERHEAD for each, and is at most CONTENT_MAX.
+ */
 static GQueue directories, contents; /* of nodes, the least recently used first */
 static size_t node_count, content_size;
 static struct timer trimming, emptying;
+
+static void check_cache(void) {
+    assert(directories.length <= node_count && contents.length <= node_count);
+    assert(content_size >= (size_t)contents.length * CONTENT_OVERHEAD);
+    assert(content_size <= (contents.length > 0 ? CONTENT_MAX : 0));
+}
 
 static void trim(void *unused G_GNUC_UNUSED) {
     for (struct ws_node *oldest;
@@ -67,8 +78,10 @@ void cache_forget(struct ws_node *node) {
     cache_drop_content(node);
     if (node->directory && node->directory->link.data)
         g_queue_unlink(&directories, &node->directory->link);
+    assert(node_count > 0);
     if (--node_count == 0)
         timer_stop(&trimming);
+    check_cache();
 }
 
 GBytes *cache_find_content(const struct ws_node *node) {
@@ -89,6 +102,7 @@ void cache_put_content(struct ws_node *node, GBytes *bytes) {
     timer_start(&emptying, CONTENT_IDLE_MS, drop_all_content, NULL);
     while (content_size > CONTENT_MAX)
         cache_drop_content(contents.head->data);
+    check_cache();
 }
 
 void cache_apply_step(struct ws_node *node, struct file_step step, const void *bytes) {

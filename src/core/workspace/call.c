@@ -3,6 +3,8 @@
 #include "file.h"
 #include "miosafs/core/guest/changes.h"
 
+#include <assert.h>
+
 static void destroy(struct ws_call *call) {
     waiter_leave(&call->step);
     if (call->request) {
@@ -43,6 +45,7 @@ struct waiter *call_then(struct ws_call *call, call_step *next) {
 }
 
 void call_request(struct ws_call *call, struct ws_request *request) {
+    assert(!call->request && !request->caller);
     call->request = request;
     request->caller = call;
     request_start(request);

@@ -1,6 +1,7 @@
 /* An open file's handle: when the guest gets it, loses it, and closes it. */
 #include "file.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define HELD_UP_MS 100
@@ -9,9 +10,17 @@ struct ws_file *file_ref(struct ws_file *file) {
     return file ? g_rc_box_acquire(file) : NULL;
 }
 
+static void set_state(struct ws_file *file, enum file_state state) {
+    assert(file->state != FILE_LOST || state == FILE_LOST);
+    assert(state != FILE_OPENING || file->state == FILE_DEFERRED);
+    file->state = state;
+}
+
 static void clear(void *memory) {
     struct ws_file *file = memory;
     struct ws_node *node = file->node;
+    assert(file->is_closed && !file->sent.head && !file->failed.head && !file->unsent);
+    assert(!file->reader && !file->blocks.head && !file->flushes && !file->locks_under_way);
     timer_stop(&file->timer);
     if (file->put_off_link.data)
         g_queue_unlink(&node->workspace->put_off, &file->put_off_link);
@@ -88,7 +97,7 @@ static void prepare_opening(struct ws_request *request) {
     if (other && other->state != FILE_DEFERRED)
         op->other_handle = other->handle;
     file->flags &= ~(O_CREAT | O_EXCL | O_TRUNC);
-    file->state = FILE_OPENING;
+    set_state(file, FILE_OPENING);
 }
 
 bool file_prepare_request(struct ws_request *request) {
@@ -106,7 +115,9 @@ void file_note_answer(const struct ws_request *request, const struct file_result
     const struct file_op *op = &request->call.op;
     if (!(op->options & FILE_OPENS) || file->state == FILE_LOST)
         return;
-    file->state = result->has_opened ? FILE_OPEN : op->flags & O_CREAT ? FILE_LOST : FILE_DEFERRED;
+    set_state(file, result->has_opened    ? FILE_OPEN
+                    : op->flags & O_CREAT ? FILE_LOST
+                                          : FILE_DEFERRED);
     if (result->has_opened && !ws_is_generated(file->node))
         g_clear_pointer(&file->snapshot, g_bytes_unref);
 }
@@ -187,14 +198,14 @@ void files_lose_handles(struct workspace *workspace) {
     for (const GList *link = workspace->files.head; link; link = link->next) {
         struct ws_file *file = link->data;
         if (file->state != FILE_LOST)
-            file->state = FILE_DEFERRED;
+            set_state(file, FILE_DEFERRED);
         if (!file->holds_locks || file->is_closed)
             continue;
         file->holds_locks = false;
         ws_report(file->node, NULL, &fault);
         node_note_rewritten(file->node);
         for (const GList *other = file->node->opens->files.head; other; other = other->next)
-            ((struct ws_file *)other->data)->state = FILE_LOST;
+            set_state(other->data, FILE_LOST);
     }
 }
 
@@ -204,6 +215,7 @@ static void on_closed(struct ws_request *request, const struct file_result *resu
 
 void file_close(struct ws_file *file, struct ws_call *call) {
     struct ws_node *node = file->node;
+    assert(!file->is_closed);
     file->unflushed = UNFLUSHED_NOTHING;
     if (file->holds_locks)
         workspace_on_flush(&node->workspace->listener);

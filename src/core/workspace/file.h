@@ -13,17 +13,24 @@ struct ws_opens {
     struct ws_write *buffer; /* the one batch that is not sent yet; or NULL */
 };
 
-/* Reference-counted; it holds its node. */
+/* docs/workspace-design.md has the diagram. */
+enum file_state {
+    FILE_DEFERRED, /* the guest has no handle; the next request opens one */
+    FILE_OPENING,
+    FILE_OPEN,
+    FILE_LOST, /* its locks have ended or its create has failed; every call on it fails */
+};
+
+/*
+ * Reference-counted, and it holds its node. Only a deferred file starts opening, and a lost one
+ * stays lost. It is closed exactly once. Its batches, reads, flushes and locks under way each have
+ * a reference, so it is freed with none of them left.
+ */
 struct ws_file {
     struct ws_node *node;
     uint64_t handle;
     int flags; /* O_CREAT and O_EXCL go once the open has been sent */
-    enum {
-        FILE_DEFERRED, /* the next request opens it */
-        FILE_OPENING,
-        FILE_OPEN,
-        FILE_LOST, /* with its locks, or before it existed; nothing works any more */
-    } state;
+    enum file_state state;
     bool is_closed, holds_locks;
     GList node_link, workspace_link, put_off_link;
     struct timer timer; /* for what is put off */
@@ -45,9 +52,12 @@ struct ws_file {
 
     /* Writing. */
     enum ws_unflushed unflushed;
-    bool is_just_created; /* exclusively, and nothing has been sent since */
-    bool is_streaming;    /* since the last flush, it has written too much for one piece */
-    GQueue sent, failed;  /* of struct ws_write; the second until unsaved/ has them */
+    enum {
+        WRITER_NORMAL,
+        WRITER_JUST_CREATED, /* exclusively, and no batch has been sent since */
+        WRITER_STREAMING,    /* its last batch was sent because it was full */
+    } writer;
+    GQueue sent, failed; /* of struct ws_write; the second until unsaved/ has them */
     uint64_t sent_count;
     struct ws_write *unsent; /* what it had buffered as one failed; or NULL */
     struct fault *failure;   /* or NULL */
@@ -107,21 +117,28 @@ bool writes_take_attributes(struct ws_node *node, const struct file_attributes *
                             struct waiter *waiter);
 int64_t writes_foresee_size(const struct ws_node *node);
 
-/* write_back.c. A batch, from the first step in it until the guest or unsaved/ has it. */
+enum write_state {
+    WRITE_BUFFERED,
+    WRITE_FLUSHING, /* its request is being started */
+    WRITE_QUEUED,   /* the back end has not sent it yet, or cannot tell */
+    WRITE_SENT,
+    WRITE_STORED,
+    WRITE_FAILED,
+    WRITE_INCOMPLETE, /* it has failed, and there was no room to hold all of it */
+};
+
+/*
+ * write_back.c. A batch, from its first step until the guest or unsaved/ has it. Its state only
+ * moves down the list above. A node has at most one that is buffered, and the `cost` of each counts
+ * in its workspace's `unanswered_size`.
+ */
 struct ws_write {
     struct ws_request *request; /* until it is answered */
     struct ws_file *file;       /* referenced */
     struct file_batch batch;
     size_t cost;
     bool is_behind, creates;
-    enum {
-        WRITE_BUFFERED,
-        WRITE_STARTING,
-        WRITE_HELD_UP, /* the link has no room for it yet */
-        WRITE_SENT,
-        WRITE_FAILED,
-        WRITE_INCOMPLETE, /* it has failed, and there was no room to hold all of it */
-    } state;
+    enum write_state state;
     uint64_t place;            /* among its file's, from 1 */
     uint64_t number;           /* in the journal */
     struct ws_node *directory; /* held, if it creates behind */

@@ -5,6 +5,7 @@
 #include "miosafs/base/text.h"
 #include "request.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -15,7 +16,18 @@
 #define SIZE_MAX_BYTES ((int64_t)128 * 1024 * 1024)
 #define IDLE_MS 200
 
-/* It holds the workspace's root, and the account. */
+enum journal_state {
+    JOURNAL_IDLE,
+    JOURNAL_WRITING,
+    JOURNAL_FAILED,
+    JOURNAL_REMOVING,
+};
+
+/*
+ * It holds the workspace's root, and the account. `writing` is what the pool is writing, and it and
+ * waiters for it exist only in JOURNAL_WRITING. A failed journal is never written again. It is
+ * removed only when every change has ended or been left, and nothing is being written.
+ */
 struct journal {
     struct workspace *workspace;
     uint64_t id, last_number;
@@ -24,17 +36,21 @@ struct journal {
     char *path;
     int fd;
     int64_t size;
-    enum {
-        JOURNAL_IDLE,
-        JOURNAL_WRITING,
-        JOURNAL_FAILED,
-    } state;
+    enum journal_state state;
     GByteArray *writing, *waiting;
     struct waitlist for_writing, for_waiting;
     int error;
     uv_work_t work;
     struct timer idle;
 };
+
+static void set_state(struct journal *journal, enum journal_state state) {
+    assert((journal->writing != NULL) == (state == JOURNAL_WRITING));
+    assert(journal->state != JOURNAL_FAILED || state == JOURNAL_REMOVING);
+    assert(state != JOURNAL_REMOVING || journal->change_count == 0);
+    assert(state == JOURNAL_WRITING || waitlist_is_empty(&journal->for_writing));
+    journal->state = state;
+}
 
 bool journal_has_failed(const struct journal *journal) {
     return journal && journal->state == JOURNAL_FAILED;
@@ -86,6 +102,7 @@ static void on_removed(uv_work_t *work, int status G_GNUC_UNUSED) {
 
 static void on_idle(void *context) {
     struct journal *journal = context;
+    set_state(journal, JOURNAL_REMOVING);
     journal->workspace->journal = NULL;
     uv_queue_work(uv_default_loop(), &journal->work, remove_on_pool, on_removed);
 }
@@ -98,8 +115,8 @@ static void on_written(uv_work_t *work, int status G_GNUC_UNUSED) {
     struct fault fault;
     journal->size += journal->writing->len;
     g_clear_pointer(&journal->writing, g_byte_array_unref);
-    journal->state = journal->error ? JOURNAL_FAILED : JOURNAL_IDLE;
     waitlist_move(&done, &journal->for_writing);
+    set_state(journal, journal->error ? JOURNAL_FAILED : JOURNAL_IDLE);
     if (journal->error) {
         fault_set_disk(&fault, journal->error,
                        "writing the journal, so changes wait for the guest");
@@ -117,8 +134,8 @@ static void go_on(struct journal *journal) {
     if (journal->state == JOURNAL_WRITING)
         return;
     if (journal->waiting->len > 0) {
-        journal->state = JOURNAL_WRITING;
         journal->writing = journal->waiting;
+        set_state(journal, JOURNAL_WRITING);
         journal->waiting = g_byte_array_new();
         waitlist_move(&journal->for_writing, &journal->for_waiting);
         uv_queue_work(uv_default_loop(), &journal->work, write_on_pool, on_written);
@@ -158,12 +175,14 @@ void journal_add_step(struct journal *journal, uint64_t number, const struct fil
 }
 
 void journal_end_change(struct journal *journal, uint64_t number) {
+    assert(journal->change_count > 0 && number > 0 && number <= journal->last_number);
     journal->change_count--;
     journal_encode_end(journal->waiting, number);
     go_on(journal);
 }
 
 void journal_leave_change(struct journal *journal) {
+    assert(journal->change_count > 0);
     journal->change_count--;
     journal->has_left_changes = true;
     go_on(journal);

@@ -5,6 +5,7 @@
 #include "file.h"
 #include "miosafs/core/guest/changes.h"
 
+#include <assert.h>
 #include <errno.h>
 
 static struct ws_file *find_holder(const struct ws_node *node, uint64_t owner,
@@ -27,6 +28,7 @@ static struct ws_file *holder_for(struct ws_file *file, uint64_t owner) {
         holder->lock_owner = owner;
         holder->locked_through = file;
     }
+    assert(holder->locked_through && !holder->locked_through->lock_owner);
     if (holder->state == FILE_DEFERRED)
         file_send_open(holder->locked_through);
     return holder;
@@ -85,6 +87,7 @@ static void on_locked(struct ws_request *request, const struct file_result *resu
     const struct file_op *op = &request->call.op;
     struct ws_file *holder = request->file;
     int code = result->fault ? result->fault->code : 0;
+    assert(holder->locks_under_way > 0);
     holder->locks_under_way--;
     if (!code && op->how == F_UNLCK) {
         holder->holds_locks &= op->offset > 0 || op->size > 0;

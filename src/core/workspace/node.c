@@ -6,6 +6,7 @@
 #include "miosafs/core/workspace/links.h"
 #include "walk.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
@@ -39,10 +40,12 @@ void node_forget_listing(struct ws_node *node) {
 }
 
 static void destroy_node(struct ws_node *node) {
+    assert(node->holds == 0 && !node->opens && !node->pending && node->renames == 0);
     cache_forget(node);
     node_forget_inode(node);
     if (node->directory) {
         node_forget_listing(node);
+        assert(g_hash_table_size(node->directory->children) == 0);
         g_hash_table_unref(node->directory->children);
         g_clear_pointer(&node->directory->changing, g_hash_table_unref);
         g_clear_pointer(&node->directory->failed, g_hash_table_unref);
@@ -115,9 +118,13 @@ void ws_stop(struct ws_node *root) {
 }
 
 static void destroy_workspace(struct workspace *workspace) {
+    assert(!workspace->files.head && !workspace->put_off.head && !workspace->blocked.head);
+    assert(!workspace->journal && !workspace->walk);
+    assert(workspace->unanswered_size == 0 && workspace->reads_under_way == 0);
     workspace->released(workspace->context, workspace->root);
     *files_listener(workspace->sandbox, workspace->tree) = NULL;
     destroy_node(workspace->root);
+    assert(g_hash_table_size(workspace->watched) == 0);
     g_hash_table_unref(workspace->watched);
     g_hash_table_unref(workspace->fetches_ahead);
     g_hash_table_unref(workspace->inodes);
@@ -148,6 +155,7 @@ struct ws_node *ws_hold(struct ws_node *node) {
 }
 
 void ws_release(struct ws_node *node) {
+    assert(!node || node->holds > 0);
     while (node && --node->holds == 0) {
         struct ws_node *parent = node->parent;
         if (!parent)
@@ -156,6 +164,7 @@ void ws_release(struct ws_node *node) {
             destroy_node(node);
         else
             cache_note_released(parent);
+        assert(!parent || parent->holds > 0);
         node = parent;
     }
 }
@@ -171,6 +180,7 @@ void node_attach(struct ws_node *node) {
 void node_detach(struct ws_node *node) {
     if (!node->attached)
         return;
+    assert(ws_child(node->parent, node->name) == node);
     g_hash_table_remove(node->parent->directory->children, node->name);
     node->attached = false;
     if (node->holds == 0)
@@ -200,6 +210,7 @@ void node_begin_naming(struct ws_node *node, const char *name) {
 void node_end_naming(struct ws_node *node, const char *name) {
     GHashTable *changing = node->directory->changing;
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(changing, name));
+    assert(count > 0);
     if (count > 1)
         g_hash_table_insert(changing, g_strdup(name), GSIZE_TO_POINTER(count - 1));
     else

@@ -6,6 +6,10 @@
 /* For how long a fact counts if the guest does not report its changes. */
 #define FRESH_MS 1500
 
+/*
+ * It lasts while its root is held. Every open file, request, walk and journal holds a node, so none
+ * of them is left at its end, and `unanswered_size` and `reads_under_way` are back at 0.
+ */
 struct workspace {
     struct sandbox *sandbox;
     struct ws_node *root;
@@ -39,6 +43,7 @@ struct workspace {
     int burst;
 };
 
+/* `watch` is not 0 exactly while the workspace's `watched` maps it to this directory. */
 struct ws_directory {
     GHashTable *children;    /* name → node */
     GHashTable *changing;    /* name → changes to it that are under way; or NULL */
@@ -62,7 +67,10 @@ struct ws_directory {
     GList link; /* in the cache */
 };
 
-/* While changes to a node are buffered or unanswered: how it will be after them. */
+/*
+ * How a node will be after the changes to it that are buffered or unanswered. It exists only while
+ * `count` is above 0, and `behind_count` of those changes are in the journal.
+ */
 struct ws_pending {
     struct guest_stat stat;
     unsigned count, behind_count;
@@ -70,8 +78,9 @@ struct ws_pending {
 };
 
 /*
- * One name of a file. A held node holds its parent. An attached node belongs to its parent's
- * `children`; a detached one is freed with its last hold.
+ * One name of a file. A held node holds its parent. An attached node is its parent's child of that
+ * name; a detached one is freed with its last hold. Whatever opens, changes or renames a node holds
+ * it, so a node is freed only with `opens` and `pending` NULL, and `renames` at 0.
  */
 struct ws_node {
     struct workspace *workspace;

@@ -27,7 +27,7 @@ static uint64_t true_number_of(struct sandbox *sandbox, const struct guest_stat 
     static uint64_t range_count;
     GArray *ranges = part_get(&sandbox->parts, &kind, sandbox);
     struct number_range wanted = {stat->device, stat->inode >> INODE_BITS, 0};
-    for (guint i = 0; i < RANGES_MAX; i++) {
+    for (guint i = 0;; i++) {
         if (i == ranges->len) {
             wanted.first = FIRST_NUMBER + (++range_count << INODE_BITS);
             g_array_append_val(ranges, wanted);
@@ -39,7 +39,6 @@ static uint64_t true_number_of(struct sandbox *sandbox, const struct guest_stat 
         if (range->device == wanted.device && range->high_bits == wanted.high_bits)
             return range->first + (stat->inode & INODE_MASK);
     }
-    g_assert_not_reached();
 }
 
 /* One that is shown before the guest has the file is made up, and stays while it is remembered. */

@@ -66,7 +66,7 @@ static void on_opened(struct ws_request *request, const struct file_result *resu
         call_conclude(call, &fault);
     } else {
         node->is_in_place |= !op->other_handle && result->subject && result->subject->stat.watch;
-        call->file->is_just_created = op->flags & O_EXCL;
+        call->file->writer = op->flags & O_EXCL ? WRITER_JUST_CREATED : WRITER_NORMAL;
         file_cache_whole(request, result);
         if (op->flags & O_CREAT && node->stat.size == 0) {
             call->flags &= ~O_TRUNC;

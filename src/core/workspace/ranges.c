@@ -2,6 +2,7 @@
  */
 #include "file.h"
 
+#include <assert.h>
 #include <string.h>
 
 #define BLOCK_SIZE (256 * 1024)
@@ -34,6 +35,7 @@ static void drop(void *memory) {
         request_cancel(block->request);
         return;
     }
+    assert(all_blocks_size >= block->size);
     all_blocks_size -= block->size;
     g_bytes_unref(block->bytes);
     g_free(block->failure);
@@ -157,6 +159,7 @@ static void gather(struct ws_call *call) {
 }
 
 static void end_turn(struct ws_call *call) {
+    assert(call->file->reader == call);
     call->file->reader = NULL;
     waitlist_wake(&call->file->readers, NULL);
 }

@@ -3,6 +3,8 @@
 #include "file.h"
 #include "miosafs/core/guest/changes.h"
 
+#include <assert.h>
+
 /* As in one listing. */
 #define NAMES_MAX 1000000
 #define RECENT_MS 1000
@@ -27,6 +29,8 @@ void node_watch(struct ws_node *node, uint32_t watch) {
     struct ws_node *other = g_hash_table_lookup(watched, GUINT_TO_POINTER(watch));
     if (other)
         node_watch(other, 0);
+    assert(g_hash_table_lookup(watched, GUINT_TO_POINTER(node->directory->watch)) ==
+           (node->directory->watch ? node : NULL));
     g_hash_table_remove(watched, GUINT_TO_POINTER(node->directory->watch));
     node->directory->state = watch ? DIRECTORY_WATCHED : DIRECTORY_UNWATCHED;
     if ((node->directory->watch = watch))

@@ -4,6 +4,7 @@
 #include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
 
+#include <assert.h>
 #include <errno.h>
 
 static const char *const kind_names[OP_COUNT] = {
@@ -26,6 +27,7 @@ struct ws_request *request_create(struct ws_node *node, struct file_op op, reque
 }
 
 void request_name(struct ws_request *request, const struct ws_node *node) {
+    assert(request->state == REQUEST_NEW && !request->names[1].name);
     request->names[request->names[0].name != NULL] =
         (struct ws_naming){ws_hold(node->parent), g_strdup(node->name)};
     node_begin_naming(node->parent, node->name);
@@ -41,6 +43,7 @@ static void end_naming(struct ws_request *request) {
 }
 
 void request_destroy(struct ws_request *request) {
+    assert(request->state != REQUEST_BLOCKED && !timer_is_running(&request->failing));
     end_naming(request);
     if (request->ticket)
         changes_end(request->ticket, NULL);
@@ -107,6 +110,9 @@ static void on_answered(struct file_call *call, const struct file_result *result
     struct workspace *workspace = ws_hold(request->node->workspace->root)->workspace;
     const struct file_op *op = &call->op;
     bool has_renamed = renames(request);
+    assert(request->state == REQUEST_SENT || request->state == REQUEST_FAILING);
+    assert(workspace->reads_under_way > 0 || (op->kind != OP_LIST && op->kind != OP_READ));
+    assert(!has_renamed || (request->node->renames > 0 && request->place->renames > 0));
     trace("file sandbox=%s op=%s behind=%d error=%s", call->sandbox->facts->id,
           kind_names[op->kind], request->is_behind,
           trace_errno(result->fault ? result->fault->code : 0));
@@ -175,6 +181,7 @@ void request_fill_paths(struct ws_request *request) {
 static void send_now(struct ws_request *request) {
     struct workspace *workspace = request->node->workspace;
     struct file_op *op = &request->call.op;
+    assert(request->state == REQUEST_NEW || request->state == REQUEST_BLOCKED);
     bool may_leave = (!request->file || file_prepare_request(request)) && !workspace->stopping;
     request_fill_paths(request);
     op->known = request->node->stat;
@@ -229,6 +236,7 @@ static void on_others_changed(struct waiter *waiter, const struct fault *unused 
 void request_start(struct ws_request *request) {
     struct workspace *workspace = request->node->workspace;
     const struct file_op *op = &request->call.op;
+    assert(request->state == REQUEST_NEW);
     workspace->reads_under_way += op->kind == OP_LIST || op->kind == OP_READ;
     /* The other tree has a server of its own, and may show the same files. */
     if (!workspace->others_changed.list && !request->is_behind &&

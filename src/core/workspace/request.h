@@ -9,6 +9,10 @@
 struct ws_request;
 typedef void request_done(struct ws_request *request, const struct file_result *result);
 
+/*
+ * It is started at most once, and is then answered exactly once: by the back end if it is SENT, and
+ * by its own timer if it is FAILING. While it is BLOCKED, it is in its workspace's `blocked`.
+ */
 struct ws_request {
     struct file_call call;
     struct ws_node *node;  /* held; it gives the path, and learns from the answer */

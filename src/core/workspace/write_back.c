@@ -8,17 +8,24 @@
 #include "miosafs/core/guest/changes.h"
 #include "unsaved.h"
 
+#include <assert.h>
 #include <errno.h>
 
 /* With a trip on top, it is there within the second. */
 #define DUE_MS 800
 #define BATCH_COST 2048
 
+static void set_state(struct ws_write *write, enum write_state state) {
+    assert(state > write->state);
+    write->state = state;
+}
+
 static void end_write(struct ws_write *write, const struct fault *fault, bool is_kept) {
     struct ws_file *file = write->file;
     struct workspace *workspace = file->node->workspace;
     if (write->is_behind)
         behind_end_write(write, is_kept);
+    assert(!write->request && workspace->unanswered_size >= write->cost);
     workspace->unanswered_size -= write->cost;
     file_batch_finish(&write->batch);
     if (write->ticket)
@@ -68,6 +75,7 @@ static void withhold_buffer(struct ws_file *file) {
     if (!file_buffer(file))
         return;
     struct ws_write *write = file->unsent = take_buffer(node);
+    set_state(write, WRITE_FAILED);
     write->ticket = changes_begin(ws_sandbox(node), ws_tree(node));
     request_destroy(g_steal_pointer(&write->request));
     node_end_change(node, write->is_behind);
@@ -81,7 +89,7 @@ static void note_failure(struct ws_write *write, const struct file_result *resul
         write->batch = (struct file_batch){g_array_ref(result->held->steps), NULL,
                                            fcntl(result->held->spool, F_DUPFD_CLOEXEC, 0)};
     }
-    write->state = result->held && result->held_is_partial ? WRITE_INCOMPLETE : WRITE_FAILED;
+    set_state(write, result->held && result->held_is_partial ? WRITE_INCOMPLETE : WRITE_FAILED);
     if (file->failed.length == 0) {
         g_free(file->failure);
         file->failure = g_memdup2(result->fault, sizeof *result->fault);
@@ -122,16 +130,18 @@ static void on_written(struct ws_request *request, const struct file_result *res
     node_end_change(node, write->is_behind);
     if (file->failed.length > 0 && file->sent.length == 0)
         save_failed(file);
-    if (!result->fault)
-        end_write(write, NULL, true);
+    if (result->fault)
+        return;
+    set_state(write, WRITE_STORED);
+    end_write(write, NULL, true);
 }
 
 static void on_taken(struct file_call *call) {
     struct ws_request *request = CONTAINER_OF(call, struct ws_request, call);
     struct ws_write *write = request->context;
-    bool was_held_up = write->state == WRITE_HELD_UP;
-    write->state = WRITE_SENT;
-    if (was_held_up)
+    bool was_queued = write->state == WRITE_QUEUED;
+    set_state(write, WRITE_SENT);
+    if (was_queued)
         waitlist_wake(&request->node->workspace->has_room, NULL);
 }
 
@@ -152,6 +162,7 @@ struct ws_write *write_back_begin(struct ws_file *file) {
     node->workspace->unanswered_size += BATCH_COST;
     account_hold(ws_sandbox(node)->account);
     file_put_off(file, DUE_MS);
+    assert(!node->opens->buffer);
     return node->opens->buffer = write;
 }
 
@@ -173,14 +184,13 @@ void write_back_send(struct ws_node *node, bool has_more) {
     if (write->is_behind)
         behind_relax_guard(write);
     op->options |= file->sent.length > 0 ? FILE_FOLLOWS : 0;
-    file->is_streaming = has_more;
-    file->is_just_created = false;
+    file->writer = has_more ? WRITER_STREAMING : WRITER_NORMAL;
     g_queue_push_tail(&file->sent, write);
     write->place = ++file->sent_count;
-    write->state = WRITE_STARTING;
+    set_state(write, WRITE_FLUSHING);
     request_start(write->request);
-    if (write->state == WRITE_STARTING)
-        write->state = WRITE_HELD_UP;
+    if (write->state == WRITE_FLUSHING)
+        set_state(write, WRITE_QUEUED);
 }
 
 bool write_back_is_held_up(const struct ws_file *file) {

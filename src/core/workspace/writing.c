@@ -4,6 +4,7 @@
 #include "journal.h"
 #include "miosafs/core/guest/changes.h"
 
+#include <assert.h>
 #include <errno.h>
 
 /* Once a file is too large to arrive in one piece, smaller ones let other calls take turns. */
@@ -39,6 +40,7 @@ static void take_step(struct ws_file *file, struct file_step step, const void *b
     struct ws_write *write = buffer_for(file);
     size_t cost = sizeof step + (bytes ? (size_t)step.size : 0);
     file_batch_add(&write->batch, step, bytes);
+    assert(write->state == WRITE_BUFFERED && write->batch.steps->len <= FILE_WRITE_STEPS_MAX);
     write->cost += cost;
     file->node->workspace->unanswered_size += cost;
     if (!ws_is_generated(file->node))
@@ -98,7 +100,7 @@ static bool may_write(struct ws_file *file, struct fault *fault) {
 static bool make_room(struct ws_file *file, struct file_step step) {
     struct workspace *workspace = file->node->workspace;
     const struct ws_write *buffer = file_buffer(file);
-    int64_t limit = file->is_streaming ? STREAMING_BATCH_SIZE : FILE_WRITE_BYTES_MAX;
+    int64_t limit = file->writer == WRITER_STREAMING ? STREAMING_BATCH_SIZE : FILE_WRITE_BYTES_MAX;
     if (workspace->unanswered_size >= UNANSWERED_MAX) {
         workspace_on_flush(&workspace->listener);
         return false;
@@ -144,7 +146,7 @@ static struct ws_file *find_writer(const struct ws_node *node) {
          link = link->next) {
         struct ws_file *file = link->data;
         if (!file->is_closed && !file->failure && file->state != FILE_LOST &&
-            (file_buffer(file) || file->is_just_created))
+            (file_buffer(file) || file->writer == WRITER_JUST_CREATED))
             return file;
     }
     return NULL;
@@ -184,6 +186,7 @@ static void report_outcome(struct ws_call *call) {
 }
 
 static void end_flush(struct ws_call *call) {
+    assert(call->file->flushes > 0);
     call->file->flushes--;
 }
 

@@ -1,6 +1,8 @@
 /* The kernel's cached pages of open files. */
 #include "private.h"
 
+#include <assert.h>
+
 /* Reference-counted, by the opens and by work on the pool. */
 struct cached_pages {
     struct fs *fs;
@@ -31,6 +33,7 @@ void pages_open(struct workspace_tree *tree, struct ws_node *node) {
 
 void pages_close(struct workspace_tree *tree, const struct ws_node *node) {
     struct cached_pages *pages = g_hash_table_lookup(tree->pages, node);
+    assert(pages && pages->opens > 0);
     if (--pages->opens > 0)
         return;
     g_hash_table_remove(tree->pages, node);
@@ -67,6 +70,7 @@ static void tell_kernel(uv_work_t *work) {
 static void on_told(uv_work_t *work, int status G_GNUC_UNUSED);
 
 static void drop(struct cached_pages *pages) {
+    assert(!pages->is_dropping && waitlist_is_empty(&pages->dropped));
     pages->is_dropping = true;
     waitlist_move(&pages->dropped, &pages->dropped_next);
     account_hold(

@@ -9,11 +9,15 @@
 #include "miosafs/fs/parked.h"
 #include "miosafs/fs/workspace.h"
 
+/*
+ * A node is in `lookups`, with a count above 0 and one hold, from the reply that tells the kernel
+ * of it until the kernel has forgotten it as often. It is in `pages` while one of `files` has it.
+ */
 struct workspace_tree {
     struct fs *fs;
     GHashTable *roots[TREE_COUNT]; /* sandbox → node, for as long as its workspace lasts */
     GQueue known; /* nodes but directories, in the order in which the kernel learnt of them */
-    GHashTable *lookups; /* node → how often the kernel was told of it; each is held once */
+    GHashTable *lookups; /* node → how often the kernel was told of it */
     GQueue files;        /* open */
     GHashTable *pages;   /* node → what the kernel may have cached of it, while it is open */
     pid_t stale_caller;  /* who was last told to look a name up again */

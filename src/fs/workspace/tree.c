@@ -3,6 +3,8 @@
 
 #include "miosafs/fs/eviction.h"
 
+#include <assert.h>
+
 /* Left alone, the kernel keeps every name that it has seen until memory is short. */
 #define KNOWN_MAX 50000
 
@@ -23,6 +25,7 @@ void workspace_tree_stop(struct workspace_tree *tree) {
     for (const GList *link = roots; link; link = link->next)
         ws_stop(link->data);
     workspace_close_files(tree);
+    assert(g_hash_table_size(tree->pages) == 0);
     g_list_free_full(g_hash_table_get_keys(tree->lookups), (GDestroyNotify)ws_release);
     g_hash_table_remove_all(tree->lookups);
 }
@@ -46,6 +49,7 @@ static void evict_oldest(struct workspace_tree *tree) {
 
 void workspace_remember(struct workspace_tree *tree, struct ws_node *node) {
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(tree->lookups, node));
+    assert((count > 0) == g_hash_table_contains(tree->lookups, node));
     g_hash_table_insert(tree->lookups, count ? node : ws_hold(node), GSIZE_TO_POINTER(count + 1));
     if (count == 0 && !S_ISDIR(ws_stat(node).st_mode))
         g_queue_push_tail(&tree->known, node);

@@ -1,6 +1,7 @@
 /* What the mount is told about one file. */
 #include "server.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -145,5 +146,6 @@ void entry_show(struct file_request *request, const char *role, int directory, c
     entry.stat.traits |= entry_is_generated(directory) ? TRAIT_GENERATED : 0;
     if (strcmp(role, FILES_SUBJECT) == 0)
         request->shown = entry.stat;
+    assert(request->done.size + FILES_ENTRY_MAX <= sizeof request->records);
     request->done.size += files_entry_encode(&entry, request->records + request->done.size);
 }

@@ -1,13 +1,17 @@
 /* The mount's open files. Each is a descriptor here, opened with the caller's flags. */
 #include "server.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define CAREFULLY (O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
-/* One with the number 0 lasts only for its request. */
+/*
+ * The first `count` are in use. Each has an open descriptor and a number of its own, except that
+ * one with the number 0 lasts only for its request.
+ */
 static struct open_handle handles[FILES_HANDLES_MAX];
 static size_t count;
 
@@ -87,6 +91,7 @@ int handles_open(struct file_request *request) {
     int code = other ? outcome_of(fd) : is_for_locks ? ESTALE : open_by_path(request, flags, &fd);
     if (code)
         return code;
+    assert(fd >= 0 && !handles_find(request->fields[FIELD_HANDLE]));
     request->handle = &handles[count++];
     *request->handle =
         (struct open_handle){request->fields[FIELD_HANDLE], fd, .appends = flags & O_APPEND};
@@ -95,6 +100,7 @@ int handles_open(struct file_request *request) {
 
 void handles_close(struct open_handle *handle) {
     struct stat status;
+    assert(handle >= handles && handle < handles + count);
     int watch = handle->watch;
     bool has_one_name = watch && (fstat(handle->fd, &status) != 0 || status.st_nlink <= 1);
     close(handle->fd);

@@ -3,6 +3,7 @@
 #include "miosafs/guest/loop.h"
 #include "miosafs/guest/roles.h"
 
+#include <assert.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 /* Events that come this soon after a report wait, so that one report covers many. */
 #define REPORT_PAUSE_MS 5
 
+/* Between two frames, `output_size` is under FLUSH_FROM, so any frame fits behind it. */
 static uint8_t input[FRAME_MAX], output[FLUSH_FROM + FRAME_MAX];
 static size_t input_size, output_size;
 static uint64_t written;
@@ -31,6 +33,7 @@ static void flush(void) {
 }
 
 void server_send(const struct wire_frame *frame) {
+    assert(output_size < FLUSH_FROM && wire_encoded_size(frame) <= FRAME_MAX);
     wire_encode(frame, output + output_size);
     output_size += wire_encoded_size(frame);
     if (output_size >= FLUSH_FROM)

@@ -1,6 +1,7 @@
 /* The inotify watches: on each listed directory, each open file, and files with several names. */
 #include "watches.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,8 @@
 #define FILE_EVENTS (IN_ATTRIB | IN_CLOSE_WRITE | IN_DELETE_SELF | IN_MODIFY | IN_MOVE_SELF)
 #define DIRECTORY_EVENTS (FILE_EVENTS | IN_CREATE | IN_DELETE | IN_MOVE | IN_EXCL_UNLINK)
 
-/* In the order of their numbers, which the kernel gives out rising. */
+/* The first `count`, at most `allowed`, are in use. They are sorted, as the kernel's numbers rise.
+ */
 static struct file_watch watches[WATCHES_MAX];
 static size_t count, allowed;
 static int events = -1;
@@ -44,6 +46,7 @@ struct file_watch *watches_find(int number) {
 }
 
 void watches_remove(struct file_watch *watch) {
+    assert(watch >= watches && watch < watches + count);
     inotify_rm_watch(events, watch->number);
     free(watch->path);
     memmove(watch, watch + 1, (size_t)(watches + --count - watch) * sizeof *watch);
@@ -81,6 +84,7 @@ static int add(int fd, char *path, size_t most) {
         free(path);
         return 0;
     }
+    assert(count <= allowed && (watch == watches || watch[-1].number < number));
     free(watch->path);
     *watch = (struct file_watch){number, is_directory ? WATCH_DIRECTORY : WATCH_FILE, status.st_dev,
                                  status.st_ino, path};

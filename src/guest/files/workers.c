@@ -3,6 +3,7 @@
 
 #include "miosafs/guest/loop.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -16,6 +17,7 @@
 /* A signal that comes just before the wait begins is missed, so it is sent again. */
 #define INTERRUPT_EVERY_MS 5
 
+/* A slot is taken from workers_run until its thread has been joined, and its one answer sent. */
 static struct worker {
     uint64_t id; /* 0 if the slot is free */
     struct file_work work;
@@ -88,6 +90,7 @@ void workers_cancel(uint64_t id, uint64_t handle) {
 
 static void answer(struct worker *worker) {
     static struct file_request request;
+    assert(worker->id && worker->is_done);
     request.done = (struct wire_frame){FILES_DONE,
                                        worker->id,
                                        {[DONE_ERRNO] = (uint64_t)worker->code,

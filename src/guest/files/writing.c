@@ -1,6 +1,7 @@
 /* Changing an open file's content, in its own inode, and syncing it. */
 #include "server.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@ static uint8_t data[FILE_WRITE_BYTES_MAX];
 static size_t data_size;
 
 bool writing_take_data(const struct wire_frame *frame) {
+    assert(data_size <= sizeof data);
     if (frame->size > sizeof data - data_size)
         return false;
     memcpy(data + data_size, frame->bytes, frame->size);

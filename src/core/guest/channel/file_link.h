@@ -8,12 +8,16 @@ struct output_mark {
     uint64_t cue, uncued;
 };
 
+/*
+ * Every call is in `calls` until it ends. Until it is sent, it is also in one of the three queues.
+ * `blocked_count` and `ahead_size` sum over the calls that have been sent, so they are 0 once the
+ * job has ended. No answer of the server's can change that: it can only end a call that was sent.
+ */
 struct file_link {
     struct sandbox *sandbox;
     enum file_tree tree;
     struct channel_job *job; /* NULL between uses */
 
-    /* Each call is in `calls`, and in one of the queues until it is sent. */
     GHashTable *calls; /* by id */
     GQueue at_gate, unsent, ahead;
     size_t blocked_count; /* of locks that may wait for ever */

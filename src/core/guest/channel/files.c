@@ -5,6 +5,7 @@
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/guest/plain/plain.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define BACKLOG_MAX (256 * 1024)
@@ -64,7 +65,14 @@ struct file_link *file_link_of(struct sandbox *sandbox, enum file_tree tree) {
     return (struct file_link *)part_get(&sandbox->parts, &kind, sandbox) + tree;
 }
 
+static void check_client(const struct file_link *link G_GNUC_UNUSED) {
+    assert(link->ahead_size >= 0);
+    assert(link->at_gate.length + link->unsent.length + link->ahead.length + link->blocked_count <=
+           g_hash_table_size(link->calls));
+}
+
 static void enqueue(struct channel_file_call *own, GQueue *queue) {
+    assert(!queue || own->state == CALL_QUEUED);
     if (own->queue)
         g_queue_unlink(own->queue, &own->link);
     if ((own->queue = queue))
@@ -74,9 +82,11 @@ static void enqueue(struct channel_file_call *own, GQueue *queue) {
 static void take_out(struct file_link *link, struct channel_file_call *own) {
     const struct file_op *op = &own->call->op;
     enqueue(own, NULL);
+    assert(g_hash_table_lookup(link->calls, &own->id) == own);
     g_hash_table_remove(link->calls, &own->id);
     link->blocked_count -= own->state == CALL_BLOCKED;
     link->ahead_size -= own->state == CALL_SENT && op->options & FILE_IS_AHEAD ? op->size : 0;
+    check_client(link);
 }
 
 /* With no result, it takes the plain path. */
@@ -131,6 +141,7 @@ static void on_ended(void *context, const struct guest_end *how) {
     g_autoptr(GList) calls = g_list_sort(g_hash_table_get_values(link->calls), compare_ids);
     for (const GList *each = calls; each; each = each->next)
         take_out(link, each->data);
+    assert(link->blocked_count == 0 && link->ahead_size == 0);
     g_hash_table_remove_all(link->handles);
     g_free(g_byte_array_steal(link->received, NULL));
     link->received_size = link->promised_cue = link->promised_size = 0;
@@ -209,6 +220,7 @@ static void send_due(struct file_link *link) {
             call->taken(call);
     }
     link->is_sending = false;
+    check_client(link);
 }
 
 /* An idle job is held, so that the server's reports draw no acknowledgement, which is activity. */

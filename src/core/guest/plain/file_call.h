@@ -44,6 +44,8 @@ struct plain_request {
 struct plain_call;
 typedef void plain_step(struct plain_call *own, const struct fault *fault);
 
+/* It is in its sandbox's `calls` until it ends. Only while it is AT_WORK does it take a step or
+ * end. */
 struct plain_call {
     struct file_call *call;
     struct plain_files *files;

@@ -8,6 +8,7 @@
 #include "miosafs/base/disk.h"
 #include "miosafs/base/spool.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -19,6 +20,7 @@
 #define HELD_STEPS_MAX 1024
 #define DISCARD_BYTES_MAX 96
 
+/* It is in `copies` exactly while `handles`, the number that point to it, is above 0. */
 struct plain_copy {
     uint64_t file;
     size_t handles;
@@ -28,6 +30,7 @@ struct plain_copy {
     struct guest_stat stat; /* of the guest's file that it is a copy of; zero if that is in doubt */
 };
 
+/* It is in `handles` until its close. The bytes of `held` are in its spool, never in memory. */
 struct plain_handle {
     struct plain_copy *copy;
     int flags; /* O_CREAT stays until a script has seen it */
@@ -80,6 +83,8 @@ static struct plain_handle *add_handle(struct plain_files *files, const struct f
 static void remove_handle(struct plain_call *own) {
     g_autofree struct plain_handle *handle = g_steal_pointer(&own->handle);
     struct plain_copy *copy = handle->copy;
+    assert(copy->handles > 0 && copy->handles <= g_hash_table_size(own->files->handles));
+    assert(g_hash_table_lookup(own->files->copies, GSIZE_TO_POINTER(copy->file)) == copy);
     g_hash_table_remove(own->files->handles, GSIZE_TO_POINTER(own->call->op.handle));
     own->result.has_opened = false;
     file_batch_finish(&handle->held);
@@ -341,6 +346,7 @@ static void on_spooled(struct plain_call *own, const struct fault *fault) {
 static bool hold_batch(struct plain_call *own, struct fault *fault) {
     const struct file_batch *batch = own->call->op.batch;
     struct file_batch *held = &own->handle->held;
+    assert(batch->bytes && !held->bytes);
     own->result.held_is_partial = true;
     if (held->spool < 0 && (held->spool = disk_open(state_dir_of(own), fault)) < 0)
         return false;

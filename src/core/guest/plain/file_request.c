@@ -6,6 +6,7 @@
 #include "file_scripts.h"
 #include "miosafs/core/guest/plain/inventory.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -54,6 +55,7 @@ static GPtrArray *read_inventories(const struct api_result *reply, struct fault 
 static void enter_gate(void *context);
 
 static void conclude(struct plain_call *own, const struct fault *fault) {
+    assert(own->state == PLAIN_REQUESTING && !own->request.script && !own->request.transfer);
     g_clear_pointer(&own->request.text, g_free);
     own->state = PLAIN_AT_WORK;
     own->next(own, fault);
@@ -187,6 +189,7 @@ void plain_request_begin(struct plain_call *own) {
 
 void plain_request(struct plain_call *own, enum plain_request_kind kind, char *text,
                    plain_step *next) {
+    assert(own->state == PLAIN_AT_WORK && !own->request.text);
     own->request =
         (struct plain_request){kind, text,
                                .pass = {own->call->sandbox, MUST_NOT_WAKE,

@@ -8,6 +8,7 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/plain/plain.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -182,6 +183,7 @@ void plain_end(struct plain_call *own, const struct fault *fault) {
     struct file_result *result = &own->result;
     const GPtrArray *all = fault ? NULL : own->inventories;
     struct inventory_entry root;
+    assert(own->state == PLAIN_AT_WORK && !own->request.text);
     result->fault = fault;
     if (all && call->op.kind == OP_LIST) {
         g_hash_table_foreach_remove(((struct inventory *)all->pdata[0])->entries, is_staged,
