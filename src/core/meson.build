@@ -55,6 +55,7 @@ core_sources = files(
   'guest/channel/verdict.c',
   'guest/channel/way.c',
   'guest/channel/window.c',
+  'guest/file_calls.c',
   'guest/files.c',
   'guest/gate.c',
   'guest/plain/command.c',

@@ -1,4 +1,5 @@
 /* The connection to the kernel. */
+#include "miosafs/base/trace.h"
 #include "miosafs/fs/calls.h"
 #include "miosafs/fs/eviction.h"
 #include "miosafs/fs/handle.h"
@@ -28,6 +29,7 @@ struct fs *fs_create(const struct fs_settings *settings, struct fuse_args *argum
         g_free(fs);
         return NULL;
     }
+    fs->traced = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     fs->nodes = node_table_create(fs);
     fs->eviction = eviction_create(fs);
     return fs;
@@ -51,6 +53,8 @@ static ssize_t write_device(int fd, struct iovec *parts, int count, void *contex
     const struct fuse_out_header *header = parts[0].iov_base;
     if (!header->unique) /* a notification, which may come from the pool */
         return writev(fd, parts, count);
+    if (trace_is_on)
+        fs_trace_reply(fs, header, count > 1 ? parts[1].iov_base : NULL);
     if (header->unique == fs->unhandled)
         fs->unhandled = 0;
     if (fs->answering_init && count == 2) {
@@ -105,6 +109,8 @@ static void on_device(uv_poll_t *device, int status, int events G_GNUC_UNUSED) {
         }
         const struct fuse_in_header *header = fs->request.mem;
         count += header->opcode != FUSE_RELEASE || g_get_monotonic_time() > closes_end_us;
+        if (trace_is_on)
+            fs_trace_request(fs, header);
         fs->unhandled = needs_reply(header) ? header->unique : 0;
         fuse_session_process_buf(fs->session, &fs->request);
         assert(!fs->unhandled);
@@ -170,6 +176,7 @@ void fs_destroy(struct fs *fs) {
         workspace_tree_destroy(fs->workspaces);
     eviction_destroy(fs->eviction);
     fuse_session_destroy(fs->session);
+    g_hash_table_unref(fs->traced);
     free(fs->request.mem);
     g_free(fs);
 }

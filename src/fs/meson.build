@@ -21,6 +21,7 @@ fs_sources = files(
   'snapshot.c',
   'stream.c',
   'temporary.c',
+  'trace.c',
   'tree/command.c',
   'tree/command_streams.c',
   'tree/data.c',

@@ -44,8 +44,12 @@ void node_table_destroy(struct node_table *table) {
     g_free(table);
 }
 
+struct node *node_at(struct fs *fs, fuse_ino_t id) {
+    return id == FUSE_ROOT_ID ? &fs->nodes->root : (struct node *)(uintptr_t)id;
+}
+
 struct node *node_of(fuse_req_t request, fuse_ino_t id) {
-    return id == FUSE_ROOT_ID ? &fs_of(request)->nodes->root : (struct node *)(uintptr_t)id;
+    return node_at(fs_of(request), id);
 }
 
 void node_forget(struct node *node, uint64_t lookups) {

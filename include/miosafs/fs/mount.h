@@ -23,6 +23,7 @@ struct fs {
     void (*unmounted)(void *context);
     void *context;
 
+    GHashTable *traced; /* id → a request that trace.c has seen, until its reply */
     GQueue parked;
     struct node_table *nodes;
     struct eviction *eviction;
@@ -37,6 +38,12 @@ static inline struct fs *fs_of(fuse_req_t request) {
 
 /* Call it while INIT is answered. Else one parked lookup blocks its siblings unkillably. */
 void fs_allow_parallel_lookups(struct fs *fs, struct fuse_conn_info *connection);
+
+/* trace.c. Call them only while there is a trace. `body` is NULL for a reply that has none. */
+struct fuse_in_header;
+struct fuse_out_header;
+void fs_trace_request(struct fs *fs, const struct fuse_in_header *header);
+void fs_trace_reply(struct fs *fs, const struct fuse_out_header *header, const void *body);
 
 /* Hands each operation to the tree or to a workspace, by the node that it names. */
 extern const struct fuse_lowlevel_ops fs_operations;

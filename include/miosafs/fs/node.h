@@ -26,6 +26,7 @@ struct node {
 struct node_table *node_table_create(struct fs *fs);
 void node_table_destroy(struct node_table *table);
 
+struct node *node_at(struct fs *fs, fuse_ino_t id);
 struct node *node_of(fuse_req_t request, fuse_ino_t id);
 
 /* Counts one lookup of `place`, and fills the reply that tells the kernel of it. */

@@ -20,5 +20,12 @@ struct workspace_tree *workspace_tree_create(struct fs *fs);
 void workspace_tree_stop(struct workspace_tree *tree);
 void workspace_tree_destroy(struct workspace_tree *tree);
 
+/* How the trace names a node, and a file that is open on it. `handle` is 0 without one. */
+struct workspace_ids {
+    const char *sandbox;
+    uint64_t node, handle;
+};
+struct workspace_ids workspace_identify(fuse_ino_t id, const struct fuse_file_info *file);
+
 /* Answers the lookup of either, at once and with no request to the service. */
 void workspace_reply_root(fuse_req_t request, struct sandbox *sandbox, enum file_tree which);

@@ -79,5 +79,5 @@ void changes_sync(struct sandbox *sandbox, struct waiter *waiter) {
     };
     waitlist_add(&sync->done, waiter);
     timer_start(&sync->deadline, sandbox->account->settings.timeout_ms, on_deadline, sync);
-    guest_files(sandbox, tree)->start(&sync->call);
+    file_call_start(&sync->call, guest_files(sandbox, tree));
 }

@@ -106,6 +106,8 @@ static void take(struct ws_request *request, struct file_op *recorded) {
     journal_add_change(request->node, recorded);
     request->call.op.journal = recorded->journal;
     request->call.op.number = recorded->number;
+    trace_node("journal", request->node, "io=%" PRIu64 " change=%" PRIu64 " state=added",
+               file_call_id(&request->call), recorded->number);
 }
 
 bool behind_take_change(struct ws_request *request) {

@@ -10,9 +10,15 @@ struct ws_file *file_ref(struct ws_file *file) {
     return file ? g_rc_box_acquire(file) : NULL;
 }
 
+static void trace_state(const struct ws_file *file, const char *state) {
+    trace_node("handle", file->node, "handle=%" PRIu64 " state=%s", file->handle, state);
+}
+
 static void set_state(struct ws_file *file, enum file_state state) {
     assert(file->state != FILE_LOST || state == FILE_LOST);
     assert(state != FILE_OPENING || file->state == FILE_DEFERRED);
+    if (state != file->state)
+        trace_state(file, (const char *[]){"deferred", "opening", "open", "lost"}[state]);
     file->state = state;
 }
 
@@ -50,11 +56,16 @@ struct ws_file *file_create(struct ws_node *node, int flags) {
         node->opens = g_new0(struct ws_opens, 1);
     g_queue_push_tail_link(&node->opens->files, &file->node_link);
     g_queue_push_tail_link(&node->workspace->files, &file->workspace_link);
+    trace_state(file, "deferred");
     return file;
 }
 
 struct ws_node *ws_file_node(const struct ws_file *file) {
     return file->node;
+}
+
+uint64_t ws_file_handle(const struct ws_file *file) {
+    return file->handle;
 }
 
 bool ws_is_open(const struct ws_node *node) {
@@ -224,6 +235,7 @@ void file_close(struct ws_file *file, struct ws_call *call) {
     locks_end_through(file);
     file_drop_blocks(file);
     file->is_closed = true;
+    trace_state(file, "closed");
     if (file->state == FILE_DEFERRED && !node->workspace->blocked.head) {
         file_unref(file);
         call_end(call, NULL);

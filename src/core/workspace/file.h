@@ -139,6 +139,7 @@ struct ws_write {
     size_t cost;
     bool is_behind, creates;
     enum write_state state;
+    uint64_t id;               /* its request's, for the trace */
     uint64_t place;            /* among its file's, from 1 */
     uint64_t number;           /* in the journal */
     struct ws_node *directory; /* held, if it creates behind */

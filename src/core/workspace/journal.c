@@ -50,6 +50,9 @@ static void set_state(struct journal *journal, enum journal_state state) {
     assert(state != JOURNAL_REMOVING || journal->change_count == 0);
     assert(state == JOURNAL_WRITING || waitlist_is_empty(&journal->for_writing));
     journal->state = state;
+    trace("journal sandbox=%s state=%s error=%s", journal->workspace->sandbox->facts->id,
+          (const char *[]){"idle", "writing", "failed", "removing"}[state],
+          trace_errno(journal->error));
 }
 
 bool journal_has_failed(const struct journal *journal) {
@@ -177,6 +180,8 @@ void journal_add_step(struct journal *journal, uint64_t number, const struct fil
 void journal_end_change(struct journal *journal, uint64_t number) {
     assert(journal->change_count > 0 && number > 0 && number <= journal->last_number);
     journal->change_count--;
+    trace("journal sandbox=%s change=%" PRIu64 " state=ended",
+          journal->workspace->sandbox->facts->id, number);
     journal_encode_end(journal->waiting, number);
     go_on(journal);
 }

@@ -268,6 +268,10 @@ const char *ws_name(const struct ws_node *node) {
     return node->name;
 }
 
+uint64_t ws_id(const struct ws_node *node) {
+    return node->id;
+}
+
 bool ws_is_generated(const struct ws_node *node) {
     return node->stat.traits & TRAIT_GENERATED;
 }

@@ -1,7 +1,15 @@
 /* The tree of one workspace. */
 #pragma once
 
+#include "miosafs/base/trace.h"
 #include "miosafs/core/workspace/workspace.h"
+
+#include <inttypes.h>
+
+/* Writes `EVENT sandbox=ID node=N` and more fields. */
+#define trace_node(event, about, format, ...)                                                      \
+    trace(event " sandbox=%s node=%" PRIu64 " " format, ws_sandbox(about)->facts->id, (about)->id, \
+          __VA_ARGS__)
 
 /* For how long a fact counts if the guest does not report its changes. */
 #define FRESH_MS 1500

@@ -82,14 +82,16 @@ void ws_read(struct ws_file *file, int64_t offset, size_t size, GBytes **bytes,
     bool is_generated = ws_is_generated(node), is_at_start = offset == 0;
     int64_t whole_size = MAX((is_generated ? GENERATED_MAX : SMALL_FILE_MAX) + 1, call->span.size);
     bool is_small = node_foreseen(node)->size <= SMALL_FILE_MAX && !is_locked(node);
-    if (!is_generated && node->content && file->state != FILE_LOST)
-        give_part(call, cache_find_content(node));
-    else if (file->snapshot && ((is_generated && !(is_at_start && file->was_read)) ||
-                                (file->state == FILE_DEFERRED && !node_find_name(node))))
-        give_part(call, file->snapshot);
-    else if (is_generated || (is_at_start && is_small))
+    bool is_cached = !is_generated && node->content && file->state != FILE_LOST;
+    if (is_cached ||
+        (file->snapshot && ((is_generated && !(is_at_start && file->was_read)) ||
+                            (file->state == FILE_DEFERRED && !node_find_name(node))))) {
+        trace_node("cached", node, "what=%s", "content");
+        give_part(call, is_cached ? cache_find_content(node) : file->snapshot);
+    } else if (is_generated || (is_at_start && is_small)) {
         call_request(
             call, file_request(file, (struct file_op){OP_READ, .size = whole_size}, on_read_whole));
-    else
+    } else {
         file_read_blocks(call);
+    }
 }

@@ -2,6 +2,7 @@
 
 #include "journal_format.h"
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
 #include "miosafs/core/guest/guest.h"
 #include "unsaved.h"
@@ -131,6 +132,8 @@ static void replay_all(struct recovery *recovery, uint64_t journal) {
     recovery->replays = g_new(struct replayed_change, count);
     recovery->ticket = sandbox ? changes_begin(sandbox, NO_TREE) : NULL;
     account_hold(recovery->account);
+    trace("journal sandbox=%s state=replaying changes=%zu", sandbox ? sandbox->facts->id : "-",
+          count);
     for (size_t i = 0; i < count; i++) {
         struct replayed_change *replay = &recovery->replays[i];
         *replay = (struct replayed_change){
@@ -145,7 +148,7 @@ static void replay_all(struct recovery *recovery, uint64_t journal) {
             continue;
         }
         changes_note_written(sandbox, TREE_WORKSPACE);
-        guest_files(sandbox, TREE_WORKSPACE)->start(&replay->call);
+        file_call_start(&replay->call, guest_files(sandbox, TREE_WORKSPACE));
     }
 }
 

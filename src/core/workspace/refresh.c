@@ -183,7 +183,9 @@ static void find_children(struct ws_node *node, const char *wanted, struct waite
     }
     bool is_known = wanted ? knows_name(node, wanted) : ws_is_listed(node);
     cache_touch(node);
-    if (!is_known)
+    if (is_known)
+        trace_node("cached", node, "what=%s", "names");
+    else
         list_now(node, waiter);
     if (!is_known || node->workspace->walk)
         walk_note_directory(node, false);
@@ -249,6 +251,8 @@ static void find_stat(struct ws_node *node, struct waiter *waiter) {
     struct ws_file *file = needs_asking && workspace_can(node->workspace, CAN_FOLLOW_HANDLES)
                                ? file_find_usable(node)
                                : NULL;
+    if (!needs_asking)
+        trace_node("cached", node, "what=%s", "attributes");
     if (file)
         call_request(call_begin(node, file, waiter),
                      file_request(file, (struct file_op){.kind = OP_READ}, on_looked));

@@ -128,6 +128,19 @@ static bool take_directory_report(struct ws_node *node, const struct file_report
     return !is_about_itself && take_name_report(node, report, how);
 }
 
+/* The node that a report is about, or else its directory, or else the root. */
+static void trace_report(const struct workspace *workspace, const struct ws_node *directory,
+                         const struct file_report *report) {
+    static const char *const kinds[] = {"seen",  "modified",  "gone",         "muted",
+                                        "moved", "unwatched", "all_unwatched"};
+    const struct ws_node *node = directory ? ws_child(directory, report->name)
+                                 : report->kind != REPORT_ALL_UNWATCHED
+                                     ? node_find_inode(workspace, &report->entry.stat)
+                                     : NULL;
+    node = node ? node : directory ? directory : workspace->root;
+    trace_node("report", node, "kind=%s", kinds[report->kind]);
+}
+
 void workspace_on_report(struct file_listener *listener, const struct file_report *report) {
     struct workspace *workspace = CONTAINER_OF(listener, struct workspace, listener);
     struct ws_node *directory =
@@ -138,6 +151,8 @@ void workspace_on_report(struct file_listener *listener, const struct file_repor
     else if (report->watch ? !directory || !take_directory_report(directory, report, how)
                            : !take_file_report(workspace, report, how))
         return;
+    if (trace_is_on)
+        trace_report(workspace, directory, report);
     changes_bar_leases(workspace->sandbox);
     if (directory)
         directory->directory->maker = 0;

@@ -1,15 +1,10 @@
 #include "request.h"
 
 #include "behind.h"
-#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
 
 #include <assert.h>
 #include <errno.h>
-
-static const char *const kind_names[OP_COUNT] = {
-    "list",   "statfs", "read",     "seek", "test_lock", "lock", "sync",   "close",  "catch_up",
-    "forget", "write",  "allocate", "copy", "make",      "link", "remove", "rename", "set"};
 
 static void on_answered(struct file_call *call, const struct file_result *result);
 
@@ -113,9 +108,6 @@ static void on_answered(struct file_call *call, const struct file_result *result
     assert(request->state == REQUEST_SENT || request->state == REQUEST_FAILING);
     assert(workspace->reads_under_way > 0 || (op->kind != OP_LIST && op->kind != OP_READ));
     assert(!has_renamed || (request->node->renames > 0 && request->place->renames > 0));
-    trace("file sandbox=%s op=%s behind=%d error=%s", call->sandbox->facts->id,
-          kind_names[op->kind], request->is_behind,
-          trace_errno(result->fault ? result->fault->code : 0));
     workspace->reads_under_way -= op->kind == OP_LIST || op->kind == OP_READ;
     request->node->renames -= has_renamed;
     if (has_renamed)
@@ -149,7 +141,7 @@ static void fail(void *context) {
         fault = file_cancelled;
     else
         fault_set(&fault, ENOENT, "check the path", "it was moved or removed");
-    on_answered(&request->call, &(struct file_result){.fault = &fault});
+    file_call_end(&request->call, &(struct file_result){.fault = &fault});
 }
 
 static void fail_soon(struct ws_request *request) {
@@ -196,7 +188,7 @@ static void send_now(struct ws_request *request) {
     request->node->renames += renames(request);
     if (renames(request))
         request->place->renames++;
-    workspace_backend(workspace)->start(&request->call);
+    file_call_start(&request->call, workspace_backend(workspace));
 }
 
 static bool is_being_renamed(const struct ws_node *node) {
@@ -250,6 +242,7 @@ void request_start(struct ws_request *request) {
         request->ticket = changes_begin(workspace->sandbox, workspace->tree);
     if (must_stay(request)) {
         request->state = REQUEST_BLOCKED;
+        file_call_trace(&request->call, "blocked");
         g_queue_push_tail_link(&workspace->blocked, &request->link);
     } else {
         send_now(request);

@@ -15,9 +15,17 @@
 #define DUE_MS 800
 #define BATCH_COST 2048
 
+static void trace_state(const struct ws_write *write) {
+    static const char *const names[] = {"buffered", "flushing", "queued",    "sent",
+                                        "stored",   "failed",   "incomplete"};
+    trace_node("batch", write->file->node, "handle=%" PRIu64 " io=%" PRIu64 " state=%s",
+               write->file->handle, write->id, names[write->state]);
+}
+
 static void set_state(struct ws_write *write, enum write_state state) {
     assert(state > write->state);
     write->state = state;
+    trace_state(write);
 }
 
 static void end_write(struct ws_write *write, const struct fault *fault, bool is_kept) {
@@ -40,6 +48,8 @@ static void on_saved(void *context, bool is_kept) {
     struct ws_file *file = file_ref(context);
     struct fault fault = *file->failure;
     GQueue failed = file->failed;
+    trace_node("unsaved", file->node, "handle=%" PRIu64 " kept=%d error=%s", file->handle, is_kept,
+               trace_errno(fault.code));
     g_queue_init(&file->failed);
     for (struct ws_write *write; (write = g_queue_pop_head(&failed));)
         end_write(write, &fault, is_kept);
@@ -153,6 +163,8 @@ struct ws_write *write_back_begin(struct ws_file *file) {
             file, (struct file_op){OP_WRITE, .batch = &write->batch, .attributes = NO_ATTRIBUTES},
             on_written),
         file_ref(file), file_batch_create(), BATCH_COST, .creates = file->flags & O_CREAT};
+    write->id = file_call_id(&write->request->call);
+    trace_state(write);
     write->request->context = write;
     write->request->call.taken = on_taken;
     if (write->creates)

@@ -41,6 +41,11 @@ static void take_step(struct ws_file *file, struct file_step step, const void *b
     size_t cost = sizeof step + (bytes ? (size_t)step.size : 0);
     file_batch_add(&write->batch, step, bytes);
     assert(write->state == WRITE_BUFFERED && write->batch.steps->len <= FILE_WRITE_STEPS_MAX);
+    trace_node("buffer", file->node, "io=%" PRIu64 " step=%s size=%" PRId64, write->id,
+               step.offset == STEP_RESIZES   ? "truncate"
+               : step.offset == STEP_APPENDS ? "append"
+                                             : "write",
+               step.size);
     write->cost += cost;
     file->node->workspace->unanswered_size += cost;
     if (!ws_is_generated(file->node))
@@ -160,6 +165,7 @@ bool writes_take_attributes(struct ws_node *node, const struct file_attributes *
         return false;
     struct ws_write *write = buffer_for(writer);
     struct file_op *op = &write->request->call.op;
+    trace_node("buffer", node, "io=%" PRIu64 " step=attributes size=0", write->id);
     op->options &= ~(unsigned)FILE_STAMPS;
     op->attributes.mode = attributes->mode >= 0 ? attributes->mode : op->attributes.mode;
     merge_time(&op->attributes.atime, attributes->atime, write->is_behind);

@@ -113,6 +113,12 @@ void workspace_resume_plainly(struct parked *parked, const struct fault *fault) 
     fuse_reply_err(parked_end(parked), fault ? fault->code : 0);
 }
 
+struct workspace_ids workspace_identify(fuse_ino_t id, const struct fuse_file_info *file) {
+    const struct ws_node *node = workspace_node(id);
+    return (struct workspace_ids){ws_sandbox(node)->facts->id, ws_id(node),
+                                  file && file->fh ? ws_file_handle(open_file_of(file)->file) : 0};
+}
+
 static void on_released(void *context, struct ws_node *root) {
     const struct workspace_tree *tree = context;
     g_hash_table_remove(tree->roots[ws_tree(root)], ws_sandbox(root));

@@ -144,9 +144,20 @@ struct file_call {
     void (*done)(struct file_call *call, const struct file_result *result); /* never at once */
     void (*taken)(struct file_call *call); /* optional: it holds up no later call any more */
 
-    const struct file_backend *backend;
+    const struct file_backend *backend; /* NULL until it is started */
     void *state;
+    uint64_t id; /* for the trace; 0 until it is needed */
+    int64_t started_at;
 };
+
+uint64_t file_call_id(struct file_call *call);
+
+/* Hands it to a back end; and gives it its answer. Both write a line of the trace. */
+void file_call_start(struct file_call *call, const struct file_backend *backend);
+void file_call_end(struct file_call *call, const struct file_result *result);
+
+/* Says in the trace what it waits for, or does next. */
+void file_call_trace(struct file_call *call, const char *state);
 
 enum file_ability {
     CAN_LOCK = 1,
@@ -164,8 +175,9 @@ enum link_health {
 };
 
 struct file_backend {
+    const char *name;
     unsigned abilities;
-    void (*start)(struct file_call *call);
+    void (*start)(struct file_call *call); /* through file_call_start */
 
     /* It may then end with ECANCELED, unless it is a change that is on its way. */
     void (*cancel)(struct file_call *call);

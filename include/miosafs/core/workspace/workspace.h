@@ -45,6 +45,7 @@ bool ws_permits(const struct ws_node *node, int mask);
 struct sandbox *ws_sandbox(const struct ws_node *node);
 enum file_tree ws_tree(const struct ws_node *node);
 const char *ws_name(const struct ws_node *node);
+uint64_t ws_id(const struct ws_node *node); /* its number in the trace */
 bool ws_is_open(const struct ws_node *node);
 bool ws_is_generated(const struct ws_node *node);      /* as in /proc, so its size means nothing */
 struct ws_node *ws_parent(const struct ws_node *node); /* NULL for the root */
@@ -107,6 +108,7 @@ void ws_open(struct ws_node *node, int flags, struct ws_file **file, struct wait
 void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int flags, pid_t group,
                     struct ws_file **file, struct waiter *waiter);
 struct ws_node *ws_file_node(const struct ws_file *file);
+uint64_t ws_file_handle(const struct ws_file *file);
 
 /* What it has buffered is still sent. */
 void ws_close(struct ws_file *file);

@@ -22,7 +22,7 @@ static void ask(void *context) {
     const struct file_link *link = context;
     struct file_call call = {
         link->sandbox, {OP_CATCH_UP, .tree = link->tree, .path = ""}, .done = on_answered};
-    channel_files.start(g_memdup2(&call, sizeof call));
+    file_call_start(g_memdup2(&call, sizeof call), &channel_files);
 }
 
 static void await_all_heard(struct file_link *link) {

@@ -16,6 +16,7 @@ struct output_mark {
 struct file_link {
     struct sandbox *sandbox;
     enum file_tree tree;
+    uint64_t job_id;
     struct channel_job *job; /* NULL between uses */
 
     GHashTable *calls; /* by id */

@@ -2,6 +2,7 @@
 #include "file_link.h"
 #include "file_messages.h"
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/guest/plain/plain.h"
 
@@ -92,9 +93,9 @@ static void take_out(struct file_link *link, struct channel_file_call *own) {
 /* With no result, it takes the plain path. */
 static void hand_back(struct channel_file_call *own, const struct file_result *result) {
     if (result)
-        own->call->done(own->call, result);
+        file_call_end(own->call, result);
     else
-        plain_files.start(own->call);
+        file_call_start(own->call, &plain_files);
     file_answer_finish(&own->answer);
     g_free(own);
 }
@@ -138,6 +139,8 @@ static void on_ended(void *context, const struct guest_end *how) {
     struct fault fault;
     fault_set(&fault, EIO, "try again", "the guest's file server has ended");
     fault = how->fault ? *how->fault : fault;
+    trace("file_server sandbox=%s job=%s state=ended error=%s", sandbox->facts->id,
+          text_of_id(link->job_id).text, trace_errno(how->fault ? how->fault->code : 0));
     g_autoptr(GList) calls = g_list_sort(g_hash_table_get_values(link->calls), compare_ids);
     for (const GList *each = calls; each; each = each->next)
         take_out(link, each->data);
@@ -212,6 +215,7 @@ static void send_due(struct file_link *link) {
         g_autoptr(GByteArray) out = g_byte_array_new();
         enqueue(own, NULL);
         own->state = CALL_SENT;
+        file_call_trace(call, "sent");
         own->heard = link->heard;
         link->ahead_size += call->op.options & FILE_IS_AHEAD ? call->op.size : 0;
         file_message_append(out, own->id, &call->op);
@@ -293,6 +297,7 @@ static bool take_frame(struct file_link *link, const struct wire_frame *frame) {
     if (frame->type == FILES_BLOCKED && own->state == CALL_SENT &&
         own->call->op.options & FILE_BLOCKS) {
         own->state = CALL_BLOCKED;
+        file_call_trace(own->call, "waiting_for_lock");
         link->blocked_count++;
     } else if (frame->type == FILES_DONE) {
         conclude(link, own, frame);
@@ -342,6 +347,9 @@ static void start_job(struct file_link *link) {
     };
     struct guest_start owner = {link->sandbox,          NULL,      &events, link,
                                 .id = text_random_id(), .name = ""};
+    link->job_id = owner.id;
+    trace("file_server sandbox=%s job=%s state=starting tree=%s", link->sandbox->facts->id,
+          text_of_id(owner.id).text, link->tree == TREE_ROOTFS ? "rootfs" : "workspace");
     link->job = (void *)job_start_on_channel(&owner, &plan, is_available ? NULL : &fault);
 }
 
@@ -399,7 +407,6 @@ static void start(struct file_call *call) {
     *own = (struct channel_file_call){
         call, ++link->last_id, .link.data = own,
         .answer = {op->kind, .content_max = op->kind == OP_READ ? (size_t)op->size : 0}};
-    call->backend = &channel_files;
     g_hash_table_insert(link->calls, &own->id, own);
     if (op->handle && op->options & FILE_OPENS)
         g_hash_table_add(link->handles, GSIZE_TO_POINTER(op->handle));
@@ -413,6 +420,7 @@ static void start(struct file_call *call) {
     } else {
         link->pass.reserved = call->reserved || (link->at_gate.head && link->pass.reserved);
         enqueue(own, &link->at_gate);
+        file_call_trace(call, "at_gate");
         if (!timer_is_running(&link->entering))
             timer_start(&link->entering, 0, enter_gate, link);
     }
@@ -451,6 +459,7 @@ static bool expects_output(struct sandbox *sandbox) {
 }
 
 const struct file_backend channel_files = {
+    "channel",
     CAN_LOCK | CAN_MANAGE_SPACE | CAN_GUARD | CAN_READ_AHEAD | CAN_LEAVE_WORKSPACE |
         CAN_FOLLOW_HANDLES,
     start,

@@ -148,6 +148,7 @@ static void send_request(struct plain_call *own) {
     struct api *api = sandbox->account->api;
     struct api_terms terms = {on_reply, own, .reserved = own->call->reserved,
                               .waits_for_budget = true, .may_send = may_send};
+    file_call_trace(own->call, (const char *[]){"script", "download", "upload"}[request->kind]);
     if (request->kind == REQUEST_DOWNLOAD)
         request->transfer =
             api_download(api, sandbox->facts->id, request->text, own->spool, &terms);

@@ -174,7 +174,7 @@ static void abandon_staged(const struct plain_call *own) {
         sandbox_ref(own->call->sandbox), {OP_CATCH_UP, .path = ""}, .done = on_discarded};
     g_ptr_array_add(own->files->abandoned, own->staged);
     account_hold(call.sandbox->account);
-    plain_files.start(g_memdup2(&call, sizeof call));
+    file_call_start(g_memdup2(&call, sizeof call), &plain_files);
 }
 
 void plain_end(struct plain_call *own, const struct fault *fault) {
@@ -200,7 +200,7 @@ void plain_end(struct plain_call *own, const struct fault *fault) {
     g_queue_unlink(&own->files->calls, &own->link);
     if (own->staged)
         abandon_staged(own);
-    call->done(call, result);
+    file_call_end(call, result);
     plain_give_turns(own->files);
     g_clear_pointer(&own->inventories, g_ptr_array_unref);
     g_bytes_unref(result->content);
@@ -213,7 +213,6 @@ static void start(struct file_call *call) {
     struct plain_call *own = call->state = g_new(struct plain_call, 1);
     *own = (struct plain_call){call, part_get(&call->sandbox->parts, &kind, call->sandbox),
                                .link.data = own, .stat = call->op.known};
-    call->backend = &plain_files;
     g_queue_push_tail_link(&own->files->calls, &own->link);
     plain_give_turns(own->files);
 }
@@ -229,4 +228,4 @@ static void cancel(struct file_call *call) {
     }
 }
 
-const struct file_backend plain_files = {.start = start, .cancel = cancel};
+const struct file_backend plain_files = {"plain", .start = start, .cancel = cancel};
