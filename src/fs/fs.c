@@ -18,7 +18,7 @@
 
 /* Enough to keep up with a flooding socket, and few enough to keep the sockets served. */
 #define REQUESTS_PER_WAKE 16
-/* A close waits for no answer, so a thousand can queue before the next call. They count by time. */
+/* A release blocks no caller, so a thousand can queue. They are limited by time, not by count. */
 #define CLOSES_PER_WAKE_US 6000
 
 struct fs *fs_create(const struct fs_settings *settings, struct fuse_args *arguments) {

@@ -37,14 +37,14 @@ static bool overlap(const struct tree_lock *one, const struct tree_lock *other) 
            other->first <= one->last;
 }
 
-static bool have_one_holder(const struct tree_lock *one, const struct tree_lock *other) {
+static bool have_one_owner(const struct tree_lock *one, const struct tree_lock *other) {
     return one->owner ? one->owner == other->owner : one->file == other->file;
 }
 
 static const struct tree_lock *find_conflict(const struct fs *fs, const struct tree_lock *wanted) {
     for (const GList *link = fs->locks.head; link && wanted->type != F_UNLCK; link = link->next) {
         const struct tree_lock *held = link->data;
-        if (overlap(held, wanted) && !have_one_holder(held, wanted) &&
+        if (overlap(held, wanted) && !have_one_owner(held, wanted) &&
             (held->type == F_WRLCK || wanted->type == F_WRLCK))
             return held;
     }
@@ -57,12 +57,12 @@ static void keep_part(struct fs *fs, struct tree_lock part, int64_t first, int64
     g_queue_push_head(&fs->locks, g_memdup2(&part, sizeof part));
 }
 
-/* Takes the range out of what its holder has. */
+/* Takes the range out of what its owner has. */
 static void cut_out(struct fs *fs, const struct tree_lock *range) {
     for (GList *link = fs->locks.head, *next; link; link = next) {
         struct tree_lock *held = link->data;
         next = link->next;
-        if (!overlap(held, range) || !have_one_holder(held, range))
+        if (!overlap(held, range) || !have_one_owner(held, range))
             continue;
         if (held->first < range->first)
             keep_part(fs, *held, held->first, range->first - 1);

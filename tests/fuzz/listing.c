@@ -2,7 +2,7 @@
 #include "../../src/core/guest/channel/file_messages.h"
 #include "../../src/core/workspace/journal_format.h"
 #include "fuzz.h"
-#include "miosafs/core/guest/plain/inventory.h"
+#include "miosafs/core/guest/plain/dir_listing.h"
 #include "miosafs/core/workspace/links.h"
 
 #include <limits.h>
@@ -54,12 +54,12 @@ static bool is_file_name(const char *name) {
            !g_str_equal(name, "..");
 }
 
-static void assert_sound(const struct inventory *inventory, bool may_hide_targets) {
-    g_assert_true(S_ISDIR(inventory->self.mode));
+static void assert_sound(const struct dir_listing *listing, bool may_hide_targets) {
+    g_assert_true(S_ISDIR(listing->self.mode));
     GHashTableIter entries;
-    g_hash_table_iter_init(&entries, inventory->entries);
+    g_hash_table_iter_init(&entries, listing->entries);
     for (void *name, *value; g_hash_table_iter_next(&entries, &name, &value);) {
-        const struct inventory_entry *entry = value;
+        const struct dir_entry *entry = value;
         g_assert_true(is_file_name(name) && entry->stat.size >= 0);
         g_assert_cmpuint(entry->stat.mtime.tv_nsec, <, 1000000000);
         g_assert_true(S_ISLNK(entry->stat.mode) == (entry->target != NULL));
@@ -73,25 +73,25 @@ static void assert_link_arrives(const char *name, const char *target) {
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "/a1ff 1 7 " TIMES " ./%s\n/41ed 0 8 " TIMES " ./.\n%c./%s%c%s\n%c%c",
                     name, 0, name, 0, target, 0, 0);
-    g_autoptr(GPtrArray) all = inventory_parse(text->str, text->len);
-    const struct inventory *inventory = all->pdata[0];
-    g_assert_true(all->len == 1 && g_hash_table_size(inventory->entries) == 1);
-    const struct inventory_entry *entry = g_hash_table_lookup(inventory->entries, name);
+    g_autoptr(GPtrArray) all = dir_listing_parse(text->str, text->len);
+    const struct dir_listing *listing = all->pdata[0];
+    g_assert_true(all->len == 1 && g_hash_table_size(listing->entries) == 1);
+    const struct dir_entry *entry = g_hash_table_lookup(listing->entries, name);
     g_assert_cmpstr(entry->target, ==, target);
 }
 
 void fuzz_listing(const char *bytes, size_t size) {
-    g_autoptr(GPtrArray) all = inventory_parse(bytes, size);
+    g_autoptr(GPtrArray) all = dir_listing_parse(bytes, size);
     for (guint i = 0; all && i < all->len; i++)
         assert_sound(all->pdata[i], false);
     if (all) {
         /* A listing that was cut must not pass for a smaller directory. */
-        g_autoptr(GPtrArray) cut = inventory_parse(bytes, size - pick_piece(size));
+        g_autoptr(GPtrArray) cut = dir_listing_parse(bytes, size - pick_piece(size));
         g_assert_true(!cut || cut->len < all->len);
     }
 
     struct fault fault;
-    inventory_explain_failure(bytes, size, &fault);
+    dir_listing_explain_failure(bytes, size, &fault);
     assert_explained(&fault, MAX(fault.code, 1));
 
     g_autofree char *target = g_strndup(bytes, MIN(size, PATH_MAX - 1));
@@ -141,8 +141,8 @@ void fuzz_files(const char *bytes, size_t size) {
     if (done.size > 0 || file_answer_take(&answer, &frame)) {
         g_assert_true(!answer.content || answer.content->len <= answer.content_max);
         bool is_good = file_answer_conclude(&answer, &done, &result, &fault);
-        for (guint i = 0; is_good && answer.kind == OP_LIST && i < result.inventories->len; i++)
-            assert_sound(result.inventories->pdata[i], true);
+        for (guint i = 0; is_good && answer.kind == OP_LIST && i < result.listings->len; i++)
+            assert_sound(result.listings->pdata[i], true);
         g_assert_true(!result.directory || S_ISDIR(result.directory->mode));
         g_assert_true(!is_good || answer.kind != OP_READ || S_ISREG(result.subject->stat.mode));
         if (!is_good)

@@ -32,7 +32,7 @@ fuzzed_sources = [
     '../../src/core/guest/channel/file_messages.c',
     '../../src/core/guest/channel/marks.c',
     '../../src/core/guest/channel/stream.c',
-    '../../src/core/guest/plain/inventory.c',
+    '../../src/core/guest/plain/dir_listing.c',
     '../../src/core/guest/plain/wrapper.c',
     '../../src/core/guest/reports.c',
     '../../src/core/metrics/sample.c',

@@ -11,7 +11,7 @@ unhurried = executable(
   'miosafs-unhurried',
   'unhurried.c',
   objects: miosafs.extract_all_objects(recursive: false),
-  link_args: '-Wl,--wrap=file_put_off',
+  link_args: '-Wl,--wrap=file_defer',
   dependencies: [fs, core, curses, fuse],
 )
 

@@ -9,10 +9,10 @@
 struct ws_file;
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*): the linker gives these names */
-void __real_file_put_off(struct ws_file *file, int64_t delay_ms);
-void __wrap_file_put_off(struct ws_file *file, int64_t delay_ms);
+void __real_file_defer(struct ws_file *file, int64_t delay_ms);
+void __wrap_file_defer(struct ws_file *file, int64_t delay_ms);
 
-void __wrap_file_put_off(struct ws_file *file, int64_t delay_ms) {
-    __real_file_put_off(file, delay_ms + NEVER_MS);
+void __wrap_file_defer(struct ws_file *file, int64_t delay_ms) {
+    __real_file_defer(file, delay_ms + NEVER_MS);
 }
 /* NOLINTEND(*-reserved-identifier,cert-dcl*) */

@@ -11,7 +11,7 @@ unit_sources = files(
   'errors_test.c',
   'leave_key_test.c',
   'lines_test.c',
-  'inventory_test.c',
+  'dir_listing_test.c',
   'journal_test.c',
   'keys_test.c',
   'modes_test.c',

@@ -2,15 +2,15 @@
 
 #include <assert.h>
 
-#define LEASES_BARRED_MS 1000
+#define LEASES_SUSPENDED_MS 1000
 
 /* A sandbox's part. `counts` says how many of the tickets each tree has; each holds the sandbox. */
 struct pending_changes {
     GQueue tickets; /* oldest first */
     size_t counts[TREE_COUNT + 1];
     struct fault *failure;
-    int64_t leased_until, barred_until;
-    bool goes_behind;
+    int64_t leased_until, suspended_until;
+    bool is_write_behind;
     struct file_listener *listeners[TREE_COUNT];
 };
 
@@ -25,7 +25,7 @@ struct change_ticket {
 static void *create_part(void *owner) {
     const struct sandbox *sandbox = owner;
     struct pending_changes *changes = g_new0(struct pending_changes, 1);
-    changes->goes_behind = sandbox->account->settings.write_behind;
+    changes->is_write_behind = sandbox->account->settings.write_behind;
     return changes;
 }
 
@@ -106,17 +106,17 @@ bool changes_flush(struct sandbox *sandbox) {
 bool changes_grant_lease(struct sandbox *sandbox, int64_t length_ms) {
     struct pending_changes *changes = changes_of(sandbox);
     int64_t now = clock_ms();
-    if (now >= changes->barred_until)
+    if (now >= changes->suspended_until)
         changes->leased_until = now + length_ms;
-    return now >= changes->barred_until;
+    return now >= changes->suspended_until;
 }
 
 bool changes_are_leased(struct sandbox *sandbox) {
     return clock_ms() < changes_of(sandbox)->leased_until;
 }
 
-void changes_bar_leases(struct sandbox *sandbox) {
-    changes_of(sandbox)->barred_until = clock_ms() + LEASES_BARRED_MS;
+void changes_suspend_leases(struct sandbox *sandbox) {
+    changes_of(sandbox)->suspended_until = clock_ms() + LEASES_SUSPENDED_MS;
 }
 
 static void on_lease_ended(void *ticket) {
@@ -125,7 +125,7 @@ static void on_lease_ended(void *ticket) {
 
 static void add_ticket_for_leases(struct sandbox *sandbox) {
     int64_t left_ms = changes_of(sandbox)->leased_until - clock_ms();
-    changes_bar_leases(sandbox);
+    changes_suspend_leases(sandbox);
     if (left_ms <= 0)
         return;
     struct change_ticket *ticket = changes_begin(sandbox, NO_TREE);
@@ -139,17 +139,17 @@ void changes_await(struct sandbox *sandbox, struct waiter *waiter) {
 }
 
 void changes_await_leases(struct sandbox *sandbox, struct waiter *waiter) {
-    changes_bar_leases(sandbox);
+    changes_suspend_leases(sandbox);
     if (changes_are_leased(sandbox))
         changes_await(sandbox, waiter);
     else
         waiter->wake(waiter, NULL);
 }
 
-bool changes_go_behind(struct sandbox *sandbox) {
-    return changes_of(sandbox)->goes_behind;
+bool changes_use_write_behind(struct sandbox *sandbox) {
+    return changes_of(sandbox)->is_write_behind;
 }
 
-void changes_set_behind(struct sandbox *sandbox, bool goes_behind) {
-    changes_of(sandbox)->goes_behind = goes_behind;
+void changes_set_write_behind(struct sandbox *sandbox, bool is_write_behind) {
+    changes_of(sandbox)->is_write_behind = is_write_behind;
 }

@@ -48,19 +48,19 @@ const struct fault file_listing_too_large = {E2BIG, "the directory is too large 
                                              .cure = "use a command in exec/"};
 
 static void destroy_entry(void *entry) {
-    g_free(((struct inventory_entry *)entry)->target);
+    g_free(((struct dir_entry *)entry)->target);
     g_free(entry);
 }
 
-struct inventory *inventory_create(void) {
-    struct inventory *inventory = g_new0(struct inventory, 1);
-    inventory->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_entry);
-    return inventory;
+struct dir_listing *dir_listing_create(void) {
+    struct dir_listing *listing = g_new0(struct dir_listing, 1);
+    listing->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_entry);
+    return listing;
 }
 
-void inventory_destroy(void *inventory) {
-    g_hash_table_unref(((struct inventory *)inventory)->entries);
-    g_free(inventory);
+void dir_listing_destroy(void *listing) {
+    g_hash_table_unref(((struct dir_listing *)listing)->entries);
+    g_free(listing);
 }
 
 static bool may_be_equal(uint64_t one, uint64_t other) {

@@ -4,8 +4,7 @@
 
 #include <errno.h>
 
-/* A sandbox's part: how many changes each tree has had, and how many of them a sync has followed.
- */
+/* A sandbox's part: how many changes each tree has had, and how many of those are synced. */
 struct sync_counts {
     uint64_t written[TREE_COUNT], synced[TREE_COUNT];
 };
@@ -28,8 +27,8 @@ static struct sync_counts *counts_of(struct sandbox *sandbox) {
 
 void changes_note_written(struct sandbox *sandbox, enum file_tree tree) {
     counts_of(sandbox)->written[tree]++;
-    sandbox->files_expired_ticks[!tree] =
-        ++sandbox->account->ticks; /* it may show the same files */
+    /* The other tree may show the same files. */
+    sandbox->files_expired_ticks[!tree] = ++sandbox->account->ticks;
 }
 
 static void conclude(struct disk_sync *sync, const struct fault *fault) {

@@ -1,5 +1,4 @@
-/* A node's attributes: what the guest has said, and how the changes on their way will leave them.
- */
+/* A node's attributes: as the guest last gave them, and as the pending changes will leave them. */
 #include "cache.h"
 #include "file.h"
 
@@ -59,7 +58,7 @@ static bool update(struct ws_node *node, const struct guest_stat *stat, enum lea
     node->stat.traits |= generated;
     node->learnt = (struct moment){asked, clock_ms()};
     if (how == BY_MODIFICATION && node->pending && !node->directory)
-        node->pending->stat.size = writes_foresee_size(node);
+        node->pending->stat.size = writes_predict_size(node);
     return how != BY_OWN_CHANGE && (was_modified || has_new_ctime);
 }
 
@@ -93,32 +92,32 @@ void node_note_unlinked(struct ws_node *node) {
     node_detach(node);
 }
 
-const struct guest_stat *node_foreseen(const struct ws_node *node) {
+const struct guest_stat *node_predicted(const struct ws_node *node) {
     return node->pending ? &node->pending->stat : &node->stat;
 }
 
-void node_begin_change(struct ws_node *node, bool is_behind) {
+void node_begin_change(struct ws_node *node, bool is_journaled) {
     assert(node->holds > 0);
     if (!node->pending)
         node->pending = g_memdup2(&(struct ws_pending){.stat = node->stat}, sizeof *node->pending);
     node->pending->count++;
-    node->pending->behind_count += is_behind;
+    node->pending->journaled_count += is_journaled;
     node->pending->stat.ctime = wall_clock();
     g_clear_pointer(&node->shown, g_free);
 }
 
-void node_end_change(struct ws_node *node, bool is_behind) {
-    assert(node->pending && node->pending->behind_count >= (unsigned)is_behind);
-    assert(node->pending->count >= node->pending->behind_count + !is_behind);
-    node->pending->behind_count -= is_behind;
+void node_end_change(struct ws_node *node, bool is_journaled) {
+    assert(node->pending && node->pending->journaled_count >= (unsigned)is_journaled);
+    assert(node->pending->count >= node->pending->journaled_count + !is_journaled);
+    node->pending->journaled_count -= is_journaled;
     if (--node->pending->count > 0)
         return;
     g_autofree struct ws_pending *pending = g_steal_pointer(&node->pending);
     GBytes *image = cache_find_content(node);
-    bool is_as_foreseen = pending->stat.size == node->stat.size && node->learnt.tick;
+    bool is_as_predicted = pending->stat.size == node->stat.size && node->learnt.tick;
     if (image && (int64_t)g_bytes_get_size(image) != node->stat.size)
         node_note_rewritten(node);
-    if (pending->was_seen && is_as_foreseen && !node->directory)
+    if (pending->was_seen && is_as_predicted && !node->directory)
         node->shown = g_memdup2((struct timespec[]){pending->stat.mtime, pending->stat.ctime},
                                 2 * sizeof *node->shown);
 }
@@ -128,7 +127,7 @@ void merge_time(struct timespec *time, struct timespec wanted, bool resolves_now
         *time = wanted.tv_nsec == UTIME_NOW && resolves_now ? wall_clock() : wanted;
 }
 
-void node_foresee_attributes(struct ws_node *node, const struct file_attributes *attributes) {
+void node_predict_attributes(struct ws_node *node, const struct file_attributes *attributes) {
     struct guest_stat *stat = node->pending ? &node->pending->stat : &node->stat;
     if (attributes->mode >= 0) {
         stat->mode = (stat->mode & S_IFMT) | (mode_t)attributes->mode;
@@ -149,7 +148,7 @@ uint64_t ws_version(const struct ws_node *node) {
 
 bool ws_permits(const struct ws_node *node, int mask) {
     uint32_t admitted = node->directory && node->directory->admits_root ? TRAIT_WRITABLE : 0;
-    return ((node_foreseen(node)->traits | admitted) & (uint32_t)mask) == (uint32_t)mask;
+    return ((node_predicted(node)->traits | admitted) & (uint32_t)mask) == (uint32_t)mask;
 }
 
 /* 1 on a directory means `not counted`. */
@@ -160,7 +159,7 @@ static nlink_t links_of(struct ws_node *node) {
 }
 
 struct stat ws_stat(struct ws_node *node) {
-    const struct guest_stat *known = node_foreseen(node);
+    const struct guest_stat *known = node_predicted(node);
     int64_t added = MAX(known->size - node->stat.size, 0);
     /* The kernel itself opens a FIFO or a device, on this machine. It refuses to open a socket. */
     bool is_plain = S_ISREG(known->mode) || S_ISDIR(known->mode) || S_ISLNK(known->mode);

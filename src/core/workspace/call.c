@@ -80,9 +80,9 @@ static bool has_changing_alias(const struct ws_node *node) {
     return false;
 }
 
-/* A break may come between output and its reports, which then follow once the link is back. */
+/* The channel may break between output and its reports, which then follow once it reconnects. */
 static bool has_all_reports(const struct workspace *workspace) {
-    return workspace_use(workspace) == FILES_UNLINKED ||
+    return workspace_use(workspace) == FILES_DISCONNECTED ||
            workspace_backend(workspace)->has_caught_up(workspace->sandbox, workspace->tree);
 }
 

@@ -20,8 +20,8 @@ struct ws_call {
     int flags;
     struct file_step span;
     int64_t got;
-    uint64_t last_write; /* the place of the last batch that it waits for */
-    bool awaits_behind;
+    uint64_t last_write; /* the sequence number of the last batch that it waits for */
+    bool awaits_journaled;
     struct ws_lock lock;
     const void *data; /* to write */
     char *bytes;      /* freed with it */
@@ -44,6 +44,6 @@ void call_succeed(struct ws_call *call);
 /* A `done` that only concludes. */
 void call_on_answered(struct ws_request *request, const struct file_result *result);
 
-/* Goes on once all that came before the call here is reflected in what is cached. */
+/* Continues once the cache reflects all changes and output that came before this call. */
 void call_catch_up(struct ws_call *call, call_step *next);
 bool workspace_has_caught_up(const struct ws_node *node);

@@ -1,35 +1,34 @@
-/* Changes to names and attributes. Each is one request, whose answer or foresight alters the tree.
- */
-#include "behind.h"
+/* Changes to names and attributes. The tree changes at the answer, or at once if journaled. */
+#include "write_behind.h"
 
 #include <errno.h>
 #include <string.h>
 
 /* Makes the change in the tree. */
 static void apply(const struct ws_request *request) {
-    struct ws_node *node = request->node, *place = request->place;
+    struct ws_node *node = request->node, *destination = request->destination;
     switch (request->call.op.kind) {
     case OP_MAKE:
         node_attach(node);
-        behind_forget_failure(node);
+        write_behind_forget_failure(node);
         if (node->directory)
             node->directory->listed = workspace_now(node->workspace);
         break;
     case OP_LINK:
-        node_attach(place);
-        behind_forget_failure(place);
+        node_attach(destination);
+        write_behind_forget_failure(destination);
         break;
     case OP_REMOVE:
         node_note_unlinked(node);
         break;
     case OP_RENAME:
-        if (place->attached)
-            node_note_unlinked(place);
-        node_move(node, place->parent, place->name);
-        behind_forget_failure(node);
+        if (destination->attached)
+            node_note_unlinked(destination);
+        node_move(node, destination->parent, destination->name);
+        write_behind_forget_failure(node);
         break;
     default:
-        node_foresee_attributes(node, &request->call.op.attributes);
+        node_predict_attributes(node, &request->call.op.attributes);
     }
 }
 
@@ -39,46 +38,46 @@ static void apply(const struct ws_request *request) {
  */
 static bool can_apply(const struct ws_request *request) {
     return request->call.op.kind != OP_RENAME ||
-           (request->caller && !node_is_within(request->place, request->node) &&
+           (request->caller && !node_is_within(request->destination, request->node) &&
             !request_renames_onto_itself(request));
 }
 
 static void on_changed(struct ws_request *request, const struct file_result *result) {
     struct ws_node *node = request->node;
     enum file_op_kind kind = request->call.op.kind;
-    bool is_sound = !result->fault && (request->is_behind || can_apply(request));
-    if (is_sound && !request->is_behind && !(kind == OP_SET_ATTRIBUTES && result->subject))
+    bool is_sound = !result->fault && (request->is_journaled || can_apply(request));
+    if (is_sound && !request->is_journaled && !(kind == OP_SET_ATTRIBUTES && result->subject))
         apply(request);
     if (kind == OP_MAKE && node->directory)
         node_watch(node, result->subject ? result->subject->stat.watch : 0);
     if (!is_sound) {
-        node_doubt(node);
-        if (request->place)
-            node_doubt(request->place);
+        node_invalidate(node);
+        if (request->destination)
+            node_invalidate(request->destination);
     }
-    if (result->fault && (request->caller || request->is_behind))
+    if (result->fault && (request->caller || request->is_journaled))
         ws_report(node, NULL, result->fault);
-    if (request->is_behind)
-        behind_end_change(request, result->fault);
+    if (request->is_journaled)
+        write_behind_end_change(request, result->fault);
     call_end(request->caller, result->fault);
 }
 
-/* What was written before it comes first, and open files keep what they opened. */
+/* Buffers and deferred opens go first, as this change could take their paths away. */
 static void start(struct ws_request *request, struct waiter *waiter) {
     struct ws_node *node = request->node;
     struct ws_call *call = call_begin(node, NULL, waiter);
-    files_send_put_off(node->workspace, request->call.op.kind == OP_MAKE ? NULL : node);
-    if (request->place)
-        files_send_put_off(node->workspace, request->place);
-    if (!behind_take_change(request)) {
+    files_send_deferred(node->workspace, request->call.op.kind == OP_MAKE ? NULL : node);
+    if (request->destination)
+        files_send_deferred(node->workspace, request->destination);
+    if (!write_behind_take_change(request)) {
         call_request(call, request);
         return;
     }
     request_start(request);
     apply(request);
     if (request->call.op.kind == OP_MAKE && node->directory)
-        node->directory->state = DIRECTORY_COMING;
-    behind_await_journal(call, call_succeed);
+        node->directory->state = DIRECTORY_PENDING;
+    write_behind_await_journal(call, call_succeed);
 }
 
 static void make(struct ws_node *node, struct waiter *waiter) {
@@ -109,9 +108,9 @@ void ws_link(struct ws_node *node, struct ws_node *parent, const char *name,
              struct waiter *waiter) {
     struct ws_request *request =
         request_create(node, (struct file_op){.kind = OP_LINK}, on_changed);
-    request->place = node_create(parent, name, node->stat.mode);
-    request->place->target = g_strdup(node->target);
-    request_name(request, request->place);
+    request->destination = node_create(parent, name, node->stat.mode);
+    request->destination->target = g_strdup(node->target);
+    request_name(request, request->destination);
     start(request, waiter);
 }
 
@@ -126,7 +125,7 @@ void ws_rename(struct ws_node *node, struct ws_node *parent, const char *name, b
                struct waiter *waiter) {
     struct ws_node *replaced = ws_child(parent, name);
     struct fault fault;
-    if (!behind_may_rename(node, &fault)) {
+    if (!write_behind_may_rename(node, &fault)) {
         ws_report(node, NULL, &fault);
         waiter->wake(waiter, &fault);
         return;
@@ -134,10 +133,10 @@ void ws_rename(struct ws_node *node, struct ws_node *parent, const char *name, b
     struct ws_request *request = request_create(
         node, (struct file_op){OP_RENAME, .options = may_replace ? FILE_MAY_REPLACE : 0},
         on_changed);
-    request->place = replaced ? ws_hold(replaced) : node_create(parent, name, S_IFREG);
+    request->destination = replaced ? ws_hold(replaced) : node_create(parent, name, S_IFREG);
     request->call.reserved = true;
     request_name(request, node);
-    request_name(request, request->place);
+    request_name(request, request->destination);
     start(request, waiter);
 }
 

@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <errno.h>
 
-#define HELD_UP_MS 100
+#define RECHECK_MS 100
 
 struct ws_file *file_ref(struct ws_file *file) {
     return file ? g_rc_box_acquire(file) : NULL;
@@ -28,8 +28,8 @@ static void clear(void *memory) {
     assert(file->is_closed && !file->sent.head && !file->failed.head && !file->unsent);
     assert(!file->reader && !file->blocks.head && !file->flushes && !file->locks_under_way);
     timer_stop(&file->timer);
-    if (file->put_off_link.data)
-        g_queue_unlink(&node->workspace->put_off, &file->put_off_link);
+    if (file->deferred_link.data)
+        g_queue_unlink(&node->workspace->deferred, &file->deferred_link);
     g_queue_unlink(&node->workspace->files, &file->workspace_link);
     g_queue_unlink(&node->opens->files, &file->node_link);
     if (node->opens->files.length == 0)
@@ -96,7 +96,7 @@ struct ws_request *file_request(struct ws_file *file, struct file_op op, request
     return request;
 }
 
-/* While the name is known to be right, the file that is open already is the one to open again. */
+/* If the node is watched or has lost its name, this reopens another handle and not the path. */
 static void prepare_opening(struct ws_request *request) {
     struct ws_file *file = request->file, *other = file->locked_through;
     struct ws_node *node = file->node;
@@ -149,56 +149,56 @@ struct ws_write *file_buffer(const struct ws_file *file) {
     return buffer && buffer->file == file ? buffer : NULL;
 }
 
-static void send_put_off(struct ws_file *file) {
+static void send_deferred(struct ws_file *file) {
     timer_stop(&file->timer);
-    g_queue_unlink(&file->node->workspace->put_off, &file->put_off_link);
-    file->put_off_link.data = NULL;
+    g_queue_unlink(&file->node->workspace->deferred, &file->deferred_link);
+    file->deferred_link.data = NULL;
     if (file_buffer(file))
         write_back_send(file->node, false);
     else
         file_send_open(file);
 }
 
-/* A reader's open does not break up a save. */
+/* A reader's open would flush the writer's buffer, and so split a save. */
 static bool awaits_other_buffer(const struct ws_file *file) {
     return file->node->opens->buffer && !file_buffer(file);
 }
 
 static void on_due(void *context) {
     struct ws_file *file = context;
-    if (write_back_is_held_up(file) || awaits_other_buffer(file))
-        timer_start(&file->timer, HELD_UP_MS, on_due, file);
+    if (write_back_is_queued(file) || awaits_other_buffer(file))
+        timer_start(&file->timer, RECHECK_MS, on_due, file);
     else
-        send_put_off(file);
+        send_deferred(file);
 }
 
-void file_put_off(struct ws_file *file, int64_t delay_ms) {
+void file_defer(struct ws_file *file, int64_t delay_ms) {
     timer_start(&file->timer, delay_ms, on_due, file);
-    if (file->put_off_link.data)
+    if (file->deferred_link.data)
         return;
-    file->put_off_link.data = file;
-    g_queue_push_tail_link(&file->node->workspace->put_off, &file->put_off_link);
+    file->deferred_link.data = file;
+    g_queue_push_tail_link(&file->node->workspace->deferred, &file->deferred_link);
 }
 
-void files_send_put_off(struct workspace *workspace, const struct ws_node *within) {
-    if (workspace->put_off.length == 0)
+void files_send_deferred(struct workspace *workspace, const struct ws_node *within) {
+    if (workspace->deferred.length == 0)
         return;
     g_autoptr(GPtrArray) due = g_ptr_array_new_with_free_func((GDestroyNotify)file_unref);
-    for (const GList *link = workspace->put_off.head; link; link = link->next) {
+    for (const GList *link = workspace->deferred.head; link; link = link->next) {
         struct ws_file *file = link->data;
         if (!file->node->opens->buffer || (within && node_is_within(file->node, within)) ||
             within == workspace->root)
             g_ptr_array_add(due, file_ref(file));
     }
     for (guint i = 0; i < due->len; i++) {
-        if (((struct ws_file *)due->pdata[i])->put_off_link.data)
-            send_put_off(due->pdata[i]);
+        if (((struct ws_file *)due->pdata[i])->deferred_link.data)
+            send_deferred(due->pdata[i]);
     }
 }
 
 void workspace_on_flush(struct file_listener *listener) {
     struct workspace *workspace = CONTAINER_OF(listener, struct workspace, listener);
-    files_send_put_off(workspace, workspace->root);
+    files_send_deferred(workspace, workspace->root);
 }
 
 /* A file without locks is opened again when it is next used, if its name still leads to it. */
@@ -246,7 +246,7 @@ void file_close(struct ws_file *file, struct ws_call *call) {
     request->file = file;
     /* The guest cannot run a file that is open for writing. */
     request->is_awaited_by_guest = file->holds_locks || ((file->flags & O_ACCMODE) != O_RDONLY &&
-                                                         node_foreseen(node)->mode & 0111);
+                                                         node_predicted(node)->mode & 0111);
     if (call)
         call_request(call, request);
     else

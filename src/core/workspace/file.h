@@ -32,13 +32,13 @@ struct ws_file {
     int flags; /* O_CREAT and O_EXCL go once the open has been sent */
     enum file_state state;
     bool is_closed, holds_locks;
-    GList node_link, workspace_link, put_off_link;
-    struct timer timer; /* for what is put off */
+    GList node_link, workspace_link, deferred_link;
+    struct timer timer; /* until its buffer or its deferred open must be sent */
 
     size_t locks_under_way;
-    bool has_stray_lock; /* granted after its caller had gone */
+    bool has_unclaimed_lock; /* granted after its caller had gone */
 
-    /* One that only holds the fcntl locks of an owner has that, and the file that it came from. */
+    /* A lock file exists only to hold one owner's fcntl locks, taken through another open file. */
     uint64_t lock_owner;
     struct ws_file *locked_through;
 
@@ -48,7 +48,7 @@ struct ws_file {
     struct ws_call *reader; /* of blocks; others wait for their turn */
     struct waitlist readers;
     GQueue blocks;
-    int64_t read_to, streak;
+    int64_t read_to, sequential_size;
 
     /* Writing. */
     enum ws_unflushed unflushed;
@@ -91,14 +91,14 @@ struct ws_file *file_find_usable(struct ws_node *node);
 struct ws_write *file_buffer(const struct ws_file *file);
 
 /* Its buffer or its open is sent after that time at the latest. */
-void file_put_off(struct ws_file *file, int64_t delay_ms);
+void file_defer(struct ws_file *file, int64_t delay_ms);
 
-/* Sends all opens that are put off, and the buffers within that node, which may be NULL. */
-void files_send_put_off(struct workspace *workspace, const struct ws_node *within);
+/* Sends all deferred opens, and the buffers within that node, which may be NULL. */
+void files_send_deferred(struct workspace *workspace, const struct ws_node *within);
 void workspace_on_flush(struct file_listener *listener);
 void files_lose_handles(struct workspace *workspace);
 
-/* opening.c: its maker is still at work in it. */
+/* opening.c: the process group that made the directory is still filling it. */
 void directory_note_filling(struct ws_node *directory);
 
 /* reading.c. The first caches what a read from the start has brought, if that is all there is. */
@@ -115,7 +115,7 @@ void file_drop_blocks(struct ws_file *file);
 void writes_take_opening(struct ws_file *file);
 bool writes_take_attributes(struct ws_node *node, const struct file_attributes *attributes,
                             struct waiter *waiter);
-int64_t writes_foresee_size(const struct ws_node *node);
+int64_t writes_predict_size(const struct ws_node *node);
 
 enum write_state {
     WRITE_BUFFERED,
@@ -137,22 +137,22 @@ struct ws_write {
     struct ws_file *file;       /* referenced */
     struct file_batch batch;
     size_t cost;
-    bool is_behind, creates;
+    bool is_journaled, creates;
     enum write_state state;
     uint64_t id;               /* its request's, for the trace */
-    uint64_t place;            /* among its file's, from 1 */
+    uint64_t sequence;         /* among its file's, from 1 */
     uint64_t number;           /* in the journal */
-    struct ws_node *directory; /* held, if it creates behind */
+    struct ws_node *directory; /* held, if it is a journaled create */
     struct change_ticket *ticket;
 };
 
 struct ws_write *write_back_begin(struct ws_file *file);
 void write_back_send(struct ws_node *node, bool has_more); /* its buffer, if it has one */
-bool write_back_is_held_up(const struct ws_file *file);    /* by a batch that has not left */
-bool write_back_has_settled(const struct ws_file *file);   /* but for what is behind */
+bool write_back_is_queued(const struct ws_file *file);     /* by a batch that has not left */
+bool write_back_has_settled(const struct ws_file *file);   /* except for journaled ones */
 
-/* Sends its buffer, and goes on once all that it has sent so far is answered, or is behind. */
-void write_back_settle(struct ws_call *call, bool awaits_behind, call_step *next);
+/* Sends its buffer, and goes on once all that it has sent so far is answered or journaled. */
+void write_back_settle(struct ws_call *call, bool awaits_journaled, call_step *next);
 
-/* locks.c: ends those that came through it. */
+/* locks.c: ends the fcntl locks that were taken through this file. */
 void locks_end_through(struct ws_file *file);

@@ -91,7 +91,7 @@ static void remove_on_pool(uv_work_t *work) {
 static void on_removed(uv_work_t *work, int status G_GNUC_UNUSED) {
     g_autofree struct journal *journal = CONTAINER_OF(work, struct journal, work);
     struct workspace *workspace = journal->workspace;
-    if (!journal->has_left_changes && workspace_use(workspace) == FILES_LINKED) {
+    if (!journal->has_left_changes && workspace_use(workspace) == FILES_CONNECTED) {
         struct ws_request *request = request_create(
             workspace->root, (struct file_op){OP_FORGET_JOURNAL, .journal = journal->id}, NULL);
         request->is_awaited_by_guest = workspace->sandbox->account->state != ACCOUNT_OPEN;

@@ -1,6 +1,6 @@
 /*
- * STATE_DIR/journal/ID: a workspace's changes behind, from the first until a moment after the last
- * has ended. Its mount holds a lock on it. It survives the daemon's death, not the machine's.
+ * STATE_DIR/journal/ID: a workspace's write_behind changes, from the first until a moment after the
+ * last has ended. Its mount holds a lock on it. It survives the daemon's death, not the machine's.
  */
 #pragma once
 

@@ -10,7 +10,7 @@
 
 enum journal_record {
     RECORD_HEAD,   /* format, server, sandbox */
-    RECORD_CHANGE, /* number, kind, handle, path, target, mode, terms, guard, the target's guard */
+    RECORD_CHANGE, /* number, kind, handle, path, target, mode, flags, guard, the target's guard */
     RECORD_STEP,   /* number, offset, size, bytes, mode, atime, mtime */
     RECORD_END,    /* number */
 };
@@ -22,13 +22,13 @@ static const char *const kind_names[OP_COUNT] = {
     [OP_RENAME] = "rename", [OP_SET_ATTRIBUTES] = "set",
 };
 
-/* A change's terms have one bit for each row, from the lowest. */
+/* A change's flags have one bit for each row, from the lowest. */
 static const struct {
     unsigned option;
     int flag;
-} terms[] = {{FILE_GUARDS, 0},      {FILE_GUARDS_TARGET, 0},
-             {FILE_MAY_REPLACE, 0}, {FILE_FORCES, 0},
-             {0, O_CREAT},          {0, O_APPEND}};
+} flag_bits[] = {{FILE_GUARDS, 0},      {FILE_GUARDS_TARGET, 0},
+                 {FILE_MAY_REPLACE, 0}, {FILE_FORCES, 0},
+                 {0, O_CREAT},          {0, O_APPEND}};
 
 static void append(GByteArray *out, enum journal_record type, GVariant *floating) {
     g_autoptr(GVariant) value = g_variant_ref_sink(floating);
@@ -46,8 +46,8 @@ void journal_encode_head(GByteArray *out, const char *server, const char *sandbo
 
 void journal_encode_change(GByteArray *out, const struct file_op *op) {
     uint32_t bits = 0;
-    for (size_t i = 0; i < G_N_ELEMENTS(terms); i++)
-        bits |= op->options & terms[i].option || op->flags & terms[i].flag ? 1U << i : 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_bits); i++)
+        bits |= op->options & flag_bits[i].option || op->flags & flag_bits[i].flag ? 1U << i : 0;
     append(out, RECORD_CHANGE,
            g_variant_new("(tst^ay^ayuu(ttt)(ttt))", op->number, kind_names[op->kind], op->handle,
                          op->path, op->target ? op->target : "", op->mode, bits, op->guard.size,
@@ -94,9 +94,9 @@ static struct journal_change *decode_change(GVariant *value) {
                   &op->target_guard.ctime);
     while (op->kind < OP_COUNT && g_strcmp0(kind_names[op->kind], kind) != 0)
         op->kind++;
-    for (size_t i = 0; i < G_N_ELEMENTS(terms); i++) {
-        op->options |= bits >> i & 1 ? terms[i].option : 0;
-        op->flags |= bits >> i & 1 ? terms[i].flag : 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(flag_bits); i++) {
+        op->options |= bits >> i & 1 ? flag_bits[i].option : 0;
+        op->flags |= bits >> i & 1 ? flag_bits[i].flag : 0;
     }
     op->path = change->path;
     op->target = *change->target ? change->target : NULL;
@@ -151,7 +151,7 @@ static GVariant *next_record(GBytes *bytes, size_t *at, enum journal_record *typ
 }
 
 static bool take_record(enum journal_record type, GVariant *value, GHashTable *open,
-                        GArray *order) {
+                        GArray *sequence) {
     if (type == RECORD_END)
         return g_hash_table_remove(open, &(uint64_t){g_variant_get_uint64(value)});
     if (type == RECORD_STEP)
@@ -159,7 +159,7 @@ static bool take_record(enum journal_record type, GVariant *value, GHashTable *o
     struct journal_change *change = type == RECORD_CHANGE ? decode_change(value) : NULL;
     if (!change)
         return false;
-    g_array_append_val(order, change->op.number);
+    g_array_append_val(sequence, change->op.number);
     g_hash_table_replace(open, &change->op.number, change);
     return true;
 }
@@ -167,7 +167,7 @@ static bool take_record(enum journal_record type, GVariant *value, GHashTable *o
 bool journal_decode(GBytes *bytes, struct journal_content *content) {
     g_autoptr(GHashTable) open =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, destroy_change);
-    g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    g_autoptr(GArray) sequence = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     enum journal_record type;
     size_t at = 0;
     uint32_t format = FORMAT;
@@ -177,11 +177,11 @@ bool journal_decode(GBytes *bytes, struct journal_content *content) {
         g_variant_get(head, "(uss)", &format, &content->server, &content->sandbox_id);
     for (bool is_sound = content->server && format == FORMAT; is_sound;) {
         g_autoptr(GVariant) value = next_record(bytes, &at, &type);
-        is_sound = value && take_record(type, value, open, order);
+        is_sound = value && take_record(type, value, open, sequence);
     }
-    for (guint i = 0; i < order->len; i++) {
+    for (guint i = 0; i < sequence->len; i++) {
         void *change;
-        if (g_hash_table_steal_extended(open, &g_array_index(order, uint64_t, i), NULL, &change))
+        if (g_hash_table_steal_extended(open, &g_array_index(sequence, uint64_t, i), NULL, &change))
             g_ptr_array_add(content->changes, change);
     }
     return format == FORMAT;

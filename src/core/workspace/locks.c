@@ -8,8 +8,8 @@
 #include <assert.h>
 #include <errno.h>
 
-static struct ws_file *find_holder(const struct ws_node *node, uint64_t owner,
-                                   const struct ws_file *through) {
+static struct ws_file *find_lock_file(const struct ws_node *node, uint64_t owner,
+                                      const struct ws_file *through) {
     for (const GList *link = node->opens->files.head; link; link = link->next) {
         struct ws_file *file = link->data;
         if (file->lock_owner && !file->is_closed &&
@@ -19,36 +19,36 @@ static struct ws_file *find_holder(const struct ws_node *node, uint64_t owner,
     return NULL;
 }
 
-static struct ws_file *holder_for(struct ws_file *file, uint64_t owner) {
+static struct ws_file *lock_file_for(struct ws_file *file, uint64_t owner) {
     if (!owner)
         return file;
-    struct ws_file *holder = find_holder(file->node, owner, NULL);
-    if (!holder) {
-        holder = file_create(file->node, file->flags & O_ACCMODE);
-        holder->lock_owner = owner;
-        holder->locked_through = file;
+    struct ws_file *lock_file = find_lock_file(file->node, owner, NULL);
+    if (!lock_file) {
+        lock_file = file_create(file->node, file->flags & O_ACCMODE);
+        lock_file->lock_owner = owner;
+        lock_file->locked_through = file;
     }
-    assert(holder->locked_through && !holder->locked_through->lock_owner);
-    if (holder->state == FILE_DEFERRED)
-        file_send_open(holder->locked_through);
-    return holder;
+    assert(lock_file->locked_through && !lock_file->locked_through->lock_owner);
+    if (lock_file->state == FILE_DEFERRED)
+        file_send_open(lock_file->locked_through);
+    return lock_file;
 }
 
-static void close_holder(struct ws_file *holder, struct ws_call *call) {
-    holder->locked_through = NULL;
-    file_close(holder, call);
+static void close_lock_file(struct ws_file *lock_file, struct ws_call *call) {
+    lock_file->locked_through = NULL;
+    file_close(lock_file, call);
 }
 
 void locks_end_through(struct ws_file *file) {
-    for (struct ws_file *holder; (holder = find_holder(file->node, 0, file));)
-        close_holder(holder, NULL);
+    for (struct ws_file *lock_file; (lock_file = find_lock_file(file->node, 0, file));)
+        close_lock_file(lock_file, NULL);
 }
 
 void ws_end_locks(struct ws_file *file, uint64_t owner, struct waiter *waiter) {
-    struct ws_file *holder = find_holder(file->node, owner, NULL);
-    bool waits = holder && holder->holds_locks;
-    if (holder)
-        close_holder(holder, waits ? call_begin(file->node, NULL, waiter) : NULL);
+    struct ws_file *lock_file = find_lock_file(file->node, owner, NULL);
+    bool waits = lock_file && lock_file->holds_locks;
+    if (lock_file)
+        close_lock_file(lock_file, waits ? call_begin(file->node, NULL, waiter) : NULL);
     if (!waits)
         waiter->wake(waiter, NULL);
 }
@@ -66,39 +66,39 @@ static struct ws_request *create_request(struct ws_call *call, enum file_op_kind
                          (lock->owner ? 0U : FILE_USES_FLOCK) | (lock->blocks ? FILE_BLOCKS : 0U),
                          .offset = lock->range.l_start, .size = lock->range.l_len,
                          .how = is_shared_memory ? F_WRLCK : lock->range.l_type};
-    struct ws_file *holder = holder_for(call->file, lock->owner);
-    holder->locks_under_way += kind == OP_LOCK;
-    return file_request(holder, op, done);
+    struct ws_file *lock_file = lock_file_for(call->file, lock->owner);
+    lock_file->locks_under_way += kind == OP_LOCK;
+    return file_request(lock_file, op, done);
 }
 
 static void send_lock(struct ws_call *call);
 
-/* Its caller was told that it did not get it. A second try, or any other lock, is left alone. */
-static void give_back_stray(struct ws_file *holder, unsigned options) {
-    if (!holder->has_stray_lock || holder->locks_under_way > 0)
+/* Undoes a lock granted after its caller got EINTR, unless the file holds or awaits another. */
+static void release_unclaimed(struct ws_file *lock_file, unsigned options) {
+    if (!lock_file->has_unclaimed_lock || lock_file->locks_under_way > 0)
         return;
-    holder->has_stray_lock = false;
-    if (!holder->holds_locks && !holder->is_closed)
+    lock_file->has_unclaimed_lock = false;
+    if (!lock_file->holds_locks && !lock_file->is_closed)
         request_start(file_request(
-            holder, (struct file_op){OP_LOCK, options & FILE_USES_FLOCK, .how = F_UNLCK}, NULL));
+            lock_file, (struct file_op){OP_LOCK, options & FILE_USES_FLOCK, .how = F_UNLCK}, NULL));
 }
 
 static void on_locked(struct ws_request *request, const struct file_result *result) {
     const struct file_op *op = &request->call.op;
-    struct ws_file *holder = request->file;
+    struct ws_file *lock_file = request->file;
     int code = result->fault ? result->fault->code : 0;
-    assert(holder->locks_under_way > 0);
-    holder->locks_under_way--;
+    assert(lock_file->locks_under_way > 0);
+    lock_file->locks_under_way--;
     if (!code && op->how == F_UNLCK) {
-        holder->holds_locks &= op->offset > 0 || op->size > 0;
+        lock_file->holds_locks &= op->offset > 0 || op->size > 0;
     } else if (!code && !request->caller) {
-        holder->has_stray_lock = true;
+        lock_file->has_unclaimed_lock = true;
     } else if (!code) {
-        holder->holds_locks = true;
+        lock_file->holds_locks = true;
         node_note_rewritten(request->node); /* no report tells of a write through a mapping */
         sandbox_note_output(request->call.sandbox); /* it may guard any file */
     }
-    give_back_stray(holder, op->options);
+    release_unclaimed(lock_file, op->options);
     if (code == EINTR && request->caller) /* its owner has closed another descriptor meanwhile */
         send_lock(request->caller);
     else if (code == EAGAIN)
@@ -113,9 +113,9 @@ static void send_lock(struct ws_call *call) {
 
 /* A lock may guard any file, so all that was written goes first. */
 static void unlock(struct ws_call *call) {
-    const struct ws_file *holder =
-        call->lock.owner ? find_holder(call->node, call->lock.owner, NULL) : call->file;
-    if (!holder || !holder->holds_locks) {
+    const struct ws_file *lock_file =
+        call->lock.owner ? find_lock_file(call->node, call->lock.owner, NULL) : call->file;
+    if (!lock_file || !lock_file->holds_locks) {
         call_succeed(call);
         return;
     }

@@ -98,7 +98,7 @@ struct ws_node *ws_create(struct sandbox *sandbox, enum file_tree tree,
         .root = allocate(workspace, ".", S_IFDIR | 0755),
         .tree = tree,
         .watched = g_hash_table_new(NULL, NULL),
-        .fetches_ahead = g_hash_table_new(NULL, NULL),
+        .prefetches = g_hash_table_new(NULL, NULL),
         .released = released,
         .context = context,
         .inodes = g_hash_table_new(NULL, NULL),
@@ -118,7 +118,7 @@ void ws_stop(struct ws_node *root) {
 }
 
 static void destroy_workspace(struct workspace *workspace) {
-    assert(!workspace->files.head && !workspace->put_off.head && !workspace->blocked.head);
+    assert(!workspace->files.head && !workspace->deferred.head && !workspace->blocked.head);
     assert(!workspace->journal && !workspace->walk);
     assert(workspace->unanswered_size == 0 && workspace->reads_under_way == 0);
     workspace->released(workspace->context, workspace->root);
@@ -126,7 +126,7 @@ static void destroy_workspace(struct workspace *workspace) {
     destroy_node(workspace->root);
     assert(g_hash_table_size(workspace->watched) == 0);
     g_hash_table_unref(workspace->watched);
-    g_hash_table_unref(workspace->fetches_ahead);
+    g_hash_table_unref(workspace->prefetches);
     g_hash_table_unref(workspace->inodes);
     sandbox_unref(workspace->sandbox);
     g_free(workspace);
@@ -140,12 +140,12 @@ bool workspace_can(const struct workspace *workspace, enum file_ability ability)
     return workspace_backend(workspace)->abilities & ability;
 }
 
-enum link_health workspace_use(const struct workspace *workspace) {
+enum file_connection workspace_use(const struct workspace *workspace) {
     const struct file_backend *backend = sandbox_is_running(workspace->sandbox, &(struct fault){0})
                                              ? workspace_backend(workspace)
                                              : NULL;
     return backend && backend->use ? backend->use(workspace->sandbox, workspace->tree)
-                                   : FILES_UNLINKED;
+                                   : FILES_DISCONNECTED;
 }
 
 struct ws_node *ws_hold(struct ws_node *node) {
@@ -199,7 +199,7 @@ void node_move(struct ws_node *node, struct ws_node *parent, const char *name) {
     ws_release(node);
 }
 
-void node_begin_naming(struct ws_node *node, const char *name) {
+void node_begin_name_change(struct ws_node *node, const char *name) {
     GHashTable **changing = &node->directory->changing;
     if (!*changing)
         *changing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -207,7 +207,7 @@ void node_begin_naming(struct ws_node *node, const char *name) {
     g_hash_table_insert(*changing, g_strdup(name), GSIZE_TO_POINTER(count + 1));
 }
 
-void node_end_naming(struct ws_node *node, const char *name) {
+void node_end_name_change(struct ws_node *node, const char *name) {
     GHashTable *changing = node->directory->changing;
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(changing, name));
     assert(count > 0);
@@ -217,7 +217,7 @@ void node_end_naming(struct ws_node *node, const char *name) {
         g_hash_table_remove(changing, name);
 }
 
-bool node_is_naming(const struct ws_node *node, const char *name) {
+bool node_name_is_changing(const struct ws_node *node, const char *name) {
     return node->directory->changing && g_hash_table_contains(node->directory->changing, name);
 }
 
@@ -225,7 +225,7 @@ void node_expire_listing(struct ws_node *directory) {
     directory->directory->expired_tick = workspace_now(directory->workspace).tick;
 }
 
-void node_doubt(struct ws_node *node) {
+void node_invalidate(struct ws_node *node) {
     node_note_rewritten(node);
     node->learnt.tick = 0;
     node->watch_epoch = 0;

@@ -11,7 +11,7 @@
     trace(event " sandbox=%s node=%" PRIu64 " " format, ws_sandbox(about)->facts->id, (about)->id, \
           __VA_ARGS__)
 
-/* For how long a fact counts if the guest does not report its changes. */
+/* How long a cached fact stays valid if the guest does not report changes to it. */
 #define FRESH_MS 1500
 
 /*
@@ -34,19 +34,19 @@ struct workspace {
     int64_t failed_at;     /* when asking for attributes last failed; else 0 */
 
     GQueue blocked; /* requests that wait for a rename, or for the other tree's changes */
-    struct waiter others_changed;
+    struct waiter other_tree;
     size_t reads_under_way;
 
-    GQueue files, put_off;  /* open; and those with a buffer, or an open that is not sent yet */
+    GQueue files, deferred; /* open; and those with a buffer, or an open that is not sent yet */
     size_t unanswered_size; /* of what has been written */
     struct waitlist has_room;
 
     struct journal *journal; /* or NULL */
-    int waited_changes;      /* in a row, for the note on faster ways */
+    int waited_changes;      /* in a row, for the note that suggests write_behind */
     int64_t waited_at;
 
-    struct walk *walk;         /* or NULL */
-    GHashTable *fetches_ahead; /* by node */
+    struct walk *walk;      /* or NULL */
+    GHashTable *prefetches; /* by node */
     int64_t burst_at;
     int burst;
 };
@@ -55,9 +55,9 @@ struct workspace {
 struct ws_directory {
     GHashTable *children;    /* name → node */
     GHashTable *changing;    /* name → changes to it that are under way; or NULL */
-    GHashTable *failed;      /* name → when a write behind to it failed; or NULL */
+    GHashTable *failed;      /* name → when a journaled write to it failed; or NULL */
     int64_t failed_at;       /* the latest of those */
-    struct moment listed;    /* the tick of the question, and the time of the answer */
+    struct moment listed;    /* the tick (a sequence number) of the request; the answer's time */
     uint64_t expired_tick;   /* no listing asked for before it is fresh */
     struct refresh *refresh; /* the newest under way, or NULL */
     char *wanted;            /* the name last sought here */
@@ -66,7 +66,7 @@ struct ws_directory {
     uint32_t watch; /* or 0 */
     enum {
         DIRECTORY_UNWATCHED,
-        DIRECTORY_COMING, /* it is being made behind, and will be watched from its start */
+        DIRECTORY_PENDING, /* its mkdir is in the journal; it will be watched from its start */
         DIRECTORY_WATCHED,
         DIRECTORY_MUTED, /* only a move or removal of it is reported */
     } state;
@@ -77,11 +77,11 @@ struct ws_directory {
 
 /*
  * How a node will be after the changes to it that are buffered or unanswered. It exists only while
- * `count` is above 0, and `behind_count` of those changes are in the journal.
+ * `count` is above 0, and `journaled_count` of those changes are in the journal.
  */
 struct ws_pending {
     struct guest_stat stat;
-    unsigned count, behind_count;
+    unsigned count, journaled_count;
     bool was_seen; /* since the last write */
 };
 
@@ -99,7 +99,7 @@ struct ws_node {
     bool attached;
     bool removed;     /* through this mount */
     bool is_in_place; /* its own watch would tell if it lost its name */
-    bool was_fetched_ahead;
+    bool was_prefetched;
     bool has_grown; /* by its last change */
     uint8_t recent_reports;
     uint16_t renames;     /* under way, that move or replace it */
@@ -134,12 +134,12 @@ void node_detach(struct ws_node *node);
 void node_move(struct ws_node *node, struct ws_node *parent, const char *name);
 
 /* While a change to a name is under way, its answer decides, and no report or listing does. */
-void node_begin_naming(struct ws_node *directory, const char *name);
-void node_end_naming(struct ws_node *directory, const char *name);
-bool node_is_naming(const struct ws_node *directory, const char *name);
+void node_begin_name_change(struct ws_node *directory, const char *name);
+void node_end_name_change(struct ws_node *directory, const char *name);
+bool node_name_is_changing(const struct ws_node *directory, const char *name);
 
-/* What is known of it may be wrong: its directory is to be listed again. */
-void node_doubt(struct ws_node *node);
+/* Discards what is cached of it, and has its directory listed again. */
+void node_invalidate(struct ws_node *node);
 
 void node_expire_listing(struct ws_node *directory);
 
@@ -156,7 +156,7 @@ char *node_path(const struct ws_node *node);
 
 const struct file_backend *workspace_backend(const struct workspace *workspace);
 bool workspace_can(const struct workspace *workspace, enum file_ability ability);
-enum link_health workspace_use(const struct workspace *workspace);
+enum file_connection workspace_use(const struct workspace *workspace);
 struct timespec wall_clock(void);
 struct moment workspace_now(const struct workspace *workspace);
 
@@ -167,21 +167,21 @@ enum learning {
     BY_MODIFICATION, /* the guest has written to it */
 };
 
-/* Takes the guest's word, to a question asked at that tick. True if the guest had changed it. */
+/* Caches the guest's answer to a request sent at that tick. True if the guest had changed it. */
 bool node_learn(struct ws_node *node, const struct guest_stat *stat, enum learning how,
                 uint64_t asked);
 void node_note_rewritten(struct ws_node *node);
 void node_note_unlinked(struct ws_node *node); /* through this mount */
-const struct guest_stat *node_foreseen(const struct ws_node *node);
-void node_begin_change(struct ws_node *node, bool is_behind);
-void node_end_change(struct ws_node *node, bool is_behind);
-void node_foresee_attributes(struct ws_node *node, const struct file_attributes *attributes);
+const struct guest_stat *node_predicted(const struct ws_node *node);
+void node_begin_change(struct ws_node *node, bool is_journaled);
+void node_end_change(struct ws_node *node, bool is_journaled);
+void node_predict_attributes(struct ws_node *node, const struct file_attributes *attributes);
 uint32_t traits_of_own(mode_t mode);
 
 /* Applies a time as utimensat would. UTIME_NOW stays as it is unless `resolves_now`. */
 void merge_time(struct timespec *time, struct timespec wanted, bool resolves_now);
 
-/* numbers.c */
+/* inodes.c */
 void node_take_inode(struct ws_node *node, const struct guest_stat *stat);
 void node_forget_inode(struct ws_node *node);
 uint64_t node_number(struct ws_node *node);
@@ -195,11 +195,11 @@ bool node_is_reported(const struct ws_node *node);
 bool node_reports_names(const struct ws_node *directory);
 void node_watch(struct ws_node *directory, uint32_t watch); /* 0 for none */
 
-/* Returns whether that is news. */
-bool node_learn_child(struct ws_node *directory, const char *name,
-                      const struct inventory_entry *entry, enum learning how, uint64_t asked);
+/* Returns whether that differs from what was cached. */
+bool node_learn_child(struct ws_node *directory, const char *name, const struct dir_entry *entry,
+                      enum learning how, uint64_t asked);
 void workspace_on_report(struct file_listener *listener, const struct file_report *report);
 void workspace_on_lost(struct file_listener *listener);
 
 /* refresh.c: lists one that is reachable and has no listing under way, and reports no failure. */
-void node_list_ahead(struct ws_node *directory, struct waiter *waiter);
+void node_prefetch_listing(struct ws_node *directory, struct waiter *waiter);

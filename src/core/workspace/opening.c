@@ -1,7 +1,7 @@
 /* Opening and creating, and when that need not wait for the guest. */
-#include "behind.h"
 #include "cache.h"
 #include "walk.h"
+#include "write_behind.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -27,7 +27,7 @@ static bool writes(int flags) {
     return (flags & O_ACCMODE) != O_RDONLY || flags & O_TRUNC;
 }
 
-/* The call has the file until its waiter does. */
+/* The call owns the file until it has handed it to its waiter. */
 static void close_unless_given(struct ws_call *call) {
     if (call->out && call->file)
         ws_close(g_steal_pointer(&call->file));
@@ -44,7 +44,7 @@ static void truncate_and_give(struct ws_call *call) {
         file->flags |= call->flags & O_TRUNC;
         writes_take_opening(file);
     }
-    behind_await_journal(call, give);
+    write_behind_await_journal(call, give);
 }
 
 static void on_opened(struct ws_request *request, const struct file_result *result) {
@@ -56,7 +56,7 @@ static void on_opened(struct ws_request *request, const struct file_result *resu
         node_attach(node);
     if (fault.code == ESTALE || (fault.code == ENOENT && !(op->flags & O_CREAT))) {
         if (node->attached)
-            node_doubt(node);
+            node_invalidate(node);
         node_detach(node);
         fault.code = ESTALE;
         call_end(call, &fault);
@@ -70,7 +70,7 @@ static void on_opened(struct ws_request *request, const struct file_result *resu
         file_cache_whole(request, result);
         if (op->flags & O_CREAT && node->stat.size == 0) {
             call->flags &= ~O_TRUNC;
-            behind_forget_failure(node);
+            write_behind_forget_failure(node);
         }
         truncate_and_give(call);
     }
@@ -81,9 +81,9 @@ static void ask(struct ws_call *call) {
     bool is_alone = node->opens->files.length == 1 && !node->pending;
     if (!node_is_reported(node) && !node->pending)
         node_note_rewritten(node);
-    int64_t size = ws_is_generated(node)                         ? GENERATED_MAX + 1
-                   : node_foreseen(node)->size <= SMALL_FILE_MAX ? SMALL_FILE_MAX + 1
-                                                                 : 0;
+    int64_t size = ws_is_generated(node)                          ? GENERATED_MAX + 1
+                   : node_predicted(node)->size <= SMALL_FILE_MAX ? SMALL_FILE_MAX + 1
+                                                                  : 0;
     bool wants_content = reads(call->flags) && !(call->flags & O_TRUNC) && !node->content;
     struct ws_request *request = file_request(
         call->file,
@@ -97,19 +97,19 @@ static void ask(struct ws_call *call) {
 static void open_file(struct ws_call *call) {
     struct ws_node *node = call->node;
     int rights = (reads(call->flags) ? R_OK : 0) | (writes(call->flags) ? W_OK : 0);
-    bool is_known = workspace_use(node->workspace) == FILES_LINKED && node_is_reported(node) &&
+    bool is_known = workspace_use(node->workspace) == FILES_CONNECTED && node_is_reported(node) &&
                     node_is_reachable(node, NULL) && ws_permits(node, rights);
     bool is_being_saved = node->opens && node->opens->buffer && node->content;
     if (is_known && !node->pending && node->stat.size == 0)
         cache_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
     if (writes(call->flags))
-        files_send_put_off(node->workspace, node);
+        files_send_deferred(node->workspace, node);
     call->file = file_create(node, call->flags);
     if (!writes(call->flags) && (is_known || is_being_saved) && node->content) {
         call->file->snapshot = g_bytes_ref(cache_find_content(node));
-        file_put_off(call->file, DEFERRED_OPEN_MS);
+        file_defer(call->file, DEFERRED_OPEN_MS);
         give(call);
-    } else if (writes(call->flags) && is_known && behind_may_open(node)) {
+    } else if (writes(call->flags) && is_known && write_behind_may_open(node)) {
         file_send_open(call->file);
         truncate_and_give(call);
     } else {
@@ -117,7 +117,7 @@ static void open_file(struct ws_call *call) {
     }
 }
 
-static void await_fetch_ahead(struct ws_call *call) {
+static void await_prefetch(struct ws_call *call) {
     if (reads(call->flags))
         walk_note_file(call->node);
     walk_await_content(call->node, call_then(call, open_file));
@@ -133,11 +133,11 @@ static struct ws_call *begin(struct ws_node *node, int flags, struct ws_file **f
 }
 
 void ws_open(struct ws_node *node, int flags, struct ws_file **file, struct waiter *waiter) {
-    call_catch_up(begin(node, flags & ~(O_CREAT | O_EXCL), file, waiter), await_fetch_ahead);
+    call_catch_up(begin(node, flags & ~(O_CREAT | O_EXCL), file, waiter), await_prefetch);
 }
 
 /* An exclusive create may be a lock, and a reader must see a file that the guest has just made. */
-static bool is_foreseeable(const struct ws_node *parent, int flags, pid_t group) {
+static bool is_predictable(const struct ws_node *parent, int flags, pid_t group) {
     const struct ws_directory *directory = parent->directory;
     bool is_own =
         group > 0 && directory->maker == group && clock_ms() - directory->filled_at < FILLING_MS;
@@ -152,7 +152,7 @@ void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int f
     struct ws_node *node = node_create(parent, name, S_IFREG | (mode & ALLPERMS));
     struct ws_call *call = begin(node, flags | O_CREAT, file, waiter);
     call->file = file_create(node, call->flags);
-    if (is_foreseeable(parent, flags, group)) {
+    if (is_predictable(parent, flags, group)) {
         node_attach(node);
         truncate_and_give(call);
     } else {

@@ -1,5 +1,4 @@
-/* Reading a large file in blocks. While a program reads in order, the next ones are fetched ahead.
- */
+/* Reading a large file in blocks, with read-ahead while a program reads it sequentially. */
 #include "file.h"
 
 #include <assert.h>
@@ -8,11 +7,11 @@
 #define BLOCK_SIZE (256 * 1024)
 /* The kernel's reads may come a little out of order. */
 #define NEARBY (512 * 1024)
-#define STREAK_FROM (128 * 1024)
+#define SEQUENTIAL_FROM (128 * 1024)
 #define AHEAD_MAX ((int64_t)12 * 1024 * 1024)
 #define ALL_AHEAD_MAX ((int64_t)48 * 1024 * 1024)
 /* Beyond it, sums could overflow; no disk has data there. */
-#define STREAKS_END (INT64_MAX / 2)
+#define READ_AHEAD_END (INT64_MAX / 2)
 
 struct file_block {
     int64_t offset, size;
@@ -60,10 +59,10 @@ static void on_arrived(struct ws_request *request, const struct file_result *res
         waitlist_wake(&block->arrived, NULL);
 }
 
-static void add_block(struct ws_file *file, int64_t offset, int64_t size, bool is_ahead) {
+static void add_block(struct ws_file *file, int64_t offset, int64_t size, bool is_prefetch) {
     struct file_block *block = g_new(struct file_block, 1);
     const struct ws_node *node = file->node;
-    struct file_op op = {OP_READ, is_ahead && file->state == FILE_OPEN ? FILE_IS_AHEAD : 0,
+    struct file_op op = {OP_READ, is_prefetch && file->state == FILE_OPEN ? FILE_IS_AHEAD : 0,
                          .offset = offset, .size = size};
     *block = (struct file_block){offset,
                                  size,
@@ -78,9 +77,8 @@ static void add_block(struct ws_file *file, int64_t offset, int64_t size, bool i
 }
 
 /*
- * A log that grows would be fetched again for each line. So while it is read in order, growth
- * spares what was fetched a moment ago, unless output or a lock since may announce more than
- * growth.
+ * A growing log would be fetched again for each line. So during a sequential read, growth alone
+ * keeps recent blocks valid, unless output or a lock since then may announce other changes too.
  */
 static bool is_current(const struct file_block *block, const struct ws_file *file) {
     const struct ws_node *node = file->node;
@@ -88,7 +86,7 @@ static bool is_current(const struct file_block *block, const struct ws_file *fil
         block->request || (block->bytes && (int64_t)g_bytes_get_size(block->bytes) == block->size &&
                            clock_ms() - block->arrived_at < FRESH_MS);
     return block->version == node->version ||
-           (block->rewrites == node->rewrites && file->streak >= STREAK_FROM &&
+           (block->rewrites == node->rewrites && file->sequential_size >= SEQUENTIAL_FROM &&
             block->asked > ws_sandbox(node)->output_tick && is_whole_and_recent);
 }
 
@@ -105,9 +103,10 @@ static void drop_outdated(struct ws_file *file) {
 static void plan(struct ws_file *file, int64_t offset, int64_t end) {
     GQueue *blocks = &file->blocks;
     const struct file_block *first, *last = g_queue_peek_tail(blocks);
-    bool is_near = offset >= file->read_to - NEARBY && offset < STREAKS_END &&
-                   offset - file->read_to <= (file->streak >= STREAK_FROM ? NEARBY : 0);
-    file->streak = (is_near ? file->streak : 0) + end - offset;
+    bool is_near =
+        offset >= file->read_to - NEARBY && offset < READ_AHEAD_END &&
+        offset - file->read_to <= (file->sequential_size >= SEQUENTIAL_FROM ? NEARBY : 0);
+    file->sequential_size = (is_near ? file->sequential_size : 0) + end - offset;
     file->read_to = is_near ? MAX(file->read_to, end) : end;
     if (last && offset - last->offset - last->size > (is_near ? NEARBY : 0))
         file_drop_blocks(file);
@@ -115,15 +114,16 @@ static void plan(struct ws_file *file, int64_t offset, int64_t end) {
            first->offset + first->size <= offset - NEARBY)
         drop(g_queue_pop_head(blocks));
     if (first && !is_current(first, file))
-        file->streak = end - offset;
+        file->sequential_size = end - offset;
     if (first && offset < first->offset)
         file_drop_blocks(file);
     drop_outdated(file);
     last = g_queue_peek_tail(blocks);
     int64_t at = last ? last->offset + last->size : offset;
-    int64_t ahead =
-        is_near && file->streak >= 2 * STREAK_FROM ? MIN(3 * file->streak, AHEAD_MAX) : 0;
-    for (; at <= end + ahead - BLOCK_SIZE && at < node_foreseen(file->node)->size &&
+    int64_t ahead = is_near && file->sequential_size >= 2 * SEQUENTIAL_FROM
+                        ? MIN(3 * file->sequential_size, AHEAD_MAX)
+                        : 0;
+    for (; at <= end + ahead - BLOCK_SIZE && at < node_predicted(file->node)->size &&
            all_blocks_size < ALL_AHEAD_MAX;
          at += BLOCK_SIZE)
         add_block(file, at, BLOCK_SIZE, at >= end);

@@ -81,7 +81,7 @@ void ws_read(struct ws_file *file, int64_t offset, size_t size, GBytes **bytes,
     call->out = bytes;
     bool is_generated = ws_is_generated(node), is_at_start = offset == 0;
     int64_t whole_size = MAX((is_generated ? GENERATED_MAX : SMALL_FILE_MAX) + 1, call->span.size);
-    bool is_small = node_foreseen(node)->size <= SMALL_FILE_MAX && !is_locked(node);
+    bool is_small = node_predicted(node)->size <= SMALL_FILE_MAX && !is_locked(node);
     bool is_cached = !is_generated && node->content && file->state != FILE_LOST;
     if (is_cached ||
         (file->snapshot && ((is_generated && !(is_at_start && file->was_read)) ||

@@ -18,8 +18,7 @@ struct replayed_change {
     struct fault *failure; /* or NULL */
 };
 
-/* One journal. It is deleted only at the end, so a mount that is killed now leaves it to the next.
- */
+/* One journal. It is deleted last, so a mount that is killed meanwhile leaves it to the next. */
 struct recovery {
     struct account *account;
     struct sandbox *sandbox; /* NULL if it no longer exists */

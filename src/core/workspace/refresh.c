@@ -1,6 +1,6 @@
 /*
- * When the guest must be asked. A fact counts while the guest would report a change to it, and
- * otherwise for FRESH_MS, or until a command ends or a line is typed.
+ * When the guest must be asked. A cached fact is valid while the guest would report a change to it.
+ * Otherwise it is valid for FRESH_MS, or until a command ends or a line is typed.
  */
 #include "cache.h"
 #include "file.h"
@@ -11,10 +11,10 @@
 #include <string.h>
 
 /* How long an open file's attributes go unchecked after asking has failed. */
-#define FAILURE_RESPITE_MS 5000
+#define FAILURE_BACKOFF_MS 5000
 #define GUESSED_PATH_MAX 1024
 #define GUESSED_DEPTH_MAX 11
-/* With that many calls in one lease's time, asking this process costs more than all else. */
+/* With so many calls within LEASE_MS, the trips from the kernel to the daemon cost the most. */
 #define BURST 64
 #define LEASE_MS 20
 #define KERNEL_TICK_MS 10
@@ -22,7 +22,7 @@
 struct refresh {
     struct ws_request *request;
     struct waitlist waiters;
-    bool is_ahead;
+    bool is_prefetch;
 };
 
 static bool is_recent(const struct workspace *workspace, const struct ws_node *directory,
@@ -38,16 +38,18 @@ static bool is_young(const struct ws_node *directory, struct moment learnt) {
            sandbox_is_running(ws_sandbox(directory), &(struct fault){0});
 }
 
-static bool is_linked(const struct ws_node *node) {
-    return workspace_use(node->workspace) == FILES_LINKED;
+static bool is_connected(const struct ws_node *node) {
+    return workspace_use(node->workspace) == FILES_CONNECTED;
 }
 
 bool ws_is_listed(const struct ws_node *node) {
-    return (is_linked(node) && node_reports_names(node)) || is_young(node, node->directory->listed);
+    return (is_connected(node) && node_reports_names(node)) ||
+           is_young(node, node->directory->listed);
 }
 
 static bool has_fresh_stat(const struct ws_node *node) {
-    return (is_linked(node) && node_is_reported(node)) || (node->pending && !node->true_number) ||
+    return (is_connected(node) && node_is_reported(node)) ||
+           (node->pending && !node->true_number) ||
            is_young(node->parent ? node->parent : node, node->learnt);
 }
 
@@ -57,45 +59,45 @@ static bool knows_name(const struct ws_node *node, const char *name) {
     bool is_watched_there =
         child && (child->directory ? child->directory->watch != 0
                                    : child->is_in_place && node_is_reported(child));
-    return (is_linked(node) && (node_reports_names(node) || is_watched_there)) ||
+    return (is_connected(node) && (node_reports_names(node) || is_watched_there)) ||
            (is_young(node, node->directory->listed) &&
             (child || node->directory->listed.tick > ws_sandbox(node)->output_tick));
 }
 
-static void learn(struct ws_node *directory, const struct inventory *inventory, uint64_t asked) {
+static void learn(struct ws_node *directory, const struct dir_listing *listing, uint64_t asked) {
     g_autoptr(GList) known = g_hash_table_get_values(ws_children(directory));
-    bool has_news = false;
-    node_learn(directory, &inventory->self, BY_LOOKING, asked);
+    bool has_changed = false;
+    node_learn(directory, &listing->self, BY_LOOKING, asked);
     for (const GList *link = known; link; link = link->next) {
         struct ws_node *node = link->data;
-        bool is_coming = !node->true_number && node->opens; /* its first batch may still wait */
-        if (!g_hash_table_contains(inventory->entries, node->name) && !is_coming &&
-            !node_is_naming(directory, node->name)) {
+        bool is_pending = !node->true_number && node->opens; /* its first batch may still wait */
+        if (!g_hash_table_contains(listing->entries, node->name) && !is_pending &&
+            !node_name_is_changing(directory, node->name)) {
             node_detach(node);
-            has_news = true;
+            has_changed = true;
         }
     }
     GHashTableIter entries;
-    g_hash_table_iter_init(&entries, inventory->entries);
+    g_hash_table_iter_init(&entries, listing->entries);
     for (void *name, *entry; g_hash_table_iter_next(&entries, &name, &entry);)
-        has_news |= node_learn_child(directory, name, entry, BY_LOOKING, asked);
-    directory->directory->maker = has_news ? 0 : directory->directory->maker;
+        has_changed |= node_learn_child(directory, name, entry, BY_LOOKING, asked);
+    directory->directory->maker = has_changed ? 0 : directory->directory->maker;
     directory->directory->listed = (struct moment){asked, clock_ms()};
-    /* On a link, the answer is newer than all that has made the last listing expire. */
-    if (inventory->self.watch)
+    /* Reports and answers arrive in order, so this one is newer than whatever expired the last. */
+    if (listing->self.watch)
         directory->directory->listed.tick = workspace_now(directory->workspace).tick;
-    node_watch(directory, inventory->self.watch);
+    node_watch(directory, listing->self.watch);
     cache_touch(directory);
 }
 
-static void learn_all(const struct ws_request *request, const GPtrArray *inventories) {
+static void learn_all(const struct ws_request *request, const GPtrArray *listings) {
     g_auto(GStrv) below = g_strsplit(request->call.op.target, "/", -1);
     struct ws_node *node = request->node;
-    for (guint i = 0; node && node->directory && i < inventories->len; i++) {
-        const struct inventory *inventory = inventories->pdata[i];
-        if (inventory->self.watch || request->asked > node->directory->listed.tick)
-            learn(node, inventory, request->asked);
-        bool goes_on = i + 1 < g_strv_length(below) && !node_is_naming(node, below[i + 1]);
+    for (guint i = 0; node && node->directory && i < listings->len; i++) {
+        const struct dir_listing *listing = listings->pdata[i];
+        if (listing->self.watch || request->asked > node->directory->listed.tick)
+            learn(node, listing, request->asked);
+        bool goes_on = i + 1 < g_strv_length(below) && !node_name_is_changing(node, below[i + 1]);
         node = goes_on ? ws_child(node, below[i + 1]) : NULL;
     }
 }
@@ -110,11 +112,11 @@ static void on_listed(struct ws_request *request, const struct file_result *resu
         node->directory->refresh = NULL;
     if (!fault) {
         node->workspace->failed_at = 0;
-        learn_all(request, result->inventories);
+        learn_all(request, result->listings);
     } else if (fault->code == ENOENT && node->parent) {
         node_watch(node, 0);
-        node_doubt(node);
-    } else if (fault->code != ECANCELED && !refresh->is_ahead) {
+        node_invalidate(node);
+    } else if (fault->code != ECANCELED && !refresh->is_prefetch) {
         node->workspace->failed_at = clock_ms();
         ws_report(node, NULL, fault);
     }
@@ -129,10 +131,10 @@ static void on_deserted(struct waitlist *waiters) {
     request_cancel(refresh->request);
 }
 
-/* A path's directories expire together, so that one request had better list them all. */
-static struct refresh *start_refresh(struct ws_node *directory, bool is_ahead) {
+/* A path's directories expire together, so one request also lists those last used below it. */
+static struct refresh *start_refresh(struct ws_node *directory, bool is_prefetch) {
     g_autoptr(GString) below = g_string_new(NULL);
-    const struct ws_node *node = is_ahead ? NULL : directory;
+    const struct ws_node *node = is_prefetch ? NULL : directory;
     for (size_t depth = 0; node && node->directory && depth < GUESSED_DEPTH_MAX; depth++) {
         const char *wanted = node->directory->wanted;
         node = wanted ? ws_child(node, wanted) : NULL;
@@ -144,13 +146,13 @@ static struct refresh *start_refresh(struct ws_node *directory, bool is_ahead) {
     struct refresh *refresh = g_new(struct refresh, 1);
     *refresh = (struct refresh){
         request_create(directory, (struct file_op){OP_LIST, .target = below->str}, on_listed),
-        .waiters.deserted = on_deserted, is_ahead};
+        .waiters.deserted = on_deserted, is_prefetch};
     refresh->request->context = refresh;
     request_start(refresh->request);
     return refresh;
 }
 
-void node_list_ahead(struct ws_node *node, struct waiter *waiter) {
+void node_prefetch_listing(struct ws_node *node, struct waiter *waiter) {
     node->directory->refresh = start_refresh(node, true);
     waitlist_add(&node->directory->refresh->waiters, waiter);
 }
@@ -166,7 +168,7 @@ static void list_now(struct ws_node *node, struct waiter *waiter) {
     struct ws_directory *directory = node->directory;
     if (!will_be_fresh(node))
         directory->refresh = start_refresh(node, false);
-    directory->refresh->is_ahead = false;
+    directory->refresh->is_prefetch = false;
     waitlist_add(&directory->refresh->waiters, waiter);
 }
 
@@ -222,23 +224,23 @@ int64_t ws_lease_ms(struct ws_node *node) {
         workspace->burst_at = now;
     }
     bool may_last = ++workspace->burst >= BURST && !node->opens && !node->pending &&
-                    node->next_alias == node && is_linked(node) && has_fresh_stat(node) &&
+                    node->next_alias == node && is_connected(node) && has_fresh_stat(node) &&
                     !workspace_backend(workspace)->expects_output(workspace->sandbox);
     return may_last && changes_grant_lease(workspace->sandbox, LEASE_MS + KERNEL_TICK_MS) ? LEASE_MS
                                                                                           : 0;
 }
 
-/* The kernel asks before each read, and what is here must stay readable. */
-static bool would_hold_up_reading(const struct ws_node *node) {
+/* The kernel asks before each read, and cached content must stay readable without the guest. */
+static bool would_block_reading(const struct ws_node *node) {
     int64_t failed_at = node->workspace->failed_at;
-    return node->opens && ((failed_at && clock_ms() - failed_at < FAILURE_RESPITE_MS) ||
+    return node->opens && ((failed_at && clock_ms() - failed_at < FAILURE_BACKOFF_MS) ||
                            api_status(ws_sandbox(node)->account->api).only_reserve_left);
 }
 
 static void on_looked(struct ws_request *request, const struct file_result *result) {
     int code = result->fault ? result->fault->code : 0;
     if (code == ESTALE || code == ENOENT) {
-        node_doubt(request->node);
+        node_invalidate(request->node);
         node_detach(request->node);
     } else if (code != ECANCELED) {
         request->node->workspace->failed_at = code ? clock_ms() : 0;
@@ -247,7 +249,7 @@ static void on_looked(struct ws_request *request, const struct file_result *resu
 }
 
 static void find_stat(struct ws_node *node, struct waiter *waiter) {
-    bool needs_asking = node->parent && !has_fresh_stat(node) && !would_hold_up_reading(node);
+    bool needs_asking = node->parent && !has_fresh_stat(node) && !would_block_reading(node);
     struct ws_file *file = needs_asking && workspace_can(node->workspace, CAN_FOLLOW_HANDLES)
                                ? file_find_usable(node)
                                : NULL;

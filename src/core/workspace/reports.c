@@ -11,7 +11,7 @@
 
 bool node_reports_names(const struct ws_node *node) {
     const struct ws_directory *directory = node->directory;
-    return (directory->state == DIRECTORY_WATCHED || directory->state == DIRECTORY_COMING) &&
+    return (directory->state == DIRECTORY_WATCHED || directory->state == DIRECTORY_PENDING) &&
            directory->listed.tick > directory->expired_tick;
 }
 
@@ -44,10 +44,10 @@ static bool is_another_file(const struct ws_node *node, const struct guest_stat 
             !guest_stat_is_same_file(&node->stat, stat));
 }
 
-bool node_learn_child(struct ws_node *directory, const char *name,
-                      const struct inventory_entry *entry, enum learning how, uint64_t asked) {
+bool node_learn_child(struct ws_node *directory, const char *name, const struct dir_entry *entry,
+                      enum learning how, uint64_t asked) {
     struct ws_node *node = ws_child(directory, name);
-    if (node_is_naming(directory, name)) {
+    if (node_name_is_changing(directory, name)) {
         if (node && how == BY_MODIFICATION)
             node_note_rewritten(node);
         return how == BY_MODIFICATION;
@@ -104,7 +104,7 @@ static bool take_name_report(struct ws_node *directory, const struct file_report
     if (report->kind != REPORT_GONE)
         return node_learn_child(directory, report->name, &report->entry, how,
                                 workspace_now(directory->workspace).tick);
-    if (!child || node_is_naming(directory, report->name))
+    if (!child || node_name_is_changing(directory, report->name))
         return false;
     node_detach(child);
     return true;
@@ -153,7 +153,7 @@ void workspace_on_report(struct file_listener *listener, const struct file_repor
         return;
     if (trace_is_on)
         trace_report(workspace, directory, report);
-    changes_bar_leases(workspace->sandbox);
+    changes_suspend_leases(workspace->sandbox);
     if (directory)
         directory->directory->maker = 0;
 }

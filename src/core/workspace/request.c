@@ -1,7 +1,7 @@
 #include "request.h"
 
-#include "behind.h"
 #include "miosafs/core/guest/changes.h"
+#include "write_behind.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -24,29 +24,30 @@ struct ws_request *request_create(struct ws_node *node, struct file_op op, reque
 void request_name(struct ws_request *request, const struct ws_node *node) {
     assert(request->state == REQUEST_NEW && !request->names[1].name);
     request->names[request->names[0].name != NULL] =
-        (struct ws_naming){ws_hold(node->parent), g_strdup(node->name)};
-    node_begin_naming(node->parent, node->name);
+        (struct ws_name_change){ws_hold(node->parent), g_strdup(node->name)};
+    node_begin_name_change(node->parent, node->name);
     if (node->parent->directory->admits_root && node == request->node)
         request->call.op.options |= FILE_FORCES;
 }
 
-static void end_naming(struct ws_request *request) {
-    for (struct ws_naming *each = request->names; each < request->names + 2 && each->name; each++) {
-        node_end_naming(each->directory, each->name);
+static void end_name_changes(struct ws_request *request) {
+    for (struct ws_name_change *each = request->names; each < request->names + 2 && each->name;
+         each++) {
+        node_end_name_change(each->directory, each->name);
         g_clear_pointer(&each->name, g_free);
     }
 }
 
 void request_destroy(struct ws_request *request) {
     assert(request->state != REQUEST_BLOCKED && !timer_is_running(&request->failing));
-    end_naming(request);
+    end_name_changes(request);
     if (request->ticket)
         changes_end(request->ticket, NULL);
     file_unref(request->file);
     file_unref(request->other_file);
     ws_release(request->names[0].directory);
     ws_release(request->names[1].directory);
-    ws_release(request->place);
+    ws_release(request->destination);
     ws_release(request->node);
     g_free(request->path);
     g_free(request->target);
@@ -62,13 +63,13 @@ static enum learning learning_from(const struct file_op *op, const struct ws_nod
     return explains_all ? BY_OWN_CHANGE : BY_LOOKING;
 }
 
-static void learn_subject(const struct ws_request *request, const struct inventory_entry *subject) {
+static void learn_subject(const struct ws_request *request, const struct dir_entry *subject) {
     const struct file_op *op = &request->call.op;
-    struct ws_node *node = op->kind == OP_LINK ? request->place : request->node;
+    struct ws_node *node = op->kind == OP_LINK ? request->destination : request->node;
     bool is_another = node->true_number && !guest_stat_is_same_file(&node->stat, &subject->stat);
     if ((subject->stat.mode & S_IFMT) != (node->stat.mode & S_IFMT) ||
         (is_another && node->opens && !request->file)) {
-        node_doubt(node);
+        node_invalidate(node);
         return;
     }
     node_learn(node, &subject->stat, learning_from(op, node), request->asked);
@@ -96,7 +97,7 @@ static void learn(const struct ws_request *request, const struct file_result *re
 static void release_blocked(struct workspace *workspace);
 
 static bool renames(const struct ws_request *request) {
-    return request->place && request->call.op.kind == OP_RENAME && !request->is_behind &&
+    return request->destination && request->call.op.kind == OP_RENAME && !request->is_journaled &&
            request->state == REQUEST_SENT;
 }
 
@@ -107,19 +108,19 @@ static void on_answered(struct file_call *call, const struct file_result *result
     bool has_renamed = renames(request);
     assert(request->state == REQUEST_SENT || request->state == REQUEST_FAILING);
     assert(workspace->reads_under_way > 0 || (op->kind != OP_LIST && op->kind != OP_READ));
-    assert(!has_renamed || (request->node->renames > 0 && request->place->renames > 0));
+    assert(!has_renamed || (request->node->renames > 0 && request->destination->renames > 0));
     workspace->reads_under_way -= op->kind == OP_LIST || op->kind == OP_READ;
     request->node->renames -= has_renamed;
     if (has_renamed)
-        request->place->renames--;
+        request->destination->renames--;
     if (op->kind >= OP_WRITE || op->flags & O_CREAT)
         changes_note_written(call->sandbox, op->tree);
-    if (op->kind >= OP_WRITE && !request->is_behind && !(op->options & FILE_MAY_WAIT))
-        behind_note_wait(workspace);
+    if (op->kind >= OP_WRITE && !request->is_journaled && !(op->options & FILE_MAY_WAIT))
+        write_behind_note_wait(workspace);
     if (request->file)
         file_note_answer(request, result);
     learn(request, result);
-    end_naming(request);
+    end_name_changes(request);
     if (request->caller)
         request->caller->request = NULL;
     if (request->done)
@@ -150,13 +151,13 @@ static void fail_soon(struct ws_request *request) {
 }
 
 bool request_renames_onto_itself(const struct ws_request *rename) {
-    return rename->place->attached && rename->place->true_number &&
-           node_is_alias(rename->node, rename->place);
+    return rename->destination->attached && rename->destination->true_number &&
+           node_is_alias(rename->node, rename->destination);
 }
 
 void request_fill_paths(struct ws_request *request) {
     struct file_op *op = &request->call.op;
-    struct ws_node *node = request->node, *place = request->place;
+    struct ws_node *node = request->node, *destination = request->destination;
     bool is_new = op->kind == OP_MAKE || op->flags & O_CREAT;
     if (request->file && !is_new)
         node = node_find_name(node);
@@ -164,10 +165,11 @@ void request_fill_paths(struct ws_request *request) {
         node = NULL;
     g_free(request->path);
     op->path = request->path = node ? node_path(node) : NULL;
-    if (!place)
+    if (!destination)
         return;
     g_free(request->target);
-    op->target = request->target = node_is_reachable(place->parent, NULL) ? node_path(place) : NULL;
+    op->target = request->target =
+        node_is_reachable(destination->parent, NULL) ? node_path(destination) : NULL;
 }
 
 static void send_now(struct ws_request *request) {
@@ -180,14 +182,14 @@ static void send_now(struct ws_request *request) {
     op->options |= request->node->removed ? FILE_IS_REMOVED : 0;
     request->asked = workspace_now(workspace).tick;
     if (op->kind != OP_CLOSE &&
-        (!may_leave || (!op->path && !request->file) || (request->place && !op->target))) {
+        (!may_leave || (!op->path && !request->file) || (request->destination && !op->target))) {
         fail_soon(request);
         return;
     }
     request->state = REQUEST_SENT;
     request->node->renames += renames(request);
     if (renames(request))
-        request->place->renames++;
+        request->destination->renames++;
     file_call_start(&request->call, workspace_backend(workspace));
 }
 
@@ -198,12 +200,12 @@ static bool is_being_renamed(const struct ws_node *node) {
 }
 
 static bool must_stay(const struct ws_request *request) {
-    return request->awaits_others || is_being_renamed(request->node) ||
-           is_being_renamed(request->place);
+    return request->awaits_other_tree || is_being_renamed(request->node) ||
+           is_being_renamed(request->destination);
 }
 
 bool request_would_wait(const struct ws_request *request) {
-    return must_stay(request) || request->node->workspace->others_changed.list ||
+    return must_stay(request) || request->node->workspace->other_tree.list ||
            changes_are_under_way(request->call.sandbox, request->call.op.tree);
 }
 
@@ -217,10 +219,10 @@ static void release_blocked(struct workspace *workspace) {
     }
 }
 
-static void on_others_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    struct workspace *workspace = CONTAINER_OF(waiter, struct workspace, others_changed);
+static void on_other_tree_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct workspace *workspace = CONTAINER_OF(waiter, struct workspace, other_tree);
     for (const GList *link = workspace->blocked.head; link; link = link->next)
-        ((struct ws_request *)link->data)->awaits_others = false;
+        ((struct ws_request *)link->data)->awaits_other_tree = false;
     release_blocked(workspace);
     ws_release(workspace->root);
 }
@@ -231,14 +233,14 @@ void request_start(struct ws_request *request) {
     assert(request->state == REQUEST_NEW);
     workspace->reads_under_way += op->kind == OP_LIST || op->kind == OP_READ;
     /* The other tree has a server of its own, and may show the same files. */
-    if (!workspace->others_changed.list && !request->is_behind &&
+    if (!workspace->other_tree.list && !request->is_journaled &&
         changes_are_under_way(workspace->sandbox, workspace->tree)) {
-        ws_hold(workspace->root)->workspace->others_changed.wake = on_others_changed;
-        changes_await_sent(workspace->sandbox, workspace->tree, &workspace->others_changed);
+        ws_hold(workspace->root)->workspace->other_tree.wake = on_other_tree_changed;
+        changes_await_sent(workspace->sandbox, workspace->tree, &workspace->other_tree);
     }
-    request->awaits_others = workspace->others_changed.list != NULL;
+    request->awaits_other_tree = workspace->other_tree.list != NULL;
     /* Any other change has a caller that waits for it, and so comes before what that does next. */
-    if (op->kind == OP_WRITE || request->is_behind || request->is_awaited_by_guest)
+    if (op->kind == OP_WRITE || request->is_journaled || request->is_awaited_by_guest)
         request->ticket = changes_begin(workspace->sandbox, workspace->tree);
     if (must_stay(request)) {
         request->state = REQUEST_BLOCKED;

@@ -15,12 +15,12 @@ typedef void request_done(struct ws_request *request, const struct file_result *
  */
 struct ws_request {
     struct file_call call;
-    struct ws_node *node;  /* held; it gives the path, and learns from the answer */
-    struct ws_node *place; /* held; it gives the target of a rename or a link; or NULL */
+    struct ws_node *node;        /* held; it gives the path, and learns from the answer */
+    struct ws_node *destination; /* held; it gives the target of a rename or a link; or NULL */
     struct ws_file *file, *other_file; /* each is referenced, and gives a handle; or NULL */
 
     /* A name that it changes, in the directory that it is in now. */
-    struct ws_naming {
+    struct ws_name_change {
         struct ws_node *directory;
         char *name;
     } names[2];
@@ -28,8 +28,8 @@ struct ws_request {
     request_done *done; /* optional; never called before request_start returns */
     void *context;
     struct ws_call *caller; /* NULL if nobody waits for it */
-    bool is_behind;
-    bool awaits_others;       /* the other tree's changes that were under way at its start */
+    bool is_journaled;
+    bool awaits_other_tree;   /* the other tree's changes that were under way at its start */
     bool is_awaited_by_guest; /* later work there waits for it, as for a change */
 
     enum {

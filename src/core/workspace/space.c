@@ -30,7 +30,7 @@ void ws_measure_space(struct ws_node *node, struct statvfs *space, struct waiter
     call_request(call, request_create(node, (struct file_op){.kind = OP_STATFS}, on_measured));
 }
 
-/* Callers expect these refusals, and go on in another way. */
+/* Programs expect these errors and fall back, so they get no line in `errors`. */
 static void on_answered(struct ws_request *request, const struct file_result *result) {
     struct ws_call *call = request->caller;
     int code = result->fault ? result->fault->code : 0;
@@ -55,7 +55,7 @@ static void ask(struct ws_request *request, int64_t *figure, int64_t most, struc
 void ws_allocate(struct ws_file *file, int mode, int64_t offset, int64_t size,
                  struct waiter *waiter) {
     if (mode & FALLOC_FL_PUNCH_HOLE && file->node->pending &&
-        offset >= node_foreseen(file->node)->size)
+        offset >= node_predicted(file->node)->size)
         waiter->wake(waiter, NULL);
     else if (!workspace_can(file->node->workspace, CAN_MANAGE_SPACE))
         refuse(waiter, EOPNOTSUPP);
@@ -66,7 +66,7 @@ void ws_allocate(struct ws_file *file, int mode, int64_t offset, int64_t size,
             NULL, 0, waiter);
 }
 
-/* A small file that is here already goes with its close, in the same round trip. */
+/* A cached source is refused: the caller then writes it, which shares the close's round trip. */
 void ws_copy(struct ws_file *from, int64_t from_offset, struct ws_file *to, int64_t offset,
              int64_t size, int64_t *copied, struct waiter *waiter) {
     const struct workspace *workspace = to->node->workspace;
@@ -88,7 +88,7 @@ void ws_copy(struct ws_file *from, int64_t from_offset, struct ws_file *to, int6
 void ws_seek(struct ws_file *file, int64_t offset, int whence, int64_t *found,
              struct waiter *waiter) {
     const struct ws_node *node = file->node;
-    int64_t size = node_foreseen(node)->size;
+    int64_t size = node_predicted(node)->size;
     bool has_holes = node->pending || node->stat.blocks < size / BLOCK_SIZE;
     if (has_holes && workspace_can(node->workspace, CAN_MANAGE_SPACE) && !ws_is_generated(node) &&
         (file->state != FILE_DEFERRED || node_find_name(file->node))) {

@@ -23,16 +23,16 @@ enum {
     WAS_READ = 1,
     WAS_ENTERED = 2,
     HAS_ENTERED_CHILD = 4,
-    WAS_LISTED_AHEAD = 8,
+    WAS_PREFETCHED = 8,
     HAS_QUEUED_FILES = 16,
-    HAS_URGED_FILES = 32,
+    HAS_PRIORITIZED_FILES = 32,
     HAS_QUEUED_DIRECTORIES = 64,
 };
 
 struct walk {
     struct workspace *workspace;
     GHashTable *marks;         /* directory → the above; it is only compared, and so not held */
-    GQueue directories, files; /* held, the most urgent first */
+    GQueue directories, files; /* held; the next to be prefetched comes first */
     GPtrArray *listed;         /* held: directories whose files are not queued yet */
     int64_t directory_credit, byte_credit, unused_names, unused_bytes;
     int opens;
@@ -41,7 +41,7 @@ struct walk {
 };
 
 /* One request. It may outlast its walk. */
-struct fetch_ahead {
+struct prefetch {
     struct ws_node *node;
     struct waiter listed;
     struct waitlist done;
@@ -105,12 +105,12 @@ static bool is_worth_fetching(const struct ws_node *node) {
     return S_ISREG(node->stat.mode) && node->stat.size > 0 && node->stat.size <= FILE_SIZE_MAX &&
            node_is_reported(node) && node->stat.traits & TRAIT_READABLE && !node->opens &&
            !node->pending && !cache_find_content(node) &&
-           !g_hash_table_contains(node->workspace->fetches_ahead, node);
+           !g_hash_table_contains(node->workspace->prefetches, node);
 }
 
 static void queue_children(GQueue *queue, const struct ws_node *directory,
-                           bool (*is_worth_it)(const struct ws_node *), bool is_urgent) {
-    GList *before = is_urgent ? queue->head : NULL;
+                           bool (*is_worth_it)(const struct ws_node *), bool goes_first) {
+    GList *before = goes_first ? queue->head : NULL;
     GHashTableIter children;
     g_hash_table_iter_init(&children, ws_children(directory));
     size_t count = 0;
@@ -134,9 +134,9 @@ static void offer_files(struct walk *walk, struct ws_node *directory) {
 
 static void go_on(struct walk *walk);
 
-static void end_fetch(struct fetch_ahead *fetch) {
+static void end_fetch(struct prefetch *fetch) {
     struct workspace *workspace = fetch->node->workspace;
-    g_hash_table_remove(workspace->fetches_ahead, fetch->node);
+    g_hash_table_remove(workspace->prefetches, fetch->node);
     waitlist_wake(&fetch->done, NULL);
     if (workspace->walk)
         go_on(workspace->walk);
@@ -145,11 +145,10 @@ static void end_fetch(struct fetch_ahead *fetch) {
 }
 
 static void on_listed(struct waiter *listed, const struct fault *fault) {
-    struct fetch_ahead *fetch = CONTAINER_OF(listed, struct fetch_ahead, listed);
+    struct prefetch *fetch = CONTAINER_OF(listed, struct prefetch, listed);
     struct walk *walk = fetch->node->workspace->walk;
     if (walk && !fault) {
-        if (!(marks_of(walk, fetch->node) & WAS_ENTERED) &&
-            mark(walk, fetch->node, WAS_LISTED_AHEAD))
+        if (!(marks_of(walk, fetch->node) & WAS_ENTERED) && mark(walk, fetch->node, WAS_PREFETCHED))
             walk->unused_names += g_hash_table_size(ws_children(fetch->node));
         queue_children(&walk->directories, fetch->node, is_worth_listing, false);
         offer_files(walk, fetch->node);
@@ -157,35 +156,35 @@ static void on_listed(struct waiter *listed, const struct fault *fault) {
     end_fetch(fetch);
 }
 
-/* A failure is left for the walker to meet. */
+/* A failure is ignored: the program's own open will meet it again. */
 static void on_read(struct ws_request *request, const struct file_result *result) {
-    request->node->was_fetched_ahead = file_cache_whole(request, result);
+    request->node->was_prefetched = file_cache_whole(request, result);
     end_fetch(request->context);
 }
 
-static struct fetch_ahead *begin_fetch(struct ws_node *node) {
-    struct fetch_ahead *fetch = g_new(struct fetch_ahead, 1);
-    *fetch = (struct fetch_ahead){ws_hold(node), .listed.wake = on_listed};
-    g_hash_table_insert(node->workspace->fetches_ahead, node, fetch);
+static struct prefetch *begin_fetch(struct ws_node *node) {
+    struct prefetch *fetch = g_new(struct prefetch, 1);
+    *fetch = (struct prefetch){ws_hold(node), .listed.wake = on_listed};
+    g_hash_table_insert(node->workspace->prefetches, node, fetch);
     return fetch;
 }
 
 static bool has_room(const struct walk *walk) {
-    return g_hash_table_size(walk->workspace->fetches_ahead) < UNDER_WAY_MAX;
+    return g_hash_table_size(walk->workspace->prefetches) < UNDER_WAY_MAX;
 }
 
 static void go_on(struct walk *walk) {
-    if (workspace_use(walk->workspace) != FILES_LINKED)
+    if (workspace_use(walk->workspace) != FILES_CONNECTED)
         return;
     for (struct ws_node *node;
          has_room(walk) && walk->directory_credit > 0 && walk->unused_names < UNUSED_NAMES_MAX &&
          (node = g_queue_pop_head(&walk->directories));
          ws_release(node)) {
         if (!is_worth_listing(node) || !node_is_reachable(node, NULL) ||
-            g_hash_table_contains(walk->workspace->fetches_ahead, node))
+            g_hash_table_contains(walk->workspace->prefetches, node))
             continue;
         walk->directory_credit--;
-        node_list_ahead(node, &begin_fetch(node)->listed);
+        node_prefetch_listing(node, &begin_fetch(node)->listed);
     }
     for (struct ws_node *node;
          has_room(walk) && walk->byte_credit > 0 && walk->unused_bytes < UNUSED_BYTES_MAX &&
@@ -209,9 +208,9 @@ static bool enter(struct walk *walk, struct ws_node *directory) {
     struct ws_node *parent = directory->parent;
     if (!parent || !mark(walk, directory, WAS_ENTERED))
         return false;
-    if (marks_of(walk, directory) & WAS_LISTED_AHEAD)
+    if (marks_of(walk, directory) & WAS_PREFETCHED)
         walk->unused_names -= g_hash_table_size(ws_children(directory));
-    else /* what was listed ahead may never be used */
+    else /* what was prefetched may never be used */
         walk->unused_names -= walk->unused_names / 16;
     if (mark(walk, parent, HAS_ENTERED_CHILD) && !(marks_of(walk, parent) & WAS_READ))
         return false;
@@ -239,26 +238,26 @@ void walk_note_file(struct ws_node *file) {
     struct walk *walk = file->workspace->walk ? step(file->workspace) : NULL;
     if (!walk || !(marks_of(walk, file->parent) & WAS_READ))
         return;
-    bool is_ahead =
-        file->was_fetched_ahead || g_hash_table_contains(walk->workspace->fetches_ahead, file);
+    bool is_prefetch =
+        file->was_prefetched || g_hash_table_contains(walk->workspace->prefetches, file);
     walk->unused_bytes -=
-        is_ahead ? MIN(file->stat.size, walk->unused_bytes) : walk->unused_bytes / 16;
-    file->was_fetched_ahead = false;
+        is_prefetch ? MIN(file->stat.size, walk->unused_bytes) : walk->unused_bytes / 16;
+    file->was_prefetched = false;
     if (++walk->opens < OPENS_TO_BEGIN)
         return;
     walk->byte_credit = MIN(walk->byte_credit + BYTES_PER_STEP, UNUSED_BYTES_MAX);
     for (guint i = 0; i < walk->listed->len; i++)
         queue_children(&walk->files, walk->listed->pdata[i], is_worth_fetching, false);
     g_ptr_array_set_size(walk->listed, 0);
-    bool has_missed = !is_ahead && file->stat.size > 0 && file->stat.size <= FILE_SIZE_MAX &&
+    bool has_missed = !is_prefetch && file->stat.size > 0 && file->stat.size <= FILE_SIZE_MAX &&
                       !cache_find_content(file);
-    if (mark(walk, file->parent, HAS_URGED_FILES) || (has_missed && walk->files.length == 0))
+    if (mark(walk, file->parent, HAS_PRIORITIZED_FILES) || (has_missed && walk->files.length == 0))
         queue_children(&walk->files, file->parent, is_worth_fetching, true);
     go_on(walk);
 }
 
 void walk_await_content(struct ws_node *file, struct waiter *waiter) {
-    struct fetch_ahead *fetch = g_hash_table_lookup(file->workspace->fetches_ahead, file);
+    struct prefetch *fetch = g_hash_table_lookup(file->workspace->prefetches, file);
     if (fetch)
         waitlist_add(&fetch->done, waiter);
     else

@@ -1,17 +1,17 @@
 /*
- * A batch's way to the guest. It leaves when it is full, due, or needed by another call. If it
+ * Write-back. A batch is sent when it is full, due, or needed by another call. If it
  * fails, it and all that its file wrote after it go to unsaved/ together.
  */
-#include "behind.h"
 #include "cache.h"
 #include "journal.h"
 #include "miosafs/core/guest/changes.h"
 #include "unsaved.h"
+#include "write_behind.h"
 
 #include <assert.h>
 #include <errno.h>
 
-/* With a trip on top, it is there within the second. */
+/* With the trip added, the guest has a write within a second. */
 #define DUE_MS 800
 #define BATCH_COST 2048
 
@@ -31,13 +31,13 @@ static void set_state(struct ws_write *write, enum write_state state) {
 static void end_write(struct ws_write *write, const struct fault *fault, bool is_kept) {
     struct ws_file *file = write->file;
     struct workspace *workspace = file->node->workspace;
-    if (write->is_behind)
-        behind_end_write(write, is_kept);
+    if (write->is_journaled)
+        write_behind_end_write(write, is_kept);
     assert(!write->request && workspace->unanswered_size >= write->cost);
     workspace->unanswered_size -= write->cost;
     file_batch_finish(&write->batch);
     if (write->ticket)
-        changes_end(write->ticket, write->is_behind ? fault : NULL);
+        changes_end(write->ticket, write->is_journaled ? fault : NULL);
     waitlist_wake(&file->settled, NULL);
     waitlist_wake(&workspace->has_room, NULL);
     file_unref(file);
@@ -88,7 +88,7 @@ static void withhold_buffer(struct ws_file *file) {
     set_state(write, WRITE_FAILED);
     write->ticket = changes_begin(ws_sandbox(node), ws_tree(node));
     request_destroy(g_steal_pointer(&write->request));
-    node_end_change(node, write->is_behind);
+    node_end_change(node, write->is_journaled);
 }
 
 static void note_failure(struct ws_write *write, const struct file_result *result) {
@@ -105,12 +105,12 @@ static void note_failure(struct ws_write *write, const struct file_result *resul
         file->failure = g_memdup2(result->fault, sizeof *result->fault);
         file->has_refused = false;
         ws_report(node, NULL, result->fault);
-        if (write->is_behind)
-            behind_note_failure(node);
+        if (write->is_journaled)
+            write_behind_note_failure(node);
     }
     g_queue_push_tail(&file->failed, write);
     withhold_buffer(file);
-    node_doubt(node);
+    node_invalidate(node);
     if (!node->true_number)
         node_detach(node);
 }
@@ -135,9 +135,9 @@ static void on_written(struct ws_request *request, const struct file_result *res
         note_failure(write, result);
     else if (keeps_old_bytes(write))
         cache_drop_content(node);
-    else if (write->batch.steps->len > 0 && !write->is_behind)
-        behind_forget_failure(node);
-    node_end_change(node, write->is_behind);
+    else if (write->batch.steps->len > 0 && !write->is_journaled)
+        write_behind_forget_failure(node);
+    node_end_change(node, write->is_journaled);
     if (file->failed.length > 0 && file->sent.length == 0)
         save_failed(file);
     if (result->fault)
@@ -169,11 +169,11 @@ struct ws_write *write_back_begin(struct ws_file *file) {
     write->request->call.taken = on_taken;
     if (write->creates)
         request_name(write->request, node);
-    behind_take_write(write);
-    node_begin_change(node, write->is_behind);
+    write_behind_take_write(write);
+    node_begin_change(node, write->is_journaled);
     node->workspace->unanswered_size += BATCH_COST;
     account_hold(ws_sandbox(node)->account);
-    file_put_off(file, DUE_MS);
+    file_defer(file, DUE_MS);
     assert(!node->opens->buffer);
     return node->opens->buffer = write;
 }
@@ -193,27 +193,27 @@ void write_back_send(struct ws_node *node, bool has_more) {
         op->options |= has_attributes ? 0 : FILE_STAMPS;
         op->attributes.mtime = pending->stat.mtime;
     }
-    if (write->is_behind)
-        behind_relax_guard(write);
+    if (write->is_journaled)
+        write_behind_relax_guard(write);
     op->options |= file->sent.length > 0 ? FILE_FOLLOWS : 0;
     file->writer = has_more ? WRITER_STREAMING : WRITER_NORMAL;
     g_queue_push_tail(&file->sent, write);
-    write->place = ++file->sent_count;
+    write->sequence = ++file->sent_count;
     set_state(write, WRITE_FLUSHING);
     request_start(write->request);
     if (write->state == WRITE_FLUSHING)
         set_state(write, WRITE_QUEUED);
 }
 
-bool write_back_is_held_up(const struct ws_file *file) {
+bool write_back_is_queued(const struct ws_file *file) {
     return file->sent.tail && ((const struct ws_write *)file->sent.tail->data)->state != WRITE_SENT;
 }
 
 /* Later ones do not count, as another sharer of the descriptor may never stop writing. */
-static bool has_settled(const struct ws_file *file, uint64_t last, bool awaits_behind) {
+static bool has_settled(const struct ws_file *file, uint64_t last, bool awaits_journaled) {
     for (const GList *link = file->sent.head; link; link = link->next) {
         const struct ws_write *write = link->data;
-        if (write->place <= last && (awaits_behind || !write->is_behind))
+        if (write->sequence <= last && (awaits_journaled || !write->is_journaled))
             return false;
     }
     return file->failed.length == 0;
@@ -224,17 +224,17 @@ bool write_back_has_settled(const struct ws_file *file) {
 }
 
 static void await_settling(struct ws_call *call) {
-    if (has_settled(call->file, call->last_write, call->awaits_behind))
+    if (has_settled(call->file, call->last_write, call->awaits_journaled))
         call->settled(call);
     else
         waitlist_add(&call->file->settled, call_then(call, await_settling));
 }
 
-void write_back_settle(struct ws_call *call, bool awaits_behind, call_step *next) {
+void write_back_settle(struct ws_call *call, bool awaits_journaled, call_step *next) {
     if (file_buffer(call->file))
         write_back_send(call->node, false);
     call->last_write = call->file->sent_count;
-    call->awaits_behind = awaits_behind || journal_has_failed(call->node->workspace->journal);
+    call->awaits_journaled = awaits_journaled || journal_has_failed(call->node->workspace->journal);
     call->settled = next;
     await_settling(call);
 }

@@ -1,8 +1,8 @@
 /* What a program writes joins its node's buffer; a close or an fsync waits for the outcome. */
-#include "behind.h"
 #include "cache.h"
 #include "journal.h"
 #include "miosafs/core/guest/changes.h"
+#include "write_behind.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -24,15 +24,15 @@ static void note_change(struct ws_write *write, const struct file_step *step, co
     struct ws_node *node = write->file->node;
     struct file_op *op = &write->request->call.op;
     if (step) {
-        op->attributes.mtime = write->is_behind ? wall_clock() : NO_ATTRIBUTES.mtime;
-        node->pending->stat.mtime = write->is_behind ? op->attributes.mtime : wall_clock();
+        op->attributes.mtime = write->is_journaled ? wall_clock() : NO_ATTRIBUTES.mtime;
+        node->pending->stat.mtime = write->is_journaled ? op->attributes.mtime : wall_clock();
         node->pending->stat.size = file_step_size_after(*step, node->pending->stat.size);
         node->pending->was_seen = false;
         node->version++;
         node->rewrites++;
     }
     node->pending->stat.ctime = wall_clock();
-    if (write->is_behind)
+    if (write->is_journaled)
         journal_add_step(node->workspace->journal, write->number, step, bytes, &op->attributes);
 }
 
@@ -63,12 +63,12 @@ void writes_take_opening(struct ws_file *file) {
         return;
     }
     cache_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
-    if (write->is_behind)
+    if (write->is_journaled)
         write->request->call.op.attributes.mtime = node->pending->stat.mtime;
     note_change(write, NULL, NULL);
 }
 
-int64_t writes_foresee_size(const struct ws_node *node) {
+int64_t writes_predict_size(const struct ws_node *node) {
     int64_t size = node->stat.size;
     for (const GList *each = node->opens ? node->opens->files.head : NULL; each;
          each = each->next) {
@@ -85,7 +85,7 @@ int64_t writes_foresee_size(const struct ws_node *node) {
     return size;
 }
 
-/* After a gap only an append still means what its writer thinks, so others stay failed. */
+/* A failed write leaves a gap. Only an append is still right after that, so other writes fail. */
 static bool may_write(struct ws_file *file, struct fault *fault) {
     if (file->failure &&
         (!file->has_refused || !(file->flags & O_APPEND) || file->failed.length > 0)) {
@@ -113,7 +113,7 @@ static bool make_room(struct ws_file *file, struct file_step step) {
     bool fits = !buffer || (buffer->batch.steps->len < FILE_WRITE_STEPS_MAX &&
                             (step.offset == STEP_RESIZES || buffer->batch.bytes->len == 0 ||
                              buffer->batch.bytes->len + step.size <= limit));
-    if (!fits && !buffer->is_behind && write_back_is_held_up(file))
+    if (!fits && !buffer->is_journaled && write_back_is_queued(file))
         return false;
     if (!fits)
         write_back_send(file->node, true);
@@ -129,7 +129,7 @@ static void try_step(struct ws_call *call) {
         *(bool *)call->out = true;
         file->unflushed = UNFLUSHED_WRITES;
         take_step(file, call->span, call->data);
-        behind_await_journal(call, call_succeed);
+        write_behind_await_journal(call, call_succeed);
     } else {
         if (!call->bytes) /* the kernel's buffer lasts only until ws_write returns */
             call->data = call->bytes = g_memdup2(call->data, (size_t)call->span.size);
@@ -160,7 +160,7 @@ static struct ws_file *find_writer(const struct ws_node *node) {
 /* The guest cannot refuse them to the owner, and the close that is to come waits for them. */
 bool writes_take_attributes(struct ws_node *node, const struct file_attributes *attributes,
                             struct waiter *waiter) {
-    struct ws_file *writer = node_foreseen(node)->traits & TRAIT_OWNED ? find_writer(node) : NULL;
+    struct ws_file *writer = node_predicted(node)->traits & TRAIT_OWNED ? find_writer(node) : NULL;
     if (!writer)
         return false;
     struct ws_write *write = buffer_for(writer);
@@ -168,12 +168,12 @@ bool writes_take_attributes(struct ws_node *node, const struct file_attributes *
     trace_node("buffer", node, "io=%" PRIu64 " step=attributes size=0", write->id);
     op->options &= ~(unsigned)FILE_STAMPS;
     op->attributes.mode = attributes->mode >= 0 ? attributes->mode : op->attributes.mode;
-    merge_time(&op->attributes.atime, attributes->atime, write->is_behind);
-    merge_time(&op->attributes.mtime, attributes->mtime, write->is_behind);
-    node_foresee_attributes(node, &op->attributes);
+    merge_time(&op->attributes.atime, attributes->atime, write->is_journaled);
+    merge_time(&op->attributes.mtime, attributes->mtime, write->is_journaled);
+    node_predict_attributes(node, &op->attributes);
     write->file->unflushed = UNFLUSHED_WRITES;
     note_change(write, NULL, NULL);
-    behind_await_journal(call_begin(node, NULL, waiter), call_succeed);
+    write_behind_await_journal(call_begin(node, NULL, waiter), call_succeed);
     return true;
 }
 
@@ -208,7 +208,7 @@ void ws_flush(struct ws_file *file, struct waiter *waiter) {
     write_back_settle(begin_flush(file, waiter), false, report_outcome);
 }
 
-static void report_changes_behind(struct ws_call *call) {
+static void report_journaled(struct ws_call *call) {
     struct fault fault;
     if (!changes_went_well(ws_sandbox(call->node), &fault))
         call_end(call, &fault);
@@ -218,11 +218,11 @@ static void report_changes_behind(struct ws_call *call) {
         call_succeed(call);
 }
 
-static void await_changes_behind(struct ws_call *call) {
+static void await_journaled(struct ws_call *call) {
     if (call->node->workspace->journal)
-        changes_await_sent(ws_sandbox(call->node), NO_TREE, call_then(call, report_changes_behind));
+        changes_await_sent(ws_sandbox(call->node), NO_TREE, call_then(call, report_journaled));
     else
-        report_changes_behind(call);
+        report_journaled(call);
 }
 
 static void on_synced(struct ws_request *request, const struct file_result *result) {
@@ -231,19 +231,19 @@ static void on_synced(struct ws_request *request, const struct file_result *resu
     if (!call || (result->fault && !has_failed_before))
         call_conclude(call, result->fault);
     else if (call->file)
-        write_back_settle(call, true, await_changes_behind);
+        write_back_settle(call, true, await_journaled);
     else
-        await_changes_behind(call);
+        await_journaled(call);
 }
 
 void ws_sync(struct ws_node *node, struct ws_file *file, struct waiter *waiter) {
     struct ws_call *call = file ? begin_flush(file, waiter) : call_begin(node, NULL, waiter);
     struct file_op op = {.kind = OP_SYNC};
     if (!file)
-        files_send_put_off(node->workspace, node);
+        files_send_deferred(node->workspace, node);
     if (node_find_name(node) || (file && file->state != FILE_DEFERRED))
         call_request(call, file ? file_request(file, op, on_synced)
                                 : request_create(node, op, on_synced));
     else
-        await_changes_behind(call);
+        await_journaled(call);
 }

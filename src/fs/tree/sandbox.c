@@ -58,7 +58,7 @@ static GBytes *status_lines(const struct place *place) {
     GString *out = g_string_new(NULL);
     sandbox_append_status(place->sandbox, out);
     channel_append_status(place->sandbox, out);
-    text_append_field(out, "write_behind", "%d", changes_go_behind(place->sandbox));
+    text_append_field(out, "write_behind", "%d", changes_use_write_behind(place->sandbox));
     error_log_append_late(&place->sandbox->errors, out);
     return g_string_free_to_bytes(out);
 }

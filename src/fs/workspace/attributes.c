@@ -14,7 +14,7 @@ struct getattr_call {
 static void resume_getattr(struct parked *parked, const struct fault *fault) {
     struct getattr_call *call = (struct getattr_call *)parked;
     struct ws_node *node = call->node;
-    /* The kernel asks before each read, which what is here may serve without the guest. */
+    /* The kernel asks before each read, and the cache may serve that read without the guest. */
     if (fault && !ws_is_open(node)) {
         fuse_reply_err(parked_end(parked), fault->code);
     } else if (!call->is_known) {

@@ -73,8 +73,8 @@ static void drop(struct cached_pages *pages) {
     assert(!pages->is_dropping && waitlist_is_empty(&pages->dropped));
     pages->is_dropping = true;
     waitlist_move(&pages->dropped, &pages->dropped_next);
-    account_hold(
-        pages->fs->account); /* it keeps the mount served until the pool is out of the kernel */
+    /* The hold keeps the mount served until the pool is out of the kernel. */
+    account_hold(pages->fs->account);
     uv_queue_work(uv_default_loop(), &g_rc_box_acquire(pages)->work, tell_kernel, on_told);
 }
 

@@ -1,5 +1,5 @@
 /*
- * But for a moment during a burst of calls, the kernel caches no name and no attribute of a
+ * Except briefly during a burst of calls, the kernel caches no name and no attribute of a
  * workspace: only this process knows when a command has ended or a sandbox has been paused.
  */
 #pragma once

@@ -33,7 +33,7 @@ int serve_lock(struct file_request *request) {
         return workers_run(request, request->handle->fd, -1, await_turn);
     if (code)
         return code;
-    reports_send(NULL); /* what the last holder did, up to a moment ago */
+    reports_send(NULL); /* what the lock's last owner did, up to a moment ago */
     handles_show(request);
     return 0;
 }

@@ -1,7 +1,7 @@
 /*
- * Tells the mount what has changed: the name, and its attributes as they are by now. Making room
- * for more would be activity, so between two requests there is a budget. Once that is spent, each
- * watch that has news says so once and falls silent, and the quiet ones stay true.
+ * Tells the mount what has changed: the name, and its present attributes. The mount's
+ * acknowledgements would be billed as activity, so only a budget is sent between two requests.
+ * After that, a watch that sees a change says so once and is muted. The others stay valid.
  */
 #include "watches.h"
 
@@ -38,14 +38,14 @@ static void send_report(int watch, enum file_report_kind kind, const struct file
     server_send(&frame);
 }
 
-static void disown_all(void) {
+static void invalidate_all(void) {
     send_report(0, REPORT_ALL_UNWATCHED, &(struct files_entry){.name = ".", .target = ""});
-    watches_disown_all();
+    watches_invalidate_all();
 }
 
 static void send_bare(const struct file_watch *watch, enum file_report_kind kind) {
     if (watch->state != WATCH_UNKNOWN && spent >= LAST_SIZE)
-        disown_all();
+        invalidate_all();
     else if (watch->state != WATCH_UNKNOWN)
         send_report(
             watch->state == WATCH_FILE ? 0 : watch->number, kind,
@@ -149,7 +149,7 @@ static void take(const struct inotify_event *event, const struct guest_stat *sho
     const struct file_watch *watch = watches_find(event->wd);
     const char *name = event->len > 0 ? event->name : "";
     if (event->mask & IN_Q_OVERFLOW)
-        disown_all();
+        invalidate_all();
     if (!watch || (*name && watch->state != WATCH_DIRECTORY) || strlen(name) > FILES_NAME_MAX)
         return;
     note(event->wd, name, event->mask, shown);
@@ -163,7 +163,7 @@ void reports_send(const struct guest_stat *shown) {
     int reads = 0;
     for (ssize_t size = sizeof buffer; size >= (ssize_t)sizeof buffer / 2; reads++) {
         if (reads == READS_MAX) {
-            disown_all();
+            invalidate_all();
             break;
         }
         size = read(watches_descriptor(), buffer, sizeof buffer);

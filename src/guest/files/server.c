@@ -158,6 +158,7 @@ static bool serve_input(void) {
     return outcome == WIRE_NEEDS_MORE;
 }
 
+/* A cue is the sequence number of some output. This reports all changes before it, and says so. */
 static bool answer_cue(void) {
     uint64_t answer[2];
     if (read(STDERR_FILENO, &answer[REPORTED_CUE], sizeof *answer) != sizeof *answer)
@@ -188,7 +189,7 @@ static void run(void) {
                                {workers_start(), POLLIN, 0},
                                {find_cues(), POLLIN, 0}};
     for (int64_t paused_until = 0;;) {
-        int wait_ms = workers_tend(), pause_ms = (int)MAX(paused_until - loop_now(), 0);
+        int wait_ms = workers_poll(), pause_ms = (int)MAX(paused_until - loop_now(), 0);
         flush();
         sources[EVENTS].fd = pause_ms > 0 ? -1 : events;
         if (poll(sources, SOURCES, pause_ms > 0 ? pause_ms : wait_ms) < 0)

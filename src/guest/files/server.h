@@ -42,7 +42,7 @@ static inline int outcome_of(long result) {
 /* server.c */
 void server_send(const struct wire_frame *frame);
 
-/* paths.c. The links on the way were followed by the mount, so one that is met here is ENOENT. */
+/* paths.c. The mount has followed the links in a path, so one that is met here is ENOENT. */
 struct file_place {
     int directory;
     char name[FILES_NAME_MAX + 1]; /* `.` for the root */
@@ -113,4 +113,4 @@ int workers_run(const struct file_request *request, int fd, int other_fd,
                 int (*work)(struct file_work *work));
 void workers_cancel(uint64_t id, uint64_t handle); /* a lock that has either */
 void workers_collect(void);
-int workers_tend(void); /* returns the milliseconds until it is due again, or -1 */
+int workers_poll(void); /* returns the milliseconds until it is due again, or -1 */

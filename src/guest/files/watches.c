@@ -15,8 +15,7 @@
 #define FILE_EVENTS (IN_ATTRIB | IN_CLOSE_WRITE | IN_DELETE_SELF | IN_MODIFY | IN_MOVE_SELF)
 #define DIRECTORY_EVENTS (FILE_EVENTS | IN_CREATE | IN_DELETE | IN_MOVE | IN_EXCL_UNLINK)
 
-/* The first `count`, at most `allowed`, are in use. They are sorted, as the kernel's numbers rise.
- */
+/* The first `count`, at most `allowed`, are in use, and sorted, as the kernel's numbers rise. */
 static struct file_watch watches[WATCHES_MAX];
 static size_t count, allowed;
 static int events = -1;
@@ -52,7 +51,7 @@ void watches_remove(struct file_watch *watch) {
     memmove(watch, watch + 1, (size_t)(watches + --count - watch) * sizeof *watch);
 }
 
-void watches_disown_all(void) {
+void watches_invalidate_all(void) {
     for (size_t i = 0; i < count; i++)
         watches[i].state = WATCH_UNKNOWN;
 }

@@ -20,4 +20,4 @@ int watches_descriptor(void);
 /* Valid until one is added or removed. NULL if there is none. */
 struct file_watch *watches_find(int number);
 void watches_remove(struct file_watch *watch);
-void watches_disown_all(void);
+void watches_invalidate_all(void);

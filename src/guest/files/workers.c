@@ -114,7 +114,7 @@ void workers_collect(void) {
     }
 }
 
-int workers_tend(void) {
+int workers_poll(void) {
     bool is_busy = false, interrupts = false;
     for (const struct worker *worker = workers; worker < workers + used; worker++) {
         is_busy |= worker->id && !is_lock(worker);

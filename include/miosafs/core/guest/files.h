@@ -21,26 +21,29 @@ enum file_tree {
     TREE_COUNT,
 };
 
-struct inventory_entry {
+struct dir_entry {
     struct guest_stat stat;
     char *target; /* of a symbolic link, and otherwise NULL */
 };
 
 /* One directory, or the part of it that was asked about. */
-struct inventory {
+struct dir_listing {
     struct guest_stat self;
-    GHashTable *entries; /* name → struct inventory_entry; each name is fit for a directory */
+    GHashTable *entries; /* name → struct dir_entry; each name is fit for a directory */
 };
 
-struct inventory *inventory_create(void);
-void inventory_destroy(void *inventory);
+struct dir_listing *dir_listing_create(void);
+void dir_listing_destroy(void *listing);
 
 bool guest_stat_is_same_file(const struct guest_stat *first, const struct guest_stat *second);
 
 /* The same, and with the same size and time of modification. */
 bool guest_stat_is_same_version(const struct guest_stat *first, const struct guest_stat *second);
 
-/* What a guest may answer. `ending` is in the words of glibc and of musl. The last has no code. */
+/*
+ * The errors that a guest may give. `ending` is how the message ends in both glibc and musl. The
+ * last row has no code.
+ */
 extern const struct file_refusal {
     const char *ending; /* NULL if it comes only as a number */
     int code;
@@ -81,7 +84,7 @@ int64_t file_step_size_after(struct file_step step, int64_t size);
 
 /*
  * | Kind              | Takes                                   | Gives                        |
- * | OP_LIST           | target: `/a/b` below it, listed as well | inventories                  |
+ * | OP_LIST           | target: `/a/b` below it, listed as well | listings                  |
  * | OP_STATFS         |                                         | figures, as in statvfs       |
  * | OP_READ           | handle, offset, size                    | content, subject             |
  * | OP_SEEK           | handle, offset; how: whence             | figure: the offset           |
@@ -127,22 +130,23 @@ struct file_op {
 struct file_result {
     const struct fault *fault; /* NULL on success */
     bool has_opened;           /* the handle is open, whether or not the rest failed */
-    GPtrArray *inventories;
-    const struct inventory_entry *subject; /* these three may be NULL all the same */
-    const struct guest_stat *directory, *origin;
+    GPtrArray *listings;
+    const struct dir_entry *subject; /* the file itself; these may be NULL on success too */
+    const struct guest_stat *directory,
+        *origin; /* where its name is; where a rename took it from */
     GBytes *content;
     uint64_t figures[FILES_FIGURES];
     const struct file_batch *held; /* of a failed write: with earlier ones that it had held */
     bool held_is_partial;          /* there was no room to add this call's batch to those */
 };
 
-/* It is the caller's, and lasts until `done` with all that `op` points to. */
+/* The caller owns it, and keeps it and all that `op` points to until `done`. */
 struct file_call {
     struct sandbox *sandbox;
     struct file_op op;
     bool reserved; /* it may spend the rate budget's reserve */
     void (*done)(struct file_call *call, const struct file_result *result); /* never at once */
-    void (*taken)(struct file_call *call); /* optional: it holds up no later call any more */
+    void (*taken)(struct file_call *call); /* optional: it has left the back end's queue */
 
     const struct file_backend *backend; /* NULL until it is started */
     void *state;
@@ -168,10 +172,10 @@ enum file_ability {
     CAN_FOLLOW_HANDLES = 32, /* OP_READ always gives the file's present attributes */
 };
 
-enum link_health {
-    FILES_UNLINKED,
+enum file_connection {
+    FILES_DISCONNECTED,
     FILES_RECONNECTING,
-    FILES_LINKED, /* changes are being reported */
+    FILES_CONNECTED, /* changes are being reported */
 };
 
 struct file_backend {
@@ -183,11 +187,11 @@ struct file_backend {
     void (*cancel)(struct file_call *call);
 
     /* Asking counts as a use. NULL for a back end that has no connection. */
-    enum link_health (*use)(struct sandbox *sandbox, enum file_tree tree);
+    enum file_connection (*use)(struct sandbox *sandbox, enum file_tree tree);
 
     /*
-     * The rest is for one that is linked. It has caught up once the reports have come of all that
-     * changed before the output that its guest has sent so far.
+     * The rest is only for a connected back end. It has caught up once it has had the reports of
+     * all changes that came before the guest's latest output.
      */
     bool (*has_caught_up)(struct sandbox *sandbox, enum file_tree tree);
     void (*catch_up)(struct sandbox *sandbox, enum file_tree tree, struct waiter *waiter);
@@ -202,15 +206,15 @@ struct file_report {
     enum file_report_kind kind;
     uint32_t watch;   /* of the directory; 0 for a file that has its own */
     const char *name; /* `.` for what is watched itself */
-    struct inventory_entry entry;
+    struct dir_entry entry;
 };
 
-/* Whoever shows a tree. */
+/* Receives a tree's reports. The workspace is the only one. */
 struct file_listener {
     void (*report)(struct file_listener *listener, const struct file_report *report);
     void (*lost)(struct file_listener *listener);  /* all handles and watches are gone */
-    void (*flush)(struct file_listener *listener); /* it is to start all that it has put off */
+    void (*flush)(struct file_listener *listener); /* it must send all that it has deferred */
 };
 
-/* The place for it, which holds NULL while there is none. */
+/* Where a tree's listener is registered. It holds NULL while there is none. */
 struct file_listener **files_listener(struct sandbox *sandbox, enum file_tree tree);

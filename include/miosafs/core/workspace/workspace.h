@@ -31,7 +31,7 @@ void ws_stop(struct ws_node *root);
 struct ws_node *ws_hold(struct ws_node *node);
 void ws_release(struct ws_node *node);
 
-/* What is known now, with the changes that are on their way. It has no owner. */
+/* The cached attributes, as they will be after the changes under way. It sets no uid or gid. */
 struct stat ws_stat(struct ws_node *node);
 
 /* A program has seen those times, so they stay as they are when the changes arrive. */
@@ -81,7 +81,7 @@ void ws_refresh_stat(struct ws_node *node, struct waiter *waiter);
 void ws_make_directory(struct ws_node *parent, const char *name, mode_t mode, pid_t group,
                        struct waiter *waiter);
 
-/* Root fills a read-only directory of its own making, as rsync does. A guest's user may not. */
+/* Lets root fill a read-only directory that it made, as rsync does and a guest's user cannot. */
 void ws_admit_root(struct ws_node *directory);
 
 /* The target is the guest's; see link_guest_target. */
@@ -101,7 +101,7 @@ void ws_set_attributes(struct ws_node *node, const struct file_attributes *attri
                        struct waiter *waiter);
 
 /* Switching it off waits for all that is under way, and reports a failure among it. */
-void ws_set_write_behind(struct sandbox *sandbox, bool goes_behind, struct waiter *waiter);
+void ws_set_write_behind(struct sandbox *sandbox, bool is_write_behind, struct waiter *waiter);
 
 /* Open files. `flags` are an open's. ESTALE means that the name is to be looked up again. */
 void ws_open(struct ws_node *node, int flags, struct ws_file **file, struct waiter *waiter);
@@ -134,7 +134,7 @@ enum ws_unflushed ws_unflushed(const struct ws_file *file);
 /* Waits until the guest or the journal has what it wrote. A failure leaves the data in unsaved/. */
 void ws_flush(struct ws_file *file, struct waiter *waiter);
 
-/* Waits for the guest's disk, and for all changes behind. `file` is NULL for a directory. */
+/* Waits for the guest's disk, and for the journal's changes. `file` is NULL for a directory. */
 void ws_sync(struct ws_node *node, struct ws_file *file, struct waiter *waiter);
 
 /* These two give EOPNOTSUPP where the back end cannot. */

@@ -1,54 +1,55 @@
 /*
- * Cause before effect: once a guest's output has come, no cached fact counts until the reports of
- * what changed before it have come too. The holder gives output a cue and soon says, unasked, where
- * in the file server's frames that is so. For output with no cue, any later request's answer does.
+ * Cause before effect: after a guest's output, the cache is not used until the reports of all
+ * earlier changes have arrived. The holder tags output with a cue, which is a sequence number, and
+ * soon says by which byte of the file server's output those reports are complete. Output without a
+ * cue is covered by the answer to any later request.
  */
-#include "file_link.h"
+#include "file_client.h"
 
-/* A file server that takes longer over a cue is asked, which puts it under a deadline. */
-#define CUE_PATIENCE_MS 500
+/* If a cue is not confirmed by then, a request is sent, and that has a deadline. */
+#define CUE_TIMEOUT_MS 500
 
-static bool covers(struct output_mark mark, struct output_mark other) {
+static bool reaches(struct output_mark mark, struct output_mark other) {
     return mark.cue >= other.cue && mark.uncued >= other.uncued;
 }
 
 static void on_answered(struct file_call *call, const struct file_result *result) {
     if (result->fault)
-        catch_up_end(file_link_of(call->sandbox, call->op.tree), result->fault);
+        catch_up_end(file_client_of(call->sandbox, call->op.tree), result->fault);
     g_free(call);
 }
 
 static void ask(void *context) {
-    const struct file_link *link = context;
+    const struct file_client *link = context;
     struct file_call call = {
         link->sandbox, {OP_CATCH_UP, .tree = link->tree, .path = ""}, .done = on_answered};
     file_call_start(g_memdup2(&call, sizeof call), &channel_files);
 }
 
-static void await_all_heard(struct file_link *link) {
+static void await_all_heard(struct file_client *link) {
     link->awaited = link->heard;
-    timer_start(&link->asking, link->awaited.uncued > link->reported.uncued ? 0 : CUE_PATIENCE_MS,
+    timer_start(&link->asking, link->awaited.uncued > link->reported.uncued ? 0 : CUE_TIMEOUT_MS,
                 ask, link);
 }
 
-void catch_up_advance(struct file_link *link, struct output_mark mark) {
+void catch_up_advance(struct file_client *link, struct output_mark mark) {
     if (link->received_size >= link->promised_size)
         mark.cue = MAX(mark.cue, link->promised_cue);
     link->reported = (struct output_mark){MAX(link->reported.cue, mark.cue),
                                           MAX(link->reported.uncued, mark.uncued)};
-    if (!covers(link->reported, link->awaited))
+    if (!reaches(link->reported, link->awaited))
         return;
     timer_stop(&link->asking);
     waitlist_wake(&link->catching_up, NULL);
     for (struct waiter *waiter;
          (waiter = g_queue_peek_head(&link->catching_up_later.waiters)) &&
-         (covers(link->reported, link->awaited) || covers(link->awaited, link->heard));) {
+         (reaches(link->reported, link->awaited) || reaches(link->awaited, link->heard));) {
         waiter_leave(waiter);
         catch_up_await(link->sandbox, link->tree, waiter);
     }
 }
 
-void catch_up_end(struct file_link *link, const struct fault *fault) {
+void catch_up_end(struct file_client *link, const struct fault *fault) {
     timer_stop(&link->asking);
     link->awaited = link->reported;
     waitlist_wake(&link->catching_up, fault);
@@ -56,19 +57,20 @@ void catch_up_end(struct file_link *link, const struct fault *fault) {
 }
 
 bool catch_up_is_done(struct sandbox *sandbox, enum file_tree tree) {
-    const struct file_link *link = file_link_of(sandbox, tree);
-    return covers(link->reported, link->heard);
+    const struct file_client *link = file_client_of(sandbox, tree);
+    return reaches(link->reported, link->heard);
 }
 
 void catch_up_await(struct sandbox *sandbox, enum file_tree tree, struct waiter *waiter) {
-    struct file_link *link = file_link_of(sandbox, tree);
-    if (covers(link->reported, link->heard)) {
+    struct file_client *link = file_client_of(sandbox, tree);
+    if (reaches(link->reported, link->heard)) {
         waiter->wake(waiter, NULL);
         return;
     }
-    if (covers(link->reported, link->awaited))
+    if (reaches(link->reported, link->awaited))
         await_all_heard(link);
-    waitlist_add(covers(link->awaited, link->heard) ? &link->catching_up : &link->catching_up_later,
+    waitlist_add(reaches(link->awaited, link->heard) ? &link->catching_up
+                                                     : &link->catching_up_later,
                  waiter);
 }
 
@@ -79,7 +81,7 @@ void catch_up_follow(const struct channel_job *job, const struct wire_frame *fra
     uint64_t cue = has_ended ? fields[STATE_CUE] : fields[OUTPUT_CUE];
     for (enum file_tree tree = 0; (is_output || frame->type == WIRE_REPORTED) && tree < TREE_COUNT;
          tree++) {
-        struct file_link *link = file_link_of(job->owner.sandbox, tree);
+        struct file_client *link = file_client_of(job->owner.sandbox, tree);
         if (is_output && link->job) {
             link->heard.cue = MAX(link->heard.cue, cue);
             link->heard.uncued += cue == 0;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define PIECE_SIZE (128 * 1024)
-#define INVENTORIES_MAX 64
+#define LISTINGS_MAX 64
 #define BLOCK_SIZE_MAX (1 << 30)
 
 static void append_data(GByteArray *out, const GByteArray *bytes) {
@@ -65,9 +65,9 @@ void file_message_append(GByteArray *out, uint64_t id, const struct file_op *op)
 }
 
 /* An empty target is that of a link which the guest may not read. */
-static struct inventory_entry copy_entry(const struct files_entry *entry) {
-    return (struct inventory_entry){entry->stat,
-                                    S_ISLNK(entry->stat.mode) ? g_strdup(entry->target) : NULL};
+static struct dir_entry copy_entry(const struct files_entry *entry) {
+    return (struct dir_entry){entry->stat,
+                              S_ISLNK(entry->stat.mode) ? g_strdup(entry->target) : NULL};
 }
 
 bool file_report_decode(const struct wire_frame *frame, struct file_report *report) {
@@ -86,16 +86,16 @@ static bool is_too_large(const struct file_answer *answer) {
 
 static bool take_entry(struct file_answer *answer, const struct files_entry *entry) {
     if (!answer->unfinished)
-        answer->unfinished = inventory_create();
-    if (!answer->inventories)
-        answer->inventories = g_ptr_array_new_with_free_func(inventory_destroy);
+        answer->unfinished = dir_listing_create();
+    if (!answer->listings)
+        answer->listings = g_ptr_array_new_with_free_func(dir_listing_destroy);
     if (g_str_equal(entry->name, ".")) {
         answer->unfinished->self = entry->stat;
-        g_ptr_array_add(answer->inventories, g_steal_pointer(&answer->unfinished));
-        return answer->inventories->len <= INVENTORIES_MAX;
+        g_ptr_array_add(answer->listings, g_steal_pointer(&answer->unfinished));
+        return answer->listings->len <= LISTINGS_MAX;
     }
     answer->names++;
-    struct inventory_entry known = copy_entry(entry);
+    struct dir_entry known = copy_entry(entry);
     g_hash_table_insert(answer->unfinished->entries, g_strdup(entry->name),
                         g_memdup2(&known, sizeof known));
     return true;
@@ -121,7 +121,7 @@ bool file_answer_take(struct file_answer *answer, const struct wire_frame *frame
     return answer->bytes <= 8 * ANSWER_BYTES_MAX;
 }
 
-/* Some errno values would have the kernel change its ways, so only known ones pass. */
+/* Some errno values, such as ENOSYS, change what the kernel does next, so only known ones pass. */
 static bool explain_refusal(uint64_t code, struct fault *fault) {
     const struct file_refusal *row = file_refusals;
     while (row->code && ((uint64_t)row->code != code || code == EIO))
@@ -166,11 +166,11 @@ static bool is_of_its_kind(const struct file_answer *answer, const struct file_r
     const uint64_t *figures = result->figures;
     switch (answer->kind) {
     case OP_LIST:
-        for (guint i = 0; answer->inventories && i < answer->inventories->len; i++) {
-            if (!S_ISDIR(((const struct inventory *)answer->inventories->pdata[i])->self.mode))
+        for (guint i = 0; answer->listings && i < answer->listings->len; i++) {
+            if (!S_ISDIR(((const struct dir_listing *)answer->listings->pdata[i])->self.mode))
                 return false;
         }
-        return answer->inventories && answer->inventories->len > 0;
+        return answer->listings && answer->listings->len > 0;
     case OP_STATFS:
         return figures[0] > 0 && figures[0] <= BLOCK_SIZE_MAX;
     case OP_READ:
@@ -186,7 +186,7 @@ static bool is_of_its_kind(const struct file_answer *answer, const struct file_r
 bool file_answer_conclude(struct file_answer *answer, const struct wire_frame *done,
                           struct file_result *result, struct fault *fault) {
     struct file_result failure = {fault, .has_opened = done->fields[DONE_HAS_OPENED] != 0};
-    struct file_result success = {NULL, failure.has_opened, .inventories = answer->inventories};
+    struct file_result success = {NULL, failure.has_opened, .listings = answer->listings};
     memcpy(success.figures, &done->fields[DONE_FIGURES], sizeof success.figures);
     *result = failure;
     if (done->fields[DONE_ERRNO])
@@ -206,7 +206,7 @@ bool file_answer_conclude(struct file_answer *answer, const struct wire_frame *d
 void file_answer_finish(struct file_answer *answer) {
     g_clear_pointer(&answer->content, g_byte_array_unref);
     g_clear_pointer(&answer->whole_content, g_bytes_unref);
-    g_clear_pointer(&answer->inventories, g_ptr_array_unref);
-    g_clear_pointer(&answer->unfinished, inventory_destroy);
+    g_clear_pointer(&answer->listings, g_ptr_array_unref);
+    g_clear_pointer(&answer->unfinished, dir_listing_destroy);
     g_clear_pointer(&answer->subject.target, g_free);
 }

@@ -18,10 +18,10 @@ struct file_answer {
     size_t content_max;
     GByteArray *content;
     GBytes *whole_content;
-    GPtrArray *inventories;
-    struct inventory *unfinished;
+    GPtrArray *listings;
+    struct dir_listing *unfinished;
     size_t names, bytes;
-    struct inventory_entry subject;
+    struct dir_entry subject;
     struct guest_stat directory, origin;
 };
 

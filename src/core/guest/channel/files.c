@@ -1,5 +1,5 @@
 /* A guest's files over the channel: a job runs a tree's file server, and carries its calls. */
-#include "file_link.h"
+#include "file_client.h"
 #include "file_messages.h"
 #include "miosafs/base/text.h"
 #include "miosafs/base/trace.h"
@@ -13,7 +13,7 @@
 #define AHEAD_MIN (1024 * 1024)
 #define LOCK_ANSWER_SIZE 256
 #define ASK_AGAIN_MS 200
-/* In halves of `timeout` with no progress: then the link is checked, and the server given up. */
+/* In halves of `timeout` with no progress: when to ping, and when to give the server up. */
 #define SILENCES_TO_CHECK 1
 #define SILENCES_TO_GIVE_UP 4
 
@@ -27,7 +27,7 @@ struct channel_file_call {
         CALL_DROPPED, /* it is not sent, and ends at the next turn of the loop */
     } state;
     GQueue *queue;
-    GList link;
+    GList queued;
     struct output_mark heard; /* as it was sent */
     struct file_answer answer;
     struct timer ending;
@@ -36,10 +36,10 @@ struct channel_file_call {
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault);
 
 /* A sandbox's part: one for each tree. */
-static void *create_links(void *sandbox) {
-    struct file_link *links = g_new(struct file_link, TREE_COUNT);
+static void *create_clients(void *sandbox) {
+    struct file_client *clients = g_new(struct file_client, TREE_COUNT);
     for (enum file_tree tree = 0; tree < TREE_COUNT; tree++)
-        links[tree] = (struct file_link){
+        clients[tree] = (struct file_client){
             sandbox,
             tree,
             .calls = g_hash_table_new(g_int64_hash, g_int64_equal),
@@ -47,26 +47,26 @@ static void *create_links(void *sandbox) {
             .pass = {sandbox, MUST_NOT_WAKE, .done = on_gate_passed},
             .received = g_byte_array_new(),
         };
-    return links;
+    return clients;
 }
 
-static void destroy_links(void *part) {
-    g_autofree struct file_link *links = part;
+static void destroy_clients(void *part) {
+    g_autofree struct file_client *clients = part;
     for (size_t i = 0; i < TREE_COUNT; i++) {
-        timer_stop(&links[i].entering);
-        waiter_leave(&links[i].pass.waiter);
-        g_hash_table_unref(links[i].calls);
-        g_hash_table_unref(links[i].handles);
-        g_byte_array_unref(links[i].received);
+        timer_stop(&clients[i].entering);
+        waiter_leave(&clients[i].pass.waiter);
+        g_hash_table_unref(clients[i].calls);
+        g_hash_table_unref(clients[i].handles);
+        g_byte_array_unref(clients[i].received);
     }
 }
 
-struct file_link *file_link_of(struct sandbox *sandbox, enum file_tree tree) {
-    static const struct part_kind kind = {"file links", create_links, destroy_links};
-    return (struct file_link *)part_get(&sandbox->parts, &kind, sandbox) + tree;
+struct file_client *file_client_of(struct sandbox *sandbox, enum file_tree tree) {
+    static const struct part_kind kind = {"file clients", create_clients, destroy_clients};
+    return (struct file_client *)part_get(&sandbox->parts, &kind, sandbox) + tree;
 }
 
-static void check_client(const struct file_link *link G_GNUC_UNUSED) {
+static void check_client(const struct file_client *link G_GNUC_UNUSED) {
     assert(link->ahead_size >= 0);
     assert(link->at_gate.length + link->unsent.length + link->ahead.length + link->blocked_count <=
            g_hash_table_size(link->calls));
@@ -75,12 +75,12 @@ static void check_client(const struct file_link *link G_GNUC_UNUSED) {
 static void enqueue(struct channel_file_call *own, GQueue *queue) {
     assert(!queue || own->state == CALL_QUEUED);
     if (own->queue)
-        g_queue_unlink(own->queue, &own->link);
+        g_queue_unlink(own->queue, &own->queued);
     if ((own->queue = queue))
-        g_queue_push_tail_link(queue, &own->link);
+        g_queue_push_tail_link(queue, &own->queued);
 }
 
-static void take_out(struct file_link *link, struct channel_file_call *own) {
+static void take_out(struct file_client *link, struct channel_file_call *own) {
     const struct file_op *op = &own->call->op;
     enqueue(own, NULL);
     assert(g_hash_table_lookup(link->calls, &own->id) == own);
@@ -106,7 +106,7 @@ static void on_dropped(void *context) {
     hand_back(own, &(struct file_result){.fault = closes ? NULL : &file_cancelled});
 }
 
-static void drop(struct file_link *link, struct channel_file_call *own) {
+static void drop(struct file_client *link, struct channel_file_call *own) {
     take_out(link, own);
     own->state = CALL_DROPPED;
     timer_start(&own->ending, 0, on_dropped, own);
@@ -131,7 +131,7 @@ static void fail_all(GList *calls, const struct fault *why, bool may_have_acted)
 }
 
 static void on_ended(void *context, const struct guest_end *how) {
-    struct file_link *link = context;
+    struct file_client *link = context;
     struct sandbox *sandbox = sandbox_ref(link->sandbox);
     struct guest_job *job = &g_steal_pointer(&link->job)->base;
     struct file_listener *listener = *files_listener(sandbox, link->tree);
@@ -158,19 +158,19 @@ static void on_ended(void *context, const struct guest_end *how) {
     sandbox_unref(sandbox);
 }
 
-static void fail(struct file_link *link, int code, const char *cause) {
+static void fail(struct file_client *link, int code, const char *cause) {
     struct fault fault;
     fault_set(&fault, code, "look at the sandbox's metrics, and try again", "%s", cause);
     on_ended(link, &(struct guest_end){.fault = &fault});
 }
 
-static bool is_idle(const struct file_link *link) {
+static bool is_idle(const struct file_client *link) {
     return g_hash_table_size(link->calls) == link->blocked_count + link->at_gate.length;
 }
 
 static void on_silence(void *context);
 
-static void await_progress(struct file_link *link) {
+static void await_progress(struct file_client *link) {
     if (is_idle(link))
         timer_stop(&link->deadline);
     else
@@ -180,7 +180,7 @@ static void await_progress(struct file_link *link) {
 
 /* A start and a break have deadlines of their own. */
 static void on_silence(void *context) {
-    struct file_link *link = context;
+    struct file_client *link = context;
     struct channel *channel = link->job->channel;
     link->silences =
         channel->state == CHANNEL_OPEN && link->job->has_started ? link->silences + 1 : 0;
@@ -193,21 +193,22 @@ static void on_silence(void *context) {
 }
 
 /*
- * Reads ahead keep the link full and no more, so that a small call waits behind little. Once there
- * is room a later write does not overtake them, as writes may never end.
+ * Prefetches only just fill the connection, so that a small call waits behind little. Once there
+ * is room for one, a later write does not overtake it, as writes may never end.
  */
-static struct channel_file_call *next_to_send(struct file_link *link) {
+static struct channel_file_call *next_to_send(struct file_client *link) {
     const struct channel_stream *stream = &link->job->stream;
     if (stream->backlog >= BACKLOG_MAX)
         return NULL;
     bool has_room = (uint64_t)link->ahead_size < MAX(2 * stream->output_window, AHEAD_MIN);
     struct channel_file_call *call = g_queue_peek_head(&link->unsent),
                              *ahead = has_room ? g_queue_peek_head(&link->ahead) : NULL;
-    bool gives_way = !call || (ahead && call->call->op.kind == OP_WRITE && call->id > ahead->id);
-    return gives_way ? ahead : call;
+    bool prefetch_goes_first =
+        !call || (ahead && call->call->op.kind == OP_WRITE && call->id > ahead->id);
+    return prefetch_goes_first ? ahead : call;
 }
 
-static void send_due(struct file_link *link) {
+static void send_due(struct file_client *link) {
     struct channel_job *job = link->job;
     link->is_sending = true;
     for (struct channel_file_call *own; (own = next_to_send(link));) {
@@ -228,7 +229,7 @@ static void send_due(struct file_link *link) {
 }
 
 /* An idle job is held, so that the server's reports draw no acknowledgement, which is activity. */
-static void advance(struct file_link *link) {
+static void advance(struct file_client *link) {
     struct channel_job *job = link->job;
     if (!job || link->is_sending)
         return;
@@ -248,21 +249,21 @@ static void advance(struct file_link *link) {
 }
 
 static void on_progress(void *context) {
-    struct file_link *link = context;
+    struct file_client *link = context;
     link->silences = 0;
     advance(link);
 }
 
-static bool has_handle(const struct file_link *link, const struct file_op *op) {
+static bool has_handle(const struct file_client *link, const struct file_op *op) {
     return g_hash_table_contains(link->handles, GSIZE_TO_POINTER(op->handle));
 }
 
-static void forget_handle(struct file_link *link, const struct file_op *op, bool has_opened) {
+static void forget_handle(struct file_client *link, const struct file_op *op, bool has_opened) {
     if (op->kind == OP_CLOSE || (op->options & FILE_OPENS && !has_opened))
         g_hash_table_remove(link->handles, GSIZE_TO_POINTER(op->handle));
 }
 
-static void conclude(struct file_link *link, struct channel_file_call *own,
+static void conclude(struct file_client *link, struct channel_file_call *own,
                      const struct wire_frame *done) {
     struct output_mark heard = own->heard;
     struct file_result result;
@@ -271,13 +272,13 @@ static void conclude(struct file_link *link, struct channel_file_call *own,
     take_out(link, own);
     forget_handle(link, &own->call->op, result.has_opened);
     /* To the other tree, which may show the same files, this answer is output. */
-    file_link_of(link->sandbox, !link->tree)->heard.uncued += own->call->op.kind >= OP_WRITE;
+    file_client_of(link->sandbox, !link->tree)->heard.uncued += own->call->op.kind >= OP_WRITE;
     own->state = CALL_DROPPED;
     hand_back(own, &result);
     catch_up_advance(link, heard);
 }
 
-static bool take_report(const struct file_link *link, const struct wire_frame *frame) {
+static bool take_report(const struct file_client *link, const struct wire_frame *frame) {
     struct file_listener *listener = *files_listener(link->sandbox, link->tree);
     struct file_report report;
     if (!file_report_decode(frame, &report))
@@ -288,7 +289,7 @@ static bool take_report(const struct file_link *link, const struct wire_frame *f
     return true;
 }
 
-static bool take_frame(struct file_link *link, const struct wire_frame *frame) {
+static bool take_frame(struct file_client *link, const struct wire_frame *frame) {
     if (frame->type == FILES_REPORT || frame->type == FILES_BUSY)
         return frame->type == FILES_BUSY || take_report(link, frame);
     struct channel_file_call *own = g_hash_table_lookup(link->calls, &frame->id);
@@ -308,7 +309,7 @@ static bool take_frame(struct file_link *link, const struct wire_frame *frame) {
 }
 
 static void on_output(void *context, bool is_stderr, const void *bytes, size_t size) {
-    struct file_link *link = context;
+    struct file_client *link = context;
     if (is_stderr)
         return;
     GByteArray *received = g_byte_array_append(link->received, bytes, (guint)size);
@@ -329,7 +330,7 @@ static void on_output(void *context, bool is_stderr, const void *bytes, size_t s
     on_progress(link);
 }
 
-static void start_job(struct file_link *link) {
+static void start_job(struct file_client *link) {
     static const struct guest_events events = {on_progress, on_output, on_progress,
                                                .ended = on_ended};
     struct fault fault;
@@ -353,17 +354,17 @@ static void start_job(struct file_link *link) {
     link->job = (void *)job_start_on_channel(&owner, &plan, is_available ? NULL : &fault);
 }
 
-static void admit(struct file_link *link, struct channel_file_call *own) {
+static void admit(struct file_client *link, struct channel_file_call *own) {
     enqueue(own, own->call->op.options & FILE_IS_AHEAD ? &link->ahead : &link->unsent);
 }
 
 static void enter_gate(void *context) {
-    struct file_link *link = context;
+    struct file_client *link = context;
     if (link->at_gate.head && !link->pass.waiter.list)
         gate_enter(&link->pass);
 }
 
-static void refuse_all_at_gate(struct file_link *link, const struct fault *fault) {
+static void refuse_all_at_gate(struct file_client *link, const struct fault *fault) {
     struct sandbox *sandbox = sandbox_ref(link->sandbox);
     g_autoptr(GList) calls = NULL;
     for (struct channel_file_call *own; (own = g_queue_peek_head(&link->at_gate));) {
@@ -382,7 +383,7 @@ static void refuse_all_at_gate(struct file_link *link, const struct fault *fault
 }
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
-    struct file_link *link = CONTAINER_OF(pass, struct file_link, pass);
+    struct file_client *link = CONTAINER_OF(pass, struct file_client, pass);
     const struct account *account = link->sandbox->account;
     struct fault ending;
     if (account->state == ACCOUNT_STOPPED && !account_is_open(account, &ending))
@@ -402,10 +403,10 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
 
 static void start(struct file_call *call) {
     const struct file_op *op = &call->op;
-    struct file_link *link = file_link_of(call->sandbox, op->tree);
+    struct file_client *link = file_client_of(call->sandbox, op->tree);
     struct channel_file_call *own = call->state = g_new(struct channel_file_call, 1);
     *own = (struct channel_file_call){
-        call, ++link->last_id, .link.data = own,
+        call, ++link->last_id, .queued.data = own,
         .answer = {op->kind, .content_max = op->kind == OP_READ ? (size_t)op->size : 0}};
     g_hash_table_insert(link->calls, &own->id, own);
     if (op->handle && op->options & FILE_OPENS)
@@ -428,7 +429,7 @@ static void start(struct file_call *call) {
 
 /* Later calls may count on one that opens a handle. */
 static void cancel(struct file_call *call) {
-    struct file_link *link = file_link_of(call->sandbox, call->op.tree);
+    struct file_client *link = file_client_of(call->sandbox, call->op.tree);
     struct channel_file_call *own = call->state;
     if (!g_hash_table_contains(link->calls, &own->id)) /* it is about to end */
         return;
@@ -442,12 +443,12 @@ static void cancel(struct file_call *call) {
     }
 }
 
-static enum link_health use(struct sandbox *sandbox, enum file_tree tree) {
-    const struct channel_job *job = file_link_of(sandbox, tree)->job;
+static enum file_connection use(struct sandbox *sandbox, enum file_tree tree) {
+    const struct channel_job *job = file_client_of(sandbox, tree)->job;
     if (!job || !job->has_started)
-        return FILES_UNLINKED;
+        return FILES_DISCONNECTED;
     job->channel->used_at = clock_ms();
-    return job->channel->state == CHANNEL_OPEN ? FILES_LINKED : FILES_RECONNECTING;
+    return job->channel->state == CHANNEL_OPEN ? FILES_CONNECTED : FILES_RECONNECTING;
 }
 
 static gboolean has_output(void *id G_GNUC_UNUSED, void *job, void *unused G_GNUC_UNUSED) {

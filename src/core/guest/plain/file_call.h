@@ -1,7 +1,6 @@
 /*
- * A file call on the plain path. files.c orders the calls, file_request.c makes their requests, and
- * file_handles.c stands in for descriptors: it reads from a whole copy, and stores what was
- * written.
+ * A file call on the plain path. files.c schedules the calls, and file_request.c sends their
+ * requests. file_handles.c emulates descriptors: it reads from a whole copy, and stores writes.
  */
 #pragma once
 
@@ -60,7 +59,7 @@ struct plain_call {
     struct timer timer;
     plain_step *next;
     struct plain_request request;
-    GPtrArray *inventories; /* of its last script */
+    GPtrArray *listings; /* of its last script */
     struct file_result result;
 
     /* For a call on a handle. */
@@ -76,11 +75,11 @@ struct plain_call {
 
 /* files.c */
 bool plain_call_changes(const struct plain_call *own);
-void plain_give_turns(struct plain_files *files);
+void plain_schedule(struct plain_files *files);
 void plain_end(struct plain_call *own, const struct fault *fault);
 
 /* What its last script showed of the file, or NULL. */
-const struct inventory_entry *plain_subject(const struct plain_call *own);
+const struct dir_entry *plain_subject(const struct plain_call *own);
 
 struct staged_name {
     char text[64];

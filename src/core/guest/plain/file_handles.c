@@ -126,7 +126,7 @@ static void set_copy(struct plain_copy *copy, int fd, int64_t size, const struct
 
 /* Takes what the last script showed, unless that has failed. Returns why it cannot, or NULL. */
 static const struct fault *learn(struct plain_call *own, const struct fault *fault) {
-    const struct inventory_entry *entry = fault ? NULL : plain_subject(own);
+    const struct dir_entry *entry = fault ? NULL : plain_subject(own);
     if (!entry || !S_ISREG(entry->stat.mode))
         return fault ? fault : &file_answer_malformed;
     own->stat = entry->stat;
@@ -183,7 +183,7 @@ static void on_looked_again(struct plain_call *own, const struct fault *fault) {
                   spool_size(own->spool), own->stat.size);
         on_loaded(own, &wrong);
     } else {
-        ((struct inventory_entry *)plain_subject(own))->stat.size = spool_size(own->spool);
+        ((struct dir_entry *)plain_subject(own))->stat.size = spool_size(own->spool);
         take_download(own);
     }
 }
@@ -270,7 +270,7 @@ static void on_opened(struct plain_call *own, const struct fault *fault) {
     on_loaded(own, NULL);
 }
 
-/* Only the ends bring in the guest's changes, or a log would be fetched for each read. */
+/* Only a read at the start or the end fetches a changed file, or a log would come for each read. */
 void plain_read(struct plain_call *own) {
     const struct file_op *op = &own->call->op;
     const struct plain_copy *copy = own->handle->copy;

@@ -4,7 +4,7 @@
  */
 #include "file_call.h"
 #include "file_scripts.h"
-#include "miosafs/core/guest/plain/inventory.h"
+#include "miosafs/core/guest/plain/dir_listing.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -27,19 +27,19 @@ static GPtrArray *decode(const char *output, size_t size) {
     size -= (size_t)(start - output);
     g_autoptr(GByteArray) bytes = g_byte_array_sized_new((guint)(size / 4 * 3 + 3));
     size_t decoded = g_base64_decode_step(start, size, bytes->data, &(int){0}, &(guint){0});
-    return inventory_parse((const char *)bytes->data, decoded);
+    return dir_listing_parse((const char *)bytes->data, decoded);
 }
 
-static GPtrArray *read_inventories(const struct api_result *reply, struct fault *fault) {
+static GPtrArray *read_listings(const struct api_result *reply, struct fault *fault) {
     size_t size = 0, said_size = 0;
     const char *output = reply->output ? g_bytes_get_data(reply->output, &size) : NULL;
     const char *said =
         reply->error_output ? g_bytes_get_data(reply->error_output, &said_size) : NULL;
-    GPtrArray *inventories = reply->exit.code == 0 ? decode(output, size) : NULL;
-    if (inventories && !reply->exit.timed_out)
-        return inventories;
-    g_clear_pointer(&inventories, g_ptr_array_unref);
-    inventory_explain_failure(said, said_size, fault);
+    GPtrArray *listings = reply->exit.code == 0 ? decode(output, size) : NULL;
+    if (listings && !reply->exit.timed_out)
+        return listings;
+    g_clear_pointer(&listings, g_ptr_array_unref);
+    dir_listing_explain_failure(said, said_size, fault);
     if (reply->exit.timed_out)
         fault_set(fault, ETIMEDOUT,
                   "try again, or mount with a longer timeout=", "the guest did not finish in time");
@@ -69,7 +69,7 @@ static bool may_send(void *context, struct fault *fault) {
     return !request->is_held_back;
 }
 
-/* Each pass of the gate begins a new call, so the call's own limits never come. */
+/* Each pass of the gate begins a new API call, with a new count of retries, so they count here. */
 static bool may_try_again(struct plain_request *request, const struct api_result *reply) {
     if (!request->failure.code)
         return true;
@@ -110,9 +110,9 @@ static void on_reply(void *context, struct api_result *reply) {
         note_answered(own);
     bool failed = reply->fault != NULL;
     if (is_script && (!reply->fault || reply->was_cut_short)) {
-        g_clear_pointer(&own->inventories, g_ptr_array_unref);
-        own->inventories = read_inventories(reply, &fault);
-        failed = !own->inventories;
+        g_clear_pointer(&own->listings, g_ptr_array_unref);
+        own->listings = read_listings(reply, &fault);
+        failed = !own->listings;
     }
     /* Only a script's own complaint shows that it has changed nothing. */
     if (failed && is_script && plain_call_changes(own) && reply->may_have_acted &&
@@ -197,7 +197,7 @@ void plain_request(struct plain_call *own, enum plain_request_kind kind, char *t
                                         .answered = &own->files->answered, .done = on_gate_passed}};
     own->next = next;
     own->state = PLAIN_AWAITING_TURN;
-    plain_give_turns(own->files);
+    plain_schedule(own->files);
 }
 
 void plain_request_cancel(struct plain_call *own) {

@@ -1,7 +1,7 @@
 #include "file_scripts.h"
 
 #include "miosafs/base/text.h"
-#include "miosafs/core/guest/plain/inventory.h"
+#include "miosafs/core/guest/plain/dir_listing.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -84,8 +84,7 @@ static void link_file(GString *script, const struct file_op *op) {
 static void rename_file(GString *script, const struct file_op *op) {
     g_string_append(script, "has \"$f\" || gone; d=$PWD; s=$d/$f\n");
     go_to(script, op->target);
-    /* mv would move it into a directory, or into one that a link leads to. Only GNU's can be told.
-     */
+    /* mv would move it into a directory, also through a link. Only GNU's has -T against that. */
     g_string_append(script,
                     op->options & FILE_MAY_REPLACE
                         ? "v='mv -f'; if [ -d \"$f\" ]; then r=rmdir\n"
@@ -171,7 +170,7 @@ static void do_nothing(GString *script, const struct file_op *op G_GNUC_UNUSED) 
 }
 
 static GString *begin(const struct file_op *op) {
-    GString *script = g_string_append(g_string_new(prelude), inventory_shell_function);
+    GString *script = g_string_append(g_string_new(prelude), dir_listing_shell_function);
     (op->kind == OP_LIST ? enter : go_to)(script, op->path);
     return script;
 }

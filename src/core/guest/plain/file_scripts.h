@@ -1,12 +1,12 @@
 /*
  * The shell scripts for a guest's files. They need a POSIX shell with coreutils or BusyBox, and are
- * short, as some runtimes take only 4096 bytes. Each ends by printing inventories.
+ * short, as some runtimes take only 4096 bytes. Each ends by printing listings.
  */
 #pragma once
 
 #include "miosafs/core/guest/files.h"
 
-/* The inventories follow it, in base64. Before it, a shell may have printed a greeting. */
+/* The listings follow it, in base64. Before it, a shell may have printed a greeting. */
 #define OUTPUT_MARK "@miosafs@"
 
 /* The caller frees each. This one is for a listing, a sync, or a change that is no write. */

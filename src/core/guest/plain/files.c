@@ -88,8 +88,7 @@ static bool would_show(const struct plain_call *listing, const struct plain_call
 }
 
 /* A listing that ran beside a change could be answered after it, and undo it here. */
-static bool holds_up(const struct plain_call *other, bool is_earlier,
-                     const struct plain_call *own) {
+static bool blocks(const struct plain_call *other, bool is_earlier, const struct plain_call *own) {
     if (own->state == PLAIN_QUEUED)
         return is_earlier && must_follow(own, other);
     return (other->state == PLAIN_REQUESTING ||
@@ -104,7 +103,7 @@ static bool has_turn(const struct plain_call *own) {
          link = link->next) {
         struct plain_call *other = link->data;
         is_earlier &= other != own;
-        if (other == own || !holds_up(other, is_earlier, own))
+        if (other == own || !blocks(other, is_earlier, own))
             continue;
         is_free = false;
         if (own->call->reserved && !other->call->reserved) {
@@ -139,7 +138,7 @@ static void begin(void *context) {
     }
 }
 
-void plain_give_turns(struct plain_files *files) {
+void plain_schedule(struct plain_files *files) {
     for (const GList *link = files->calls.head; link; link = link->next) {
         struct plain_call *own = link->data;
         if (own->state == PLAIN_AWAITING_TURN && has_turn(own)) {
@@ -151,10 +150,10 @@ void plain_give_turns(struct plain_files *files) {
     }
 }
 
-const struct inventory_entry *plain_subject(const struct plain_call *own) {
+const struct dir_entry *plain_subject(const struct plain_call *own) {
     const struct file_op *op = &own->call->op;
     const char *path = second_path(op) ? op->target : op->path;
-    const struct inventory *first = own->inventories ? own->inventories->pdata[0] : NULL;
+    const struct dir_listing *first = own->listings ? own->listings->pdata[0] : NULL;
     return first && *path ? g_hash_table_lookup(first->entries, strrchr(path, '/') + 1) : NULL;
 }
 
@@ -181,28 +180,28 @@ void plain_end(struct plain_call *own, const struct fault *fault) {
     struct file_call *call = own->call;
     struct sandbox *sandbox = sandbox_ref(call->sandbox);
     struct file_result *result = &own->result;
-    const GPtrArray *all = fault ? NULL : own->inventories;
-    struct inventory_entry root;
+    const GPtrArray *all = fault ? NULL : own->listings;
+    struct dir_entry root;
     assert(own->state == PLAIN_AT_WORK && !own->request.text);
     result->fault = fault;
     if (all && call->op.kind == OP_LIST) {
-        g_hash_table_foreach_remove(((struct inventory *)all->pdata[0])->entries, is_staged,
+        g_hash_table_foreach_remove(((struct dir_listing *)all->pdata[0])->entries, is_staged,
                                     own->files);
-        result->inventories = own->inventories;
+        result->listings = own->listings;
     } else if (all && !*call->op.path) {
-        root = (struct inventory_entry){((struct inventory *)all->pdata[0])->self, NULL};
+        root = (struct dir_entry){((struct dir_listing *)all->pdata[0])->self, NULL};
         result->subject = &root;
     } else if (all) {
         result->subject = plain_subject(own);
-        result->directory = &((struct inventory *)all->pdata[0])->self;
-        result->origin = all->len > 1 ? &((struct inventory *)all->pdata[1])->self : NULL;
+        result->directory = &((struct dir_listing *)all->pdata[0])->self;
+        result->origin = all->len > 1 ? &((struct dir_listing *)all->pdata[1])->self : NULL;
     }
     g_queue_unlink(&own->files->calls, &own->link);
     if (own->staged)
         abandon_staged(own);
     file_call_end(call, result);
-    plain_give_turns(own->files);
-    g_clear_pointer(&own->inventories, g_ptr_array_unref);
+    plain_schedule(own->files);
+    g_clear_pointer(&own->listings, g_ptr_array_unref);
     g_bytes_unref(result->content);
     spool_destroy(own->spool);
     g_free(own);
@@ -214,7 +213,7 @@ static void start(struct file_call *call) {
     *own = (struct plain_call){call, part_get(&call->sandbox->parts, &kind, call->sandbox),
                                .link.data = own, .stat = call->op.known};
     g_queue_push_tail_link(&own->files->calls, &own->link);
-    plain_give_turns(own->files);
+    plain_schedule(own->files);
 }
 
 static void cancel(struct file_call *call) {

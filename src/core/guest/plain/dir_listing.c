@@ -1,4 +1,4 @@
-#include "miosafs/core/guest/plain/inventory.h"
+#include "miosafs/core/guest/plain/dir_listing.h"
 
 #include "miosafs/base/text.h"
 
@@ -7,7 +7,7 @@
 #include <string.h>
 
 /*
- * An inventory is a series of strings, each ended by a NUL:
+ * A listing is a series of strings, each ended by a NUL:
  *
  *   the records    `/FIGURES ./NAME\n` for each file, and last for `.`; only a slash cannot occur
  *                  in a name, so slashes are what divides them
@@ -18,7 +18,7 @@
  *
  * BusyBox gives fractions of a second only inside %y and %z, and a letter for %W.
  */
-const char inventory_shell_function[] =
+const char dir_listing_shell_function[] =
     "show() { stat -c '/%f %s %i %h %b %d %X %Y %Z %.3W %y %z %n' \"$@\" ./.; printf '\\0'\n"
     "for n in \"$@\" ./.; do if [ -h \"$n\" ]; then printf '%s\\0' \"$n\"; readlink \"$n\"\n"
     "elif [ -O \"$n\" -a -r \"$n\" -a -w \"$n\" ]; then continue; else printf '!%s\\0' \"${n#.}\"\n"
@@ -98,26 +98,26 @@ static const char *take(const char **at, const char *limit, char end, size_t *si
     return start;
 }
 
-static bool parse_records(const char *at, const char *limit, struct inventory *inventory) {
+static bool parse_records(const char *at, const char *limit, struct dir_listing *listing) {
     if (at == limit || *at++ != '/')
         return false;
     for (;;) {
         size_t size;
-        struct inventory_entry entry = {0};
+        struct dir_entry entry = {0};
         const char *figures = take(&at, limit, '/', &size);
         if (!figures || size < 2 || memcmp(figures + size - 2, " .", 2) != 0 ||
             !parse_figures(figures, size - 2, &entry.stat))
             return false;
         const char *line = take(&at, limit, '/', &size);
         if (!line) {
-            inventory->self = entry.stat;
+            listing->self = entry.stat;
             return limit - at == 2 && memcmp(at, ".\n", 2) == 0 && S_ISDIR(entry.stat.mode);
         }
         if (size < 2 || size - 1 > NAME_MAX || line[size - 1] != '\n')
             return false;
         g_autofree char *name = g_strndup(line, size - 1);
         if (!g_str_equal(name, ".") && !g_str_equal(name, ".."))
-            g_hash_table_insert(inventory->entries, g_steal_pointer(&name),
+            g_hash_table_insert(listing->entries, g_steal_pointer(&name),
                                 g_memdup2(&entry, sizeof entry));
     }
 }
@@ -129,7 +129,7 @@ static uint32_t parse_rights(const char *letters) {
            (strchr(letters, 'O') ? TRAIT_OWNED : 0U);
 }
 
-static bool parse_remarks(const char **at, const char *limit, struct inventory *inventory) {
+static bool parse_remarks(const char **at, const char *limit, struct dir_listing *listing) {
     size_t size;
     for (const char *name; (name = take(at, limit, '\0', &size));) {
         if (size == 0)
@@ -138,9 +138,9 @@ static bool parse_remarks(const char **at, const char *limit, struct inventory *
         bool is_target = g_str_has_prefix(name, "./");
         if (!remark || (!is_target && !g_str_has_prefix(name, "!/")))
             return false;
-        struct inventory_entry *entry = g_hash_table_lookup(inventory->entries, name + 2);
+        struct dir_entry *entry = g_hash_table_lookup(listing->entries, name + 2);
         if (!is_target && (entry || g_str_equal(name, "!/.")))
-            (entry ? &entry->stat : &inventory->self)->traits = parse_rights(remark);
+            (entry ? &entry->stat : &listing->self)->traits = parse_rights(remark);
         else if (entry && S_ISLNK(entry->stat.mode) && !entry->target && size > 1 &&
                  size <= PATH_MAX)
             entry->target = g_strndup(remark, size - 1);
@@ -151,27 +151,27 @@ static bool parse_remarks(const char **at, const char *limit, struct inventory *
 /* It went between `stat` and `readlink`. */
 static gboolean is_link_without_target(void *name G_GNUC_UNUSED, void *value,
                                        void *context G_GNUC_UNUSED) {
-    const struct inventory_entry *entry = value;
+    const struct dir_entry *entry = value;
     return S_ISLNK(entry->stat.mode) && !entry->target;
 }
 
-GPtrArray *inventory_parse(const char *bytes, size_t size) {
+GPtrArray *dir_listing_parse(const char *bytes, size_t size) {
     if (size == 0)
         return NULL;
-    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(inventory_destroy);
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(dir_listing_destroy);
     for (const char *at = bytes, *limit = bytes + size; at < limit;) {
-        struct inventory *inventory = inventory_create();
-        g_ptr_array_add(all, inventory);
+        struct dir_listing *listing = dir_listing_create();
+        g_ptr_array_add(all, listing);
         const char *records = take(&at, limit, '\0', &size);
-        if (!records || !parse_records(records, records + size, inventory) ||
-            !parse_remarks(&at, limit, inventory))
+        if (!records || !parse_records(records, records + size, listing) ||
+            !parse_remarks(&at, limit, listing))
             return NULL;
-        g_hash_table_foreach_remove(inventory->entries, is_link_without_target, NULL);
+        g_hash_table_foreach_remove(listing->entries, is_link_without_target, NULL);
     }
     return g_steal_pointer(&all);
 }
 
-void inventory_explain_failure(const char *bytes, size_t size, struct fault *fault) {
+void dir_listing_explain_failure(const char *bytes, size_t size, struct fault *fault) {
     size_t kept = MIN(size, SAID_BYTES_MAX);
     g_autofree char *tail = g_strchomp(g_strndup(kept ? bytes + size - kept : "", kept));
     const char *line = strrchr(tail, '\n') ? strrchr(tail, '\n') + 1 : tail;

@@ -1,9 +1,9 @@
-/* One tree's file server, as a job of the channel. files.c carries its calls. */
+/* The client of one tree's file server, which is a job of the channel. files.c sends its calls. */
 #pragma once
 
 #include "channel_private.h"
 
-/* How far the guest's output goes: its latest cue, and how often it has come without one. */
+/* A point in the guest's output: its latest cue (a sequence number), and the frames without one. */
 struct output_mark {
     uint64_t cue, uncued;
 };
@@ -13,7 +13,7 @@ struct output_mark {
  * `blocked_count` and `ahead_size` sum over the calls that have been sent, so they are 0 once the
  * job has ended. No answer of the server's can change that: it can only end a call that was sent.
  */
-struct file_link {
+struct file_client {
     struct sandbox *sandbox;
     enum file_tree tree;
     uint64_t job_id;
@@ -22,14 +22,14 @@ struct file_link {
     GHashTable *calls; /* by id */
     GQueue at_gate, unsent, ahead;
     size_t blocked_count; /* of locks that may wait for ever */
-    int64_t ahead_size;   /* of the reads ahead that are on their way */
+    int64_t ahead_size;   /* of the prefetches that have been sent */
     uint64_t last_id;
     bool is_sending;
     GHashTable *handles; /* that the server may hold */
 
     struct gate_pass pass;
     struct timer entering, deadline;
-    int silences;
+    int silences; /* deadlines in a row that passed with no progress */
     GByteArray *received;
     uint64_t received_size; /* of all the frames that have been taken */
 
@@ -40,10 +40,10 @@ struct file_link {
     struct timer asking;
 };
 
-struct file_link *file_link_of(struct sandbox *sandbox, enum file_tree tree);
+struct file_client *file_client_of(struct sandbox *sandbox, enum file_tree tree);
 
 /* All that changed before `mark` has been reported, or more frames have been taken. */
-void catch_up_advance(struct file_link *link, struct output_mark mark);
-void catch_up_end(struct file_link *link, const struct fault *fault);
+void catch_up_advance(struct file_client *link, struct output_mark mark);
+void catch_up_end(struct file_client *link, const struct fault *fault);
 bool catch_up_is_done(struct sandbox *sandbox, enum file_tree tree);
 void catch_up_await(struct sandbox *sandbox, enum file_tree tree, struct waiter *waiter);

@@ -1,4 +1,4 @@
-#include "miosafs/core/guest/plain/inventory.h"
+#include "miosafs/core/guest/plain/dir_listing.h"
 #include "miosafs/core/workspace/links.h"
 
 #include <criterion/criterion.h>
@@ -11,21 +11,21 @@
 #define FILE_RECORD(name) "/81a4 3 10" TIMES name "\n"
 #define LINK_RECORD(name) "/a1ff 1 11" TIMES name "\n"
 #define SELF "/41ed 4096 2" TIMES ".\n"
-#define PARSE(literal) inventory_parse(literal, sizeof(literal) - 1)
+#define PARSE(literal) dir_listing_parse(literal, sizeof(literal) - 1)
 
-static const struct inventory_entry *entry_of(const GPtrArray *all, guint index, const char *name) {
-    const struct inventory *inventory = all->pdata[index];
-    return g_hash_table_lookup(inventory->entries, name);
+static const struct dir_entry *entry_of(const GPtrArray *all, guint index, const char *name) {
+    const struct dir_listing *listing = all->pdata[index];
+    return g_hash_table_lookup(listing->entries, name);
 }
 
 static guint count_of(const GPtrArray *all, guint index) {
-    return g_hash_table_size(((struct inventory *)all->pdata[index])->entries);
+    return g_hash_table_size(((struct dir_listing *)all->pdata[index])->entries);
 }
 
 static const char two[] =
     FILE_RECORD("a .\nb ") LINK_RECORD("l") SELF "\0./l\0x/y\n\n\0\0" FILE_RECORD("c") SELF "\0\0";
 
-Test(inventory, gives_figures_names_and_targets) {
+Test(dir_listing, gives_figures_names_and_targets) {
     g_autoptr(GPtrArray) all = PARSE(two);
     cr_assert(all && all->len == 2 && count_of(all, 0) == 2 && count_of(all, 1) == 1);
     const struct guest_stat *stat = &entry_of(all, 0, "a .\nb ")->stat;
@@ -34,21 +34,21 @@ Test(inventory, gives_figures_names_and_targets) {
     cr_expect(stat->mtime.tv_nsec == 250000000 && stat->ctime.tv_nsec == 1);
     cr_expect_eq(stat->birth, 4002);
     cr_expect_str_eq(entry_of(all, 0, "l")->target, "x/y\n");
-    cr_expect_eq(((struct inventory *)all->pdata[1])->self.size, 4096);
+    cr_expect_eq(((struct dir_listing *)all->pdata[1])->self.size, 4096);
 }
 
-Test(inventory, never_takes_part_of_a_directory_for_all_of_it) {
+Test(dir_listing, never_takes_part_of_a_directory_for_all_of_it) {
     size_t accepted = 0;
     for (size_t size = 0; size < sizeof two - 1; size++) {
         g_autofree char *part = g_memdup2(two, size);
-        g_autoptr(GPtrArray) all = inventory_parse(part, size);
+        g_autoptr(GPtrArray) all = dir_listing_parse(part, size);
         cr_assert(!all || (all->len == 1 && count_of(all, 0) == 2), "cut at %zu", size);
         accepted += all != NULL;
     }
     cr_expect_eq(accepted, 1);
 }
 
-Test(inventory, refuses_nonsense) {
+Test(dir_listing, refuses_nonsense) {
     cr_expect_null(PARSE(FILE_RECORD("a") "\0\0"));
     cr_expect_null(PARSE(FILE_RECORD(".") "\0\0"));
     cr_expect_null(PARSE(FILE_RECORD("") SELF "\0\0"));
@@ -59,22 +59,22 @@ Test(inventory, refuses_nonsense) {
     cr_expect_null(PARSE("welcome\n" SELF "\0\0"));
 }
 
-Test(inventory, leaves_out_dots_and_links_that_went) {
+Test(dir_listing, leaves_out_dots_and_links_that_went) {
     g_autoptr(GPtrArray) all = PARSE(FILE_RECORD("..") FILE_RECORD(".") LINK_RECORD("l")
                                          LINK_RECORD("m") SELF "\0./l\0\0./other\0x\n\0\0");
     cr_assert(all);
     cr_expect_eq(count_of(all, 0), 0);
 }
 
-Test(inventory, any_damage_leaves_only_fit_names) {
+Test(dir_listing, any_damage_leaves_only_fit_names) {
     static const char damage[] = {'\0', '/', '\n', ' ', '.', '9'};
     for (size_t at = 0; at < (sizeof two - 1) * sizeof damage; at++) {
         g_autofree char *bytes = g_memdup2(two, sizeof two - 1);
         bytes[at / sizeof damage] = damage[at % sizeof damage];
-        g_autoptr(GPtrArray) all = inventory_parse(bytes, sizeof two - 1);
+        g_autoptr(GPtrArray) all = dir_listing_parse(bytes, sizeof two - 1);
         for (guint i = 0; all && i < all->len; i++) {
             g_autoptr(GList) names =
-                g_hash_table_get_keys(((struct inventory *)all->pdata[i])->entries);
+                g_hash_table_get_keys(((struct dir_listing *)all->pdata[i])->entries);
             for (const GList *link = names; link; link = link->next)
                 cr_assert(*(char *)link->data && !strchr(link->data, '/') &&
                           !g_str_equal(link->data, "."));
@@ -82,7 +82,7 @@ Test(inventory, any_damage_leaves_only_fit_names) {
     }
 }
 
-Test(inventory, finds_the_errno_at_the_end_of_the_last_line) {
+Test(dir_listing, finds_the_errno_at_the_end_of_the_last_line) {
     static const struct {
         const char *said;
         int code;
@@ -97,12 +97,12 @@ Test(inventory, finds_the_errno_at_the_end_of_the_last_line) {
     };
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
         struct fault fault;
-        inventory_explain_failure(rows[i].said, strlen(rows[i].said), &fault);
+        dir_listing_explain_failure(rows[i].said, strlen(rows[i].said), &fault);
         cr_expect_eq(fault.code, rows[i].code, "%s", rows[i].said);
     }
 }
 
-Test(inventory, confines_targets) {
+Test(dir_listing, confines_targets) {
     static const struct {
         const char *target;
         size_t depth;
@@ -131,7 +131,7 @@ Test(inventory, confines_targets) {
     }
 }
 
-Test(inventory, a_link_that_leaves_the_workspace_leads_into_rootfs) {
+Test(dir_listing, a_link_that_leaves_the_workspace_leads_into_rootfs) {
     const struct {
         const char *target;
         size_t depth;
@@ -159,7 +159,7 @@ Test(inventory, a_link_that_leaves_the_workspace_leads_into_rootfs) {
     }
 }
 
-Test(inventory, a_path_in_the_mount_becomes_the_guests) {
+Test(dir_listing, a_path_in_the_mount_becomes_the_guests) {
     static const char *const rows[][2] = {
         {"/m/box/workspace/a/b", "/workspace/a/b"},
         {"/m/box//.workspace", "/workspace"},
@@ -175,7 +175,7 @@ Test(inventory, a_path_in_the_mount_becomes_the_guests) {
     }
 }
 
-Test(inventory, gives_rights_and_survives_odd_figures) {
+Test(dir_listing, gives_rights_and_survives_odd_figures) {
     g_autoptr(GPtrArray) all = PARSE(FILE_RECORD("mine") FILE_RECORD(
         "theirs") "/81a4 5764607523034234880 12 1 0 9 5 99999999999999999 7 W "
                   "99999999999999999.000000002 1970-01-01 00:00:07.000000003 +0000 ./odd\n" SELF
@@ -187,6 +187,6 @@ Test(inventory, gives_rights_and_survives_odd_figures) {
     cr_expect(mine->links == 2 && mine->blocks == 8 && mine->device == 9);
     cr_expect_eq(mine->traits, TRAIT_OWNED | TRAIT_READABLE | TRAIT_WRITABLE);
     cr_expect_eq(entry_of(all, 0, "theirs")->stat.traits, TRAIT_READABLE);
-    cr_expect_eq(((struct inventory *)all->pdata[0])->self.traits,
+    cr_expect_eq(((struct dir_listing *)all->pdata[0])->self.traits,
                  TRAIT_OWNED | TRAIT_READABLE | TRAIT_EXECUTABLE);
 }

@@ -1,4 +1,4 @@
-#include "behind.h"
+#include "write_behind.h"
 
 #include "journal.h"
 #include "miosafs/core/guest/changes.h"
@@ -7,16 +7,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#define FAILURE_BINDS_MS 10000
-/* The guest is writing to a file with so many reports in a row, and a guard would fail. */
+#define FAILURE_REMEMBERED_MS 10000
+/* So many reports in a row mean that the guest keeps writing the file, and a guard would fail. */
 #define BUSY_REPORTS 8
 #define BUSY_MS 1000
 #define WAITS_TO_NOTE 300
 #define WAITS_APART_MS 2000
 
 static bool is_on(struct workspace *workspace) {
-    return workspace->tree == TREE_WORKSPACE && changes_go_behind(workspace->sandbox) &&
-           workspace_can(workspace, CAN_GUARD) && workspace_use(workspace) != FILES_UNLINKED &&
+    return workspace->tree == TREE_WORKSPACE && changes_use_write_behind(workspace->sandbox) &&
+           workspace_can(workspace, CAN_GUARD) && workspace_use(workspace) != FILES_DISCONNECTED &&
            workspace->sandbox->account->state == ACCOUNT_OPEN &&
            journal_has_room(workspace->journal);
 }
@@ -24,7 +24,7 @@ static bool is_on(struct workspace *workspace) {
 /* They are kept by name, as the node of a file that was never made does not last. */
 static GHashTable *failures_beside(const struct ws_node *node) {
     struct ws_directory *directory = node->parent->directory;
-    if (directory->failed && clock_ms() - directory->failed_at > FAILURE_BINDS_MS)
+    if (directory->failed && clock_ms() - directory->failed_at > FAILURE_REMEMBERED_MS)
         g_clear_pointer(&directory->failed, g_hash_table_unref);
     return directory->failed;
 }
@@ -32,19 +32,19 @@ static GHashTable *failures_beside(const struct ws_node *node) {
 static bool has_just_failed(const struct ws_node *node) {
     GHashTable *failed = failures_beside(node);
     const int64_t *failed_at = failed ? g_hash_table_lookup(failed, node->name) : NULL;
-    return failed_at && clock_ms() - *failed_at <= FAILURE_BINDS_MS;
+    return failed_at && clock_ms() - *failed_at <= FAILURE_REMEMBERED_MS;
 }
 
-/* Its size and time as the guest will have them: behind, a change sets the time itself. */
+/* A guard needs the exact size and time, which are known as a journaled change sets the time. */
 static bool can_guard(const struct ws_node *node) {
     bool is_busy = node->recent_reports >= BUSY_REPORTS && clock_ms() - node->learnt.at < BUSY_MS;
-    bool is_exact = !node->pending || node->pending->behind_count == node->pending->count;
+    bool is_exact = !node->pending || node->pending->journaled_count == node->pending->count;
     return !S_ISREG(node->stat.mode) ||
            (is_exact && !is_busy && node_is_reported(node) && !has_just_failed(node));
 }
 
 static struct file_guard guard_of(const struct ws_node *node) {
-    const struct guest_stat *stat = node_foreseen(node);
+    const struct guest_stat *stat = node_predicted(node);
     bool knows_ctime = !node->pending && stat->links == 1 && node->next_alias == node &&
                        !(stat->traits & TRAIT_RACY);
     return (struct file_guard){(uint64_t)stat->size, file_guard_time(stat->mtime),
@@ -57,7 +57,7 @@ static bool is_empty(const struct ws_node *node) {
 }
 
 static bool may_change_names(const struct ws_request *request) {
-    for (const struct ws_naming *each = request->names;
+    for (const struct ws_name_change *each = request->names;
          each < request->names + 2 && each->directory; each++) {
         if (!ws_permits(each->directory, W_OK | X_OK) || !node_reports_names(each->directory) ||
             !node_is_reachable(each->directory, NULL))
@@ -66,19 +66,20 @@ static bool may_change_names(const struct ws_request *request) {
     return !request_would_wait(request);
 }
 
-static bool is_foreseeable(const struct ws_request *request) {
-    const struct ws_node *node = request->node, *place = request->place;
+static bool is_predictable(const struct ws_request *request) {
+    const struct ws_node *node = request->node, *destination = request->destination;
     switch (request->call.op.kind) {
     case OP_MAKE: /* only the guest can tell where a link with an inner `..` leads */
         return !node->target || !g_strrstr(node->target + strspn(node->target, "./"), "/..");
     case OP_REMOVE:
         return node->attached && is_empty(node) && can_guard(node);
     case OP_RENAME:
-        return node->attached && can_guard(node) && !node_is_within(place, node) &&
+        return node->attached && can_guard(node) && !node_is_within(destination, node) &&
                !request_renames_onto_itself(request) &&
-               (!place->attached || (S_ISREG(place->stat.mode) && can_guard(place)));
+               (!destination->attached ||
+                (S_ISREG(destination->stat.mode) && can_guard(destination)));
     case OP_SET_ATTRIBUTES:
-        return node_is_reachable(node, NULL) && node_foreseen(node)->traits & TRAIT_OWNED &&
+        return node_is_reachable(node, NULL) && node_predicted(node)->traits & TRAIT_OWNED &&
                can_guard(node);
     default:
         return false;
@@ -86,8 +87,8 @@ static bool is_foreseeable(const struct ws_request *request) {
 }
 
 /* The directories' times move with it. */
-static void foresee_directories(const struct ws_request *request, bool begins) {
-    for (const struct ws_naming *each = request->names;
+static void predict_directories(const struct ws_request *request, bool begins) {
+    for (const struct ws_name_change *each = request->names;
          each < request->names + 2 && each->directory; each++) {
         if (begins) {
             node_begin_change(each->directory, true);
@@ -99,7 +100,7 @@ static void foresee_directories(const struct ws_request *request, bool begins) {
 }
 
 static void take(struct ws_request *request, struct file_op *recorded) {
-    request->is_behind = true;
+    request->is_journaled = true;
     request_fill_paths(request);
     recorded->path = request->call.op.path;
     recorded->target = request->call.op.target;
@@ -110,23 +111,23 @@ static void take(struct ws_request *request, struct file_op *recorded) {
                file_call_id(&request->call), recorded->number);
 }
 
-bool behind_take_change(struct ws_request *request) {
-    struct ws_node *node = request->node, *place = request->place;
+bool write_behind_take_change(struct ws_request *request) {
+    struct ws_node *node = request->node, *destination = request->destination;
     struct file_op *op = &request->call.op;
-    bool goes_behind =
-        is_on(node->workspace) && may_change_names(request) && is_foreseeable(request);
+    bool is_write_behind =
+        is_on(node->workspace) && may_change_names(request) && is_predictable(request);
     /* A save by rename must not put a file whose write has failed in the old one's place. */
-    bool follows_behind = op->kind == OP_RENAME && node->pending &&
-                          node->pending->behind_count == node->pending->count;
-    if (S_ISREG(node->stat.mode) && (goes_behind || follows_behind)) {
+    bool follows_journaled = op->kind == OP_RENAME && node->pending &&
+                             node->pending->journaled_count == node->pending->count;
+    if (S_ISREG(node->stat.mode) && (is_write_behind || follows_journaled)) {
         op->options |= FILE_GUARDS;
         op->guard = guard_of(node);
     }
-    if (!goes_behind)
+    if (!is_write_behind)
         return false;
-    if (place && place->attached) {
+    if (destination && destination->attached) {
         op->options |= FILE_GUARDS_TARGET;
-        op->target_guard = guard_of(place);
+        op->target_guard = guard_of(destination);
     } else { /* a name that seems free may be one that an earlier rename has failed to leave */
         op->options &= ~(unsigned)FILE_MAY_REPLACE;
     }
@@ -135,35 +136,35 @@ bool behind_take_change(struct ws_request *request) {
     take(request, op);
     if (op->kind == OP_SET_ATTRIBUTES)
         journal_add_step(node->workspace->journal, op->number, NULL, NULL, &op->attributes);
-    if (op->kind != OP_REMOVE &&
-        !follows_behind) /* at once, these destroy nothing of the guest's */
+    /* A rename or chmod destroys no content of its own file, so only a replay needs that guard. */
+    if (op->kind != OP_REMOVE && !follows_journaled)
         op->options &= ~(unsigned)FILE_GUARDS;
     node_begin_change(node, true);
-    foresee_directories(request, true);
+    predict_directories(request, true);
     return true;
 }
 
-void behind_end_change(struct ws_request *request, const struct fault *fault) {
+void write_behind_end_change(struct ws_request *request, const struct fault *fault) {
     if (fault)
         error_log_mark_late(&ws_sandbox(request->node)->errors);
     node_end_change(request->node, true);
-    foresee_directories(request, false);
+    predict_directories(request, false);
     journal_end_change(request->node->workspace->journal, request->call.op.number);
     changes_end(g_steal_pointer(&request->ticket), fault);
 }
 
-bool behind_may_open(struct ws_node *node) {
+bool write_behind_may_open(struct ws_node *node) {
     bool may_be_running = node->true_number && node->stat.mode & 0111;
-    return is_on(node->workspace) && can_guard(node) && node_foreseen(node)->traits & TRAIT_OWNED &&
-           !may_be_running;
+    return is_on(node->workspace) && can_guard(node) &&
+           node_predicted(node)->traits & TRAIT_OWNED && !may_be_running;
 }
 
-void behind_take_write(struct ws_write *write) {
+void write_behind_take_write(struct ws_write *write) {
     struct ws_request *request = write->request;
     struct ws_node *node = request->node;
     struct file_op *op = &request->call.op;
     if (!is_on(node->workspace) || !node_is_reachable(node, NULL) || !can_guard(node) ||
-        !(node_foreseen(node)->traits & TRAIT_OWNED) || !may_change_names(request))
+        !(node_predicted(node)->traits & TRAIT_OWNED) || !may_change_names(request))
         return;
     op->options |= FILE_STAMPS | (write->creates ? 0U : FILE_GUARDS);
     op->guard = guard_of(node);
@@ -171,11 +172,11 @@ void behind_take_write(struct ws_write *write) {
     recorded.flags = write->file->flags & (O_CREAT | O_APPEND);
     recorded.handle = write->file->handle;
     take(request, &recorded);
-    write->is_behind = true;
+    write->is_journaled = true;
     write->number = recorded.number;
     if (write->creates) {
         write->directory = ws_hold(node->parent);
-        foresee_directories(request, true);
+        predict_directories(request, true);
     }
 }
 
@@ -183,7 +184,7 @@ void behind_take_write(struct ws_write *write) {
  * While the mount lives, an append or the emptying of a log goes ahead whatever the guest has done.
  * A truncation that leaves before its close may be the start of a save.
  */
-void behind_relax_guard(const struct ws_write *write) {
+void write_behind_relax_guard(const struct ws_write *write) {
     const GArray *steps = write->batch.steps;
     struct file_op *op = &write->request->call.op;
     bool overwrites = false;
@@ -197,7 +198,7 @@ void behind_relax_guard(const struct ws_write *write) {
         op->flags |= O_EXCL;
 }
 
-void behind_note_failure(struct ws_node *node) {
+void write_behind_note_failure(struct ws_node *node) {
     struct ws_directory *directory = node->parent->directory;
     if (!failures_beside(node))
         directory->failed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -207,12 +208,12 @@ void behind_note_failure(struct ws_node *node) {
     error_log_mark_late(&ws_sandbox(node)->errors);
 }
 
-void behind_forget_failure(const struct ws_node *node) {
+void write_behind_forget_failure(const struct ws_node *node) {
     if (has_just_failed(node))
         g_hash_table_remove(node->parent->directory->failed, node->name);
 }
 
-void behind_end_write(const struct ws_write *write, bool is_kept) {
+void write_behind_end_write(const struct ws_write *write, bool is_kept) {
     struct ws_node *node = write->file->node;
     if (write->directory)
         node_end_change(write->directory, true);
@@ -223,7 +224,7 @@ void behind_end_write(const struct ws_write *write, bool is_kept) {
         journal_leave_change(node->workspace->journal);
 }
 
-bool behind_may_rename(const struct ws_node *node, struct fault *fault) {
+bool write_behind_may_rename(const struct ws_node *node, struct fault *fault) {
     return !has_just_failed(node) ||
            fault_set(fault, EIO, "write it again",
                      "a write to it has just failed, so it replaces nothing");
@@ -236,23 +237,23 @@ static void on_journaled(struct ws_call *call) {
         call->settled(call);
 }
 
-void behind_await_journal(struct ws_call *call, call_step *next) {
+void write_behind_await_journal(struct ws_call *call, call_step *next) {
     struct journal *journal = call->node->workspace->journal;
     call->settled = next;
-    if (journal && call->node->pending && call->node->pending->behind_count > 0)
+    if (journal && call->node->pending && call->node->pending->journaled_count > 0)
         journal_await(journal, call_then(call, on_journaled));
     else
         next(call);
 }
 
-void behind_note_wait(struct workspace *workspace) {
+void write_behind_note_wait(struct workspace *workspace) {
     struct fault note;
     int64_t now = clock_ms();
     if (workspace->waited_changes < WAITS_TO_NOTE && now - workspace->waited_at > WAITS_APART_MS)
         workspace->waited_changes = 0;
     workspace->waited_at = now;
-    if (workspace->waited_changes >= WAITS_TO_NOTE || changes_go_behind(workspace->sandbox) ||
-        ++workspace->waited_changes < WAITS_TO_NOTE)
+    if (workspace->waited_changes >= WAITS_TO_NOTE ||
+        changes_use_write_behind(workspace->sandbox) || ++workspace->waited_changes < WAITS_TO_NOTE)
         return;
     fault_set(
         &note, 0,
@@ -261,34 +262,35 @@ void behind_note_wait(struct workspace *workspace) {
     ws_report(workspace->root, NULL, &note);
 }
 
-struct behind_switch {
+struct write_behind_switch {
     struct sandbox *sandbox;
     struct waiter changed;
     struct waitlist done;
 };
 
 static void end_switch(struct waitlist *done) {
-    g_autofree struct behind_switch *turn = CONTAINER_OF(done, struct behind_switch, done);
+    g_autofree struct write_behind_switch *turn =
+        CONTAINER_OF(done, struct write_behind_switch, done);
     waiter_leave(&turn->changed);
     sandbox_unref(turn->sandbox);
 }
 
 static void on_drained(struct waiter *changed, const struct fault *unused G_GNUC_UNUSED) {
-    struct behind_switch *turn = CONTAINER_OF(changed, struct behind_switch, changed);
+    struct write_behind_switch *turn = CONTAINER_OF(changed, struct write_behind_switch, changed);
     struct fault fault;
     waitlist_wake(&turn->done, changes_went_well(turn->sandbox, &fault) ? NULL : &fault);
     end_switch(&turn->done);
 }
 
-void ws_set_write_behind(struct sandbox *sandbox, bool goes_behind, struct waiter *waiter) {
-    changes_set_behind(sandbox, goes_behind);
-    if (goes_behind) {
+void ws_set_write_behind(struct sandbox *sandbox, bool is_write_behind, struct waiter *waiter) {
+    changes_set_write_behind(sandbox, is_write_behind);
+    if (is_write_behind) {
         waiter->wake(waiter, NULL);
         return;
     }
-    struct behind_switch *turn = g_new(struct behind_switch, 1);
-    *turn = (struct behind_switch){sandbox_ref(sandbox), .changed.wake = on_drained,
-                                   .done.deserted = end_switch};
+    struct write_behind_switch *turn = g_new(struct write_behind_switch, 1);
+    *turn = (struct write_behind_switch){sandbox_ref(sandbox), .changed.wake = on_drained,
+                                         .done.deserted = end_switch};
     waitlist_add(&turn->done, waiter);
     changes_await(sandbox, &turn->changed);
 }
