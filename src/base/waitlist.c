@@ -1,7 +1,9 @@
 #include "miosafs/base/waitlist.h"
 
+#include <assert.h>
+
 void waitlist_add(struct waitlist *list, struct waiter *waiter) {
-    g_assert(waiter->list == NULL);
+    assert(waiter->list == NULL);
     waiter->list = list;
     waiter->link = (GList){.data = waiter};
     g_queue_push_tail_link(&list->waiters, &waiter->link);

@@ -1,4 +1,4 @@
-/* The guest has no library for this. Eight bytes a step keep it well ahead of any link. */
+/* The guest has no library for this. Eight bytes a step keep it well ahead of any network. */
 #include "miosafs/wire/frame.h"
 
 static uint32_t tables[8][256];

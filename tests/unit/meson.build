@@ -1,4 +1,5 @@
 unit_sources = files(
+  'awake_test.c',
   'budget_test.c',
   'credentials_test.c',
   'ctl_syntax_test.c',
@@ -9,6 +10,7 @@ unit_sources = files(
   'env_store_test.c',
   'env_syntax_test.c',
   'errors_test.c',
+  'fallback_test.c',
   'leave_key_test.c',
   'lines_test.c',
   'dir_listing_test.c',
@@ -30,7 +32,6 @@ unit_sources = files(
   'sse_test.c',
   'tail_test.c',
   'url_test.c',
-  'verdict_test.c',
   'websocket_test.c',
   'window_test.c',
   'wire_test.c',
@@ -77,6 +78,18 @@ test(
   executable(
     'rules',
     files('gate_test.c', 'lifecycle_test.c', 'scratch.c', 'stand_in.c'),
+    dependencies: [core, criterion],
+  ),
+  suite: 'unit',
+)
+
+# The channel, on such a service, a transport that the tests play, and a clock that they turn.
+test(
+  'channel',
+  executable(
+    'channel',
+    files('channel_rig.c', 'channel_test.c', 'scratch.c', 'stand_in.c'),
+    link_args: '-Wl,--wrap=channel_next_state,--wrap=sandbox_idle_limit_sec',
     dependencies: [core, criterion],
   ),
   suite: 'unit',

@@ -169,7 +169,7 @@ static void act(struct model *model, size_t break_rarity) {
         *(action % 2 ? &model->stream.input_window : &model->stream.output_window) =
             65536 << below(model, 8);
     else if (action < 17)
-        stream_urge(&model->stream, WIRE_SIGNAL, 0);
+        stream_send_urgent(&model->stream, WIRE_SIGNAL, 0);
     else
         carry(model);
 }

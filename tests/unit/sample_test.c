@@ -1,4 +1,4 @@
-#include "miosafs/core/guest/plain/plain.h"
+#include "miosafs/core/guest/guest.h"
 #include "miosafs/core/metrics/sample.h"
 
 #include <criterion/criterion.h>

@@ -158,6 +158,11 @@ struct waiter *watch(struct outcome_seen *seen) {
     return &seen->waiter;
 }
 
+static enum backend_fit fit(struct sandbox *sandbox G_GNUC_UNUSED,
+                            enum guest_work work G_GNUC_UNUSED) {
+    return FIT_GOOD;
+}
+
 static struct guest_job *open_terminal(const struct guest_start *start G_GNUC_UNUSED,
                                        int cols G_GNUC_UNUSED, int rows G_GNUC_UNUSED) {
     starts++;
@@ -180,11 +185,13 @@ void await_starts(int count) {
 }
 
 void stand_in_start(void) {
-    static const struct guest_ops guest = {open_terminal, .start_command = start_command};
+    static const struct guest_backend backend = {fit, open_terminal,
+                                                 .start_command = start_command};
+    static const struct guest_backends backends = {&backend, .plain = &backend};
     scratch_start();
-    account = account_create(NULL, &(struct account_settings){scratch, .timeout_ms = 15000,
-                                                              .lifecycle_timeout_ms = 15000,
-                                                              .scrollback = 1024, .guest = &guest});
+    account = account_create(NULL, &(struct account_settings){
+                                       scratch, .timeout_ms = 15000, .lifecycle_timeout_ms = 15000,
+                                       .scrollback = 1024, .backends = &backends});
     learn_state("running");
 }
 

@@ -135,7 +135,7 @@ static void await_sample(struct check *check) {
 }
 
 enum verdict try_idle_feed(struct check *check) {
-    static const struct guest_feed feed = {on_sample, on_feed_ended};
+    static const struct channel_feed_events feed = {on_sample, on_feed_ended};
     enum verdict verdict;
     channel_feed(check->sandbox, &feed);
     await_sample(check);

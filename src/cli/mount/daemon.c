@@ -8,6 +8,7 @@
 #include "miosafs/cli/mount/mounting.h"
 #include "miosafs/core/account/account.h"
 #include "miosafs/core/guest/channel/channel.h"
+#include "miosafs/core/guest/plain/plain.h"
 #include "miosafs/core/kept/kept.h"
 #include "miosafs/core/kept/recover_timeouts.h"
 #include "miosafs/core/metrics/feed.h"
@@ -154,6 +155,8 @@ static char *reread_key(void *setup) {
 }
 
 struct account *daemon_create_account(const struct setup *setup, const char *url, const char *key) {
+    static const struct guest_backends backends = {&channel_backend, &plain_backend,
+                                                   &plain_transport, channel_free_terminal};
     const struct options *options = setup->options;
     struct api *api = api_create(&(struct api_config){
         .base_url = url,
@@ -180,7 +183,7 @@ struct account *daemon_create_account(const struct setup *setup, const char *url
         .probe_all = options->probe_all,
         .watch_all = options->watch_all,
         .write_behind = options->write_behind,
-        .guest = &channel_guest,
+        .backends = &backends,
         .track_remote = cleanup_track,
         .end_copied_jobs = kept_end_copied_jobs,
     };

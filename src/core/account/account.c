@@ -1,8 +1,10 @@
 #include "miosafs/core/account/account.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/account/sandbox.h"
 
+#include <assert.h>
 #include <errno.h>
 
 /* Long enough for clean-up that has to wait for the next rate window. */
@@ -41,12 +43,14 @@ void account_hold(struct account *account) {
 }
 
 void account_release(struct account *account) {
+    assert(account->holds > 0);
     /* Through a timer, as one piece of work often starts the next. */
     if (--account->holds == 0 && !waitlist_is_empty(&account->settled))
         timer_start(&account->close_timer, 0, finish_closing_if_idle, account);
 }
 
 void account_close(struct account *account, struct waiter *waiter) {
+    trace("mount state=closing");
     account->state = ACCOUNT_CLOSING;
     waitlist_add(&account->settled, waiter);
     g_autoptr(GList) sandboxes = g_hash_table_get_values(account->by_id);
@@ -58,6 +62,7 @@ void account_close(struct account *account, struct waiter *waiter) {
 
 void account_stop(struct account *account) {
     timer_stop(&account->close_timer);
+    trace("mount state=stopped");
     account->state = ACCOUNT_STOPPED;
     waitlist_wake(&account->state_changed, NULL);
     g_autoptr(GList) sandboxes = g_hash_table_get_values(account->by_id);

@@ -173,14 +173,14 @@ struct confirmation {
     struct account *account;
     bool known;
     struct waiter refresh;
-    struct timer patience;
+    struct timer deadline;
     struct waitlist done;
 };
 
 static void end_confirmation(struct waitlist *done) {
     struct confirmation *confirmation = CONTAINER_OF(done, struct confirmation, done);
     waiter_leave(&confirmation->refresh);
-    timer_stop(&confirmation->patience);
+    timer_stop(&confirmation->deadline);
     g_free(confirmation);
 }
 
@@ -190,7 +190,7 @@ static void on_confirmed(struct waiter *refresh, const struct fault *fault) {
     end_confirmation(&confirmation->done);
 }
 
-static void on_patience_spent(void *context) {
+static void on_deadline(void *context) {
     struct confirmation *confirmation = context;
     const struct listing *listing = confirmation->account->listing;
     struct fault fault;
@@ -227,8 +227,8 @@ void account_confirm_name(struct account *account, const char *name, struct wait
         .done.deserted = end_confirmation,
     };
     waitlist_add(&confirmation->done, waiter);
-    timer_start(&confirmation->patience, wait_ms, on_patience_spent, confirmation);
-    bool is_vouched_for = exists && sandbox_is_vouched_for(sandbox);
+    timer_start(&confirmation->deadline, wait_ms, on_deadline, confirmation);
+    bool is_proven = exists && sandbox_is_proven_by_channel(sandbox);
     if (spot_check) {
         account->spot_checked_at = now;
         sandbox_refresh(sandbox, 0, false, &confirmation->refresh);
@@ -236,6 +236,6 @@ void account_confirm_name(struct account *account, const char *name, struct wait
         account_refresh(account, FACTS_FRESH_MS, false, &confirmation->refresh);
     }
     /* The answer is then only for later lookups, which must learn of a rename. */
-    if (is_vouched_for)
+    if (is_proven)
         on_confirmed(&confirmation->refresh, NULL);
 }

@@ -1,21 +1,24 @@
 #include "miosafs/core/account/sandbox.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/account/events.h"
 #include "miosafs/core/env/env.h"
 
 #include <errno.h>
 
-#define VOUCHED_FOR_MS 30000
+#define CHANNEL_PROOF_MS 30000
 #define GONE_LINGER_MS 60000
 
+/* The service's words, but for "changing". */
+static const char *const phase_names[] = {
+    [SANDBOX_RUNNING] = "running",   [SANDBOX_PAUSED] = "paused", [SANDBOX_STOPPED] = "stopped",
+    [SANDBOX_CHANGING] = "changing", [SANDBOX_BROKEN] = "error",  [SANDBOX_GONE] = "destroyed",
+};
+
 static enum sandbox_phase phase_of(const struct api_sandbox *facts) {
-    static const char *const states[] = {
-        [SANDBOX_RUNNING] = "running", [SANDBOX_PAUSED] = "paused",  [SANDBOX_STOPPED] = "stopped",
-        [SANDBOX_BROKEN] = "error",    [SANDBOX_GONE] = "destroyed",
-    };
-    for (enum sandbox_phase phase = 0; facts->state && phase < G_N_ELEMENTS(states); phase++) {
-        if (g_strcmp0(states[phase], facts->state) == 0)
+    for (enum sandbox_phase phase = 0; phase < G_N_ELEMENTS(phase_names); phase++) {
+        if (g_strcmp0(phase_names[phase], facts->state) == 0)
             return phase == SANDBOX_RUNNING && facts->ready == 0 ? SANDBOX_CHANGING : phase;
     }
     return SANDBOX_CHANGING;
@@ -47,6 +50,8 @@ static void enter_phase(struct sandbox *sandbox, enum sandbox_phase phase, uint6
         timer_start(&sandbox->forget_timer, GONE_LINGER_MS, forget, sandbox);
     else
         timer_stop(&sandbox->forget_timer);
+    if (is_listed)
+        trace("sandbox sandbox=%s phase=%s", sandbox->facts->id, phase_names[phase]);
     sandbox->phase = phase;
     sandbox->resumes += phase == SANDBOX_RUNNING;
     sandbox->changes++;
@@ -214,8 +219,18 @@ void sandbox_explain_delay(const struct sandbox *sandbox, struct fault *fault) {
         *fault = *sandbox->doubtful_404;
 }
 
-bool sandbox_is_vouched_for(const struct sandbox *sandbox) {
-    return sandbox->has_open_channel && clock_ms() - sandbox->facts_at < VOUCHED_FOR_MS;
+bool sandbox_is_proven_by_channel(const struct sandbox *sandbox) {
+    return sandbox->has_open_channel && clock_ms() - sandbox->facts_at < CHANNEL_PROOF_MS;
+}
+
+const struct runtime_traits *sandbox_runtime(const struct sandbox *sandbox) {
+    static const struct runtime_traits soma = {4096, 3600, true, true, true};
+    static const struct runtime_traits usual = {80 * 1024, .exec_timeout_max_sec = 86400};
+    static const struct runtime_traits unknown = {4096, .exec_timeout_max_sec = 86400};
+    if (sandbox_runs_soma(sandbox))
+        return &soma;
+    bool is_firecracker = g_strcmp0(sandbox->facts->runtime, "firecracker") == 0;
+    return is_firecracker || sandbox_is_local(sandbox) ? &usual : &unknown;
 }
 
 bool sandbox_runs_soma(const struct sandbox *sandbox) {

@@ -7,7 +7,7 @@
 #include <errno.h>
 
 #define ROUND_MS 2500
-#define HURRIED_ROUND_MS 500
+#define URGENT_ROUND_MS 500
 #define RATE_WINDOW_MS 60000
 #define SHARE_OF_BUDGET 4 /* a quarter */
 
@@ -24,8 +24,8 @@ struct poller {
     struct waiter listed, account_changed;
     int unanswered; /* in the round under way */
     int64_t round_at;
-    bool is_hurried, has_failed;
-    struct fault trouble; /* of the last round; its code is 0 if that went well */
+    bool is_urgent, has_failed;
+    struct fault failure; /* of the last round; its code is 0 if that went well */
 
     struct api_call *stream;
     int64_t stream_at, stream_retry_ms; /* the latter is negative if the service has none */
@@ -47,8 +47,8 @@ static void schedule(struct poller *poller) {
     int64_t requests =
         needs_listing(poller) ? poller->account->listed_pages : (int)poller->watches.length;
     int64_t pause_ms = ROUND_MS;
-    if (poller->is_hurried && status.has_spare)
-        pause_ms = HURRIED_ROUND_MS;
+    if (poller->is_urgent && status.has_spare)
+        pause_ms = URGENT_ROUND_MS;
     else if (status.rate_limit > 0)
         pause_ms = MAX(pause_ms, requests * SHARE_OF_BUDGET * RATE_WINDOW_MS / status.rate_limit);
     if (is_active(poller) && poller->unanswered == 0)
@@ -60,9 +60,9 @@ static void schedule(struct poller *poller) {
 
 static void on_changed(void *context, const char *id) {
     struct poller *poller = context;
-    poller->is_hurried |= !id || poller->account->whole_watches > 0;
-    for (const GList *link = poller->watches.head; link && !poller->is_hurried; link = link->next)
-        poller->is_hurried = g_str_equal(((struct watch *)link->data)->sandbox->facts->id, id);
+    poller->is_urgent |= !id || poller->account->whole_watches > 0;
+    for (const GList *link = poller->watches.head; link && !poller->is_urgent; link = link->next)
+        poller->is_urgent = g_str_equal(((struct watch *)link->data)->sandbox->facts->id, id);
     schedule(poller);
 }
 
@@ -92,15 +92,15 @@ static void follow_stream(struct poller *poller) {
 }
 
 static void take_answer(struct poller *poller, const struct fault *fault) {
-    if (fault && !poller->trouble.code && is_active(poller))
+    if (fault && !poller->failure.code && is_active(poller))
         account_report(poller->account, ".miosa/watch", fault);
     if (fault)
-        poller->trouble = *fault;
+        poller->failure = *fault;
     poller->has_failed |= fault != NULL;
     if (--poller->unanswered > 0)
         return;
     if (!poller->has_failed)
-        poller->trouble.code = 0;
+        poller->failure.code = 0;
     schedule(poller);
 }
 
@@ -114,9 +114,9 @@ static void on_refreshed(struct waiter *refresh, const struct fault *fault) {
 
 static void begin_round(void *context) {
     struct poller *poller = context;
-    int64_t max_age_ms = poller->is_hurried ? 0 : HURRIED_ROUND_MS;
+    int64_t max_age_ms = poller->is_urgent ? 0 : URGENT_ROUND_MS;
     poller->round_at = clock_ms();
-    poller->is_hurried = poller->has_failed = false;
+    poller->is_urgent = poller->has_failed = false;
     poller->unanswered = 1;
     follow_stream(poller);
     if (needs_listing(poller)) {
@@ -136,7 +136,7 @@ static void follow_watches(struct poller *poller) {
     if (is_active(poller))
         return;
     api_call_cancel(poller->stream);
-    poller->trouble.code = 0;
+    poller->failure.code = 0;
 }
 
 static void on_account_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
@@ -179,5 +179,5 @@ void watch_end(struct watch *watch) {
 }
 
 const struct fault *watch_trouble(const struct watch *watch) {
-    return watch->poller && watch->poller->trouble.code ? &watch->poller->trouble : NULL;
+    return watch->poller && watch->poller->failure.code ? &watch->poller->failure : NULL;
 }

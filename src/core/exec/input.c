@@ -1,4 +1,5 @@
 #include "miosafs/core/exec/input.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #include <errno.h>
 
@@ -149,7 +150,7 @@ bool run_input_write(struct run_input *input, const void *bytes, size_t size, st
         input->has_gap |= input->session->state == SESSION_LOST;
         return false;
     }
-    if (job && job->ops->keeping->is_input_closed(job))
+    if (job && channel_job_status(job).is_input_closed)
         return fault_set(fault, EPIPE, "stop writing", "the command has closed its input");
     if (input->spool)
         return spool_input(input, bytes, size, fault);

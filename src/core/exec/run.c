@@ -2,6 +2,7 @@
 
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/changes.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #include <errno.h>
 
@@ -178,7 +179,7 @@ static void fail(struct session *session, const struct fault *fault) {
 static void on_ended(void *context, const struct guest_end *how) {
     struct run *run = run_of(context);
     struct fault timeout = time_is_up(run);
-    bool was_on_channel = run->session.job && run->session.job->ops->keeping;
+    bool was_on_channel = channel_job_status(run->session.job).is_on_channel;
     run_note_saving(run);
     if (how->never_started)
         timer_stop(&run->timer);
@@ -242,8 +243,8 @@ bool run_limit_time(struct run *run, int64_t timeout_sec) {
     if (job && timeout_sec > run->timeout_sec)
         return false;
     run->timeout_sec = timeout_sec;
-    if (job && job->ops->keeping)
-        job->ops->keeping->limit_time(job, timeout_sec);
+    if (channel_job_status(job).is_on_channel)
+        channel_job_limit_time(job, timeout_sec);
     if (timer_is_running(&run->timer))
         start_time_limit(run);
     return true;

@@ -14,7 +14,7 @@ static bool was_seen_within(const struct gate_pass *pass, int64_t age_ms) {
     if (pass->answered && pass->answered->tick > pass->sandbox->facts_tick)
         at = MAX(at, pass->answered->at);
     return clock_ms() - at < age_ms ||
-           (pass->takes_channel && sandbox_is_vouched_for(pass->sandbox));
+           (pass->takes_channel && sandbox_is_proven_by_channel(pass->sandbox));
 }
 
 static void on_woken(struct waiter *waiter, const struct fault *fault) {

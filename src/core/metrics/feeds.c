@@ -142,7 +142,7 @@ static void on_ended(struct sandbox *sandbox, const struct fault *fault, bool wa
 }
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
-    static const struct guest_feed events = {on_sample, on_ended};
+    static const struct channel_feed_events events = {on_sample, on_ended};
     if (fault)
         on_ended(pass->sandbox, fault, true);
     else

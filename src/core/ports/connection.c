@@ -3,6 +3,7 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/changes.h"
 #include "miosafs/core/guest/channel/channel.h"
+#include "miosafs/wire/protocol.h"
 
 #include <errno.h>
 
@@ -88,13 +89,13 @@ static void on_output(void *context, bool is_marks, const void *bytes, size_t si
         connection->job->ops->hold(connection->job, true);
     if (connection->is_abandoned || connection->output_has_ended)
         return;
-    if (is_marks && *(const char *)bytes == GUEST_CONNECTED) {
+    if (is_marks && *(const char *)bytes == WIRE_CONNECTED) {
         connection->is_connected = true;
         waitlist_wake(&connection->connected, NULL);
         return;
     }
     if (is_marks)
-        connection->output_has_ended = *(const char *)bytes == GUEST_END_OF_OUTPUT;
+        connection->output_has_ended = *(const char *)bytes == WIRE_END_OF_OUTPUT;
     else
         g_byte_array_append(connection->output, bytes, (guint)size);
     if (connection->output->len - connection->taken >= OUTPUT_WAITING_MAX)
@@ -115,7 +116,7 @@ static void on_lingered(void *context) {
 static void linger(struct connection *connection) {
     const struct account_settings *settings = &connection->pass.sandbox->account->settings;
     struct guest_job *job = connection->job;
-    bool is_consumed = job->ops->keeping->is_consumed(job);
+    bool is_consumed = channel_job_status(job).is_consumed;
     if (is_consumed && connection->written <= SURELY_RECEIVED)
         timer_start(&connection->linger, 0, abort_later, connection);
     else
@@ -204,7 +205,7 @@ bool connection_has_room(const struct connection *connection) {
 bool connection_write(struct connection *connection, const void *bytes, size_t size,
                       struct fault *fault) {
     struct guest_job *job = connection->job;
-    if (!job || job->ops->keeping->is_input_closed(job))
+    if (!job || channel_job_status(job).is_input_closed)
         return fault_set(fault, connection->fault.code ? ECONNRESET : EPIPE, "connect again",
                          "the connection has ended");
     if (job->ops->backlog(job) + size > INPUT_KEPT_MAX)

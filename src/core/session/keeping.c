@@ -38,7 +38,7 @@ static void on_delivered(struct waiter *waiter, const struct fault *fault) {
 }
 
 bool session_can_keep(const struct session *session, struct fault *fault) {
-    const struct keeping_ops *ops = session->job ? session->job->ops->keeping : NULL;
+    struct job_status job = channel_job_status(session->job);
     if (session->keeping.is_kept)
         return true;
     if (!channel_is_usable(session->sandbox, fault))
@@ -47,10 +47,10 @@ bool session_can_keep(const struct session *session, struct fault *fault) {
         return true;
     if (session->state != SESSION_RUNNING || !session->job)
         return fault_set(fault, EPIPE, "start it again", "it has ended");
-    if (!ops)
+    if (!job.is_on_channel)
         return fault_set(fault, ENOTSUP, "write keep first, and start it again",
                          "this needs the channel, but it was started on the plain path");
-    return ops->is_whole(session->job) ||
+    return job.is_whole ||
            fault_set(fault, EFBIG, "write keep before cmd",
                      "it has printed so much that the guest no longer has all of it");
 }
@@ -70,7 +70,7 @@ void session_keep(struct session *session, bool is_kept, struct waiter *waiter) 
         keeping->recorded.wake = on_recorded;
         keeping->delivered.wake = on_delivered;
         waitlist_add(&keeping->changed, waiter);
-        session->job->ops->keeping->keep(session->job, is_kept, &keeping->delivered);
+        channel_job_keep(session->job, is_kept, &keeping->delivered);
         kept_record_save(record_of(session, false), is_kept ? KEPT_STARTED : KEPT_ABSENT,
                          &keeping->recorded);
     } else {
@@ -129,7 +129,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     else if (!account_is_open(session->sandbox->account, &refusal))
         session_end_attaching(session, &refusal);
     else
-        session->job->ops->keeping->attach(session->job, session->keeping.may_start_until);
+        channel_job_attach(session->job, session->keeping.may_start_until);
 }
 
 void session_attach(struct session *session, struct waiter *waiter) {
@@ -183,7 +183,7 @@ void keeping_discard(struct session *session) {
     fault_set(&fault, EPIPE, "look at its status", "it has ended");
     end_change(keeping, &fault);
     if (keeping->attachment == GIVEN_UP && session->job) {
-        session->job->ops->keeping->let_go(session->job);
+        channel_job_let_go(session->job);
         session->job = NULL;
     } else if (keeping->record && keeping->attachment != GIVEN_UP) {
         kept_record_save(keeping->record, KEPT_ABSENT, NULL);
@@ -209,7 +209,7 @@ void session_write(struct session *session, const void *bytes, size_t size) {
 void session_note_sent(struct session *session) {
     const struct guest_job *job = session->job;
     session->keeping.progressed_at = clock_ms();
-    if (job && job->ops->keeping && job->ops->keeping->is_settled(job))
+    if (channel_job_status(job).is_on_channel && channel_job_status(job).is_settled)
         session->keeping.has_unconfirmed_input = false;
 }
 
@@ -224,7 +224,7 @@ static bool is_settled(const struct session *session) {
     if (session->state == SESSION_STARTING)
         return false;
     return session->state != SESSION_RUNNING || !job ||
-           (!session->keeping.has_unsent_input && job->ops->keeping->is_settled(job));
+           (!session->keeping.has_unsent_input && channel_job_status(job).is_settled);
 }
 
 static void settle(void *context) {

@@ -4,6 +4,7 @@
 #include "miosafs/core/account/events.h"
 #include "miosafs/core/env/env.h"
 #include "miosafs/core/guest/changes.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #include <errno.h>
 #include <string.h>
@@ -198,7 +199,6 @@ void session_append_outcome(const struct session *session, GString *out) {
 
 void session_append_status(const struct session *session, GString *out) {
     const struct fault *reason = session->reason;
-    const struct keeping_ops *ops = session->job ? session->job->ops->keeping : NULL;
     if (!session_is_detached(session))
         session_append_outcome(session, out);
     if (reason && (session->state == SESSION_FAILED || session->state == SESSION_LOST))
@@ -210,9 +210,10 @@ void session_append_status(const struct session *session, GString *out) {
         text_append_field(out, "link", "detached");
     else if (session->state == SESSION_RUNNING)
         text_append_field(out, "link", "%s",
-                          !ops || ops->is_connected(session->job) ? "up" : "reconnecting");
-    if (session->state == SESSION_RUNNING && ops && ops->save_error(session->job))
-        text_append_field(out, "save_error", "%s", g_strerror(ops->save_error(session->job)));
+                          channel_job_status(session->job).is_connected ? "up" : "reconnecting");
+    if (session->state == SESSION_RUNNING && channel_job_status(session->job).save_error)
+        text_append_field(out, "save_error", "%s",
+                          g_strerror(channel_job_status(session->job).save_error));
 }
 
 GBytes *session_wait_text(const struct session *session) {

@@ -1,4 +1,5 @@
 #include "miosafs/base/text.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/terminal/rendering.h"
 #include "terminal_private.h"
 
@@ -398,7 +399,7 @@ bool terminal_resize(struct terminal *terminal, struct terminal_size size, struc
 static bool knows_foreground(const struct terminal *terminal) {
     const struct guest_job *job = terminal->session.job;
     return *terminal->foreground.name && terminal->session.state == SESSION_RUNNING && job &&
-           job->ops->keeping->is_connected(job);
+           channel_job_status(job).is_connected;
 }
 
 GBytes *terminal_status_text(const struct terminal *terminal) {

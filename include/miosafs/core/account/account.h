@@ -31,8 +31,8 @@ struct account_settings {
     size_t scrollback;
     bool probe_all, watch_all, write_behind;
 
-    /* Given from above: the way into guests, and who sees to what that leaves alive. */
-    const struct guest_ops *guest;
+    /* Given from above: the back ends, and who cleans up what they leave alive. */
+    const struct guest_backends *backends;
     struct remote *(*track_remote)(struct sandbox *sandbox, unsigned kind, const char *id);
     void (*end_copied_jobs)(struct sandbox *copy); /* optional */
 };

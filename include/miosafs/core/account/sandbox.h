@@ -12,6 +12,15 @@ enum sandbox_phase {
     SANDBOX_GONE,
 };
 
+/* What differs between the runtimes that sandboxes run on. */
+struct runtime_traits {
+    size_t exec_size_max;
+    int64_t exec_timeout_max_sec;
+    bool exec_kills_processes;     /* at its end, all that are not listed as survivors */
+    bool has_one_terminal;         /* for each sandbox, in place of the organization's limit */
+    bool ignores_terminal_command; /* where this is false, it may still */
+};
+
 /* Reference-counted. */
 struct sandbox {
     struct account *account;
@@ -80,6 +89,7 @@ bool sandbox_is_running(const struct sandbox *sandbox, struct fault *fault);
 /* For work that began `age_ms` ago, and was lost as the sandbox ceased to run. */
 void sandbox_explain_end(const struct sandbox *sandbox, int64_t age_ms, struct fault *fault);
 
+const struct runtime_traits *sandbox_runtime(const struct sandbox *sandbox);
 bool sandbox_runs_soma(const struct sandbox *sandbox);
 bool sandbox_is_local(const struct sandbox *sandbox);
 
@@ -90,7 +100,7 @@ bool sandbox_is_persistent(const struct sandbox *sandbox);
  * Whether its open channel may stand in for fresh facts. Not for long: it shows no rename, and may
  * have died while this machine slept.
  */
-bool sandbox_is_vouched_for(const struct sandbox *sandbox);
+bool sandbox_is_proven_by_channel(const struct sandbox *sandbox);
 
 const char *sandbox_directory(struct sandbox *sandbox);
 const char *sandbox_state(const struct sandbox *sandbox);

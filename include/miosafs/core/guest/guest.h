@@ -1,7 +1,9 @@
 /*
- * A way into a guest: tables of operations for jobs and for files. A job is a terminal, one run of
- * a command, or a connection. Pass the gate first. No event or `done` comes from inside an
- * operation but `kill`, and none after `close` or `let_go`.
+ * Work inside a sandbox. Two back ends can do it, the channel and the plain path, and the functions
+ * at the end choose between them. A job is a terminal, one run of a command, or a connection.
+ *
+ * Pass the gate first. No event or `done` comes from inside an operation but `kill`, and none after
+ * a job is closed or let go.
  */
 #pragma once
 
@@ -14,7 +16,7 @@
 
 enum guest_fate {
     FATE_ENDED,
-    FATE_REROUTED, /* it never started: launch it again, and it will go another way */
+    FATE_REROUTED, /* it never started: launch it again, and the other back end gets it */
     FATE_DETACHED, /* it is kept, and may live on; `attach` can follow */
     FATE_TAKEN,    /* it is kept, and another mount has attached */
     FATE_DAMAGED,  /* it has ended, and the guest has only a part of its output and status */
@@ -70,11 +72,11 @@ struct guest_script {
     GBytes *text;
     int64_t timeout_sec; /* the owner keeps the limit too; this one matters without it */
     bool is_pipe;
-    struct spool *input; /* what there is so far, or NULL for none; for a way with no `write` */
+    struct spool *input; /* what there is so far, or NULL for none; for the plain path */
     bool has_live_input;
 };
 
-/* Each way's own struct begins with this. */
+/* Each back end's own struct begins with this. */
 struct guest_job {
     const struct job_ops *ops;
     bool outlasts_pause; /* a terminal's owner may set it; it holds only over the channel */
@@ -94,98 +96,85 @@ struct job_ops {
     void (*signal)(struct guest_job *job, int number, struct waiter *waiter);
 
     void (*close)(struct guest_job *job); /* ends it for good, if it lives */
-    const struct keeping_ops *keeping;    /* NULL on the plain path */
 };
 
-struct keeping_ops {
-    bool (*is_whole)(const struct guest_job *job); /* the guest has all that keeping promises */
-    void (*keep)(struct guest_job *job, bool is_kept, struct waiter *waiter);
-    void (*limit_time)(struct guest_job *job, int64_t timeout_sec);
-
-    /* Until `may_start_until`, a job that the guest does not know may be yet to start. */
-    void (*attach)(struct guest_job *job, int64_t may_start_until);
-    bool (*is_input_closed)(const struct guest_job *job); /* it has closed its input */
-    bool (*is_connected)(const struct guest_job *job);
-    int (*save_error)(const struct guest_job *job); /* why a command is not whole on the disk */
-
-    /* Whether the guest has all that it was given. */
-    bool (*is_settled)(const struct guest_job *job);
-    bool (*is_consumed)(const struct guest_job *job); /* and its program has it */
-    void (*let_go)(struct guest_job *job);            /* frees it, and leaves the guest's alone */
+enum guest_work {
+    WORK_TERMINAL,
+    WORK_COMMAND,
+    WORK_FILES,
+    WORK_SCRIPT, /* a short one of the mount's own */
 };
 
-struct guest_search {
-    struct waiter *waiter;
-    void (*found)(struct sandbox *sandbox, const struct guest_description *description);
+/* How well a back end suits some work now. The better one gets it; at a tie, the channel. */
+enum backend_fit {
+    FIT_NONE,
+    FIT_FALLBACK,
+    FIT_GOOD,
+    FIT_ONLY, /* the other must not have it */
 };
 
-#define GUEST_CONNECTED 'C'
-#define GUEST_END_OF_OUTPUT 'E'
-
-/* Samples that the guest sends unasked. */
-struct guest_feed {
-    void (*sample)(struct sandbox *sandbox, const char *text, size_t size);
-
-    /* With `was_refused` nothing has reached the guest. */
-    void (*ended)(struct sandbox *sandbox, const struct fault *fault, bool was_refused);
-};
-
-enum guest_link {
-    GUEST_LINKED,       /* the channel is open */
-    GUEST_LINKING,      /* it is in use, and not open */
-    GUEST_FREE_TO_LINK, /* opening it is known to be no activity */
-    GUEST_UNLINKED,
-};
-
-struct guest_ops {
+struct guest_backend {
+    enum backend_fit (*fit)(struct sandbox *sandbox, enum guest_work work);
     struct guest_job *(*open_terminal)(const struct guest_start *start, int cols, int rows);
     struct guest_job *(*start_command)(const struct guest_start *start,
                                        const struct guest_script *script);
-
-    /* To the guest's loopback. It can be written to at once; its stderr has the marks below. */
-    struct guest_job *(*connect)(const struct guest_start *start, int port);
-    const struct file_backend *(*files)(struct sandbox *sandbox, enum file_tree tree); /* for now */
-
-    /* Result: `exit`, and as `output` the text for sample_parse. */
-    void (*probe)(struct sandbox *sandbox, bool two_readings, const struct api_terms *terms);
-
-    /* One attempt. Result: `exit`; ENOENT means that it is gone, ENOTSUP that this mount cannot. */
+    struct api_call *(*exec)(struct sandbox *sandbox, const struct api_exec *exec,
+                             const struct api_terms *terms);
     void (*remove)(const struct remote *remote, const struct api_terms *terms);
-
-    /* As api_exec, if the channel is open; else false. It cannot be cancelled. */
-    bool (*carry)(struct sandbox *sandbox, const struct api_exec *exec,
-                  const struct api_terms *terms);
-
-    /* False, with ENOTSUP, if the sandbox is known to have no channel. */
-    bool (*has_channel)(struct sandbox *sandbox, struct fault *fault);
-    void (*append_status)(struct sandbox *sandbox, GString *out);
-
-    /* Kept work: one job by its id, detached; and a search for all of it. */
-    struct guest_job *(*recall)(const struct guest_start *start, bool is_terminal);
-    void (*search)(struct sandbox *sandbox, const struct guest_search *search);
-
-    /* Has the channel carry a feed, until its `ended`; NULL ends that without one. */
-    void (*feed)(struct sandbox *sandbox, const struct guest_feed *feed);
-    enum guest_link (*link)(const struct sandbox *sandbox);
-
-    /*
-     * The service has refused this sandbox a terminal for its limit. True if a feed gives up its
-     * own; `deleted` is then woken, later.
-     */
-    bool (*make_room)(struct sandbox *sandbox, struct waiter *deleted);
-
-    /* Runs miosafs-guest in that role, on an open channel. Result: `exit` and `output`. */
-    void (*ask_guest)(struct sandbox *sandbox, const char *role, const struct api_terms *terms);
+    const struct file_backend *files;
 };
 
-static inline const struct guest_ops *guest_of(const struct sandbox *sandbox) {
-    return sandbox->account->settings.guest;
+/* A byte stream to a program in the guest, which is all that the channel needs. */
+struct guest_transport {
+    /* The stream is a job with `write` and `backlog`. It may run a shell in place of `argv`. */
+    struct guest_job *(*open)(const struct guest_start *start, char *const *argv, int cols,
+                              int rows);
+
+    /*
+     * `deleted`, if any, is woken after the first attempt to delete it, or at once. With `can_wait`
+     * that attempt waits while the rate budget is short.
+     */
+    void (*close)(struct guest_job *stream, struct waiter *deleted, bool can_wait);
+};
+
+/* The daemon gives this to the account, so neither back end names the other. */
+struct guest_backends {
+    const struct guest_backend *channel, *plain;
+    const struct guest_transport *transport;
+
+    /*
+     * The service has refused this sandbox a terminal, for its limit. True if a feed gives up its
+     * own; `deleted` is then woken later.
+     */
+    bool (*free_terminal)(struct sandbox *sandbox, struct waiter *deleted);
+};
+
+static inline const struct guest_backends *guest_backends(const struct sandbox *sandbox) {
+    return sandbox->account->settings.backends;
 }
 
-#define guest_open_terminal(start, ...)                                                            \
-    guest_of((start)->sandbox)->open_terminal(start, __VA_ARGS__)
-#define guest_start_command(start, ...)                                                            \
-    guest_of((start)->sandbox)->start_command(start, __VA_ARGS__)
-#define guest_files(sandbox, tree) guest_of(sandbox)->files(sandbox, tree)
-#define guest_probe(sandbox, ...) guest_of(sandbox)->probe(sandbox, __VA_ARGS__)
-#define guest_remove(remote, terms) guest_of((remote)->sandbox)->remove(remote, terms)
+/* For back ends: a job has reached that state. */
+void guest_trace_job(const struct guest_start *start, const char *backend, const char *kind,
+                     const char *state, int code);
+
+struct guest_job *guest_open_terminal(const struct guest_start *start, int cols, int rows);
+struct guest_job *guest_start_command(const struct guest_start *start,
+                                      const struct guest_script *script);
+const struct file_backend *guest_files(struct sandbox *sandbox, enum file_tree tree); /* for now */
+
+/* As api_exec, but over the channel if that is open. It then returns NULL, and cannot be cancelled.
+ */
+struct api_call *guest_exec(struct sandbox *sandbox, const struct api_exec *exec,
+                            const struct api_terms *terms);
+
+/* One attempt. Result: `exit`; ENOENT means that it is gone, ENOTSUP that this mount cannot. */
+void guest_remove(const struct remote *remote, const struct api_terms *terms);
+
+/* Result: `exit`, and as `output` the text for sample_parse. */
+void guest_probe(struct sandbox *sandbox, bool two_readings, const struct api_terms *terms);
+
+/*
+ * A script for any POSIX shell, which exits 0 whatever the guest lacks. With `two_readings` it
+ * waits 200 ms between two readings of the CPU; otherwise it does not wait.
+ */
+const char *probe_script(bool two_readings);

@@ -3,9 +3,10 @@
 #include "marks.h"
 #include "miosafs/base/text.h"
 #include "miosafs/base/trace.h"
-#include "miosafs/core/guest/plain/plain.h"
+#include "miosafs/core/guest/guest.h"
 #include "program.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -15,18 +16,21 @@
 #define SHELL_ANSWER_MS 5000
 #define NOISE_MAX (4 * 1024 * 1024)
 
+/* It goes through these in order. */
+enum bridge_state {
+    BRIDGE_AWAITS_SHELL,
+    BRIDGE_AWAITS_PROGRAM,
+    BRIDGE_AWAITS_HELLO,
+    BRIDGE_IS_OPEN,
+};
+
 /* Reference-counted, as its owner may close it during an event. */
 struct bridge {
     struct sandbox *sandbox;
     const struct bridge_events *events; /* NULL once it has ended */
     void *context;
     struct guest_job *terminal;
-    enum {
-        BRIDGE_AWAITS_SHELL,
-        BRIDGE_AWAITS_PROGRAM,
-        BRIDGE_AWAITS_HELLO,
-        BRIDGE_IS_OPEN,
-    } state;
+    enum bridge_state state;
     enum bridge_start *start;
     struct id_text nonce;
     bool has_typed, has_delivered;
@@ -39,6 +43,14 @@ static void clear(void *memory) {
     struct bridge *bridge = memory;
     g_byte_array_unref(bridge->greeting);
     g_byte_array_unref(bridge->received);
+}
+
+static void advance(struct bridge *bridge) {
+    static const char *const names[] = {"awaits_shell", "awaits_program", "awaits_hello", "open"};
+    assert(bridge->state < BRIDGE_IS_OPEN);
+    bridge->state++;
+    trace("bridge sandbox=%s state=%s typed=%d", bridge->sandbox->facts->id, names[bridge->state],
+          bridge->has_typed);
 }
 
 static void end(struct bridge *bridge, enum bridge_end how, const struct fault *fault) {
@@ -107,7 +119,7 @@ static void deliver_program(struct bridge *bridge, const char *machine) {
 static void take_mark(struct bridge *bridge, const char *words) {
     if (bridge->state == BRIDGE_AWAITS_SHELL) {
         *bridge->start = g_str_equal(words, "hi typed") ? BRIDGE_START_TYPED : BRIDGE_START_RUNS;
-        bridge->state = BRIDGE_AWAITS_PROGRAM;
+        advance(bridge);
         timer_stop(&bridge->typing);
         await(bridge, INT64_MAX);
     } else if (g_str_has_prefix(words, "need") && !bridge->has_delivered) {
@@ -115,7 +127,7 @@ static void take_mark(struct bridge *bridge, const char *words) {
     } else if (g_str_has_prefix(words, "failed ")) {
         fail(bridge, BRIDGE_UNFIT, "miosafs-guest cannot run in the guest: ", words + 7);
     } else if (g_str_equal(words, "ready") || g_str_equal(words, "greeted")) {
-        bridge->state = BRIDGE_AWAITS_HELLO;
+        advance(bridge);
         if (g_str_equal(words, "ready"))
             bridge_write(bridge, bridge->greeting);
     }
@@ -128,7 +140,7 @@ static bool take_frame(struct bridge *bridge, struct wire_frame *frame) {
         return bridge->events->received(bridge->context, frame);
     if (frame->type != WIRE_HELLO || !frame->fields[HELLO_VERSION] || !wire_has_pattern(frame))
         return false;
-    bridge->state = BRIDGE_IS_OPEN;
+    advance(bridge);
     timer_stop(&bridge->deadline);
     bridge->events->opened(bridge->context, frame->id);
     return true;
@@ -197,19 +209,20 @@ struct bridge *bridge_open(struct sandbox *sandbox, GByteArray *greeting, enum b
                               .greeting = g_byte_array_ref(greeting),
                               .received = g_byte_array_new()};
     g_autoptr(GString) hex = g_string_new(NULL);
-    for (guint i = 0; greeting->len <= GREETING_RIDES_MAX && i < greeting->len; i++)
+    for (guint i = 0; greeting->len <= GREETING_IN_COMMAND_MAX && i < greeting->len; i++)
         g_string_append_printf(hex, "%02x", greeting->data[i]);
     g_autofree char *script = program_script(sandbox->account, bridge->nonce.text, "run", hex->str);
     const char *argv[] = {"/bin/sh", "-c", script, NULL};
-    struct guest_start terminal = {sandbox, (char *[]){NULL}, &terminal_events, .context = bridge};
-    bridge->terminal = plain_open_program(&terminal, (char **)argv, 80, 24);
+    struct guest_start terminal = {sandbox, (char *[]){NULL}, &terminal_events, bridge,
+                                   .id = text_random_id()};
+    bridge->terminal = guest_backends(sandbox)->transport->open(&terminal, (char **)argv, 80, 24);
     return bridge;
 }
 
 void bridge_close(struct bridge *bridge, struct waiter *deleted, bool can_wait) {
     bridge->events = NULL;
     end(bridge, BRIDGE_BROKEN, NULL);
-    plain_close_terminal(bridge->terminal, deleted, can_wait);
+    guest_backends(bridge->sandbox)->transport->close(bridge->terminal, deleted, can_wait);
     g_rc_box_release_full(bridge, clear);
 }
 

@@ -1,4 +1,5 @@
-/* One connection of a channel: a terminal of the service's, brought to where it carries frames. */
+/* One connection of a channel: it starts miosafs-guest over a transport, and then carries frames.
+ */
 #pragma once
 
 #include "miosafs/core/account/sandbox.h"
@@ -11,8 +12,8 @@ enum bridge_start {
     BRIDGE_START_TYPED,
 };
 
-/* A longer greeting cannot ride in the command, and is sent as input. */
-#define GREETING_RIDES_MAX 8192
+/* A longer greeting cannot travel in the command, and is sent as input. */
+#define GREETING_IN_COMMAND_MAX 8192
 
 enum bridge_end {
     BRIDGE_REFUSED, /* the service gave no terminal */
@@ -36,7 +37,7 @@ struct bridge;
 struct bridge *bridge_open(struct sandbox *sandbox, GByteArray *greeting, enum bridge_start *start,
                            const struct bridge_events *events, void *context);
 
-/* As plain_close_terminal. */
+/* As the `close` of struct guest_transport. */
 void bridge_close(struct bridge *bridge, struct waiter *deleted, bool can_wait);
 
 void bridge_write(struct bridge *bridge, const GByteArray *frames);

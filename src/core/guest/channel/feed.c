@@ -1,7 +1,9 @@
-/* A feed's place on the channel: the least of its users, which gives way to all others. */
+/* A feed's place on the channel. It is the least of its users, and yields its terminal to all. */
 #include "channel_private.h"
 
-void feed_carry(struct sandbox *sandbox, const struct guest_feed *feed) {
+#include <errno.h>
+
+void channel_feed(struct sandbox *sandbox, const struct channel_feed_events *feed) {
     struct channel *channel = channel_of(sandbox);
     channel->feed = feed;
     if (feed && channel->state == CHANNEL_CLOSED)
@@ -10,30 +12,40 @@ void feed_carry(struct sandbox *sandbox, const struct guest_feed *feed) {
     channel_review(channel);
 }
 
-enum guest_link feed_link(const struct sandbox *sandbox) {
+bool channel_is_closed(const struct sandbox *sandbox) {
     const struct channel *channel = channel_find(sandbox);
-    if (channel && channel->state != CHANNEL_CLOSED)
-        return channel->state == CHANNEL_OPEN ? GUEST_LINKED : GUEST_LINKING;
-    return channel && channel->start == BRIDGE_START_RUNS && channel->has_worked
-               ? GUEST_FREE_TO_LINK
-               : GUEST_UNLINKED;
+    return !channel || channel->state == CHANNEL_CLOSED;
 }
 
-bool feed_make_room(struct sandbox *sandbox, struct waiter *deleted) {
-    const struct channel *own = channel_find(sandbox);
-    /* On SOMA the limit is the sandbox's own. */
-    if ((own && channel_only_feeds(own)) || sandbox_runs_soma(sandbox))
+bool channel_opens_without_input(const struct sandbox *sandbox) {
+    const struct channel *channel = channel_find(sandbox);
+    return channel && channel->history.start == BRIDGE_START_RUNS &&
+           channel->history.proof != PROOF_NONE;
+}
+
+static bool only_feeds(const struct channel *channel) {
+    return channel && channel->feed && g_hash_table_size(channel->jobs) == 0 &&
+           channel->queries.length == 0;
+}
+
+bool channel_free_terminal(struct sandbox *sandbox, struct waiter *deleted) {
+    /* A feed displaces no other, and another sandbox's terminal is no help against its own limit.
+     */
+    if (only_feeds(channel_find(sandbox)) || sandbox_runtime(sandbox)->has_one_terminal)
         return false;
     struct channel *youngest = NULL;
     GHashTableIter all;
     g_hash_table_iter_init(&all, sandbox->account->by_id);
     for (void *other; g_hash_table_iter_next(&all, NULL, &other);) {
         struct channel *channel = channel_find(other);
-        if (channel && channel->state == CHANNEL_OPEN && channel_only_feeds(channel) &&
-            (!youngest || channel->opened_at > youngest->opened_at))
+        if (only_feeds(channel) && channel->state == CHANNEL_OPEN &&
+            (!youngest || channel->connection.hello_at > youngest->connection.hello_at))
             youngest = channel;
     }
+    struct fault fault;
+    fault_set(&fault, EDQUOT, "close some terminals",
+              "the organization has too many terminals, so the feed gave up its own");
     if (youngest)
-        channel_give_way(youngest, deleted);
+        channel_close(youngest, ON_NO_TERMINAL, &fault, deleted);
     return youngest != NULL;
 }

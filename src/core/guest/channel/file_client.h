@@ -16,7 +16,6 @@ struct output_mark {
 struct file_client {
     struct sandbox *sandbox;
     enum file_tree tree;
-    uint64_t job_id;
     struct channel_job *job; /* NULL between uses */
 
     GHashTable *calls; /* by id */
@@ -43,7 +42,7 @@ struct file_client {
 struct file_client *file_client_of(struct sandbox *sandbox, enum file_tree tree);
 
 /* All that changed before `mark` has been reported, or more frames have been taken. */
-void catch_up_advance(struct file_client *link, struct output_mark mark);
-void catch_up_end(struct file_client *link, const struct fault *fault);
+void catch_up_advance(struct file_client *client, struct output_mark mark);
+void catch_up_end(struct file_client *client, const struct fault *fault);
 bool catch_up_is_done(struct sandbox *sandbox, enum file_tree tree);
 void catch_up_await(struct sandbox *sandbox, enum file_tree tree, struct waiter *waiter);

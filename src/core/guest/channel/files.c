@@ -4,7 +4,6 @@
 #include "miosafs/base/text.h"
 #include "miosafs/base/trace.h"
 #include "miosafs/core/guest/channel/channel.h"
-#include "miosafs/core/guest/plain/plain.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -66,10 +65,11 @@ struct file_client *file_client_of(struct sandbox *sandbox, enum file_tree tree)
     return (struct file_client *)part_get(&sandbox->parts, &kind, sandbox) + tree;
 }
 
-static void check_client(const struct file_client *link G_GNUC_UNUSED) {
-    assert(link->ahead_size >= 0);
-    assert(link->at_gate.length + link->unsent.length + link->ahead.length + link->blocked_count <=
-           g_hash_table_size(link->calls));
+static void check_client(const struct file_client *client G_GNUC_UNUSED) {
+    assert(client->ahead_size >= 0);
+    assert(client->at_gate.length + client->unsent.length + client->ahead.length +
+               client->blocked_count <=
+           g_hash_table_size(client->calls));
 }
 
 static void enqueue(struct channel_file_call *own, GQueue *queue) {
@@ -80,14 +80,14 @@ static void enqueue(struct channel_file_call *own, GQueue *queue) {
         g_queue_push_tail_link(queue, &own->queued);
 }
 
-static void take_out(struct file_client *link, struct channel_file_call *own) {
+static void take_out(struct file_client *client, struct channel_file_call *own) {
     const struct file_op *op = &own->call->op;
     enqueue(own, NULL);
-    assert(g_hash_table_lookup(link->calls, &own->id) == own);
-    g_hash_table_remove(link->calls, &own->id);
-    link->blocked_count -= own->state == CALL_BLOCKED;
-    link->ahead_size -= own->state == CALL_SENT && op->options & FILE_IS_AHEAD ? op->size : 0;
-    check_client(link);
+    assert(g_hash_table_lookup(client->calls, &own->id) == own);
+    g_hash_table_remove(client->calls, &own->id);
+    client->blocked_count -= own->state == CALL_BLOCKED;
+    client->ahead_size -= own->state == CALL_SENT && op->options & FILE_IS_AHEAD ? op->size : 0;
+    check_client(client);
 }
 
 /* With no result, it takes the plain path. */
@@ -95,7 +95,7 @@ static void hand_back(struct channel_file_call *own, const struct file_result *r
     if (result)
         file_call_end(own->call, result);
     else
-        file_call_start(own->call, &plain_files);
+        file_call_start(own->call, guest_backends(own->call->sandbox)->plain->files);
     file_answer_finish(&own->answer);
     g_free(own);
 }
@@ -106,8 +106,8 @@ static void on_dropped(void *context) {
     hand_back(own, &(struct file_result){.fault = closes ? NULL : &file_cancelled});
 }
 
-static void drop(struct file_client *link, struct channel_file_call *own) {
-    take_out(link, own);
+static void drop(struct file_client *client, struct channel_file_call *own) {
+    take_out(client, own);
     own->state = CALL_DROPPED;
     timer_start(&own->ending, 0, on_dropped, own);
 }
@@ -131,155 +131,154 @@ static void fail_all(GList *calls, const struct fault *why, bool may_have_acted)
 }
 
 static void on_ended(void *context, const struct guest_end *how) {
-    struct file_client *link = context;
-    struct sandbox *sandbox = sandbox_ref(link->sandbox);
-    struct guest_job *job = &g_steal_pointer(&link->job)->base;
-    struct file_listener *listener = *files_listener(sandbox, link->tree);
+    struct file_client *client = context;
+    struct sandbox *sandbox = sandbox_ref(client->sandbox);
+    struct guest_job *job = &g_steal_pointer(&client->job)->base;
+    struct file_listener *listener = *files_listener(sandbox, client->tree);
     bool is_rerouted = how->fate == FATE_REROUTED;
     struct fault fault;
     fault_set(&fault, EIO, "try again", "the guest's file server has ended");
     fault = how->fault ? *how->fault : fault;
-    trace("file_server sandbox=%s job=%s state=ended error=%s", sandbox->facts->id,
-          text_of_id(link->job_id).text, trace_errno(how->fault ? how->fault->code : 0));
-    g_autoptr(GList) calls = g_list_sort(g_hash_table_get_values(link->calls), compare_ids);
+    g_autoptr(GList) calls = g_list_sort(g_hash_table_get_values(client->calls), compare_ids);
     for (const GList *each = calls; each; each = each->next)
-        take_out(link, each->data);
-    assert(link->blocked_count == 0 && link->ahead_size == 0);
-    g_hash_table_remove_all(link->handles);
-    g_free(g_byte_array_steal(link->received, NULL));
-    link->received_size = link->promised_cue = link->promised_size = 0;
-    link->heard = link->reported = (struct output_mark){0};
-    timer_stop(&link->deadline);
+        take_out(client, each->data);
+    assert(client->blocked_count == 0 && client->ahead_size == 0);
+    g_hash_table_remove_all(client->handles);
+    g_free(g_byte_array_steal(client->received, NULL));
+    client->received_size = client->promised_cue = client->promised_size = 0;
+    client->heard = client->reported = (struct output_mark){0};
+    timer_stop(&client->deadline);
     job->ops->close(job);
     if (listener && !is_rerouted)
         listener->lost(listener);
     fail_all(calls, is_rerouted ? NULL : &fault, !how->never_started);
-    catch_up_end(link, NULL);
+    catch_up_end(client, NULL);
     sandbox_unref(sandbox);
 }
 
-static void fail(struct file_client *link, int code, const char *cause) {
+static void fail(struct file_client *client, int code, const char *cause) {
     struct fault fault;
     fault_set(&fault, code, "look at the sandbox's metrics, and try again", "%s", cause);
-    on_ended(link, &(struct guest_end){.fault = &fault});
+    on_ended(client, &(struct guest_end){.fault = &fault});
 }
 
-static bool is_idle(const struct file_client *link) {
-    return g_hash_table_size(link->calls) == link->blocked_count + link->at_gate.length;
+static bool is_idle(const struct file_client *client) {
+    return g_hash_table_size(client->calls) == client->blocked_count + client->at_gate.length;
 }
 
 static void on_silence(void *context);
 
-static void await_progress(struct file_client *link) {
-    if (is_idle(link))
-        timer_stop(&link->deadline);
+static void await_progress(struct file_client *client) {
+    if (is_idle(client))
+        timer_stop(&client->deadline);
     else
-        timer_start(&link->deadline, link->sandbox->account->settings.timeout_ms / 2, on_silence,
-                    link);
+        timer_start(&client->deadline, client->sandbox->account->settings.timeout_ms / 2,
+                    on_silence, client);
 }
 
 /* A start and a break have deadlines of their own. */
 static void on_silence(void *context) {
-    struct file_client *link = context;
-    struct channel *channel = link->job->channel;
-    link->silences =
-        channel->state == CHANNEL_OPEN && link->job->has_started ? link->silences + 1 : 0;
-    if (link->silences == SILENCES_TO_CHECK)
+    struct file_client *client = context;
+    struct channel *channel = client->job->channel;
+    client->silences = channel->state == CHANNEL_OPEN && client->job->state == JOB_RUNNING
+                           ? client->silences + 1
+                           : 0;
+    if (client->silences == SILENCES_TO_CHECK)
         traffic_ping(channel);
-    if (link->silences == SILENCES_TO_GIVE_UP)
-        fail(link, ETIMEDOUT, "the guest did not finish in time");
+    if (client->silences == SILENCES_TO_GIVE_UP)
+        fail(client, ETIMEDOUT, "the guest did not finish in time");
     else
-        await_progress(link);
+        await_progress(client);
 }
 
 /*
  * Prefetches only just fill the connection, so that a small call waits behind little. Once there
  * is room for one, a later write does not overtake it, as writes may never end.
  */
-static struct channel_file_call *next_to_send(struct file_client *link) {
-    const struct channel_stream *stream = &link->job->stream;
+static struct channel_file_call *next_to_send(struct file_client *client) {
+    const struct channel_stream *stream = &client->job->stream;
     if (stream->backlog >= BACKLOG_MAX)
         return NULL;
-    bool has_room = (uint64_t)link->ahead_size < MAX(2 * stream->output_window, AHEAD_MIN);
-    struct channel_file_call *call = g_queue_peek_head(&link->unsent),
-                             *ahead = has_room ? g_queue_peek_head(&link->ahead) : NULL;
+    bool has_room = (uint64_t)client->ahead_size < MAX(2 * stream->output_window, AHEAD_MIN);
+    struct channel_file_call *call = g_queue_peek_head(&client->unsent),
+                             *ahead = has_room ? g_queue_peek_head(&client->ahead) : NULL;
     bool prefetch_goes_first =
         !call || (ahead && call->call->op.kind == OP_WRITE && call->id > ahead->id);
     return prefetch_goes_first ? ahead : call;
 }
 
-static void send_due(struct file_client *link) {
-    struct channel_job *job = link->job;
-    link->is_sending = true;
-    for (struct channel_file_call *own; (own = next_to_send(link));) {
+static void send_due(struct file_client *client) {
+    struct channel_job *job = client->job;
+    client->is_sending = true;
+    for (struct channel_file_call *own; (own = next_to_send(client));) {
         struct file_call *call = own->call;
         g_autoptr(GByteArray) out = g_byte_array_new();
         enqueue(own, NULL);
         own->state = CALL_SENT;
         file_call_trace(call, "sent");
-        own->heard = link->heard;
-        link->ahead_size += call->op.options & FILE_IS_AHEAD ? call->op.size : 0;
+        own->heard = client->heard;
+        client->ahead_size += call->op.options & FILE_IS_AHEAD ? call->op.size : 0;
         file_message_append(out, own->id, &call->op);
         job->base.ops->write(&job->base, out->data, out->len);
         if (call->taken)
             call->taken(call);
     }
-    link->is_sending = false;
-    check_client(link);
+    client->is_sending = false;
+    check_client(client);
 }
 
 /* An idle job is held, so that the server's reports draw no acknowledgement, which is activity. */
-static void advance(struct file_client *link) {
-    struct channel_job *job = link->job;
-    if (!job || link->is_sending)
+static void advance(struct file_client *client) {
+    struct channel_job *job = client->job;
+    if (!job || client->is_sending)
         return;
-    send_due(link);
-    bool holds = is_idle(link);
-    job->is_pinned = g_hash_table_size(link->handles) > 0;
+    send_due(client);
+    bool holds = is_idle(client);
+    job->is_pinned = g_hash_table_size(client->handles) > 0;
     if (!holds)
         job->channel->used_at = clock_ms();
     if (holds && !job->stream.is_held) {
         job->stream.held_limit =
-            job->stream.received + FILES_REPORTS_SIZE + link->blocked_count * LOCK_ANSWER_SIZE;
+            job->stream.received + FILES_REPORTS_SIZE + client->blocked_count * LOCK_ANSWER_SIZE;
         channel_review(job->channel);
     }
     job->base.ops->hold(&job->base, holds);
-    if (holds || !timer_is_running(&link->deadline))
-        await_progress(link);
+    if (holds || !timer_is_running(&client->deadline))
+        await_progress(client);
 }
 
 static void on_progress(void *context) {
-    struct file_client *link = context;
-    link->silences = 0;
-    advance(link);
+    struct file_client *client = context;
+    client->silences = 0;
+    advance(client);
 }
 
-static bool has_handle(const struct file_client *link, const struct file_op *op) {
-    return g_hash_table_contains(link->handles, GSIZE_TO_POINTER(op->handle));
+static bool has_handle(const struct file_client *client, const struct file_op *op) {
+    return g_hash_table_contains(client->handles, GSIZE_TO_POINTER(op->handle));
 }
 
-static void forget_handle(struct file_client *link, const struct file_op *op, bool has_opened) {
+static void forget_handle(struct file_client *client, const struct file_op *op, bool has_opened) {
     if (op->kind == OP_CLOSE || (op->options & FILE_OPENS && !has_opened))
-        g_hash_table_remove(link->handles, GSIZE_TO_POINTER(op->handle));
+        g_hash_table_remove(client->handles, GSIZE_TO_POINTER(op->handle));
 }
 
-static void conclude(struct file_client *link, struct channel_file_call *own,
+static void conclude(struct file_client *client, struct channel_file_call *own,
                      const struct wire_frame *done) {
     struct output_mark heard = own->heard;
     struct file_result result;
     struct fault fault;
     file_answer_conclude(&own->answer, done, &result, &fault);
-    take_out(link, own);
-    forget_handle(link, &own->call->op, result.has_opened);
+    take_out(client, own);
+    forget_handle(client, &own->call->op, result.has_opened);
     /* To the other tree, which may show the same files, this answer is output. */
-    file_client_of(link->sandbox, !link->tree)->heard.uncued += own->call->op.kind >= OP_WRITE;
+    file_client_of(client->sandbox, !client->tree)->heard.uncued += own->call->op.kind >= OP_WRITE;
     own->state = CALL_DROPPED;
     hand_back(own, &result);
-    catch_up_advance(link, heard);
+    catch_up_advance(client, heard);
 }
 
-static bool take_report(const struct file_client *link, const struct wire_frame *frame) {
-    struct file_listener *listener = *files_listener(link->sandbox, link->tree);
+static bool take_report(const struct file_client *client, const struct wire_frame *frame) {
+    struct file_listener *listener = *files_listener(client->sandbox, client->tree);
     struct file_report report;
     if (!file_report_decode(frame, &report))
         return false;
@@ -289,19 +288,19 @@ static bool take_report(const struct file_client *link, const struct wire_frame 
     return true;
 }
 
-static bool take_frame(struct file_client *link, const struct wire_frame *frame) {
+static bool take_frame(struct file_client *client, const struct wire_frame *frame) {
     if (frame->type == FILES_REPORT || frame->type == FILES_BUSY)
-        return frame->type == FILES_BUSY || take_report(link, frame);
-    struct channel_file_call *own = g_hash_table_lookup(link->calls, &frame->id);
+        return frame->type == FILES_BUSY || take_report(client, frame);
+    struct channel_file_call *own = g_hash_table_lookup(client->calls, &frame->id);
     if (!own || own->state == CALL_QUEUED)
         return false;
     if (frame->type == FILES_BLOCKED && own->state == CALL_SENT &&
         own->call->op.options & FILE_BLOCKS) {
         own->state = CALL_BLOCKED;
         file_call_trace(own->call, "waiting_for_lock");
-        link->blocked_count++;
+        client->blocked_count++;
     } else if (frame->type == FILES_DONE) {
-        conclude(link, own, frame);
+        conclude(client, own, frame);
     } else {
         return file_answer_take(&own->answer, frame);
     }
@@ -309,154 +308,145 @@ static bool take_frame(struct file_client *link, const struct wire_frame *frame)
 }
 
 static void on_output(void *context, bool is_stderr, const void *bytes, size_t size) {
-    struct file_client *link = context;
+    struct file_client *client = context;
     if (is_stderr)
         return;
-    GByteArray *received = g_byte_array_append(link->received, bytes, (guint)size);
+    GByteArray *received = g_byte_array_append(client->received, bytes, (guint)size);
     struct wire_frame frame;
     enum wire_decoding outcome;
     size_t at = 0;
     for (size_t used; (outcome = wire_decode(received->data + at, received->len - at, &frame,
                                              &used)) == WIRE_DECODED &&
-                      take_frame(link, &frame);)
+                      take_frame(client, &frame);)
         at += used;
     if (outcome != WIRE_NEEDS_MORE) {
-        fail(link, EIO, "the guest's file server sends rubbish");
+        fail(client, EIO, "the guest's file server sends rubbish");
         return;
     }
     g_byte_array_remove_range(received, 0, (guint)at);
-    link->received_size += at;
-    catch_up_advance(link, link->reported);
-    on_progress(link);
+    client->received_size += at;
+    catch_up_advance(client, client->reported);
+    on_progress(client);
 }
 
-static void start_job(struct file_client *link) {
+static void start_job(struct file_client *client) {
     static const struct guest_events events = {on_progress, on_output, on_progress,
                                                .ended = on_ended};
-    struct fault fault;
-    bool is_available = channel_guest.has_channel(link->sandbox, &fault);
     struct job_plan plan = {
         ROLE_FILES,
-        .needs_channel = link->tree == TREE_ROOTFS,
+        .needs_channel = client->tree == TREE_ROOTFS,
         .frame.fields = {[START_KIND] = KIND_PIPE,
                          [START_HAS_INPUT] = 1,
                          [START_IS_OWN] = 1,
                          [START_TAKES_CUES] = 1},
         .directory = "/",
         .argv = (const char *[]){"miosafs-guest", "files",
-                                 link->tree == TREE_ROOTFS ? "/" : GUEST_ROOT, NULL},
+                                 client->tree == TREE_ROOTFS ? "/" : GUEST_ROOT, NULL},
     };
-    struct guest_start owner = {link->sandbox,          NULL,      &events, link,
+    struct guest_start owner = {client->sandbox,        NULL,      &events, client,
                                 .id = text_random_id(), .name = ""};
-    link->job_id = owner.id;
-    trace("file_server sandbox=%s job=%s state=starting tree=%s", link->sandbox->facts->id,
-          text_of_id(owner.id).text, link->tree == TREE_ROOTFS ? "rootfs" : "workspace");
-    link->job = (void *)job_start_on_channel(&owner, &plan, is_available ? NULL : &fault);
+    client->job = (void *)job_start_on_channel(&owner, &plan, NULL);
 }
 
-static void admit(struct file_client *link, struct channel_file_call *own) {
-    enqueue(own, own->call->op.options & FILE_IS_AHEAD ? &link->ahead : &link->unsent);
+static void admit(struct file_client *client, struct channel_file_call *own) {
+    enqueue(own, own->call->op.options & FILE_IS_AHEAD ? &client->ahead : &client->unsent);
 }
 
 static void enter_gate(void *context) {
-    struct file_client *link = context;
-    if (link->at_gate.head && !link->pass.waiter.list)
-        gate_enter(&link->pass);
+    struct file_client *client = context;
+    if (client->at_gate.head && !client->pass.waiter.list)
+        gate_enter(&client->pass);
 }
 
-static void refuse_all_at_gate(struct file_client *link, const struct fault *fault) {
-    struct sandbox *sandbox = sandbox_ref(link->sandbox);
+static void refuse_all_at_gate(struct file_client *client, const struct fault *fault) {
+    struct sandbox *sandbox = sandbox_ref(client->sandbox);
     g_autoptr(GList) calls = NULL;
-    for (struct channel_file_call *own; (own = g_queue_peek_head(&link->at_gate));) {
-        if (link->job && own->call->op.kind == OP_CLOSE && has_handle(link, &own->call->op)) {
-            admit(link, own);
+    for (struct channel_file_call *own; (own = g_queue_peek_head(&client->at_gate));) {
+        if (client->job && own->call->op.kind == OP_CLOSE && has_handle(client, &own->call->op)) {
+            admit(client, own);
             continue;
         }
-        take_out(link, own);
-        forget_handle(link, &own->call->op, false);
+        take_out(client, own);
+        forget_handle(client, &own->call->op, false);
         calls = g_list_prepend(calls, own);
     }
     calls = g_list_reverse(calls);
-    advance(link);
+    advance(client);
     fail_all(calls, fault, false);
     sandbox_unref(sandbox);
 }
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
-    struct file_client *link = CONTAINER_OF(pass, struct file_client, pass);
-    const struct account *account = link->sandbox->account;
+    struct file_client *client = CONTAINER_OF(pass, struct file_client, pass);
+    const struct account *account = client->sandbox->account;
     struct fault ending;
     if (account->state == ACCOUNT_STOPPED && !account_is_open(account, &ending))
         fault = &ending;
     if (fault && fault->code == EBUSY && api_status(account->api).only_reserve_left) {
-        timer_start(&link->entering, ASK_AGAIN_MS, enter_gate, link);
+        timer_start(&client->entering, ASK_AGAIN_MS, enter_gate, client);
     } else if (fault) {
-        refuse_all_at_gate(link, fault);
-    } else if (link->at_gate.head) {
-        while (link->at_gate.head)
-            admit(link, link->at_gate.head->data);
-        if (!link->job)
-            start_job(link);
-        advance(link);
+        refuse_all_at_gate(client, fault);
+    } else if (client->at_gate.head) {
+        while (client->at_gate.head)
+            admit(client, client->at_gate.head->data);
+        if (!client->job)
+            start_job(client);
+        advance(client);
     }
 }
 
 static void start(struct file_call *call) {
     const struct file_op *op = &call->op;
-    struct file_client *link = file_client_of(call->sandbox, op->tree);
+    struct file_client *client = file_client_of(call->sandbox, op->tree);
     struct channel_file_call *own = call->state = g_new(struct channel_file_call, 1);
     *own = (struct channel_file_call){
-        call, ++link->last_id, .queued.data = own,
+        call, ++client->last_id, .queued.data = own,
         .answer = {op->kind, .content_max = op->kind == OP_READ ? (size_t)op->size : 0}};
-    g_hash_table_insert(link->calls, &own->id, own);
+    g_hash_table_insert(client->calls, &own->id, own);
     if (op->handle && op->options & FILE_OPENS)
-        g_hash_table_add(link->handles, GSIZE_TO_POINTER(op->handle));
+        g_hash_table_add(client->handles, GSIZE_TO_POINTER(op->handle));
     bool closes = op->kind == OP_CLOSE;
-    if (closes && !has_handle(link, op)) {
-        drop(link, own);
-    } else if (link->job && !link->at_gate.head &&
-               (closes || sandbox_is_running(link->sandbox, &(struct fault){0}))) {
-        admit(link, own);
-        advance(link);
+    if (closes && !has_handle(client, op)) {
+        drop(client, own);
+    } else if (client->job && !client->at_gate.head &&
+               (closes || sandbox_is_running(client->sandbox, &(struct fault){0}))) {
+        admit(client, own);
+        advance(client);
     } else {
-        link->pass.reserved = call->reserved || (link->at_gate.head && link->pass.reserved);
-        enqueue(own, &link->at_gate);
+        client->pass.reserved = call->reserved || (client->at_gate.head && client->pass.reserved);
+        enqueue(own, &client->at_gate);
         file_call_trace(call, "at_gate");
-        if (!timer_is_running(&link->entering))
-            timer_start(&link->entering, 0, enter_gate, link);
+        if (!timer_is_running(&client->entering))
+            timer_start(&client->entering, 0, enter_gate, client);
     }
 }
 
 /* Later calls may count on one that opens a handle. */
 static void cancel(struct file_call *call) {
-    struct file_client *link = file_client_of(call->sandbox, call->op.tree);
+    struct file_client *client = file_client_of(call->sandbox, call->op.tree);
     struct channel_file_call *own = call->state;
-    if (!g_hash_table_contains(link->calls, &own->id)) /* it is about to end */
+    if (!g_hash_table_contains(client->calls, &own->id)) /* it is about to end */
         return;
     if (own->state == CALL_QUEUED && !(call->op.handle && call->op.options & FILE_OPENS)) {
-        drop(link, own);
-        advance(link);
-    } else if (call->op.options & FILE_BLOCKS && link->job) {
+        drop(client, own);
+        advance(client);
+    } else if (call->op.options & FILE_BLOCKS && client->job) {
         g_autoptr(GByteArray) out = g_byte_array_new();
         stream_append_frame(out, &(struct wire_frame){.type = FILES_CANCEL, .id = own->id});
-        link->job->base.ops->write(&link->job->base, out->data, out->len);
+        client->job->base.ops->write(&client->job->base, out->data, out->len);
     }
 }
 
 static enum file_connection use(struct sandbox *sandbox, enum file_tree tree) {
     const struct channel_job *job = file_client_of(sandbox, tree)->job;
-    if (!job || !job->has_started)
+    if (!job || job->state != JOB_RUNNING)
         return FILES_DISCONNECTED;
     job->channel->used_at = clock_ms();
     return job->channel->state == CHANNEL_OPEN ? FILES_CONNECTED : FILES_RECONNECTING;
 }
 
-static gboolean has_output(void *id G_GNUC_UNUSED, void *job, void *unused G_GNUC_UNUSED) {
-    return ((const struct channel_job *)job)->role <= ROLE_COMMAND;
-}
-
 static bool expects_output(struct sandbox *sandbox) {
-    return g_hash_table_find(channel_of(sandbox)->jobs, has_output, NULL) != NULL;
+    return channel_has_job(channel_of(sandbox), job_is_users);
 }
 
 const struct file_backend channel_files = {

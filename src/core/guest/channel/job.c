@@ -1,8 +1,9 @@
-/* A job over the channel: what its owner does with it. job_events.c has what befalls it. */
+/* A job over the channel: what its owner does with it. */
 #include "channel_private.h"
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/changes.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ struct channel_job *job_ref(struct channel_job *job) {
 
 static void clear(void *memory) {
     struct channel_job *job = memory;
+    assert(!job->is_joined && !job->owner.events);
     waiter_leave(&job->changes_made);
     stream_finish(&job->stream);
     g_free(job->failure);
@@ -27,6 +29,28 @@ static void clear(void *memory) {
 
 void job_unref(struct channel_job *job) {
     g_rc_box_release_full(job, clear);
+}
+
+void job_trace(const struct channel_job *job, const char *state, int code) {
+    static const char *const roles[] = {"terminal", "connection", "command", "files", "script"};
+    guest_trace_job(&job->owner, "channel", roles[job->role], state, code);
+}
+
+void job_set_state(struct channel_job *job, enum job_state state) {
+    static const char *const names[] = {"queued",      "starting", "recalled", "attaching",
+                                        "catching_up", "running",  "gone"};
+    assert(state != JOB_STARTING || job->state == JOB_QUEUED);
+    assert(state != JOB_CATCHING_UP || job->state == JOB_ATTACHING);
+    assert(state != JOB_RUNNING || job->state == JOB_STARTING || job->state == JOB_CATCHING_UP);
+    assert(state != JOB_QUEUED || job->state == JOB_QUEUED || job->state == JOB_STARTING);
+    job->state = state;
+    job_trace(job, names[state], 0);
+}
+
+void job_check(const struct channel_job *job G_GNUC_UNUSED) {
+    assert(job->is_joined && job->owner.events && job->channel->state != CHANNEL_CLOSED);
+    assert((job->state == JOB_QUEUED) == (job->stream.state == STREAM_UNKNOWN));
+    assert(job->state != JOB_RECALLED && job->state != JOB_GONE);
 }
 
 void job_offer_turn(struct channel_job *job) {
@@ -47,17 +71,33 @@ static void send_soon(struct channel_job *job) {
 /* A break in between has its own limit, so this one has room for it. */
 void job_await_answer(struct channel_job *job) {
     const struct account_settings *settings = settings_of(job);
-    if (!job->is_dying && job->role != ROLE_SCRIPT)
+    if (!job->is_killed && job->role != ROLE_SCRIPT)
         timer_start(&job->deadline, 3 * settings->timeout_ms + settings->reconnect_ms,
                     job_on_deadline, job);
 }
 
-bool job_is_idle(const struct channel_job *job) {
-    return job->role == ROLE_FILES && job->stream.is_held &&
-           (!job->is_pinned || job->owner.sandbox->account->state != ACCOUNT_OPEN);
+bool job_may_exist(const struct channel_job *job) {
+    return job->state != JOB_QUEUED && job->state != JOB_GONE;
 }
 
-bool job_can_do_without(const struct channel_job *job) {
+bool job_is_users(const struct channel_job *job) {
+    return job->role != ROLE_FILES && job->role != ROLE_SCRIPT;
+}
+
+/* A file server's output is held while it has no call to answer. */
+bool job_needs_channel_open(const struct channel_job *job) {
+    return job->role != ROLE_FILES || !job->stream.is_held ||
+           (job->is_pinned && job->owner.sandbox->account->state == ACCOUNT_OPEN);
+}
+
+bool job_waits_for_guest(const struct channel_job *job) {
+    if (job->role == ROLE_FILES)
+        return !job->stream.is_held;
+    return job->role == ROLE_COMMAND || job->role == ROLE_SCRIPT ||
+           job->stream.state == STREAM_TAKING || !channel_job_status(&job->base).is_settled;
+}
+
+bool job_needs_no_terminal(const struct channel_job *job) {
     return job->role == ROLE_COMMAND || job->role == ROLE_FILES;
 }
 
@@ -80,10 +120,11 @@ static void join(struct channel_job *job) {
     struct channel *channel = job->channel;
     const struct fault *outage = api_status(channel->sandbox->account->api).outage;
     struct fault fault;
-    if (outage && channel->state != CHANNEL_OPEN) {
-        fail_soon(job, outage);
-    } else if (!channel_is_available(channel->sandbox, &fault)) {
+    assert(!job->is_joined);
+    if (!channel_is_usable(channel->sandbox, &fault)) {
         fail_soon(job, &fault);
+    } else if (outage && channel->state != CHANNEL_OPEN) {
+        fail_soon(job, outage);
     } else if (g_hash_table_contains(channel->jobs, &job->stream.id)) {
         fault_set(&fault, EBUSY, "remove one of them", "it is attached under another name");
         fail_soon(job, &fault);
@@ -110,7 +151,7 @@ void job_leave(struct channel_job *job) {
     g_hash_table_remove(channel->jobs, &job->stream.id);
     if (g_steal_pointer(&job->turn.data))
         g_queue_unlink(&channel->ready, &job->turn);
-    if (job->role <= ROLE_COMMAND)
+    if (job_is_users(job))
         channel->used_at = clock_ms();
     channel_review(channel);
 }
@@ -128,7 +169,7 @@ static void on_changes_made(struct waiter *waiter, const struct fault *unused G_
  * under way now, and a second gathers what comes meanwhile.
  */
 static void follow_changes(struct channel_job *job) {
-    if (job->role > ROLE_COMMAND || !changes_flush(job->owner.sandbox) || job->stream.fences > 1)
+    if (!job_is_users(job) || !changes_flush(job->owner.sandbox) || job->stream.fences > 1)
         return;
     stream_add_fence(&job->stream);
     job->changes_made.wake = on_changes_made;
@@ -179,11 +220,11 @@ static void on_undelivered(void *context) {
     waitlist_wake(&job->delivered, &fault);
 }
 
-/* `waiter` may be NULL. */
-static void urge(struct guest_job *base, enum wire_type type, uint64_t value,
-                 struct waiter *waiter) {
+/* A frame that overtakes waiting input. `waiter`, if any, is woken once the guest has it. */
+static void send_urgent(struct guest_job *base, enum wire_type type, uint64_t value,
+                        struct waiter *waiter) {
     struct channel_job *job = (void *)base;
-    stream_urge(&job->stream, type, value);
+    stream_send_urgent(&job->stream, type, value);
     if (waiter) {
         job->awaited_count = job->stream.count;
         waitlist_add(&job->delivered, waiter);
@@ -195,82 +236,52 @@ static void urge(struct guest_job *base, enum wire_type type, uint64_t value,
 
 static void kill_job(struct guest_job *base) {
     struct channel_job *job = (void *)base;
-    const struct channel *channel = job->channel;
-    /* A paused one is killed by its close, once the sandbox runs. */
-    bool is_paused = channel->state == CHANNEL_RECONNECTING && channel->rest == CHANNEL_SLEEPS;
-    if (job->is_dying || !job->is_joined)
+    if (job->is_killed || !job->is_joined)
         return;
-    job->is_dying = true;
-    if (!job->may_exist) {
+    job->is_killed = true;
+    job_trace(job, "killing", 0);
+    if (!job_may_exist(job)) {
         struct fault fault;
         fault_set(&fault, ETIMEDOUT, "try again", "the command did not start in time");
         job_end(job, &(struct guest_end){&fault, .never_started = true});
-    } else if (is_paused && !job->is_kept) {
-        job_end(job, &(struct guest_end){0});
+    } else if (job->channel->state == CHANNEL_ASLEEP && job->keeping != KEEPING_NOW) {
+        job_end(job, &(struct guest_end){0}); /* its close kills it, once the sandbox runs */
     } else if (job->stream.phase == PHASE_RUNNING) {
         timer_start(&job->deadline, settings_of(job)->timeout_ms, job_on_deadline, job);
-        urge(base, WIRE_KILL, 0, NULL);
+        send_urgent(base, WIRE_KILL, 0, NULL);
     }
 }
 
 static void send_signal(struct guest_job *base, int number, struct waiter *waiter) {
-    urge(base, WIRE_SIGNAL, (uint64_t)number, waiter);
+    send_urgent(base, WIRE_SIGNAL, (uint64_t)number, waiter);
 }
 
-static bool is_whole(const struct guest_job *base) {
-    const struct channel_job *job = (const void *)base;
-    return job->role == ROLE_TERMINAL || job->stream.acknowledged <= WIRE_WHOLE_MAX;
-}
-
-static void keep(struct guest_job *base, bool is_kept, struct waiter *waiter) {
+void channel_job_keep(struct guest_job *base, bool is_kept, struct waiter *waiter) {
     struct channel_job *job = (void *)base;
-    job->is_kept = is_kept;
-    job->was_kept = true;
-    urge(base, WIRE_KEEP, is_kept, waiter);
+    job->keeping = is_kept ? KEEPING_NOW : KEEPING_EARLIER;
+    send_urgent(base, WIRE_KEEP, is_kept, waiter);
 }
 
-static void limit_time(struct guest_job *base, int64_t timeout_sec) {
-    urge(base, WIRE_TIME_LIMIT, (uint64_t)timeout_sec, NULL);
+void channel_job_limit_time(struct guest_job *base, int64_t timeout_sec) {
+    send_urgent(base, WIRE_TIME_LIMIT, (uint64_t)timeout_sec, NULL);
 }
 
-static void attach(struct guest_job *base, int64_t may_start_until) {
+void channel_job_attach(struct guest_job *base, int64_t may_start_until) {
     struct channel_job *job = (void *)base;
-    job->has_started = job->is_dying = false;
-    job->may_exist = true;
+    job_set_state(job, JOB_ATTACHING);
+    job->is_killed = false;
     job->may_start_until = may_start_until;
-    job->caught_up_at = UINT64_MAX;
     g_clear_pointer(&job->failure, g_free);
     waiter_leave(&job->changes_made);
     stream_take_over(&job->stream, text_random_id());
     join(job);
 }
 
-static bool is_input_closed(const struct guest_job *base) {
-    return ((const struct channel_job *)base)->stream.is_input_closed;
-}
-
-static bool is_connected(const struct guest_job *base) {
-    return ((const struct channel_job *)base)->channel->state != CHANNEL_RECONNECTING;
-}
-
-static int save_error(const struct guest_job *base) {
-    return ((const struct channel_job *)base)->save_error;
-}
-
-static bool is_settled(const struct guest_job *base) {
-    const struct channel_job *job = (const void *)base;
-    return !job->is_joined ||
-           (job->stream.confirmed == job->stream.count && job->stream.backlog == 0);
-}
-
-static bool is_consumed(const struct guest_job *base) {
-    return is_settled(base) && ((const struct channel_job *)base)->stream.queued == 0;
-}
-
-static void let_go(struct guest_job *base) {
+void channel_job_let_go(struct guest_job *base) {
     struct channel_job *job = (void *)base;
     struct fault fault;
     fault_set(&fault, EPIPE, "look at its status", "it has ended");
+    job_trace(job, "closed", 0);
     job->owner.events = NULL;
     job_leave(job);
     timer_stop(&job->delivery_deadline);
@@ -281,22 +292,40 @@ static void let_go(struct guest_job *base) {
 /* If the channel is lost first, its own clean-up ends all but what the guest may think kept. */
 static void close_job(struct guest_job *base) {
     struct channel_job *job = job_ref((struct channel_job *)base);
-    let_go(base);
-    if (job->may_exist && job->was_kept)
+    channel_job_let_go(base);
+    if (job_may_exist(job) && job->keeping != KEEPING_NEVER)
         remote_clean_up(
             remote_announce(job->owner.sandbox, REMOTE_JOBS, text_of_id(job->stream.id).text),
             NULL);
-    else if (job->may_exist)
+    else if (job_may_exist(job))
         query_close(job->channel, job->stream.id, NULL);
     job_unref(job);
 }
 
-static struct channel_job *create(const struct guest_start *start, enum job_role role) {
-    static const struct keeping_ops keeping = {
-        is_whole,     keep,       limit_time, attach,      is_input_closed,
-        is_connected, save_error, is_settled, is_consumed, let_go};
-    static const struct job_ops ops = {write_input, resize,      end_input, backlog, hold,
-                                       kill_job,    send_signal, close_job, &keeping};
+static const struct job_ops ops = {write_input, resize,   end_input,   backlog,
+                                   hold,        kill_job, send_signal, close_job};
+
+struct job_status channel_job_status(const struct guest_job *base) {
+    if (!base || base->ops != &ops)
+        return (struct job_status){.is_connected = true};
+    const struct channel_job *job = (const void *)base;
+    const struct channel_stream *stream = &job->stream;
+    enum channel_state state = job->channel->state;
+    bool is_settled = !job->is_joined || (stream->confirmed == stream->count && !stream->backlog);
+    return (struct job_status){
+        .is_on_channel = true,
+        .is_connected =
+            state == CHANNEL_CLOSED || state == CHANNEL_OPENING || state == CHANNEL_OPEN,
+        .is_input_closed = stream->is_input_closed,
+        .is_settled = is_settled,
+        .is_consumed = is_settled && stream->queued == 0,
+        .is_whole = job->role == ROLE_TERMINAL || stream->acknowledged <= WIRE_WHOLE_MAX,
+        .save_error = job->save_error,
+    };
+}
+
+static struct channel_job *create(const struct guest_start *start, enum job_role role,
+                                  enum job_state state) {
     struct channel_job *job = g_rc_box_new(struct channel_job);
     *job = (struct channel_job){
         {.ops = &ops},
@@ -304,15 +333,15 @@ static struct channel_job *create(const struct guest_start *start, enum job_role
         channel_of(sandbox_ref(start->sandbox)),
         role,
         .stream = {start->id, .is_terminal = role == ROLE_TERMINAL},
-        .is_kept = start->is_kept,
-        .was_kept = start->is_kept,
+        .keeping = start->is_kept ? KEEPING_NOW : KEEPING_NEVER,
     };
+    job_set_state(job, state);
     /* A window cannot be taken back, and most sockets never need a large one. */
     uint64_t most = role == ROLE_SOCKET ? MAX(job_window_max(job) / 4, WINDOW_MIN) : WINDOW_MAX;
     job->stream.input_window = job->input_window.size =
-        MIN(MAX(job->channel->input_window, WINDOW_FIRST / 4), most);
+        MIN(MAX(job->channel->history.input_window, WINDOW_FIRST / 4), most);
     job->stream.output_window = job->output_window.size =
-        MIN(MAX(job->channel->output_window, WINDOW_FIRST / 4), most);
+        MIN(MAX(job->channel->history.output_window, WINDOW_FIRST / 4), most);
     return job;
 }
 
@@ -325,7 +354,7 @@ static uint64_t append_strings(GString *out, const char *const *strings) {
 
 struct guest_job *job_start_on_channel(const struct guest_start *start, const struct job_plan *plan,
                                        const struct fault *refusal) {
-    struct channel_job *job = create(start, plan->role);
+    struct channel_job *job = create(start, plan->role, JOB_QUEUED);
     struct wire_frame frame = plan->frame;
     g_autoptr(GString) bytes = g_string_new(NULL);
     append_strings(bytes, (const char *[]){start->name, plan->directory, NULL});
@@ -346,8 +375,9 @@ struct guest_job *job_start_on_channel(const struct guest_start *start, const st
     return &job->base;
 }
 
-struct guest_job *job_recall(const struct guest_start *start, bool is_terminal) {
-    struct channel_job *job = create(start, is_terminal ? ROLE_TERMINAL : ROLE_COMMAND);
-    job->may_exist = job->needs_channel = true;
+struct guest_job *channel_recall(const struct guest_start *start, bool is_terminal) {
+    struct channel_job *job =
+        create(start, is_terminal ? ROLE_TERMINAL : ROLE_COMMAND, JOB_RECALLED);
+    job->needs_channel = true;
     return &job->base;
 }

@@ -1,5 +1,4 @@
-/* What befalls a job over the channel: the guest's frames, deadlines, and the channel's setbacks.
- */
+/* What the guest's frames do to a job. */
 #include "channel_private.h"
 
 #include <errno.h>
@@ -10,6 +9,7 @@
 #define AGE_MAX_SEC (366 * 86400)
 
 void job_end(struct channel_job *job, const struct guest_end *end) {
+    job_trace(job, "ended", end->fault ? end->fault->code : 0);
     job_ref(job);
     job_leave(job);
     timer_stop(&job->delivery_deadline);
@@ -19,113 +19,27 @@ void job_end(struct channel_job *job, const struct guest_end *end) {
     job_unref(job);
 }
 
-/* A shell that nobody has used can be closed and started anew; a command may have acted. */
-static bool has_done_nothing(const struct channel_job *job) {
-    return !job->may_exist || (job->role == ROLE_TERMINAL && !job->has_started && !job->was_kept);
-}
-
-/* Ends it with no word from the guest, where it may live on. */
-static void lose(struct channel_job *job, const struct fault *fault) {
-    struct fault doubt = *fault;
-    if (job->role == ROLE_COMMAND && job->may_exist && !job->is_kept)
-        fault_doubt_outcome(&doubt);
-    job_end(job, &(struct guest_end){&doubt, .never_started = has_done_nothing(job),
-                                     .fate = job->may_exist && job->is_kept ? FATE_DETACHED
-                                                                            : FATE_ENDED});
-}
-
-void job_on_deadline(void *context) {
-    struct channel_job *job = context;
-    struct fault fault;
-    fault_set(&fault, ETIMEDOUT, "look at the sandbox's status and metrics",
-              "the guest did not answer in time");
-    lose(job, job->failure ? job->failure : &fault);
-}
-
-static void on_woken(struct gate_pass *pass, const struct fault *fault) {
-    struct channel_job *job = CONTAINER_OF(pass, struct channel_job, waking);
-    if (fault)
-        lose(job, fault);
-    else
-        job_await_answer(job);
-}
-
-/* Its start went into a connection that had ended as the sandbox fell asleep. Only the guest knows
- * whether it arrived, so it cannot be launched anew. */
-static bool wakes_sandbox(struct channel_job *job) {
-    const struct gate_pass *own = job->owner.pass;
-    if (job->waking.waiter.list)
-        return true;
-    if (!own || own->intent != MAY_WAKE || own->has_woken || job->waking.has_woken ||
-        job->is_dying || !stream_is_unconfirmed(&job->stream))
-        return false;
-    timer_stop(&job->deadline);
-    job->waking = (struct gate_pass){job->owner.sandbox, MAY_WAKE, .done = on_woken};
-    gate_enter(&job->waking);
-    return true;
-}
-
-void job_suffer(struct channel_job *job, enum setback setback, const struct fault *fault) {
-    const struct account *account = job->owner.sandbox->account;
-    bool is_attaching = job->stream.state == STREAM_TAKING;
-    bool is_overdue = clock_ms() - job->joined_at >= account->settings.timeout_ms ||
-                      api_status(account->api).outage;
-    bool has_plain_way = account->settings.channel == CHANNEL_AUTO && !job->needs_channel &&
-                         (setback == SETBACK_UNAVAILABLE ||
-                          (job_can_do_without(job) && clock_ms() < job->channel->refused_until));
-    if (setback == SETBACK_DELAY && !(is_overdue && (is_attaching || has_done_nothing(job))))
-        return;
-    if (setback == SETBACK_ASLEEP && job->may_exist && wakes_sandbox(job))
-        return;
-    /* As on the plain path, a command outlasts a pause. With `nowake`, its start does not. */
-    bool would_start_late = job->owner.pass && job->owner.pass->intent == MUST_NOT_WAKE &&
-                            stream_is_unconfirmed(&job->stream);
-    if (setback == SETBACK_ASLEEP && job->may_exist && !is_attaching && !would_start_late &&
-        (job->is_kept || job->role == ROLE_COMMAND || job->base.outlasts_pause)) {
-        if (!job->is_dying)
-            timer_stop(&job->deadline);
-        return;
-    }
-    struct fault why = *fault;
-    if (setback == SETBACK_UNAVAILABLE)
-        channel_is_available(job->owner.sandbox, &why);
-    bool existed = job->may_exist;
-    if (setback >= SETBACK_LOST && existed && !job->was_kept) {
-        bool never_started = has_done_nothing(job);
-        job->may_exist = false; /* the channel's clean-up has it */
-        if (job->role == ROLE_COMMAND)
-            fault_doubt_outcome(&why);
-        job_end(job, &(struct guest_end){&why, .never_started = never_started,
-                                         .fate = never_started && has_plain_way ? FATE_REROUTED
-                                                                                : FATE_ENDED});
-    } else if (!existed && has_plain_way) {
-        job_end(job, &(struct guest_end){&why, .never_started = true, .fate = FATE_REROUTED});
-    } else {
-        lose(job, &why);
-    }
+static void announce_start(struct channel_job *job) {
+    job_set_state(job, JOB_RUNNING);
+    job->owner.events->started(job->owner.context);
 }
 
 static void follow_progress(struct channel_job *job) {
     const struct channel_stream *stream = &job->stream;
-    bool is_attached = job->caught_up_at > 0;
     if (!job->is_joined || stream->state != STREAM_FLOWING)
         return;
-    if (!job->is_dying || stream->phase != PHASE_RUNNING)
+    if (!job->is_killed || stream->phase != PHASE_RUNNING)
         timer_stop(&job->deadline);
-    if (!job->has_started && !is_attached && stream->phase != PHASE_UNSTARTED) {
-        job->has_started = true;
-        job->owner.events->started(job->owner.context);
-    }
+    if (job->state == JOB_STARTING && stream->phase != PHASE_UNSTARTED)
+        announce_start(job);
     if (!job->is_joined)
         return;
-    if (stream_is_complete(stream)) {
+    if (stream_is_complete(stream))
         job_end_as_guest_says(job);
-    } else if (!job->has_started && is_attached && stream->received + 1 >= job->caught_up_at) {
-        job->has_started = true;
-        job->owner.events->started(job->owner.context);
-    } else if (!job->has_started && !stream->is_held) {
+    else if (job->state == JOB_CATCHING_UP && stream->received >= job->catch_up_to)
+        announce_start(job);
+    else if (job->state != JOB_RUNNING && !stream->is_held)
         job_await_answer(job);
-    }
 }
 
 /* A command's gap ends where a record begins. It goes on, and its end tells of the gap. */
@@ -153,8 +67,10 @@ static bool take_state(struct channel_job *job, const struct wire_frame *frame) 
         return false;
     if (job->stream.state != STREAM_FLOWING)
         return true;
-    if (job->caught_up_at == UINT64_MAX)
-        job->caught_up_at = job->stream.end + 1;
+    if (job->state == JOB_ATTACHING) {
+        job->catch_up_to = job->stream.end;
+        job_set_state(job, JOB_CATCHING_UP);
+    }
     if (skipped > 0)
         take_gap(job, skipped);
     tell_foreground(job, frame);
@@ -232,12 +148,12 @@ static void take_gone(struct channel_job *job, const struct wire_frame *frame) {
     if (job->stream.state == STREAM_UNKNOWN)
         return;
     /* In the same epoch no job has vanished, so its start was lost on the way. */
-    if (!was_taken && job->stream.state == STREAM_RESUMING && stream_is_unconfirmed(&job->stream) &&
-        job->epoch == job->channel->epoch) {
+    if (!was_taken && job->state == JOB_STARTING && job->stream.state == STREAM_RESUMING &&
+        stream_is_unconfirmed(&job->stream) && job->epoch == job->channel->epoch) {
         stream_start_again(&job->stream);
-        job->may_exist = false;
-        if (job->is_dying) {
-            job->is_dying = false;
+        job_set_state(job, JOB_QUEUED);
+        if (job->is_killed) {
+            job->is_killed = false;
             job->base.ops->kill(&job->base);
         }
     } else if (!was_taken && job->stream.state == STREAM_TAKING &&
@@ -246,9 +162,9 @@ static void take_gone(struct channel_job *job, const struct wire_frame *frame) {
     } else if (frame->fields[GONE_WAS_LOADED]) {
         fault_set(&fault, EIO, "read its status, which attaches it again",
                   "the sandbox has restarted, or miosafs-guest was killed");
-        lose(job, &fault);
+        job_lose(job, &fault);
     } else {
-        job->may_exist = false;
+        job_set_state(job, JOB_GONE);
         fault_set(&fault, EIO,
                   was_taken ? "write `adopt` to the sandbox's ctl to have it here again"
                             : "start it again",

@@ -1,6 +1,7 @@
 /* What is asked of the holder itself: to close a job, and to list what is kept. */
 #include "channel_private.h"
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 
 #include <errno.h>
 
@@ -26,7 +27,14 @@ static bool closes_own_job(const struct channel_query *query) {
     return query->type == WIRE_CLOSE && !query->terms.done;
 }
 
+static void note(const struct channel_query *query, const char *state, const struct fault *fault) {
+    trace("query sandbox=%s job=%s kind=%s state=%s error=%s", query->sandbox->facts->id,
+          text_of_id(query->id).text, query->type == WIRE_CLOSE ? "close" : "search", state,
+          trace_errno(fault ? fault->code : 0));
+}
+
 static void finish(struct channel_query *query, const struct fault *fault) {
+    note(query, "ended", fault);
     timer_stop(&query->deadline);
     if (query->channel) {
         g_queue_unlink(&query->channel->queries, &query->link);
@@ -46,7 +54,7 @@ static void on_deadline(void *context) {
     if (!closes_own_job(query))
         finish(query, &query->fault);
     else if (channel->state == CHANNEL_OPEN) /* it stays, for the next connection or the clean-up */
-        channel_break(channel, BRIDGE_DAMAGED, &query->fault);
+        channel_on_break(channel, BRIDGE_DAMAGED, &query->fault);
 }
 
 static void await_answer(struct channel_query *query) {
@@ -63,7 +71,7 @@ static struct channel_query *create(struct sandbox *sandbox, uint8_t type, uint6
 
 static void ask(struct channel_query *query) {
     struct channel *channel = channel_of(query->sandbox);
-    bool can_ask = closes_own_job(query) || (channel_is_available(query->sandbox, &query->fault) &&
+    bool can_ask = closes_own_job(query) || (channel_is_usable(query->sandbox, &query->fault) &&
                                              (query->sandbox->account->state != ACCOUNT_STOPPED));
     if (!can_ask) {
         timer_start(&query->deadline, 0, on_deadline, query);
@@ -84,7 +92,7 @@ void query_close(struct channel *channel, uint64_t id, const struct api_terms *t
     ask(query);
 }
 
-void query_search(struct sandbox *sandbox, const struct guest_search *search) {
+void channel_search(struct sandbox *sandbox, const struct guest_search *search) {
     struct channel_query *query = create(sandbox, WIRE_LIST, text_random_id());
     query->found = search->found;
     waitlist_add(&query->searched, search->waiter);
@@ -98,6 +106,7 @@ bool queries_append(struct channel *channel, bool is_greeting, GByteArray *out) 
         first = link;
     for (GList *link = first; link; link = link->next) {
         struct channel_query *query = link->data;
+        note(query, "sent", NULL);
         query->is_sent = true;
         stream_append_frame(out, &(struct wire_frame){.type = query->type, .id = query->id});
         if (closes_own_job(query))
@@ -127,14 +136,10 @@ bool queries_take_frame(struct channel *channel, const struct wire_frame *frame)
     return true;
 }
 
-void queries_fail(GQueue *queries, enum setback setback, const struct fault *fault) {
-    struct fault why = *fault;
+void queries_fail(GQueue *queries, const struct fault *fault) {
     for (GList *link; (link = g_queue_pop_head_link(queries));) {
-        struct channel_query *query = link->data;
-        query->channel = NULL;
-        if (setback == SETBACK_UNAVAILABLE)
-            channel_is_available(query->sandbox, &why);
-        finish(query, &why);
+        ((struct channel_query *)link->data)->channel = NULL;
+        finish(link->data, fault);
     }
 }
 

@@ -1,4 +1,5 @@
-/* The mount's own scripts, such as the probe, as jobs. On SOMA an exec would kill the user's. */
+/* The mount's own scripts, such as the probe, as jobs. On some runtimes an exec kills the user's.
+ */
 #include "channel_private.h"
 #include "miosafs/base/text.h"
 
@@ -8,7 +9,7 @@
 #define OUTPUT_MAX 10000000
 #define OWN_TIMEOUT_SEC 10
 
-struct carried_script {
+struct script_job {
     struct sandbox *sandbox;
     struct api_terms terms;
     char *command; /* or a role of miosafs-guest */
@@ -19,7 +20,7 @@ struct carried_script {
     struct timer timer;
 };
 
-static void destroy(struct carried_script *script) {
+static void destroy(struct script_job *script) {
     timer_stop(&script->timer);
     g_byte_array_unref(script->outputs[0]);
     g_byte_array_unref(script->outputs[1]);
@@ -28,7 +29,7 @@ static void destroy(struct carried_script *script) {
     g_free(script);
 }
 
-static void finish(struct carried_script *script, struct api_result result) {
+static void finish(struct script_job *script, struct api_result result) {
     if (script->job)
         script->job->ops->close(script->job);
     result.request_id = "";
@@ -43,19 +44,20 @@ static void on_nothing(void *context G_GNUC_UNUSED) {
 }
 
 static void on_output(void *context, bool is_stderr, const void *bytes, size_t size) {
-    GByteArray *output = ((struct carried_script *)context)->outputs[is_stderr];
+    GByteArray *output = ((struct script_job *)context)->outputs[is_stderr];
     g_byte_array_append(output, bytes, (guint)MIN(size, OUTPUT_MAX - output->len));
 }
 
 static void on_ended(void *context, const struct guest_end *end) {
-    struct carried_script *script = context;
+    struct script_job *script = context;
     if (!end->never_started || script->is_own) {
         finish(script, (struct api_result){end->fault, .may_have_acted = true, .exit = end->exit});
         return;
     }
     script->job->ops->close(script->job);
-    api_exec(script->sandbox->account->api, script->sandbox->facts->id,
-             &(struct api_exec){script->command, script->timeout_sec}, &script->terms);
+    guest_backends(script->sandbox)
+        ->plain->exec(script->sandbox, &(struct api_exec){script->command, script->timeout_sec},
+                      &script->terms);
     destroy(script);
 }
 
@@ -68,7 +70,7 @@ static void on_deadline(void *context) {
 static void start(void *context) {
     static const struct guest_events events = {on_nothing, on_output, on_nothing,
                                                .ended = on_ended};
-    struct carried_script *script = context;
+    struct script_job *script = context;
     const struct api_terms *terms = &script->terms;
     struct fault fault = {0};
     if (terms->may_send && !terms->may_send(terms->context, &fault)) {
@@ -91,28 +93,26 @@ static void start(void *context) {
     struct guest_start owner = {script->sandbox,        NULL,      &events, script,
                                 .id = text_random_id(), .name = ""};
     fault_set(&fault, EIO, "try again", "the channel has closed");
-    script->job = job_start_on_channel(
-        &owner, &plan, channel_of(script->sandbox)->state == CHANNEL_OPEN ? NULL : &fault);
+    script->job =
+        job_start_on_channel(&owner, &plan, script->sandbox->has_open_channel ? NULL : &fault);
 }
 
 static void begin(struct sandbox *sandbox, const struct api_exec *exec, bool is_own,
                   const struct api_terms *terms) {
-    struct carried_script *script = g_new(struct carried_script, 1);
-    *script = (struct carried_script){
+    struct script_job *script = g_new(struct script_job, 1);
+    *script = (struct script_job){
         sandbox_ref(sandbox),    *terms,
         g_strdup(exec->command), is_own,
         exec->timeout_sec,       .outputs = {g_byte_array_new(), g_byte_array_new()}};
     timer_start(&script->timer, 0, start, script);
 }
 
-bool script_carry(struct sandbox *sandbox, const struct api_exec *exec,
-                  const struct api_terms *terms) {
-    if (feed_link(sandbox) != GUEST_LINKED)
-        return false;
+struct api_call *script_exec(struct sandbox *sandbox, const struct api_exec *exec,
+                             const struct api_terms *terms) {
     begin(sandbox, exec, false, terms);
-    return true;
+    return NULL;
 }
 
-void script_ask_guest(struct sandbox *sandbox, const char *role, const struct api_terms *terms) {
+void channel_ask_guest(struct sandbox *sandbox, const char *role, const struct api_terms *terms) {
     begin(sandbox, &(struct api_exec){role, OWN_TIMEOUT_SEC}, true, terms);
 }

@@ -1,5 +1,7 @@
 #include "miosafs/core/guest/channel/stream.h"
 
+#include <assert.h>
+
 /* A program that does not read is sent no more than this, beyond what is on its way. */
 #define QUEUED_MAX ((uint64_t)512 * 1024)
 #define ACKNOWLEDGE_EVERY ((uint64_t)256 * 1024)
@@ -23,6 +25,13 @@ void stream_append_frame(GByteArray *out, const struct wire_frame *frame) {
     guint start = out->len;
     g_byte_array_set_size(out, start + (guint)wire_encoded_size(frame));
     wire_encode(frame, out->data + start);
+}
+
+static void check_stream(const struct channel_stream *stream G_GNUC_UNUSED) {
+    assert(stream->count - stream->confirmed == stream->unconfirmed.length);
+    assert(stream->unconfirmed.length > 0 || (stream->in_flight == 0 && !stream->resend));
+    assert((stream->unsent.length == stream->fences) == (stream->backlog == 0));
+    assert(stream->acknowledged <= stream->received);
 }
 
 static void count_frame(struct channel_stream *stream, struct wire_frame *frame, size_t cost) {
@@ -108,6 +117,7 @@ void stream_add_fence(struct channel_stream *stream) {
 }
 
 void stream_lift_fence(struct channel_stream *stream) {
+    assert(stream->fences > 0);
     GList *link = stream->unsent.head;
     while (((struct stream_piece *)link->data)->type != FENCE)
         link = link->next;
@@ -116,7 +126,7 @@ void stream_lift_fence(struct channel_stream *stream) {
     stream->fences--;
 }
 
-void stream_urge(struct channel_stream *stream, enum wire_type type, uint64_t value) {
+void stream_send_urgent(struct channel_stream *stream, enum wire_type type, uint64_t value) {
     count_frame(stream, &(struct wire_frame){(uint8_t)type, .fields[COUNTED_VALUE] = value}, 0);
 }
 
@@ -159,6 +169,7 @@ void stream_greet(struct channel_stream *stream, GByteArray *out) {
 }
 
 void stream_send(struct channel_stream *stream, GByteArray *out, bool *is_answered) {
+    check_stream(stream);
     if (stream->attach_is_due || (stream->has_missed && wanted_limit(stream) != stream->limit)) {
         append_position(stream, true, out);
         *is_answered = true;
@@ -224,6 +235,7 @@ bool stream_take_state(struct channel_stream *stream, const struct wire_frame *f
     stream->end = end;
     *skipped = fields[STATE_FIRST] - MIN(fields[STATE_FIRST], stream->received);
     stream->received += *skipped;
+    check_stream(stream);
     return true;
 }
 

@@ -1,7 +1,9 @@
 /* A channel's frames: whose turn it is to send, and to whom each that arrives belongs. */
 #include "channel_private.h"
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -13,9 +15,9 @@
 
 /* Nothing switches it off again, as that would be input. */
 static void append_feed(struct channel *channel, GByteArray *out) {
-    if (!channel->feed || channel->is_fed)
+    if (!channel->feed || channel->connection.is_fed)
         return;
-    channel->is_fed = true;
+    channel->connection.is_fed = true;
     stream_append_frame(out, &(struct wire_frame){.type = WIRE_FEED});
 }
 
@@ -23,7 +25,6 @@ GByteArray *traffic_greeting(struct channel *channel) {
     const struct account_settings *settings = &channel->sandbox->account->settings;
     const char *id = channel->sandbox->facts->id;
     GByteArray *out = g_byte_array_new();
-    channel->is_testing = channel->has_round_trip = channel->is_fed = false;
     stream_append_frame(
         out, &(struct wire_frame){
                  WIRE_HELLO, channel->id,
@@ -32,7 +33,7 @@ GByteArray *traffic_greeting(struct channel *channel) {
                      [HELLO_GENERATION] = ++channel->generation,
                      [HELLO_GRACE_MS] = (uint64_t)settings->reconnect_ms,
                      [HELLO_ORPHAN_MS] = (uint64_t)MAX(ORPHAN_MS, settings->reconnect_ms),
-                     [HELLO_IS_SWEPT] = sandbox_runs_soma(channel->sandbox),
+                     [HELLO_IS_SWEPT] = sandbox_runtime(channel->sandbox)->exec_kills_processes,
                      [HELLO_SANDBOX] = (uint64_t)1 << 32 | wire_crc(0, id, strlen(id)),
                  }});
     queries_append(channel, true, out);
@@ -49,17 +50,18 @@ GByteArray *traffic_greeting(struct channel *channel) {
 static void on_no_answer(void *context) {
     struct fault fault;
     fault_set(&fault, ETIMEDOUT, "check the network", "the guest stopped answering");
-    channel_break(context, BRIDGE_STALLED, &fault);
+    channel_on_break(context, BRIDGE_STALLED, &fault);
 }
 
 static void write_frames(struct channel *channel, const GByteArray *out, bool is_answered) {
     if (out->len == 0)
         return;
+    assert(channel->state == CHANNEL_OPEN);
     channel->input_at = clock_ms();
-    bridge_write(channel->bridge, out);
-    if (is_answered && !timer_is_running(&channel->answer_deadline))
-        timer_start(&channel->answer_deadline, channel->sandbox->account->settings.timeout_ms,
-                    on_no_answer, channel);
+    bridge_write(channel->connection.bridge, out);
+    if (is_answered && !timer_is_running(&channel->connection.answer_deadline))
+        timer_start(&channel->connection.answer_deadline,
+                    channel->sandbox->account->settings.timeout_ms, on_no_answer, channel);
 }
 
 /* The second frame makes up for bytes that a terminal drops from the first. */
@@ -69,25 +71,26 @@ static void append_self_test(struct channel *channel, GByteArray *out) {
     stream_append_frame(out, &(struct wire_frame){WIRE_PING, channel->id, .bytes = pattern,
                                                   .size = sizeof pattern});
     stream_append_frame(out, &(struct wire_frame){WIRE_PING, .bytes = pattern, .size = 64});
-    channel->is_testing = true;
+    channel->connection.is_testing = true;
 }
 
 static void take_turn(struct channel *channel, struct channel_job *job, GByteArray *out,
                       bool *is_answered) {
-    bool starts = job->stream.state == STREAM_UNKNOWN;
-    if (starts && !channel->is_proven) {
-        if (!channel->is_testing)
+    job_check(job);
+    bool starts = job->state == JOB_QUEUED;
+    if (starts && channel->history.proof != PROOF_SELF_TEST) {
+        if (!channel->connection.is_testing)
             append_self_test(channel, out);
         *is_answered = true;
         /* Falling back could run it twice. That does no harm to a shell that nobody has used. */
-        if (job->role != ROLE_TERMINAL || job->was_kept)
+        if (job->role != ROLE_TERMINAL || job->keeping != KEEPING_NEVER)
             return;
     }
-    if (!channel->remote && (starts || (job->was_kept && !job->is_kept)))
+    if (!channel->remote && (starts || job->keeping == KEEPING_EARLIER))
         channel->remote =
             remote_announce(channel->sandbox, REMOTE_JOBS, text_of_id(channel->id).text);
     if (starts) {
-        job->may_exist = true;
+        job_set_state(job, JOB_STARTING);
         job->epoch = channel->epoch;
         job->asked_us = g_get_monotonic_time();
         job_await_answer(job);
@@ -101,7 +104,7 @@ static void take_turn(struct channel *channel, struct channel_job *job, GByteArr
 void traffic_send(struct channel *channel) {
     if (channel->state != CHANNEL_OPEN)
         return;
-    for (size_t backlog; (backlog = bridge_backlog(channel->bridge)) < UNSENT_MAX;) {
+    for (size_t backlog; (backlog = bridge_backlog(channel->connection.bridge)) < UNSENT_MAX;) {
         g_autoptr(GByteArray) out = g_byte_array_new();
         bool is_answered = queries_append(channel, false, out);
         append_feed(channel, out);
@@ -114,36 +117,30 @@ void traffic_send(struct channel *channel) {
     }
 }
 
-static gboolean keeps_awake(void *id G_GNUC_UNUSED, void *job, void *unused G_GNUC_UNUSED) {
-    return job_keeps_awake(job);
-}
-
 void traffic_ping(struct channel *channel) {
     g_autoptr(GByteArray) out = g_byte_array_new();
-    if (bridge_backlog(channel->bridge) < UNSENT_MAX)
+    if (bridge_backlog(channel->connection.bridge) < UNSENT_MAX)
         stream_append_frame(out, &(struct wire_frame){.type = WIRE_PING});
+    trace("ping sandbox=%s", channel->sandbox->facts->id);
     write_frames(channel, out, true);
 }
 
-/* Negative if it is overdue. The sandbox's limit may change at any time. */
 static int64_t time_to_ping_ms(const struct channel *channel) {
-    int64_t limit_sec = sandbox_idle_limit_sec(channel->sandbox);
-    int64_t interval_ms = channel->sandbox->account->settings.keepalive_ms;
-    if (limit_sec > 0)
-        interval_ms = MIN(interval_ms, limit_sec * 1000 / 4);
-    return channel->input_at + interval_ms - clock_ms();
+    struct awake_facts facts = channel_awake_facts(channel);
+    return awake_ping_due_ms(&facts);
 }
 
 /* Output is no activity, so a running command needs some input. */
 static void on_keep_awake(void *context) {
     struct channel *channel = context;
-    if (channel->state != CHANNEL_OPEN || !g_hash_table_find(channel->jobs, keeps_awake, NULL))
+    if (channel->state != CHANNEL_OPEN || !channel_has_job(channel, job_keeps_awake))
         return;
     if (time_to_ping_ms(channel) <= 0)
         traffic_ping(channel);
     traffic_keep_awake(channel);
 }
 
+/* It looks each second, as the sandbox's limit may change at any time. */
 void traffic_keep_awake(struct channel *channel) {
     if (channel->state == CHANNEL_OPEN && !timer_is_running(&channel->keep_awake))
         timer_start(&channel->keep_awake,
@@ -152,8 +149,8 @@ void traffic_keep_awake(struct channel *channel) {
 }
 
 static void pass_self_test(struct channel *channel) {
-    channel->is_testing = false;
-    channel->is_proven = true;
+    channel->connection.is_testing = false;
+    channel->history.proof = PROOF_SELF_TEST;
     GHashTableIter all;
     g_hash_table_iter_init(&all, channel->jobs);
     for (void *job; g_hash_table_iter_next(&all, NULL, &job);)
@@ -163,20 +160,21 @@ static void pass_self_test(struct channel *channel) {
 static void steer_windows(struct channel *channel, struct channel_job *job, uint64_t input,
                           uint64_t output) {
     int64_t now_us = g_get_monotonic_time(), round_trip_us = now_us - job->asked_us;
-    if (job->asked_us && (round_trip_us < channel->round_trip_us || !channel->has_round_trip)) {
-        channel->round_trip_us = round_trip_us;
-        channel->has_round_trip = true;
+    if (job->asked_us &&
+        (round_trip_us < channel->history.round_trip_us || !channel->connection.has_round_trip)) {
+        channel->history.round_trip_us = round_trip_us;
+        channel->connection.has_round_trip = true;
     }
     job->asked_us = 0;
-    /* Less is no bulk. */
+    /* Smaller amounts say nothing of the rate. */
     if (input >= WIRE_CHUNK) {
-        window_note(&job->input_window, input, now_us, channel->round_trip_us);
-        channel->input_window = job->input_window.size;
+        window_note(&job->input_window, input, now_us, channel->history.round_trip_us);
+        channel->history.input_window = job->input_window.size;
         job->stream.input_window = MIN(job->input_window.size, job_window_max(job));
     }
     if (output >= WIRE_CHUNK / 2 && job->role != ROLE_TERMINAL) {
-        window_note(&job->output_window, output, now_us, channel->round_trip_us);
-        channel->output_window = job->output_window.size;
+        window_note(&job->output_window, output, now_us, channel->history.round_trip_us);
+        channel->history.output_window = job->output_window.size;
         job->stream.output_window = MIN(job->output_window.size, job_window_max(job));
     }
 }
@@ -188,17 +186,17 @@ static bool on_frame(void *context, struct wire_frame *frame) {
             channel->feed->sample(channel->sandbox, frame->bytes, frame->size);
         return true;
     }
-    if (frame->type == WIRE_PING && channel->is_testing && frame->id == channel->id &&
+    if (frame->type == WIRE_PING && channel->connection.is_testing && frame->id == channel->id &&
         wire_has_pattern(frame))
         pass_self_test(channel);
-    if (!channel->is_testing)
-        timer_stop(&channel->answer_deadline);
+    if (!channel->connection.is_testing)
+        timer_stop(&channel->connection.answer_deadline);
     if (!queries_take_frame(channel, frame))
         return false;
     struct channel_job *job = g_hash_table_lookup(channel->jobs, &frame->id);
     if (!job)
         return true;
-    job_ref(job);
+    job_check(job_ref(job));
     uint64_t before = job->stream.received + job->stream.confirmed;
     uint64_t delivered = job->stream.delivered;
     catch_up_follow(job, frame);
@@ -207,8 +205,10 @@ static bool on_frame(void *context, struct wire_frame *frame) {
                   frame->type == WIRE_OUTPUT ? frame->size : 0);
     /* Progress makes this connection a success, however soon it breaks. */
     if (is_sound && job->stream.received + job->stream.confirmed > before &&
-        channel->state == CHANNEL_OPEN)
-        channel->failures = -1;
+        channel->state == CHANNEL_OPEN) {
+        channel->connection.has_progressed = true;
+        channel->retry.failures = 0;
+    }
     job_unref(job);
     return is_sound;
 }
@@ -217,8 +217,5 @@ static void on_may_send(void *channel) {
     traffic_send(channel);
 }
 
-static void on_ended(void *channel, enum bridge_end how, const struct fault *fault) {
-    channel_break(channel, how, fault);
-}
-
-const struct bridge_events traffic_events = {channel_on_opened, on_frame, on_may_send, on_ended};
+const struct bridge_events traffic_events = {channel_on_hello, on_frame, on_may_send,
+                                             channel_on_break};

@@ -1,9 +1,9 @@
 /*
- * How much of one stream may be on its way. Whatever exceeds the link's own share waits in a queue,
- * and keystrokes wait behind that. So it follows the rate: a round trip and a half of it.
- * Other traffic can make round trips longer than that, and the window would then dwindle for no
- * gain. So where halving it keeps costing rate, it allows for a further delay, and slowly forgets
- * that.
+ * How much of one stream may be in flight. Whatever the network cannot carry waits in a queue, and
+ * keystrokes wait behind that. So the window is what passes in a round trip and a half, at the
+ * measured rate. Other traffic can lengthen round trips, and the window would then shrink for no
+ * gain. If halving it lowers the rate twice, that is taken as the cause: the window then allows for
+ * an extra delay, which it slowly forgets.
  */
 #pragma once
 

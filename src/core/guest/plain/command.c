@@ -6,6 +6,7 @@
 #include "miosafs/core/guest/plain/wrapper.h"
 #include "signals.h"
 
+#include <assert.h>
 #include <errno.h>
 
 /* The service's own limit is later than the owner's, and matters only if this mount dies. */
@@ -38,6 +39,10 @@ static void clear(void *memory) {
     sandbox_unref(command->owner.sandbox);
 }
 
+static void note(const struct plain_command *command, const char *state, int code) {
+    guest_trace_job(&command->owner, "plain", "command", state, code);
+}
+
 static bool may_have_started(const struct plain_command *command) {
     return command->call ? exec_call_may_have_acted(command->call) : command->may_have_started;
 }
@@ -57,6 +62,8 @@ static void silence_events(struct plain_command *command) {
 }
 
 static void end(struct plain_command *command, const struct guest_end *end) {
+    assert(command->state != COMMAND_OVER);
+    note(command, "ended", end->fault ? end->fault->code : 0);
     silence_events(command);
     command->owner.events->ended(command->owner.context, end);
 }
@@ -110,6 +117,7 @@ static void kill_command(struct guest_job *base) {
     struct plain_command *command = (void *)base;
     if (command->state != COMMAND_LIVE)
         return;
+    note(command, "killing", 0);
     command->state = COMMAND_DYING;
     timer_stop(&command->timer);
     if (may_have_started(command))
@@ -131,7 +139,8 @@ static void expect_more(struct plain_command *command) {
                 command);
 }
 
-/* A paused guest, held output or a wait for a turn is no dead link. An upload times out itself. */
+/* A paused guest, held output or a wait for a turn is no dead connection. An upload times out
+ * itself. */
 static void on_silence(void *context) {
     struct plain_command *command = context;
     struct fault reason;
@@ -156,8 +165,10 @@ static void on_text(void *context, bool is_stderr, const char *text, size_t size
     if (command->state == COMMAND_OVER)
         return;
     bool is_intact = wrapper_reader_feed(&command->reader, is_stderr, text, size);
-    if (reader->started && !had_started && command->state != COMMAND_OVER)
+    if (reader->started && !had_started && command->state != COMMAND_OVER) {
+        note(command, "running", 0);
         command->owner.events->started(command->owner.context);
+    }
     if (command->state == COMMAND_OVER)
         return;
     if (!is_intact) {
@@ -214,6 +225,7 @@ static bool note_sent(void *context, struct fault *fault) {
     if (command->owner.pass->intent == MUST_NOT_WAKE &&
         !gate_is_still_open(command->owner.pass, fault))
         return false;
+    note(command, "starting", 0);
     expect_more(command);
     command->owner.events->sent(command->owner.context);
     return true;
@@ -231,6 +243,7 @@ static void cancel_call(void *context) {
 
 static void close_command(struct guest_job *base) {
     struct plain_command *command = (void *)base;
+    note(command, "closed", 0);
     silence_events(command);
     hold(base, false);
     clean_up(command, NULL);
@@ -271,6 +284,7 @@ struct guest_job *plain_start_command(const struct guest_start *start,
         .remote = remote_announce(sandbox, REMOTE_COMMAND, token),
         .killed.wake = on_killed,
     };
+    note(command, "queued", 0);
     wrapper_reader_init(&command->reader, token);
     struct api_terms terms = {
         .done = on_stream_ended,

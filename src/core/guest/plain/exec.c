@@ -12,12 +12,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The SOMA runtime refuses a longer command, and so may any that we do not know. */
-#define SHORT_COMMAND_MAX 4096
-#define LONG_COMMAND_MAX (80 * 1024)
-/* Likewise a longer timeout. */
+/* Every runtime allows a timeout of this length. */
 #define SHORT_TIMEOUT_MAX_S 3600
-#define LONG_TIMEOUT_MAX_S 86400
 
 struct exec_call {
     struct sandbox *sandbox;
@@ -34,15 +30,10 @@ struct exec_call {
     struct fault failure;
 };
 
-size_t exec_inline_max(const struct sandbox *sandbox) {
-    const char *runtime = sandbox->facts->runtime;
-    bool takes_long = g_strcmp0(runtime, "firecracker") == 0 || g_strcmp0(runtime, "local") == 0;
-    return takes_long ? LONG_COMMAND_MAX : SHORT_COMMAND_MAX;
-}
-
 int64_t exec_timeout_sec(const struct sandbox *sandbox, int64_t wanted_sec, int64_t extra_sec) {
-    bool is_short = wanted_sec <= SHORT_TIMEOUT_MAX_S || sandbox_runs_soma(sandbox);
-    return MIN(wanted_sec + extra_sec, is_short ? SHORT_TIMEOUT_MAX_S : LONG_TIMEOUT_MAX_S);
+    return MIN(wanted_sec + extra_sec, wanted_sec <= SHORT_TIMEOUT_MAX_S
+                                           ? SHORT_TIMEOUT_MAX_S
+                                           : sandbox_runtime(sandbox)->exec_timeout_max_sec);
 }
 
 char *exec_encode_script(const char *text) {
@@ -100,12 +91,11 @@ static void execute(struct exec_call *call, const char *command) {
     const char *id = call->sandbox->facts->id;
     struct api_exec exec = {command, call->script.timeout_sec};
     struct api_terms terms = own_terms(call, on_done);
-    call->call = NULL;
     if (call->script.output)
         call->call = api_exec_stream(api, id, &exec, on_output, &terms);
-    /* Elsewhere an exec is harmless, and runs as the user who owns the uploads. */
-    else if (!sandbox_runs_soma(call->sandbox) ||
-             !guest_of(call->sandbox)->carry(call->sandbox, &exec, &terms))
+    else if (sandbox_runtime(call->sandbox)->exec_kills_processes)
+        call->call = guest_exec(call->sandbox, &exec, &terms);
+    else /* an exec is harmless there, and runs as the user who owns the uploads */
         call->call = api_exec(api, id, &exec, &terms);
 }
 
@@ -168,7 +158,7 @@ static void upload(struct exec_call *call, const char *token, int fd, int64_t si
 static void send_script(struct exec_call *call) {
     g_autofree char *text = g_steal_pointer(&call->text);
     g_autofree char *command = exec_encode_script(text);
-    if (strlen(command) <= exec_inline_max(call->sandbox)) {
+    if (strlen(command) <= sandbox_runtime(call->sandbox)->exec_size_max) {
         execute(call, command);
         return;
     }

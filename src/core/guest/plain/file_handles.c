@@ -369,7 +369,7 @@ static bool spool_batch(struct plain_call *own, struct fault *fault) {
 }
 
 static bool fits_script(const struct plain_call *own) {
-    size_t room = exec_inline_max(own->call->sandbox);
+    size_t room = sandbox_runtime(own->call->sandbox)->exec_size_max;
     if (own->batch->bytes->len > room)
         return false;
     g_autofree char *script = store_script(own);

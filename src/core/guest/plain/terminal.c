@@ -38,7 +38,12 @@ static void destroy(struct plain_terminal *terminal) {
     g_free(terminal);
 }
 
+static void note(const struct plain_terminal *terminal, const char *state, int code) {
+    guest_trace_job(&terminal->owner, "plain", "terminal", state, code);
+}
+
 static void end(struct plain_terminal *terminal, const struct fault *fault, struct api_exit exit) {
+    note(terminal, "ended", fault ? fault->code : 0);
     terminal->owner.events->ended(
         terminal->owner.context,
         &(struct guest_end){fault, terminal->variables != NULL, exit, .fate = FATE_ENDED});
@@ -66,6 +71,7 @@ static void on_opened(void *context) {
     timer_stop(&terminal->deadline);
     g_clear_pointer(&terminal->argv, g_strfreev);
     g_clear_pointer(&terminal->variables, g_strfreev);
+    note(terminal, "running", 0);
     terminal->owner.events->started(terminal->owner.context);
 }
 
@@ -107,7 +113,7 @@ static bool displaces_feed(struct plain_terminal *terminal, const struct fault *
     terminal->own_deleted.wake = on_own_deleted;
     terminal->feed_deleted.wake = on_feed_deleted;
     if (!api_socket_met_limit(refusal) || ++terminal->feeds_displaced > FEEDS_DISPLACED_MAX ||
-        !guest_of(sandbox)->make_room(sandbox, &terminal->feed_deleted))
+        !guest_backends(sandbox)->free_terminal(sandbox, &terminal->feed_deleted))
         return false;
     disconnect(terminal, &terminal->own_deleted);
     start_deadline(terminal);
@@ -184,6 +190,7 @@ static void create(struct plain_terminal *terminal) {
                                   terminal->variables};
     struct api_terms terms = {on_created, terminal, account->settings.timeout_ms * CREATE_TIMEOUTS,
                               .reserved = true};
+    note(terminal, "starting", 0);
     account_hold(account);
     terminal->create = api_create_terminal(account->api, sandbox->facts->id, &wanted, &terms);
     start_deadline(terminal);
@@ -206,8 +213,9 @@ static void hold(struct guest_job *base, bool held) {
 }
 
 /* A create that was already sent is seen through, and its terminal deleted. */
-void plain_close_terminal(struct guest_job *base, struct waiter *deleted, bool can_wait) {
+static void close_program(struct guest_job *base, struct waiter *deleted, bool can_wait) {
     struct plain_terminal *terminal = (void *)base;
+    note(terminal, "closed", 0);
     terminal->is_closed = true;
     timer_stop(&terminal->deadline);
     waiter_leave(&terminal->own_deleted);
@@ -222,11 +230,11 @@ void plain_close_terminal(struct guest_job *base, struct waiter *deleted, bool c
 }
 
 static void close_terminal(struct guest_job *base) {
-    plain_close_terminal(base, NULL, false);
+    close_program(base, NULL, false);
 }
 
-struct guest_job *plain_open_program(const struct guest_start *start, char *const *argv, int cols,
-                                     int rows) {
+static struct guest_job *open_program(const struct guest_start *start, char *const *argv, int cols,
+                                      int rows) {
     static const struct job_ops ops = {write_input, resize, .backlog = backlog, .hold = hold,
                                        .close = close_terminal};
     struct plain_terminal *terminal = g_new(struct plain_terminal, 1);
@@ -238,10 +246,12 @@ struct guest_job *plain_open_program(const struct guest_start *start, char *cons
     return &terminal->base;
 }
 
+const struct guest_transport plain_transport = {open_program, close_program};
+
 struct guest_job *plain_open_terminal(const struct guest_start *start, int cols, int rows) {
     g_auto(GStrv) argv = shell_command(start->variables);
     g_auto(GStrv) variables = script_variables(start->variables);
     struct guest_start own = *start;
     own.variables = variables;
-    return plain_open_program(&own, argv, cols, rows);
+    return open_program(&own, argv, cols, rows);
 }

@@ -1,22 +1,70 @@
-/* The way into guests: each sandbox's channel, or else the plain path. */
+/*
+ * The channel: one connection to each sandbox, which carries all its jobs and survives breaks.
+ * Besides being a back end, it offers what the plain path cannot.
+ */
 #pragma once
 
 #include "miosafs/core/guest/guest.h"
 
-extern const struct guest_ops channel_guest;
+extern const struct guest_backend channel_backend;
 
-/* Whether miosafs-guest is installed; and the name of the one for a machine of uname(1), or NULL.
- */
+/* False, with ENOTSUP, if it is off, or the sandbox is known to have no channel. */
+bool channel_is_usable(struct sandbox *sandbox, struct fault *fault);
+bool channel_is_closed(const struct sandbox *sandbox);
+bool channel_opens_without_input(const struct sandbox *sandbox); /* as far as is known */
+void channel_append_status(struct sandbox *sandbox, GString *out);
+
+/* To the guest's loopback. It takes input at once. Its stderr has the marks of a KIND_SOCKET. */
+struct guest_job *channel_connect_port(const struct guest_start *start, int port);
+
+/* Runs miosafs-guest in that role, on an open channel. Result: `exit` and `output`. */
+void channel_ask_guest(struct sandbox *sandbox, const char *role, const struct api_terms *terms);
+
+/* A job of the plain path has only `is_connected` set, and so has no job at all. */
+struct job_status {
+    bool is_on_channel;
+    bool is_connected;
+    bool is_input_closed; /* by its program */
+    bool is_settled;      /* the guest has all that the job was given */
+    bool is_consumed;     /* and so has its program */
+    bool is_whole;        /* the guest has all the output that keeping promises */
+    int save_error;       /* why a kept command is not whole on the guest's disk */
+};
+
+struct job_status channel_job_status(const struct guest_job *job);
+
+/* Kept work. These take only jobs that are on the channel. */
+void channel_job_keep(struct guest_job *job, bool is_kept, struct waiter *waiter);
+void channel_job_limit_time(struct guest_job *job, int64_t timeout_sec);
+void channel_job_let_go(struct guest_job *job); /* frees it, and leaves the guest's alone */
+
+/* A kept job by its id, detached. Until `may_start_until`, the guest may not know it yet. */
+struct guest_job *channel_recall(const struct guest_start *start, bool is_terminal);
+void channel_job_attach(struct guest_job *job, int64_t may_start_until);
+
+struct guest_search {
+    struct waiter *waiter;
+    void (*found)(struct sandbox *sandbox, const struct guest_description *description);
+};
+
+void channel_search(struct sandbox *sandbox, const struct guest_search *search);
+
+/* Samples that the guest sends unasked. */
+struct channel_feed_events {
+    void (*sample)(struct sandbox *sandbox, const char *text, size_t size);
+
+    /* With `was_refused` nothing has reached the guest. */
+    void (*ended)(struct sandbox *sandbox, const struct fault *fault, bool was_refused);
+};
+
+/* Has the channel carry a feed, until its `ended`; NULL ends it without that event. */
+void channel_feed(struct sandbox *sandbox, const struct channel_feed_events *feed);
+
+/* See `free_terminal` in struct guest_backends. */
+bool channel_free_terminal(struct sandbox *sandbox, struct waiter *deleted);
+
+/* Whether miosafs-guest is installed. */
 bool channel_has_program(void);
-const char *channel_program_for(const char *machine);
 
-#define channel_is_usable(sandbox, ...) guest_of(sandbox)->has_channel(sandbox, __VA_ARGS__)
-#define channel_append_status(sandbox, out) guest_of(sandbox)->append_status(sandbox, out)
-#define channel_connect_port(start, port) guest_of((start)->sandbox)->connect(start, port)
-#define channel_recall(start, ...) guest_of((start)->sandbox)->recall(start, __VA_ARGS__)
-#define channel_search(sandbox, ...) guest_of(sandbox)->search(sandbox, __VA_ARGS__)
-#define channel_feed(sandbox, ...) guest_of(sandbox)->feed(sandbox, __VA_ARGS__)
-#define channel_ask_guest(sandbox, ...) guest_of(sandbox)->ask_guest(sandbox, __VA_ARGS__)
-#define channel_is_closed(sandbox) (guest_of(sandbox)->link(sandbox) >= GUEST_FREE_TO_LINK)
-#define channel_opens_without_input(sandbox)                                                       \
-    (guest_of(sandbox)->link(sandbox) == GUEST_FREE_TO_LINK)
+/* The name of the one for a machine of uname(1), or NULL. */
+const char *channel_program_for(const char *machine);

@@ -14,7 +14,12 @@
 /* Output that may still be taken in after a hold. */
 #define STREAM_OVERDRAFT_MAX ((uint64_t)8 * 1024 * 1024)
 
-/* Zero it, and set the first four. */
+/*
+ * Zero it, and set the first four. Always:
+ * - `unconfirmed` holds the frames from number `confirmed` up to `count`.
+ * - `backlog` is 0 exactly if `unsent` has only fences.
+ * - No output is acknowledged before it is received.
+ */
 struct channel_stream {
     uint64_t id;
     bool is_terminal;
@@ -59,7 +64,7 @@ void stream_lift_fence(struct channel_stream *stream);
 
 /* Any other counted frame: ahead of input that waits. It has arrived once `confirmed` is `count`.
  */
-void stream_urge(struct channel_stream *stream, enum wire_type type, uint64_t value);
+void stream_send_urgent(struct channel_stream *stream, enum wire_type type, uint64_t value);
 
 /* Appends what a new connection must begin with. */
 void stream_greet(struct channel_stream *stream, GByteArray *out);

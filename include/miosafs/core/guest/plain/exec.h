@@ -17,9 +17,6 @@ struct exec_script {
     const char *input_token;
 };
 
-/* Longer scripts cost a second request, to upload them. */
-size_t exec_inline_max(const struct sandbox *sandbox);
-
 /* The service's limit for a script that should get `wanted_sec`, and `extra_sec` if it can. */
 int64_t exec_timeout_sec(const struct sandbox *sandbox, int64_t wanted_sec, int64_t extra_sec);
 

@@ -1,10 +1,7 @@
-/* The probe and the clean-up. */
-#include "miosafs/core/guest/plain/plain.h"
-
-#include "miosafs/core/guest/plain/wrapper.h"
+/* The probe: the short script that takes a sample of the metrics. */
+#include "miosafs/core/guest/guest.h"
 
 #define PROBE_TIMEOUT_S 5
-#define KILL_TIMEOUT_S 10
 
 /*
  * Only sleep and df fork. The loops stop at the last line needed, as `read` takes one byte a call.
@@ -26,20 +23,6 @@ const char *probe_script(bool two_readings) {
     return two_readings ? PROBE_START PROBE_SECOND_READING PROBE_REST : PROBE_START PROBE_REST;
 }
 
-void plain_probe(struct sandbox *sandbox, bool two_readings, const struct api_terms *terms) {
-    struct api_exec exec = {probe_script(two_readings), PROBE_TIMEOUT_S};
-    if (!guest_of(sandbox)->carry(sandbox, &exec, terms))
-        api_exec(sandbox->account->api, sandbox->facts->id, &exec, terms);
-}
-
-void plain_remove(const struct remote *remote, const struct api_terms *terms) {
-    struct api *api = remote->sandbox->account->api;
-    const char *id = remote->sandbox->facts->id;
-    if (remote->kind == REMOTE_TERMINAL) {
-        api_delete_terminal(api, id, remote->id, terms);
-        return;
-    }
-    g_autofree char *script =
-        wrapper_kill_script(remote->id, remote->bar_sec, !remote->was_stopped);
-    api_exec(api, id, &(struct api_exec){script, KILL_TIMEOUT_S}, terms);
+void guest_probe(struct sandbox *sandbox, bool two_readings, const struct api_terms *terms) {
+    guest_exec(sandbox, &(struct api_exec){probe_script(two_readings), PROBE_TIMEOUT_S}, terms);
 }
