@@ -87,13 +87,17 @@ static void check_channel(const struct channel *channel G_GNUC_UNUSED) {
 void channel_transition(struct channel *channel, enum channel_event event,
                         const struct fault *why) {
     enum channel_state next = channel_next_state(channel->state, event);
-    trace("channel sandbox=%s state=%s error=%s event=%s", channel->sandbox->facts->id,
-          channel_state_name(next), trace_errno(why ? why->code : 0), channel_event_name(event));
+    const char *error = trace_errno(why ? why->code : 0);
+    trace("channel_event sandbox=%s event=%s error=%s", channel->sandbox->facts->id,
+          channel_event_name(event), error);
     check_channel(channel);
     assert(next != CHANNEL_NEVER);
-    if (next != CHANNEL_NEVER)
-        channel->state = next;
-    channel->sandbox->has_open_channel = channel->state == CHANNEL_OPEN;
+    if (next == channel->state || next == CHANNEL_NEVER)
+        return;
+    channel->state = next;
+    channel->sandbox->has_open_channel = next == CHANNEL_OPEN;
+    trace("channel sandbox=%s state=%s error=%s", channel->sandbox->facts->id,
+          channel_state_name(next), error);
 }
 
 bool channel_has_job(const struct channel *channel, bool (*is_meant)(const struct channel_job *)) {
