@@ -83,7 +83,7 @@ core_sources = files(
   'kept/recover_timeouts.c',
   'lifecycle/change.c',
   'lifecycle/create.c',
-  'lifecycle/errand.c',
+  'lifecycle/edit.c',
   'lifecycle/notes.c',
   'lifecycle/previews.c',
   'lifecycle/settings.c',

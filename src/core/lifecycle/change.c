@@ -14,7 +14,11 @@ static const enum sandbox_phase goals[] = {
     [API_RESUME] = SANDBOX_RUNNING,
 };
 
-static void look(void *context);
+static void look(struct lifecycle_verb *verb);
+
+static bool puts_to_sleep(enum api_change change) {
+    return change == API_PAUSE || change == API_STOP;
+}
 
 static bool seeks_state(enum api_change change) {
     return change != API_EXTEND && change != API_DESTROY;
@@ -35,11 +39,10 @@ static bool means_destroyed(const char *state) {
     return g_strcmp0(state, "destroyed") == 0 || g_strcmp0(state, "destroying") == 0;
 }
 
-static void list_after_destroy(void *context);
+static void list_after_destroy(struct lifecycle_verb *verb);
 
-static void on_listed_after_destroy(struct waiter *step, const struct fault *fault) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
-    bool may_lag = !fault && clock_ms() - verb->answered_at < DESTROY_LAG_MS;
+static void on_listed_after_destroy(struct lifecycle_verb *verb, const struct fault *fault) {
+    bool may_lag = !fault && clock_ms() - verb->change.answered_at < DESTROY_LAG_MS;
     if (!fault && means_destroyed(sandbox_state(verb->sandbox)))
         end_as_destroyed(verb);
     else if (may_lag)
@@ -48,13 +51,11 @@ static void on_listed_after_destroy(struct waiter *step, const struct fault *fau
         verb_end(verb, &verb->refusal);
 }
 
-static void list_after_destroy(void *context) {
-    struct lifecycle_verb *verb = context;
-    verb->step.wake = on_listed_after_destroy;
-    account_refresh(verb->account, 0, true, &verb->step);
+static void list_after_destroy(struct lifecycle_verb *verb) {
+    account_refresh(verb->account, 0, true, verb_await(verb, on_listed_after_destroy));
 }
 
-/* Anything on the way can answer 200 or 404. Short of the sandbox's state, the listing decides. */
+/* A proxy too can answer 200 or 404. Short of the sandbox's state, the listing decides. */
 static void on_destroy_answered(struct lifecycle_verb *verb, const struct api_result *result) {
     const struct fault *fault = result->fault;
     if (!fault && result->sandbox && means_destroyed(result->sandbox->state)) {
@@ -76,26 +77,22 @@ static void on_destroy_answered(struct lifecycle_verb *verb, const struct api_re
 /* A conflict or a lost reply may only mean that it has already happened. */
 static bool is_worth_a_look(const struct lifecycle_verb *verb, const struct api_result *result) {
     int code = result->fault->code;
-    return seeks_state(verb->change) &&
+    return seeks_state(verb->change.kind) &&
            (result->may_have_acted || result->http_status == 409 || result->http_status == 404 ||
             code == EINVAL || code == ENOENT);
 }
 
-static void on_verb_answered(void *context, struct api_result *result) {
-    struct lifecycle_verb *verb = context;
-    sandbox_distrust_facts(verb->sandbox);
-    if (!verb_call_returned(verb))
-        return;
+static void on_verb_answered(struct lifecycle_verb *verb, struct api_result *result) {
     const struct fault *fault = result->fault;
-    verb->answered_at = clock_ms();
-    if (verb->change == API_DESTROY) {
+    verb->change.answered_at = clock_ms();
+    if (verb->change.kind == API_DESTROY) {
         on_destroy_answered(verb, result);
     } else if (fault && !is_worth_a_look(verb, result)) {
         verb_end(verb, fault);
     } else {
         if (fault)
             verb->refusal = *fault;
-        verb->state = VERB_ANSWERED;
+        verb_enter(verb, VERB_VERIFYING);
         look(verb);
     }
 }
@@ -113,35 +110,36 @@ bool lifecycle_check_change(const struct sandbox *sandbox, enum api_change chang
 
 static void send_verb(struct lifecycle_verb *verb) {
     struct fault fault;
-    if (!lifecycle_check_change(verb->sandbox, verb->change, &fault)) {
+    if (!lifecycle_check_change(verb->sandbox, verb->change.kind, &fault)) {
         verb_end(verb, &fault);
         return;
     }
-    if (verb->sends++ == 0 && puts_to_sleep(verb->change))
+    if (verb->sends++ == 0 && puts_to_sleep(verb->change.kind))
         verb->sandbox->falling_asleep++;
     verb->polls = 0;
-    verb->state = verb->state < VERB_SENT ? VERB_QUEUED : VERB_SENT;
+    verb_enter(verb, verb->state < VERB_SENT ? VERB_PREPARING : VERB_SENT);
     verb->refusal.code = 0;
-    struct api_terms terms = verb_terms(verb, on_verb_answered, true);
-    verb->call = api_change_sandbox(verb->account->api, verb->sandbox->facts->id, verb->change,
-                                    verb->seconds, &terms);
+    verb->outdates_facts = true;
+    verb->call = api_change_sandbox(verb->api, verb->id, verb->change.kind, verb->change.seconds,
+                                    verb_request(verb, on_verb_answered));
 }
 
-static bool is_hopeless(const struct lifecycle_verb *verb) {
+static bool is_unreachable(const struct lifecycle_verb *verb) {
     enum sandbox_phase phase = verb->sandbox->phase;
     return phase == SANDBOX_BROKEN || phase == SANDBOX_GONE ||
-           (phase == SANDBOX_STOPPED && verb->change == API_PAUSE);
+           (phase == SANDBOX_STOPPED && verb->change.kind == API_PAUSE);
 }
 
-/* The sandbox rests in a state that is not the one asked for. */
-static void pursue_from_rest(struct lifecycle_verb *verb) {
-    bool may_lag = verb->state == VERB_ANSWERED &&
-                   clock_ms() - verb->answered_at < verb->account->settings.timeout_ms;
-    if (verb->refusal.code && (verb->state != VERB_CHANGING || verb->sends >= verb->sends_max)) {
+/* The sandbox is in a stable state, but not the one asked for. */
+static void advance_from_wrong_state(struct lifecycle_verb *verb) {
+    bool may_lag = verb->state == VERB_VERIFYING &&
+                   clock_ms() - verb->change.answered_at < verb->account->settings.timeout_ms;
+    if (verb->refusal.code &&
+        (verb->state != VERB_CHANGING || verb->sends >= verb->change.sends_max)) {
         verb_end(verb, &verb->refusal);
     } else if (may_lag) {
         verb_back_off(verb, look);
-    } else if (verb->sends < verb->sends_max) {
+    } else if (verb->sends < verb->change.sends_max) {
         send_verb(verb);
     } else {
         struct fault fault;
@@ -152,46 +150,41 @@ static void pursue_from_rest(struct lifecycle_verb *verb) {
     }
 }
 
-void verb_pursue(struct lifecycle_verb *verb) {
+void change_advance(struct lifecycle_verb *verb) {
     struct fault fault;
-    if (verb->sandbox->phase == goals[verb->change]) {
+    if (verb->sandbox->phase == goals[verb->change.kind]) {
         verb_end(verb, NULL);
-    } else if (is_hopeless(verb) && !sandbox_is_running(verb->sandbox, &fault)) {
+    } else if (is_unreachable(verb) && !sandbox_is_running(verb->sandbox, &fault)) {
         verb_end(verb, &fault);
     } else if (verb->sandbox->phase == SANDBOX_CHANGING) {
-        verb->state = verb->state < VERB_SENT ? VERB_AWAITING_REST : VERB_CHANGING;
+        verb_enter(verb, verb->state < VERB_SENT ? VERB_BLOCKED : VERB_CHANGING);
         verb_back_off(verb, look);
     } else {
-        pursue_from_rest(verb);
+        advance_from_wrong_state(verb);
     }
 }
 
-static void on_listed_after_404(struct waiter *step, const struct fault *fault) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
+static void on_listed_after_404(struct lifecycle_verb *verb, const struct fault *fault) {
     if (fault)
         verb_end(verb, fault);
     else
-        verb_pursue(verb);
+        change_advance(verb);
 }
 
-static void on_looked(void *context, struct api_result *result) {
-    struct lifecycle_verb *verb = context;
-    if (!verb_call_returned(verb))
-        return;
+static void on_looked(struct lifecycle_verb *verb, struct api_result *result) {
     if (!result->fault) {
         sandbox_learn(verb->sandbox, g_steal_pointer(&result->sandbox), verb->asked);
     } else if (result->fault->code == ENOENT) {
         sandbox_learn_gone(verb->sandbox, verb->asked);
-    } else if (verb->change != API_EXTEND && result->http_status == 404) {
-        verb->step.wake = on_listed_after_404;
-        account_refresh(verb->account, 0, true, &verb->step);
+    } else if (verb->change.kind != API_EXTEND && result->http_status == 404) {
+        account_refresh(verb->account, 0, true, verb_await(verb, on_listed_after_404));
         return;
-    } else if (verb->change != API_EXTEND) {
+    } else if (verb->change.kind != API_EXTEND) {
         verb_end(verb, result->fault);
         return;
     }
     /* It is extended whatever this answer, which only makes that visible. */
-    if (verb->change == API_EXTEND) {
+    if (verb->change.kind == API_EXTEND) {
         verb_end(verb, NULL);
         return;
     }
@@ -200,59 +193,80 @@ static void on_looked(void *context, struct api_result *result) {
         clock_ms() - verb->sandbox->facts_at >= FACTS_FRESH_MS)
         look(verb);
     else
-        verb_pursue(verb);
+        change_advance(verb);
 }
 
-static void look(void *context) {
-    struct lifecycle_verb *verb = context;
-    struct api_terms terms = verb_terms(verb, on_looked, false);
-    verb->call = api_get_sandbox(verb->account->api, verb->sandbox->facts->id, &terms);
+static void look(struct lifecycle_verb *verb) {
+    verb->call = api_get_sandbox(verb->api, verb->id, verb_call(verb, on_looked));
 }
 
 /* The latest verb, from `link` backwards, that brings the sandbox to a state. */
 static struct lifecycle_verb *find_earlier(const struct sandbox *sandbox, const GList *link) {
     for (; link; link = link->prev) {
         struct lifecycle_verb *verb = link->data;
-        if (verb->sandbox == sandbox && seeks_state(verb->change))
+        if (verb->sandbox == sandbox && !verb_is_edit(verb) && seeks_state(verb->change.kind))
             return verb;
     }
     return NULL;
 }
 
-static void begin(struct waiter *step, const struct fault *unused G_GNUC_UNUSED) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
+static void begin(struct lifecycle_verb *verb) {
     const struct sandbox *sandbox = verb->sandbox;
-    timer_stop(&verb->pause);
     /* Those still under way are overruled, and must not undo this one. */
     for (struct lifecycle_verb *other = verb; (other = find_earlier(sandbox, other->link.prev));)
-        other->sends_max = 0;
+        other->change.sends_max = 0;
     /* Cached facts may start a verb, which the service checks, but never end one. */
-    bool may_discard = puts_to_sleep(verb->change) && sandbox->facts->persistent < 0;
-    if (clock_ms() - sandbox->facts_at < FACTS_FRESH_MS && sandbox->phase != goals[verb->change] &&
-        sandbox->phase != SANDBOX_CHANGING && !is_hopeless(verb) && !may_discard)
+    bool may_discard = puts_to_sleep(verb->change.kind) && sandbox->facts->persistent < 0;
+    if (clock_ms() - sandbox->facts_at < FACTS_FRESH_MS &&
+        sandbox->phase != goals[verb->change.kind] && sandbox->phase != SANDBOX_CHANGING &&
+        !is_unreachable(verb) && !may_discard)
         send_verb(verb);
     else
         look(verb);
 }
 
+bool change_explain_timeout(struct lifecycle_verb *verb, struct fault *fault) {
+    if (verb->change.kind == API_EXTEND && verb->state == VERB_VERIFYING)
+        return false; /* only the look at the new timeout is missing */
+    verb->may_have_acted |= verb->state >= VERB_SENT;
+    /* A poll that happens to be under way is not what took so long. */
+    if (verb->call && verb->state != VERB_BLOCKED && verb->state != VERB_CHANGING)
+        api_call_explain_delay(verb->call, fault);
+    else if (verb->refusal.code)
+        *fault = verb->refusal;
+    else
+        fault_set(fault, ETIMEDOUT, "read its status, and try again", "the sandbox is still %s",
+                  verb->sandbox ? sandbox_state(verb->sandbox) : "not made");
+    return true;
+}
+
+static void finish(struct lifecycle_verb *verb, struct fault *fault G_GNUC_UNUSED) {
+    if (puts_to_sleep(verb->change.kind) && verb->sends > 0)
+        verb->sandbox->falling_asleep--;
+}
+
 void lifecycle_change(struct sandbox *sandbox, enum api_change change, int64_t seconds,
                       struct waiter *waiter) {
-    struct lifecycle_verb *earlier =
-        find_earlier(sandbox, lifecycle_of(sandbox->account)->verbs.tail);
+    static const struct verb_type type = {change_explain_timeout, finish};
+    static const char *const ops[] = {[API_PAUSE] = "pause",
+                                      [API_STOP] = "stop",
+                                      [API_RESUME] = "resume",
+                                      [API_EXTEND] = "extend",
+                                      [API_DESTROY] = "destroy"};
+    struct lifecycle_verb *earlier = find_earlier(sandbox, verbs_of(sandbox->account)->tail);
     sandbox->resumes += change == API_RESUME;
     /* Ten terminals that wake one sandbox share one resume. */
-    if (earlier && earlier->change == change && earlier->sends < earlier->sends_max) {
+    if (earlier && earlier->change.kind == change && earlier->sends < earlier->change.sends_max) {
         waitlist_add(&earlier->done, waiter);
         return;
     }
-    struct lifecycle_verb *verb = verb_create(sandbox->account, change, waiter);
-    verb->sandbox = sandbox_ref(sandbox);
-    verb->seconds = seconds;
-    verb->step.wake = begin;
-    if (!seeks_state(change))
-        send_verb(verb);
-    else if (earlier)
-        verb_follow(verb, earlier);
+    struct lifecycle_verb *verb =
+        verb_create(&type, ops[change], sandbox->account, sandbox, waiter);
+    verb->change = (struct verb_change){change, seconds, .sends_max = CHANGE_SENDS_MAX};
+    if (puts_to_sleep(change) || change == API_DESTROY) /* these end a bill */
+        verb_hold_account(verb);
+    if (seeks_state(change))
+        verb_start(verb, earlier, begin);
     else
-        begin(&verb->step, NULL);
+        verb_start(verb, NULL, send_verb);
 }

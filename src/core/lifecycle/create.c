@@ -13,6 +13,23 @@
 /* With verb_back_off, about 11 s. */
 #define NAME_RETRIES_MAX 10
 
+/* One whose outcome is unknown. */
+struct unsettled_create {
+    uint64_t first_tick;
+    char key[33]; /* for idempotency */
+};
+
+static void *create_unsettled(void *account G_GNUC_UNUSED) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+/* An account's part: those, by their verb's identity. */
+static GHashTable *unsettled_of(struct account *account) {
+    static const struct part_kind kind = {"creates", create_unsettled,
+                                          (GDestroyNotify)g_hash_table_unref};
+    return part_get(&account->parts, &kind, account);
+}
+
 struct sandbox *lifecycle_find_namesake(struct account *account, const char *name) {
     g_autoptr(GPtrArray) sandboxes = account_sandboxes(account);
     for (guint i = 0; i < sandboxes->len; i++) {
@@ -31,24 +48,23 @@ struct fault lifecycle_name_taken(const char *name) {
 }
 
 static void end_as_taken(struct lifecycle_verb *verb) {
-    struct fault fault = lifecycle_name_taken(verb->blueprint.name);
+    struct fault fault = lifecycle_name_taken(verb->create.blueprint.name);
     verb_end(verb, &fault);
 }
 
 static void settle(struct lifecycle_verb *verb) {
-    g_hash_table_remove(verb->lifecycle->unsettled_creates, verb->request);
-    if (verb->source)
-        note_what_is_copied(verb->source, "copy", verb->blueprint.name);
+    g_hash_table_remove(unsettled_of(verb->account), verb->identity);
+    if (verb->create.source)
+        note_what_is_copied(verb->create.source, "copy", verb->create.blueprint.name);
     verb->refusal.code = 0;
-    verb_pursue(verb);
+    change_advance(verb);
 }
 
 static bool has_its_name(const struct lifecycle_verb *verb) {
-    return g_strcmp0(verb->sandbox->facts->name, verb->blueprint.name) == 0;
+    return g_strcmp0(verb->sandbox->facts->name, verb->create.blueprint.name) == 0;
 }
 
-static void on_name_checked(struct waiter *step, const struct fault *fault) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
+static void on_name_checked(struct lifecycle_verb *verb, const struct fault *fault) {
     if (has_its_name(verb)) {
         settle(verb);
         return;
@@ -60,35 +76,29 @@ static void on_name_checked(struct waiter *step, const struct fault *fault) {
     verb_end(verb, &unnamed);
 }
 
-static void on_renamed(void *context, struct api_result *result) {
-    struct lifecycle_verb *verb = context;
-    sandbox_distrust_facts(verb->sandbox);
-    if (!verb_call_returned(verb))
-        return;
+static void on_renamed(struct lifecycle_verb *verb, struct api_result *result) {
     if (result->fault)
         verb->refusal = *result->fault;
-    verb->step.wake = on_name_checked;
-    sandbox_refresh(verb->sandbox, 0, true, &verb->step);
+    sandbox_refresh(verb->sandbox, 0, true, verb_await(verb, on_name_checked));
 }
 
 /* The service may ignore the name, above all a fork's. Until it is set, a repeat adopts it too. */
-static void on_env_copied(struct waiter *step, const struct fault *fault) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
-    struct api_terms terms = verb_terms(verb, on_renamed, false);
-    if (fault)
+static void on_env_copied(struct lifecycle_verb *verb, const struct fault *fault) {
+    if (fault) {
         verb_end(verb, fault);
-    else if (has_its_name(verb))
+    } else if (has_its_name(verb)) {
         settle(verb);
-    else
-        verb->call =
-            api_update_sandbox(verb->account->api, verb->sandbox->facts->id,
-                               &(struct api_setting){verb->blueprint.name, -1, -1, -1}, &terms);
+    } else {
+        struct api_setting name = {verb->create.blueprint.name, -1, -1, -1};
+        verb->outdates_facts = true;
+        verb->call = api_update_sandbox(verb->api, verb->id, &name, verb_call(verb, on_renamed));
+    }
 }
 
 /* A snapshot may be from a time when they were raised, of which no record is left. */
 static void note_longer_timeout(const struct lifecycle_verb *verb) {
     int64_t own_sec = sandbox_idle_limit_sec(verb->sandbox);
-    int64_t source_sec = sandbox_idle_limit_sec(verb->source);
+    int64_t source_sec = sandbox_idle_limit_sec(verb->create.source);
     struct fault note;
     fault_set(&note, 0, "write `extend SECONDS` or `idle SECONDS` to its ctl to change that",
               "the copy times out after %" G_GINT64_FORMAT
@@ -99,48 +109,46 @@ static void note_longer_timeout(const struct lifecycle_verb *verb) {
 }
 
 /* The copy can be used whatever became of that, and a failure is tried again. */
-static void on_timeouts_restored(struct waiter *step, const struct fault *fault) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
+static void on_timeouts_restored(struct lifecycle_verb *verb, const struct fault *fault) {
     if (fault)
         sandbox_report_late(verb->sandbox, "ctl", fault);
     else
         note_longer_timeout(verb);
-    step->wake = on_env_copied;
-    env_copy(sandbox_env(verb->source), sandbox_env(verb->sandbox), step);
+    env_copy(sandbox_env(verb->create.source), sandbox_env(verb->sandbox),
+             verb_await(verb, on_env_copied));
 }
 
 static void adopt(struct lifecycle_verb *verb, struct sandbox *sandbox) {
-    verb->sandbox = sandbox_ref(sandbox);
+    verb_set_sandbox(verb, sandbox);
     sandbox->was_made_here = true;
-    verb->state = VERB_SENT;
-    verb->may_exist = false;
+    verb_enter(verb, VERB_SENT);
+    verb->may_have_acted = false;
     verb->polls = 0;
     verb->refusal.code = 0;
-    verb->step.wake = on_timeouts_restored;
-    if (verb->source)
-        timeouts_restore_copy(verb->source, sandbox, &verb->step);
+    if (verb->create.source)
+        timeouts_restore_copy(verb->create.source, sandbox, verb_await(verb, on_timeouts_restored));
     else
-        on_env_copied(&verb->step, NULL);
+        on_env_copied(verb, NULL);
 }
 
-static void send_create(void *context);
+static void send_create(struct lifecycle_verb *verb);
 
 /* The service may keep a name for a moment after it has confirmed the destroy. */
 static bool is_name_being_freed(const struct lifecycle_verb *verb) {
-    const struct sandbox *former = account_find_name(verb->account, verb->blueprint.name);
+    const struct sandbox *former = account_find_name(verb->account, verb->create.blueprint.name);
     return verb->refusal.code == EEXIST && former && former->phase == SANDBOX_GONE &&
            verb->polls < NAME_RETRIES_MAX;
 }
 
 /*
  * A restore may ignore both the name and the key. After one whose outcome is unknown, any sandbox
- * that is new may be its result, or another client's: that is taken only if it names the snapshot.
- * False if there is none.
+ * that is new may be its result, or another client's. The verb adopts one that names the snapshot,
+ * and fails at any other. False if there is no new sandbox.
  */
-static bool meets_newcomer(struct lifecycle_verb *verb) {
+static bool find_restored(struct lifecycle_verb *verb) {
     const struct unsettled_create *unsettled =
-        g_hash_table_lookup(verb->lifecycle->unsettled_creates, verb->request);
-    if (!verb->blueprint.snapshot_id || !verb->may_exist || !unsettled)
+        g_hash_table_lookup(unsettled_of(verb->account), verb->identity);
+    if (!verb->create.blueprint.snapshot_id || !verb->may_have_acted || !unsettled)
         return false;
     g_autoptr(GPtrArray) sandboxes = account_sandboxes(verb->account);
     struct sandbox *suspect = NULL;
@@ -148,7 +156,7 @@ static bool meets_newcomer(struct lifecycle_verb *verb) {
         struct sandbox *sandbox = sandboxes->pdata[i];
         if (sandbox->found_tick < unsettled->first_tick || sandbox->was_made_here)
             continue;
-        if (strstr(sandbox->facts->json, verb->blueprint.snapshot_id)) {
+        if (strstr(sandbox->facts->json, verb->create.blueprint.snapshot_id)) {
             adopt(verb, sandbox);
             return true;
         }
@@ -164,32 +172,28 @@ static bool meets_newcomer(struct lifecycle_verb *verb) {
     return true;
 }
 
-static void on_listed_after_failure(struct waiter *step, const struct fault *fault) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
+static void on_listed_after_failure(struct lifecycle_verb *verb, const struct fault *fault) {
     struct sandbox *namesake =
-        fault ? NULL : lifecycle_find_namesake(verb->account, verb->blueprint.name);
-    if (namesake && verb->may_exist)
+        fault ? NULL : lifecycle_find_namesake(verb->account, verb->create.blueprint.name);
+    if (namesake && verb->may_have_acted)
         adopt(verb, namesake);
     else if (namesake)
         end_as_taken(verb);
-    else if (!fault && meets_newcomer(verb))
+    else if (!fault && find_restored(verb))
         return;
-    else if (!fault && !verb->may_exist && is_name_being_freed(verb))
+    else if (!fault && !verb->may_have_acted && is_name_being_freed(verb))
         verb_back_off(verb, send_create);
     else
         verb_end(verb, &verb->refusal);
 }
 
-static void on_replay_checked(void *context, struct api_result *result) {
-    struct lifecycle_verb *verb = context;
-    if (!verb_call_returned(verb))
-        return;
+static void on_replay_checked(struct lifecycle_verb *verb, struct api_result *result) {
     const struct fault *fault = result->fault;
     /* The listing has just missed it too, so any 404 will do. */
     if (fault ? fault->code == ENOENT || result->http_status == 404
               : g_strcmp0(result->sandbox->state, "destroyed") == 0) {
-        g_hash_table_remove(verb->lifecycle->unsettled_creates, verb->request);
-        verb->may_exist = false;
+        g_hash_table_remove(unsettled_of(verb->account), verb->identity);
+        verb->may_have_acted = false;
         send_create(verb);
     } else if (fault) {
         verb_end(verb, fault);
@@ -199,14 +203,11 @@ static void on_replay_checked(void *context, struct api_result *result) {
     }
 }
 
-static void on_created(void *context, struct api_result *result) {
-    struct lifecycle_verb *verb = context;
-    if (!verb_call_returned(verb))
-        return;
-    if (!result->fault && verb->may_exist) {
+static void on_created(struct lifecycle_verb *verb, struct api_result *result) {
+    if (!result->fault && verb->may_have_acted) {
         /* An old key gets its old answer, even if that sandbox is long gone. */
-        struct api_terms terms = verb_terms(verb, on_replay_checked, false);
-        verb->call = api_get_sandbox(verb->account->api, result->sandbox->id, &terms);
+        verb->call =
+            api_get_sandbox(verb->api, result->sandbox->id, verb_call(verb, on_replay_checked));
         return;
     }
     if (!result->fault) {
@@ -216,13 +217,12 @@ static void on_created(void *context, struct api_result *result) {
         return;
     }
     verb->refusal = *result->fault;
-    verb->may_exist |= result->may_have_acted;
-    if (!verb->may_exist)
-        g_hash_table_remove(verb->lifecycle->unsettled_creates, verb->request);
+    verb->may_have_acted |= result->may_have_acted;
+    if (!verb->may_have_acted)
+        g_hash_table_remove(unsettled_of(verb->account), verb->identity);
     /* The service's code for a taken name is not known, so the listing decides. */
-    if (verb->may_exist || result->http_status == 409 || result->http_status == 422) {
-        verb->step.wake = on_listed_after_failure;
-        account_refresh(verb->account, 0, true, &verb->step);
+    if (verb->may_have_acted || result->http_status == 409 || result->http_status == 422) {
+        account_refresh(verb->account, 0, true, verb_await(verb, on_listed_after_failure));
     } else {
         verb_end(verb, &verb->refusal);
     }
@@ -230,8 +230,8 @@ static void on_created(void *context, struct api_result *result) {
 
 /* A repeat of a request whose outcome is unknown goes out under the same key. */
 static const char *idempotency_key(const struct lifecycle_verb *verb) {
-    GHashTable *unsettled = verb->lifecycle->unsettled_creates;
-    struct unsettled_create *create = g_hash_table_lookup(unsettled, verb->request);
+    GHashTable *unsettled = unsettled_of(verb->account);
+    struct unsettled_create *create = g_hash_table_lookup(unsettled, verb->identity);
     if (!create) {
         if (g_hash_table_size(unsettled) >= UNSETTLED_MAX)
             g_hash_table_remove_all(unsettled);
@@ -239,36 +239,34 @@ static const char *idempotency_key(const struct lifecycle_verb *verb) {
         create = g_new(struct unsettled_create, 1);
         create->first_tick = verb->account->ticks;
         g_strlcpy(create->key, key, sizeof create->key);
-        g_hash_table_insert(unsettled, g_strdup(verb->request), create);
+        g_hash_table_insert(unsettled, g_strdup(verb->identity), create);
     }
     return create->key;
 }
 
-static void send_create(void *context) {
-    struct lifecycle_verb *verb = context;
-    struct api_terms terms = verb_terms(verb, on_created, true);
-    verb->blueprint.idempotency_key = idempotency_key(verb);
-    verb->call = api_create_sandbox(verb->account->api, &verb->blueprint, &terms);
+static void send_create(struct lifecycle_verb *verb) {
+    const struct api_terms *terms = verb_request(verb, on_created);
+    verb->create.blueprint.idempotency_key = idempotency_key(verb);
+    verb->call = api_create_sandbox(verb->api, &verb->create.blueprint, terms);
 }
 
-static void list_first(void *context);
+static void list_first(struct lifecycle_verb *verb);
 
-static void on_listed(struct waiter *step, const struct fault *fault) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
-    struct sandbox *namesake = lifecycle_find_namesake(verb->account, verb->blueprint.name);
+static void on_listed(struct lifecycle_verb *verb, const struct fault *fault) {
+    struct sandbox *namesake = lifecycle_find_namesake(verb->account, verb->create.blueprint.name);
     if (fault && fault->code == EBUSY) {
         verb->refusal = *fault;
-        timer_start(&verb->pause, LIST_AGAIN_MS, list_first, verb);
+        verb_delay(verb, LIST_AGAIN_MS, list_first);
     } else if (fault) {
         verb_end(verb, fault);
-    } else if (!namesake && (!verb->source || verb->blueprint.snapshot_id ||
-                             sandbox_is_running(verb->source, &verb->refusal))) {
-        if (!meets_newcomer(verb))
+    } else if (!namesake && (!verb->create.source || verb->create.blueprint.snapshot_id ||
+                             sandbox_is_running(verb->create.source, &verb->refusal))) {
+        if (!find_restored(verb))
             send_create(verb);
-    } else if (!verb->has_listed) {
-        verb->has_listed = true;
+    } else if (!verb->create.has_listed) {
+        verb->create.has_listed = true;
         list_first(verb);
-    } else if (namesake && verb->may_exist) {
+    } else if (namesake && verb->may_have_acted) {
         adopt(verb, namesake);
     } else if (namesake) {
         end_as_taken(verb);
@@ -277,16 +275,9 @@ static void on_listed(struct waiter *step, const struct fault *fault) {
     }
 }
 
-static void list_first(void *context) {
-    struct lifecycle_verb *verb = context;
-    verb->step.wake = on_listed;
-    account_refresh(verb->account, verb->has_listed ? 0 : FACTS_FRESH_MS, true, &verb->step);
-}
-
-static void on_followed(struct waiter *step, const struct fault *unused G_GNUC_UNUSED) {
-    struct lifecycle_verb *verb = CONTAINER_OF(step, struct lifecycle_verb, step);
-    timer_stop(&verb->pause);
-    list_first(verb);
+static void list_first(struct lifecycle_verb *verb) {
+    account_refresh(verb->account, verb->create.has_listed ? 0 : FACTS_FRESH_MS, true,
+                    verb_await(verb, on_listed));
 }
 
 /* The destroy that frees its name, or a verb for its source, if one is under way. */
@@ -295,15 +286,11 @@ static struct lifecycle_verb *find_precondition(struct account *account, const G
     const struct sandbox *namesake = lifecycle_find_namesake(account, name);
     for (; link; link = link->prev) {
         struct lifecycle_verb *other = link->data;
-        if (other->sandbox && other->change != API_EXTEND &&
-            other->sandbox == (other->change == API_DESTROY ? namesake : source))
+        if (other->sandbox && !verb_is_edit(other) && other->change.kind != API_EXTEND &&
+            other->sandbox == (other->change.kind == API_DESTROY ? namesake : source))
             return other;
     }
     return NULL;
-}
-
-static const char *copy_text(struct lifecycle_verb *verb, const char *text) {
-    return text ? g_string_chunk_insert(verb->strings, text) : NULL;
 }
 
 static char *identify(const struct api_blueprint *blueprint, const struct sandbox *source) {
@@ -316,72 +303,87 @@ static char *identify(const struct api_blueprint *blueprint, const struct sandbo
                            blueprint->timeout_sec, blueprint->persistent);
 }
 
-static struct lifecycle_verb *find_rival(struct account *account, const char *name) {
-    for (GList *link = lifecycle_of(account)->verbs.head; link; link = link->next) {
-        if (g_strcmp0(((struct lifecycle_verb *)link->data)->blueprint.name, name) == 0)
+static struct lifecycle_verb *find_create(struct account *account, const char *name) {
+    for (GList *link = verbs_of(account)->head; link; link = link->next) {
+        if (g_strcmp0(((struct lifecycle_verb *)link->data)->create.blueprint.name, name) == 0)
             return link->data;
     }
     return NULL;
 }
 
-/* A writer that a signal interrupted comes back with the same line. */
-static bool may_join(const struct lifecycle_verb *rival, const char *request) {
-    return waitlist_is_empty(&rival->done) && g_str_equal(rival->request, request);
-}
-
 bool lifecycle_foresee_create(struct account *account, const struct api_blueprint *blueprint,
                               struct sandbox *source, struct fault *fault) {
-    g_autofree char *request = identify(blueprint, source);
+    g_autofree char *identity = identify(blueprint, source);
     const char *name = blueprint->name;
-    const struct lifecycle_verb *rival = find_rival(account, name);
-    bool is_taken =
-        rival ? !may_join(rival, request)
-              : lifecycle_find_namesake(account, name) &&
-                    !g_hash_table_contains(lifecycle_of(account)->unsettled_creates, request) &&
-                    !find_precondition(account, lifecycle_of(account)->verbs.tail, name, NULL);
+    const struct lifecycle_verb *other = find_create(account, name);
+    bool is_taken = other ? !verb_may_join(other, identity)
+                          : lifecycle_find_namesake(account, name) &&
+                                !g_hash_table_contains(unsettled_of(account), identity) &&
+                                !find_precondition(account, verbs_of(account)->tail, name, NULL);
     if (is_taken)
         *fault = lifecycle_name_taken(name);
     return !is_taken &&
-           (!source ||
-            find_precondition(account, lifecycle_of(account)->verbs.tail, name, source) ||
+           (!source || find_precondition(account, verbs_of(account)->tail, name, source) ||
             sandbox_is_running(source, fault));
+}
+
+/* Many creates share one `errors`, and a failed one may have left something that is billed. */
+static void explain(const struct lifecycle_verb *verb, struct fault *fault) {
+    struct fault plain = *fault;
+    const char *cure = plain.cure;
+    if (verb->sandbox && verb->sandbox->phase != SANDBOX_GONE)
+        cure = g_hash_table_contains(unsettled_of(verb->account), verb->identity)
+                   ? "the sandbox was made and is billed: the same line takes it up again"
+                   : "the sandbox was made and is billed: use it or destroy it";
+    else if (verb->may_have_acted)
+        cure = "it may have been made: list the mount, or repeat the same line";
+    fault_set(fault, plain.code, cure, "%s %s: %s", verb->op, verb->create.blueprint.name,
+              plain.cause);
+    g_strlcpy(fault->request_id, plain.request_id, sizeof fault->request_id);
+}
+
+static void finish(struct lifecycle_verb *verb, struct fault *fault) {
+    if (fault)
+        explain(verb, fault);
+    if (verb->state < VERB_SENT && !verb->may_have_acted)
+        g_hash_table_remove(unsettled_of(verb->account), verb->identity);
+    /* A copy may have the jobs of any mount, whatever else has become of its verb. */
+    if (verb->create.source && verb->sandbox && verb->account->settings.end_copied_jobs)
+        verb->account->settings.end_copied_jobs(verb->sandbox);
 }
 
 void lifecycle_create(struct account *account, const struct api_blueprint *blueprint,
                       struct sandbox *source, struct waiter *waiter) {
+    static const struct verb_type type = {change_explain_timeout, finish};
     const char *source_id = source ? source->facts->id : NULL;
-    g_autofree char *request = identify(blueprint, source);
-    struct lifecycle_verb *rival = find_rival(account, blueprint->name);
-    if (rival && may_join(rival, request)) {
-        waitlist_add(&rival->done, waiter);
+    g_autofree char *identity = identify(blueprint, source);
+    struct lifecycle_verb *other = find_create(account, blueprint->name);
+    if (other && verb_may_join(other, identity)) {
+        waitlist_add(&other->done, waiter);
         return;
     }
-    if (rival) {
+    if (other) {
         struct fault fault = lifecycle_name_taken(blueprint->name);
         waiter->wake(waiter, &fault);
         return;
     }
 
-    struct lifecycle_verb *verb = verb_create(account, API_RESUME, waiter);
-    verb->strings = g_string_chunk_new(256);
-    verb->request = copy_text(verb, request);
-    verb->source = source ? sandbox_ref(source) : NULL;
-    verb->blueprint = (struct api_blueprint){
-        .name = g_string_chunk_insert(verb->strings, blueprint->name),
-        .fork_of = copy_text(verb, source_id),
-        .snapshot_id = copy_text(verb, blueprint->snapshot_id),
-        .size = copy_text(verb, blueprint->size),
-        .template_id = copy_text(verb, blueprint->template_id),
+    const char *op = blueprint->snapshot_id ? "restore" : source ? "fork" : "create";
+    struct lifecycle_verb *verb = verb_create(&type, op, account, NULL, waiter);
+    verb->change = (struct verb_change){API_RESUME, .sends_max = CHANGE_SENDS_MAX};
+    verb->identity = verb_copy_text(verb, identity);
+    verb->create.source = source ? sandbox_ref(source) : NULL;
+    verb->create.blueprint = (struct api_blueprint){
+        .name = verb_copy_text(verb, blueprint->name),
+        .fork_of = verb_copy_text(verb, source_id),
+        .snapshot_id = verb_copy_text(verb, blueprint->snapshot_id),
+        .size = verb_copy_text(verb, blueprint->size),
+        .template_id = verb_copy_text(verb, blueprint->template_id),
         .timeout_sec = blueprint->timeout_sec,
         .persistent = blueprint->persistent,
     };
-    verb->may_exist = verb->has_listed =
-        g_hash_table_contains(lifecycle_of(account)->unsettled_creates, request);
-    verb->step.wake = on_followed;
-    struct lifecycle_verb *earlier =
-        find_precondition(account, verb->link.prev, blueprint->name, source);
-    if (earlier)
-        verb_follow(verb, earlier);
-    else
-        list_first(verb);
+    verb->may_have_acted = verb->create.has_listed =
+        g_hash_table_contains(unsettled_of(account), identity);
+    verb_start(verb, find_precondition(account, verb->link.prev, blueprint->name, source),
+               list_first);
 }

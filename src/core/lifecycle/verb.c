@@ -1,81 +1,112 @@
 #include "verb.h"
 
-#include <errno.h>
+#include "miosafs/base/trace.h"
+
+#include <assert.h>
 
 #define FIRST_POLL_MS 50
 #define LONGEST_POLL_MS 2000
 /* Enough to keep verbs in order, without one that is stuck holding up the next. */
 #define FOLLOW_MS 3000
-/* An accepted verb is sent once more if a call that crossed it has undone it. */
-#define SENDS_MAX 2
 
-/* Unmounting waits for these. */
-static bool ends_bill(const struct lifecycle_verb *verb) {
-    return puts_to_sleep(verb->change) || verb->change == API_DESTROY;
+/* An account's part. */
+struct lifecycle {
+    struct account *account;
+    GQueue verbs;
+    unsigned last_serial;
+    struct waiter account_changed;
+};
+
+/* The latest first, so that ending it starts no follower. */
+static struct lifecycle_verb *find_to_end(const struct lifecycle *lifecycle) {
+    for (const GList *link = lifecycle->verbs.tail; link; link = link->prev) {
+        struct lifecycle_verb *verb = link->data;
+        if (!verb->holds_account || lifecycle->account->state == ACCOUNT_STOPPED)
+            return verb;
+    }
+    return NULL;
+}
+
+static void on_account_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct lifecycle *lifecycle = CONTAINER_OF(waiter, struct lifecycle, account_changed);
+    struct fault fault;
+    account_is_open(lifecycle->account, &fault);
+    waitlist_add(&lifecycle->account->state_changed, waiter);
+    for (struct lifecycle_verb *verb; (verb = find_to_end(lifecycle));)
+        verb_end(verb, &fault);
+}
+
+static void *create_lifecycle(void *account) {
+    struct lifecycle *lifecycle = g_new(struct lifecycle, 1);
+    *lifecycle = (struct lifecycle){account, .account_changed.wake = on_account_changed};
+    waitlist_add(&lifecycle->account->state_changed, &lifecycle->account_changed);
+    return lifecycle;
+}
+
+static void destroy_lifecycle(void *part) {
+    g_autofree struct lifecycle *lifecycle = part;
+    waiter_leave(&lifecycle->account_changed);
+}
+
+static struct lifecycle *lifecycle_of(struct account *account) {
+    static const struct part_kind kind = {"lifecycle", create_lifecycle, destroy_lifecycle};
+    return part_get(&account->parts, &kind, account);
+}
+
+GQueue *verbs_of(struct account *account) {
+    return &lifecycle_of(account)->verbs;
+}
+
+static void set_state(struct lifecycle_verb *verb, enum verb_state state,
+                      const struct fault *fault) {
+    static const char *const names[] = {
+        [VERB_QUEUED] = "queued", [VERB_PREPARING] = "preparing", [VERB_BLOCKED] = "blocked",
+        [VERB_SENT] = "sent",     [VERB_VERIFYING] = "verifying", [VERB_CHANGING] = "changing",
+        [VERB_ENDED] = "ended",
+    };
+    assert(verb->state != VERB_ENDED);
+    assert(verb->state < VERB_SENT || state >= VERB_SENT);
+    verb->state = state;
+    trace("verb sandbox=%s id=%u op=%s state=%s error=%s", verb->id ? verb->id : "-", verb->serial,
+          verb->op, names[state], trace_errno(fault ? fault->code : 0));
+}
+
+void verb_enter(struct lifecycle_verb *verb, enum verb_state state) {
+    assert(state != VERB_QUEUED && state != VERB_ENDED);
+    if (state != verb->state)
+        set_state(verb, state, state == VERB_VERIFYING ? &verb->refusal : NULL);
 }
 
 static void destroy(struct lifecycle_verb *verb) {
     sandbox_unref(verb->sandbox);
-    sandbox_unref(verb->source);
-    if (verb->strings)
-        g_string_chunk_free(verb->strings);
+    sandbox_unref(verb->create.source);
+    g_string_chunk_free(verb->strings);
     g_free(verb);
 }
 
-/* Many creates share one `errors`, and a failed one may have left something that is billed. */
-static struct fault explain_create(const struct lifecycle_verb *verb, const struct fault *fault) {
-    const char *cure = fault->cure;
-    if (verb->sandbox && verb->sandbox->phase != SANDBOX_GONE)
-        cure = g_hash_table_contains(verb->lifecycle->unsettled_creates, verb->request)
-                   ? "the sandbox was made and is billed: the same line takes it up again"
-                   : "the sandbox was made and is billed: use it or destroy it";
-    else if (verb->may_exist)
-        cure = "it may have been made: list the mount, or repeat the same line";
-    struct fault explained;
-    fault_set(&explained, fault->code, cure, "%s %s: %s",
-              verb->blueprint.snapshot_id ? "restore"
-              : verb->source              ? "fork"
-                                          : "create",
-              verb->blueprint.name, fault->cause);
-    g_strlcpy(explained.request_id, fault->request_id, sizeof explained.request_id);
-    return explained;
-}
-
-/* A copy may have the jobs of any mount, whatever else has become of its verb. */
-static void end_copied_jobs(const struct lifecycle_verb *verb) {
-    if (verb->source && verb->sandbox && verb->account->settings.end_copied_jobs)
-        verb->account->settings.end_copied_jobs(verb->sandbox);
+static void report_late(const struct lifecycle_verb *verb, const struct fault *fault) {
+    struct sandbox *sandbox = verb->sandbox ? verb->sandbox : verb->create.source;
+    if (sandbox) {
+        sandbox_report_late(sandbox, "ctl", fault);
+    } else {
+        account_report(verb->account, ".miosa/ctl", fault);
+        error_log_mark_late(&verb->account->errors);
+    }
 }
 
 void verb_end(struct lifecycle_verb *verb, const struct fault *fault) {
-    struct fault explained;
-    if (fault && verb->request) {
-        explained = explain_create(verb, fault);
-        fault = &explained;
-    }
-    bool was_sent = verb->state >= VERB_SENT;
-    if (verb->request && !was_sent && !verb->may_exist)
-        g_hash_table_remove(verb->lifecycle->unsettled_creates, verb->request);
-    verb->state = VERB_ENDED;
-    g_queue_unlink(&verb->lifecycle->verbs, &verb->link);
+    struct fault copy = fault ? *fault : (struct fault){0}, *outcome = fault ? &copy : NULL;
+    g_queue_unlink(verbs_of(verb->account), &verb->link);
     timer_stop(&verb->deadline);
     timer_stop(&verb->pause);
-    waiter_leave(&verb->step);
-    if (puts_to_sleep(verb->change) && verb->sends > 0)
-        verb->sandbox->falling_asleep--;
-    if (fault && was_sent && waitlist_is_empty(&verb->done)) {
-        if (verb->sandbox || verb->source) {
-            sandbox_report_late(verb->sandbox ? verb->sandbox : verb->source, "ctl", fault);
-        } else {
-            account_report(verb->account, ".miosa/ctl", fault);
-            error_log_mark_late(&verb->account->errors);
-        }
-    }
-    if (was_sent)
-        end_copied_jobs(verb);
-    waitlist_wake(&verb->done, fault);
+    waiter_leave(&verb->waiter);
+    verb->type->finish(verb, outcome);
+    set_state(verb, VERB_ENDED, outcome);
+    if (outcome && waitlist_is_empty(&verb->done))
+        report_late(verb, outcome);
+    waitlist_wake(&verb->done, outcome);
     waitlist_wake(&verb->followers, NULL);
-    if (ends_bill(verb))
+    if (verb->holds_account)
         account_release(verb->account);
     if (verb->call)
         api_call_withdraw(verb->call);
@@ -83,32 +114,13 @@ void verb_end(struct lifecycle_verb *verb, const struct fault *fault) {
         destroy(verb);
 }
 
-bool verb_call_returned(struct lifecycle_verb *verb) {
-    verb->call = NULL;
-    if (verb->state != VERB_ENDED)
-        return true;
-    destroy(verb);
-    return false;
-}
-
 static void on_deadline(void *context) {
     struct lifecycle_verb *verb = context;
     struct fault fault;
-    if (verb->change == API_EXTEND && verb->state == VERB_ANSWERED) {
-        verb_end(verb, NULL); /* only the look at the new timeout is missing */
-        return;
-    }
-    verb->may_exist |= verb->state >= VERB_SENT;
-    /* A poll that happens to be under way is not what took so long. */
-    if (verb->call && verb->state != VERB_AWAITING_REST && verb->state != VERB_CHANGING)
-        api_call_explain_delay(verb->call, &fault);
-    else if (verb->refusal.code)
-        fault = verb->refusal;
-    else
-        fault_set(&fault, ETIMEDOUT, "read its status, and try again", "the sandbox is still %s",
-                  verb->sandbox ? sandbox_state(verb->sandbox) : "not made");
-    api_call_cancel(verb->call);
-    verb_end(verb, &fault);
+    bool has_failed = verb->type->explain_timeout(verb, &fault);
+    if (has_failed)
+        api_call_cancel(verb->call);
+    verb_end(verb, has_failed ? &fault : NULL);
 }
 
 static void on_deserted(struct waitlist *done) {
@@ -117,93 +129,126 @@ static void on_deserted(struct waitlist *done) {
         verb_end(verb, NULL);
 }
 
-struct lifecycle_verb *verb_create(struct account *account, enum api_change change,
+static void on_woken(struct waiter *waiter, const struct fault *fault) {
+    struct lifecycle_verb *verb = CONTAINER_OF(waiter, struct lifecycle_verb, waiter);
+    verb->woken(verb, fault);
+}
+
+struct lifecycle_verb *verb_create(const struct verb_type *type, const char *op,
+                                   struct account *account, struct sandbox *sandbox,
                                    struct waiter *waiter) {
-    struct lifecycle_verb *verb = g_new0(struct lifecycle_verb, 1);
-    verb->account = account;
-    verb->lifecycle = lifecycle_of(account);
-    verb->change = change;
-    verb->sends_max = SENDS_MAX;
-    if (ends_bill(verb))
-        account_hold(account);
-    verb->link.data = verb;
-    verb->done.deserted = on_deserted;
-    g_queue_push_tail_link(&verb->lifecycle->verbs, &verb->link);
+    struct lifecycle_verb *verb = g_new(struct lifecycle_verb, 1);
+    *verb = (struct lifecycle_verb){type,
+                                    op,
+                                    account,
+                                    account->api,
+                                    .serial = ++lifecycle_of(account)->last_serial,
+                                    .strings = g_string_chunk_new(256),
+                                    .done.deserted = on_deserted,
+                                    .waiter.wake = on_woken,
+                                    .link.data = verb};
+    if (sandbox)
+        verb_set_sandbox(verb, sandbox);
+    g_queue_push_tail_link(verbs_of(account), &verb->link);
     waitlist_add(&verb->done, waiter);
     timer_start(&verb->deadline, account->settings.lifecycle_timeout_ms, on_deadline, verb);
+    set_state(verb, VERB_QUEUED, NULL);
     return verb;
 }
 
-static bool note_verb_sent(void *context, struct fault *fault G_GNUC_UNUSED) {
+void verb_set_sandbox(struct lifecycle_verb *verb, struct sandbox *sandbox) {
+    assert(!verb->sandbox);
+    verb->sandbox = sandbox_ref(sandbox);
+    verb->id = verb_copy_text(verb, sandbox->facts->id);
+}
+
+const char *verb_copy_text(struct lifecycle_verb *verb, const char *text) {
+    return text ? g_string_chunk_insert(verb->strings, text) : NULL;
+}
+
+bool verb_may_join(const struct lifecycle_verb *verb, const char *identity) {
+    return waitlist_is_empty(&verb->done) && g_str_equal(verb->identity, identity);
+}
+
+void verb_hold_account(struct lifecycle_verb *verb) {
+    assert(!verb->holds_account);
+    verb->holds_account = true;
+    account_hold(verb->account);
+}
+
+static void begin_now(void *context) {
     struct lifecycle_verb *verb = context;
-    verb->state = MAX(verb->state, VERB_SENT);
+    waiter_leave(&verb->waiter);
+    timer_stop(&verb->pause);
+    verb_enter(verb, VERB_PREPARING);
+    verb->next(verb);
+}
+
+static void on_earlier_ended(struct lifecycle_verb *verb,
+                             const struct fault *unused G_GNUC_UNUSED) {
+    begin_now(verb);
+}
+
+void verb_start(struct lifecycle_verb *verb, struct lifecycle_verb *earlier, verb_step_fn *begin) {
+    verb->next = begin;
+    if (!earlier) {
+        begin_now(verb);
+        return;
+    }
+    waitlist_add(&earlier->followers, verb_await(verb, on_earlier_ended));
+    timer_start(&verb->pause, FOLLOW_MS, begin_now, verb);
+}
+
+static void on_returned(void *context, struct api_result *result) {
+    struct lifecycle_verb *verb = context;
+    if (verb->outdates_facts)
+        sandbox_distrust_facts(verb->sandbox);
+    verb->outdates_facts = false;
+    verb->call = NULL;
+    if (verb->state == VERB_ENDED)
+        destroy(verb);
+    else
+        verb->answered(verb, result);
+}
+
+struct api_terms *verb_call(struct lifecycle_verb *verb, verb_answer_fn *answered) {
+    assert(!verb->call && verb->state != VERB_QUEUED && verb->state != VERB_ENDED);
+    verb->answered = answered;
     verb->asked = ++verb->account->ticks;
+    verb->terms = (struct api_terms){on_returned, verb, .reserved = true, .waits_for_budget = true};
+    return &verb->terms;
+}
+
+static bool on_sending(void *context, struct fault *fault G_GNUC_UNUSED) {
+    struct lifecycle_verb *verb = context;
+    if (verb->state < VERB_SENT)
+        verb_enter(verb, VERB_SENT);
     return true;
 }
 
-struct api_terms verb_terms(struct lifecycle_verb *verb, void (*done)(void *, struct api_result *),
-                            bool is_verb) {
-    verb->asked = ++verb->account->ticks;
-    return (struct api_terms){
-        .done = done,
-        .context = verb,
-        .timeout_ms = is_verb ? verb->account->settings.lifecycle_timeout_ms : 0,
-        .reserved = true,
-        .waits_for_budget = true,
-        .may_send = is_verb ? note_verb_sent : NULL,
-    };
+struct api_terms *verb_request(struct lifecycle_verb *verb, verb_answer_fn *answered) {
+    struct api_terms *terms = verb_call(verb, answered);
+    terms->timeout_ms = verb->account->settings.lifecycle_timeout_ms;
+    terms->may_send = on_sending;
+    return terms;
 }
 
-void verb_back_off(struct lifecycle_verb *verb, void (*next)(void *verb)) {
-    int64_t delay_ms = MIN(FIRST_POLL_MS << MIN(verb->polls, 8), LONGEST_POLL_MS);
-    verb->polls++;
-    timer_start(&verb->pause, delay_ms, next, verb);
+struct waiter *verb_await(struct lifecycle_verb *verb, verb_wake_fn *woken) {
+    verb->woken = woken;
+    return &verb->waiter;
 }
 
-static void stop_following(void *context) {
+static void on_paused(void *context) {
     struct lifecycle_verb *verb = context;
-    waiter_leave(&verb->step);
-    verb->step.wake(&verb->step, NULL);
+    verb->next(verb);
 }
 
-void verb_follow(struct lifecycle_verb *verb, struct lifecycle_verb *earlier) {
-    waitlist_add(&earlier->followers, &verb->step);
-    timer_start(&verb->pause, FOLLOW_MS, stop_following, verb);
+void verb_delay(struct lifecycle_verb *verb, int64_t delay_ms, verb_step_fn *next) {
+    verb->next = next;
+    timer_start(&verb->pause, delay_ms, on_paused, verb);
 }
 
-/* The latest first, so that ending it starts no follower. */
-static struct lifecycle_verb *find_dispensable(GQueue *verbs) {
-    for (guint i = verbs->length; i > 0; i--) {
-        if (!ends_bill(g_queue_peek_nth(verbs, i - 1)))
-            return g_queue_peek_nth(verbs, i - 1);
-    }
-    return NULL;
-}
-
-static void on_closing(struct waiter *closing, const struct fault *unused G_GNUC_UNUSED) {
-    struct lifecycle *lifecycle = CONTAINER_OF(closing, struct lifecycle, closing);
-    struct fault fault;
-    for (struct lifecycle_verb *verb; (verb = find_dispensable(&lifecycle->verbs));) {
-        account_is_open(verb->account, &fault);
-        verb_end(verb, &fault);
-    }
-}
-
-static void *create_lifecycle(void *account) {
-    struct lifecycle *lifecycle = g_new0(struct lifecycle, 1);
-    lifecycle->unsettled_creates = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    lifecycle->closing.wake = on_closing;
-    waitlist_add(&((struct account *)account)->state_changed, &lifecycle->closing);
-    return lifecycle;
-}
-
-static void destroy_lifecycle(void *part) {
-    g_autofree struct lifecycle *lifecycle = part;
-    waiter_leave(&lifecycle->closing);
-    g_hash_table_unref(lifecycle->unsettled_creates);
-}
-
-struct lifecycle *lifecycle_of(struct account *account) {
-    static const struct part_kind kind = {"lifecycle", create_lifecycle, destroy_lifecycle};
-    return part_get(&account->parts, &kind, account);
+void verb_back_off(struct lifecycle_verb *verb, verb_step_fn *next) {
+    verb_delay(verb, MIN(FIRST_POLL_MS << MIN(verb->polls, 8), LONGEST_POLL_MS), next);
+    verb->polls++;
 }

@@ -1,88 +1,154 @@
-/* A lifecycle verb under way. create.c makes the sandbox; change.c brings one to a state. */
+/*
+ * The engine of every verb that the service carries out. A reply can be lost, so a verb reads what
+ * the service shows, sends its request, and reads again until the result shows. The engine has what
+ * they all need: the state, the deadline, one call at a time, the back-off, and the end.
+ *
+ * Three types of verb give it their steps. change.c brings a sandbox to a state, create.c makes
+ * one, and edit.c changes its settings, previews or snapshots.
+ */
 #pragma once
 
 #include "miosafs/core/lifecycle/lifecycle.h"
 
+/* An accepted change is sent once more if a call that crossed it has undone it. */
+#define CHANGE_SENDS_MAX 2
+
 enum verb_state {
-    VERB_QUEUED,        /* nothing was sent, so it is dropped if its waiter leaves */
-    VERB_AWAITING_REST, /* the same, and the sandbox was seen between two states */
-    /* From here on it is seen through, also with nobody waiting. */
+    VERB_QUEUED,    /* behind an earlier verb */
+    VERB_PREPARING, /* it reads, or its request waits for the rate budget */
+    VERB_BLOCKED,   /* the sandbox is between two states, and must reach one first */
+    /* Up to here it is dropped if its waiters leave. From here on it runs to its end. */
     VERB_SENT,
-    VERB_ANSWERED, /* with yes, or with a `refusal` that may not be the last word */
-    VERB_CHANGING, /* since then, the sandbox was seen between two states */
-    VERB_ENDED,    /* it only waits for its call to return */
+    VERB_VERIFYING, /* the request is answered, perhaps by a `refusal` that may not be true */
+    VERB_CHANGING,  /* since the request, the sandbox was seen between two states */
+    VERB_ENDED,     /* it only waits for its call to return */
 };
 
-/* One whose outcome is unknown. */
-struct unsettled_create {
-    uint64_t first_tick;
-    char key[33]; /* for idempotency */
+struct lifecycle_verb;
+typedef void verb_step_fn(struct lifecycle_verb *verb);
+typedef void verb_answer_fn(struct lifecycle_verb *verb, struct api_result *result);
+typedef void verb_wake_fn(struct lifecycle_verb *verb, const struct fault *fault);
+
+struct verb_type {
+    /* At the deadline. False if it has done enough to succeed. */
+    bool (*explain_timeout)(struct lifecycle_verb *verb, struct fault *fault);
+    /* At the end, before the waiters hear. It may reword `fault`, which is NULL on success. */
+    void (*finish)(struct lifecycle_verb *verb, struct fault *fault);
 };
 
-/* An account's part. */
-struct lifecycle {
-    GQueue verbs;                  /* oldest first */
-    GHashTable *unsettled_creates; /* request → struct unsettled_create */
-    struct waiter closing;
+struct edit_arguments {
+    const char *op; /* for the trace */
+    verb_step_fn *begin;
+    const char *queue; /* the edits of one queue and sandbox run one at a time */
+    const char *words[2];
+    int64_t number;
+    bool is_on;
+    bool undoes; /* it ends a bill or an exposure: it is never dropped, and unmounting waits */
 };
 
+/*
+ * Until it has ended, it is in verbs_of(account) and its deadline runs. It has at most one call
+ * under way. It never returns to VERB_QUEUED, nor from VERB_SENT or later to an earlier state.
+ */
 struct lifecycle_verb {
+    const struct verb_type *type;
+    const char *op; /* such as "pause" */
     struct account *account;
-    struct lifecycle *lifecycle;
+    struct api *api;
     struct sandbox *sandbox; /* NULL until a new one exists */
+    const char *id;          /* the sandbox's */
+    const char *identity;    /* equal for a verb that repeats it; NULL for a change */
     enum verb_state state;
-    GList link;
     struct waitlist done;
-    struct waitlist followers; /* later verbs that let this one go first */
-    struct timer deadline, pause;
-    struct api_call *call;
-    struct waiter step;
-    uint64_t asked;
+    GList link;
 
-    enum api_change change; /* a new sandbox's is API_RESUME */
-    int64_t seconds;
-    int polls;
-    int sends, sends_max; /* a later verb for the same sandbox lowers that to 0 */
-    int64_t answered_at;
-    struct fault refusal; /* while we look whether the result came about anyway */
+    struct api_call *call; /* assign each call to this */
+    uint64_t asked;        /* the tick of that call */
+    bool outdates_facts;   /* set it for a call that does, even if the verb ends meanwhile */
+    int sends, polls;
+    struct fault refusal; /* of the latest request; its code is 0 without one */
+    bool may_have_acted;  /* an edit or a create, or the one that it repeats, may have arrived */
 
-    /* For create, fork and restore. */
-    struct api_blueprint blueprint;
+    struct verb_change {
+        enum api_change kind; /* a new sandbox's is API_RESUME */
+        int64_t seconds, answered_at;
+        int sends_max; /* a later change of the same sandbox lowers that to 0 */
+    } change;
+    struct {
+        struct api_blueprint blueprint;
+        struct sandbox *source;
+        bool has_listed; /* anew, so that a refusal rests on no cached listing */
+    } create;
+    struct {
+        struct edit_arguments arguments;
+        const char *key; /* for idempotency */
+        char subject[256], subject_id[API_ID_MAX + 1];
+        bool was_accepted, has_created, was_seen_running;
+        verb_answer_fn *answered;
+        verb_step_fn *if_running;
+    } edit;
+
+    /* verb.c's own. */
+    unsigned serial;
+    bool holds_account;
     GStringChunk *strings;
-    struct sandbox *source;
-    const char *request; /* what identifies a repeat of it */
-    bool may_exist;      /* it, or an earlier one like it, was sent with an unknown outcome */
-    bool has_listed;     /* anew, so that a refusal rests on no cached listing */
+    struct api_terms terms;
+    verb_answer_fn *answered;
+    verb_wake_fn *woken;
+    verb_step_fn *next;
+    struct waiter waiter;
+    struct waitlist followers;
+    struct timer deadline, pause;
 };
 
-struct lifecycle *lifecycle_of(struct account *account);
+/* Those that have not ended, oldest first. */
+GQueue *verbs_of(struct account *account);
 
-/* The sandbox that has this name, as its own, its directory's or its id. */
-struct sandbox *lifecycle_find_namesake(struct account *account, const char *name);
-struct fault lifecycle_name_taken(const char *name);
-
-static inline bool puts_to_sleep(enum api_change change) {
-    return change == API_PAUSE || change == API_STOP;
-}
-
-struct lifecycle_verb *verb_create(struct account *account, enum api_change change,
+/* It begins in VERB_QUEUED. `sandbox` may be NULL, and is then set later. */
+struct lifecycle_verb *verb_create(const struct verb_type *type, const char *op,
+                                   struct account *account, struct sandbox *sandbox,
                                    struct waiter *waiter);
+void verb_set_sandbox(struct lifecycle_verb *verb, struct sandbox *sandbox);
+
+/* The copy lasts as long as the verb. NULL gives NULL. */
+const char *verb_copy_text(struct lifecycle_verb *verb, const char *text);
+
+/* A writer that a signal interrupted comes back with the same line, and joins its verb. */
+bool verb_may_join(const struct lifecycle_verb *verb, const char *identity);
+
+/* Calls `begin` now or, given `earlier`, when that has ended or has had a few seconds. */
+void verb_start(struct lifecycle_verb *verb, struct lifecycle_verb *earlier, verb_step_fn *begin);
+
+/* Unmounting waits for it from now on. Any other verb then ends at once. */
+void verb_hold_account(struct lifecycle_verb *verb);
+
+void verb_enter(struct lifecycle_verb *verb, enum verb_state state);
 
 /* Frees it, once its call has returned. */
 void verb_end(struct lifecycle_verb *verb, const struct fault *fault);
 
-/* For a call whose `done` begins with verb_call_returned. */
-struct api_terms verb_terms(struct lifecycle_verb *verb, void (*done)(void *, struct api_result *),
-                            bool is_verb);
+/*
+ * The terms of its next call; and of its own request, which enters VERB_SENT as it leaves.
+ * `answered` is not called if the verb has ended.
+ */
+struct api_terms *verb_call(struct lifecycle_verb *verb, verb_answer_fn *answered);
+struct api_terms *verb_request(struct lifecycle_verb *verb, verb_answer_fn *answered);
 
-/* False if the verb has ended meanwhile, and is now freed. */
-bool verb_call_returned(struct lifecycle_verb *verb);
+/* A waiter for other work, which leaves if the verb ends. */
+struct waiter *verb_await(struct lifecycle_verb *verb, verb_wake_fn *woken);
 
-/* Polls `verb->sandbox` until `verb->change` has taken effect, sending it if it must. */
-void verb_pursue(struct lifecycle_verb *verb);
+/* Both call `next` later: the second after a delay that grows with each of its `polls`. */
+void verb_delay(struct lifecycle_verb *verb, int64_t delay_ms, verb_step_fn *next);
+void verb_back_off(struct lifecycle_verb *verb, verb_step_fn *next);
 
-/* Calls `next` after a delay that grows each time. */
-void verb_back_off(struct lifecycle_verb *verb, void (*next)(void *verb));
+/* change.c's, for a create too. The second polls until the state shows, and sends if it must. */
+bool change_explain_timeout(struct lifecycle_verb *verb, struct fault *fault);
+void change_advance(struct lifecycle_verb *verb);
 
-/* Wakes `verb->step` when `earlier` has ended, or has had a few seconds. */
-void verb_follow(struct lifecycle_verb *verb, struct lifecycle_verb *earlier);
+/* create.c's. The first finds the sandbox with this name, directory or id. */
+struct sandbox *lifecycle_find_namesake(struct account *account, const char *name);
+struct fault lifecycle_name_taken(const char *name);
+
+static inline bool verb_is_edit(const struct lifecycle_verb *verb) {
+    return verb->edit.arguments.queue != NULL;
+}
