@@ -30,13 +30,26 @@ curses = dependency('ncursesw', include_type: 'system')
 fuse = dependency('fuse3', version: '>=3.14', include_type: 'system')
 glib = dependency('glib-2.0', version: '>=2.74', include_type: 'system')
 jansson = dependency('jansson', version: '>=2.14', include_type: 'system')
-lws = dependency('libwebsockets', version: '>=4.1', include_type: 'system')
+lws = dependency('libwebsockets', version: ['>=4.1', '<4.5'], include_type: 'system')
 openssl = dependency('openssl', version: '>=3', include_type: 'system')
 tsm = dependency('libtsm', include_type: 'system')
 uv = dependency('libuv', include_type: 'system')
 wslay = cc.find_library('wslay', has_headers: 'wslay/wslay.h') # Debian ships no .pc file
 
-# src/api/socket_stream.c calls OpenSSL on the sessions of libwebsockets. libcurl may use any TLS.
+# src/api/socket_stream.c reaches under libwebsockets, and says what it relies on. It is tested with
+# 4.1 and 4.3. Before admitting a newer version, run the mount cases sockets/* and valgrind/* on it.
+if lws.version().version_compare('>=4.4')
+  warning('miosafs is not tested with libwebsockets ' + lws.version())
+endif
+foreach name : ['lws_get_socket_fd', 'lws_get_ssl', 'lws_http_client_read', 'lws_rx_flow_control']
+  if not cc.has_function(name, dependencies: lws)
+    error('libwebsockets lacks ' + name + '; use a build like Debian\'s libwebsockets-dev')
+  endif
+endforeach
+foreach name : ['LWS_ROLE_WS', 'LWS_WITH_CLIENT', 'LWS_WITH_LIBUV']
+  cc.has_header_symbol('lws_config.h', name, dependencies: lws, required: true)
+endforeach
+# It calls OpenSSL on that library's sessions. libcurl may use any TLS.
 lws_uses_openssl = cc.has_header_symbol('lws_config.h', 'LWS_WITH_TLS', dependencies: lws)
 foreach other : ['LWS_WITH_MBEDTLS', 'LWS_WITH_GNUTLS', 'LWS_WITH_BORINGSSL', 'USE_WOLFSSL']
   if cc.has_header_symbol('lws_config.h', other, dependencies: lws)

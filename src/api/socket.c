@@ -25,7 +25,7 @@ static const struct close_meaning {
 };
 
 void socket_forget_connection(struct api_socket *socket) {
-    socket_stream_finish(&socket->stream);
+    g_clear_pointer(&socket->stream, socket_stream_destroy);
     if (socket->wsi)
         lws_set_opaque_user_data(g_steal_pointer(&socket->wsi), NULL);
 }
@@ -44,7 +44,7 @@ static int own_close_code(const struct api_socket *socket) {
 static void drop_connection(struct api_socket *socket) {
     struct lws *wsi = socket->wsi;
     int code = own_close_code(socket);
-    if (socket->stream.poll && code)
+    if (socket->stream && code)
         writer_send_close(socket, code);
     socket_forget_connection(socket);
     if (wsi)
@@ -76,8 +76,8 @@ void socket_end(struct api_socket *socket) {
     if (socket->phase != SOCKET_ENDED)
         socket_trace(socket, "ended", more);
     socket->phase = SOCKET_ENDED;
-    if (socket->stream.poll)
-        socket_stream_watch(&socket->stream, false, false);
+    if (socket->stream)
+        socket_stream_watch(socket->stream, false, false);
     connector_finish(socket);
     timer_start(&socket->step, 0, conclude, socket);
 }
@@ -126,6 +126,7 @@ static void on_upgraded(struct api_socket *socket) {
     size_t early_size;
     connector_finish(socket);
     socket->phase = SOCKET_UPGRADED;
+    socket_trace(socket, "upgraded", "");
     if (!socket_stream_start(socket, &early, &early_size)) {
         if (!fault_set_if_out_of_descriptors(&socket->fault))
             socket_lose(socket);
@@ -218,10 +219,8 @@ static bool dispatch(struct api_socket *socket, enum lws_callback_reasons reason
     case LWS_CALLBACK_CLIENT_ESTABLISHED:
         on_upgraded(socket);
         break;
-    case LWS_CALLBACK_RECEIVE_CLIENT_HTTP_READ: /* see socket_stream_start */
-        return false;
     default:
-        break;
+        return socket_stream_allows(reason);
     }
     return true;
 }

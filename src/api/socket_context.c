@@ -1,11 +1,6 @@
 #include "socket_context.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/netlink.h>
-#include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 #include <uv.h>
 
 #define SHARED_BUFFER_SIZE 20480
@@ -46,31 +41,6 @@ static struct lws_context_creation_info settings(const struct socket_context *so
     };
 }
 
-#ifdef LWS_WITH_NETLINK
-static bool is_netlink_listener(int fd) {
-    struct sockaddr_nl address = {0};
-    socklen_t size = sizeof address;
-    return getsockname(fd, (struct sockaddr *)&address, &size) == 0 &&
-           address.nl_family == AF_NETLINK && address.nl_groups != 0;
-}
-
-/*
- * Version 4.3 watches the routes, and cuts every connection whose route it misses, though TCP would
- * ride that out. No option stops it, so its socket becomes a silent one before the loop polls it.
- */
-static void hide_routes(void) {
-    g_autoptr(GDir) descriptors = g_dir_open("/proc/self/fd", 0, NULL);
-    for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
-        int fd = atoi(name);
-        int silent = is_netlink_listener(fd) ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-        if (silent >= 0) {
-            dup3(silent, fd, O_CLOEXEC);
-            close(silent);
-        }
-    }
-}
-#endif
-
 struct socket_context *socket_context_create(const struct api_config *config,
                                              lws_callback_function *callback, struct fault *fault) {
     struct socket_context *socket_context = g_new0(struct socket_context, 1);
@@ -88,12 +58,8 @@ struct socket_context *socket_context_create(const struct api_config *config,
     info.user = socket_context;
     info.pcontext = &socket_context->context;
     socket_context->context = lws_create_context(&info);
-    if (socket_context->context) {
-#ifdef LWS_WITH_NETLINK
-        hide_routes();
-#endif
+    if (socket_context->context)
         return socket_context;
-    }
     g_free(socket_context);
     fault_set(fault, EIO, "install libwebsockets-evlib-uv", "libwebsockets cannot use libuv");
     return NULL;

@@ -8,6 +8,11 @@
 #include "miosafs/api/websocket.h"
 #include "socket_context.h"
 
+#include <netinet/tcp.h>
+
+/* The peer is dead after this many unanswered probes or retransmissions. */
+#define TCP_TRIES 3
+
 enum socket_phase {
     SOCKET_CONNECTING,
     SOCKET_UPGRADED, /* a refusal may still follow, as a close code */
@@ -27,12 +32,6 @@ struct socket_connector {
     GQueue addresses; /* still to try */
     int64_t started_at;
     bool request_sent;
-};
-
-struct socket_stream {
-    struct uv_poll_s *poll; /* NULL before the upgrade and after the end */
-    int fd, events;
-    SSL *tls; /* libwebsockets' own, or NULL */
 };
 
 /*
@@ -74,7 +73,7 @@ struct api_socket {
     struct api_socket_end end;
 
     struct socket_connector connector;
-    struct socket_stream stream;
+    struct socket_stream *stream; /* NULL before the upgrade and once the connection is dropped */
     struct socket_writer writer;
 };
 
@@ -95,7 +94,14 @@ void socket_lose(struct api_socket *socket);
 /* Call it at the upgrade. `early` is what came with that, and lasts until the loop goes on. */
 bool socket_stream_start(struct api_socket *socket, uint8_t **early, size_t *early_size);
 void socket_stream_watch(struct socket_stream *stream, bool reads, bool writes);
-void socket_stream_finish(struct socket_stream *stream);
+void socket_stream_destroy(struct socket_stream *stream);
+
+/* False for an event of the library's that the stream needs to fail. */
+bool socket_stream_allows(enum lws_callback_reasons reason);
+
+/* What the kernel knows of the connection. */
+struct tcp_info socket_stream_tcp_info(const struct socket_stream *stream);
+size_t socket_stream_unread(const struct socket_stream *stream);
 
 /* A count; 0 if it is full, and then the same bytes must come again; negative on failure. */
 ssize_t socket_stream_write(const struct socket_stream *stream, const uint8_t *bytes, size_t size);

@@ -1,18 +1,36 @@
 /*
- * The bytes of an upgraded connection. libwebsockets holds it and its TLS session until the end,
- * but is paused for good: it would parse slowly, and after a reset would drop what came before it.
+ * The bytes of an upgraded connection. This is the only file that reaches under libwebsockets.
+ *
+ * The library parses a client's frames a byte at a time, which held downloads to a sixth of their
+ * rate, and after a reset it drops what arrived before. Its raw mode would deliver in bulk, but in
+ * 4.1 that fails with TLS. So the library only connects, does the handshakes and frees the
+ * connection. In between it is paused for good, and this file reads and writes.
+ *
+ * No documentation promises the following, so meson.build limits the versions:
+ *  - lws_http_client_read() shows the bytes that came with the upgrade, and does no more if the
+ *    callback that it makes fails.
+ *  - After lws_rx_flow_control(), the library neither reads nor writes until it closes.
+ *  - lws_get_ssl() is an OpenSSL session, of the same OpenSSL as ours, and we may drive it.
  */
 #include "socket_private.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/err.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <uv.h>
 
 /* Then other work gets a turn. */
 #define READ_SIZE (64 * 1024)
 #define TLS_RECORD_MAX (16 * 1024)
+
+struct socket_stream {
+    uv_poll_t poll;
+    int fd; /* a duplicate of the library's, as libuv lets only one handle watch a descriptor */
+    int events;
+    SSL *tls; /* the library's own, or NULL */
+};
 
 static uint8_t buffer[READ_SIZE];
 
@@ -29,7 +47,7 @@ static ssize_t outcome_of(const struct socket_stream *stream, ssize_t count) {
 
 /* Only whole records are read, as no poll would tell of the rest of one. */
 static void read_some(struct api_socket *socket) {
-    const struct socket_stream *stream = &socket->stream;
+    const struct socket_stream *stream = socket->stream;
     size_t size = 0;
     ssize_t count;
     ERR_clear_error();
@@ -48,7 +66,7 @@ static void read_some(struct api_socket *socket) {
 static void on_ready(uv_poll_t *poll, int status, int events) {
     struct api_socket *socket = poll->data;
     if (status < 0) {
-        socket->stream.events = 0;
+        socket->stream->events = 0;
         socket->writer.peer_finished = true;
     }
     if (status < 0 || events & UV_READABLE)
@@ -56,33 +74,46 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
     writer_resume(socket);
 }
 
+static void set_option(int fd, int level, int name, int64_t value) {
+    setsockopt(fd, level, name, &(int){(int)MAX(value, 1)}, sizeof(int));
+}
+
+static void enable_keepalive(int fd, int64_t keepalive_ms) {
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, keepalive_ms / 1000 + 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, keepalive_ms / 4000);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, TCP_TRIES);
+}
+
+bool socket_stream_allows(enum lws_callback_reasons reason) {
+    return reason != LWS_CALLBACK_RECEIVE_CLIENT_HTTP_READ;
+}
+
 bool socket_stream_start(struct api_socket *socket, uint8_t **early, size_t *early_size) {
-    struct socket_stream *stream = &socket->stream;
-    /* This shows what came with the upgrade. Its callback refuses, so that it does no more. */
     char *bytes = (char *)buffer;
     int size = READ_SIZE;
     lws_http_client_read(socket->wsi, &bytes, &size);
     *early = memmove(buffer, bytes, *early_size = (size_t)MAX(size, 0));
     lws_rx_flow_control(socket->wsi, 0);
-    /* libuv lets only one watch a descriptor. */
-    stream->fd = fcntl(lws_get_socket_fd(socket->wsi), F_DUPFD_CLOEXEC, 0);
-    if (stream->fd < 0)
+    int fd = fcntl(lws_get_socket_fd(socket->wsi), F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
         return false;
-    stream->tls = lws_get_ssl(socket->wsi);
+    enable_keepalive(fd, socket->api->config.keepalive_ms);
+    struct socket_stream *stream = socket->stream = g_new(struct socket_stream, 1);
+    *stream = (struct socket_stream){.fd = fd, .tls = lws_get_ssl(socket->wsi)};
     if (stream->tls)
         SSL_set_mode(stream->tls, SSL_MODE_ENABLE_PARTIAL_WRITE |
                                       SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                       SSL_MODE_RELEASE_BUFFERS);
-    stream->poll = g_new(uv_poll_t, 1);
-    uv_poll_init_socket(uv_default_loop(), stream->poll, stream->fd);
-    stream->poll->data = socket;
+    uv_poll_init_socket(uv_default_loop(), &stream->poll, fd);
+    stream->poll.data = socket;
     return true;
 }
 
 void socket_stream_watch(struct socket_stream *stream, bool reads, bool writes) {
     int events = (reads ? UV_READABLE : 0) | (writes ? UV_WRITABLE : 0);
     if (events != stream->events)
-        uv_poll_start(stream->poll, stream->events = events, on_ready);
+        uv_poll_start(&stream->poll, stream->events = events, on_ready);
 }
 
 ssize_t socket_stream_write(const struct socket_stream *stream, const uint8_t *bytes, size_t size) {
@@ -91,14 +122,23 @@ ssize_t socket_stream_write(const struct socket_stream *stream, const uint8_t *b
                                           : send(stream->fd, bytes, size, MSG_NOSIGNAL));
 }
 
-static void free_poll(uv_handle_t *poll) {
-    g_free(poll);
+struct tcp_info socket_stream_tcp_info(const struct socket_stream *stream) {
+    struct tcp_info info = {0};
+    getsockopt(stream->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info;
 }
 
-void socket_stream_finish(struct socket_stream *stream) {
-    if (!stream->poll)
-        return;
-    uv_close((uv_handle_t *)stream->poll, free_poll);
+size_t socket_stream_unread(const struct socket_stream *stream) {
+    int size = 0;
+    ioctl(stream->fd, FIONREAD, &size);
+    return (size_t)size;
+}
+
+static void free_stream(uv_handle_t *poll) {
+    g_free(CONTAINER_OF(poll, struct socket_stream, poll));
+}
+
+void socket_stream_destroy(struct socket_stream *stream) {
+    uv_close((uv_handle_t *)&stream->poll, free_stream);
     close(stream->fd);
-    *stream = (struct socket_stream){0};
 }

@@ -2,9 +2,7 @@
 #include "socket_private.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 
 /* The service's limit is unknown, and the vendor's own client sends a terminal no more. */
 #define FRAME_MAX 4096
@@ -16,7 +14,6 @@
 #define DRAINED_BELOW (32 * 1024)
 /* More than a tty takes unread. A server that holds input back cannot see a ping behind it. */
 #define INPUT_SURELY_TAKEN 4096
-#define TCP_TRIES 3
 
 struct resize {
     uint64_t position;
@@ -27,22 +24,10 @@ static bool is_live(const struct api_socket *socket) {
     return socket->phase == SOCKET_UPGRADED || socket->phase == SOCKET_OPEN;
 }
 
-static struct tcp_info tcp_state(const struct api_socket *socket) {
-    struct tcp_info info = {0};
-    socklen_t size = sizeof info;
-    getsockopt(socket->stream.fd, IPPROTO_TCP, TCP_INFO, &info, &size);
-    return info;
-}
-
-static size_t unread_bytes(const struct api_socket *socket) {
-    int size = 0;
-    ioctl(socket->stream.fd, FIONREAD, &size);
-    return (size_t)size;
-}
-
 /* Nothing is noticed while the socket is not read, so the kernel is asked. */
 static void notice_finished_peer(struct api_socket *socket) {
-    socket->writer.peer_finished |= tcp_state(socket).tcpi_state != TCP_ESTABLISHED;
+    socket->writer.peer_finished |=
+        socket_stream_tcp_info(socket->stream).tcpi_state != TCP_ESTABLISHED;
 }
 
 static bool has_frames(const struct api_socket *socket) {
@@ -60,7 +45,7 @@ static void update_watch(struct api_socket *socket) {
     if (!reading)
         out->ping_unanswered = false; /* its answer cannot be read */
     out->reading = reading;
-    socket_stream_watch(&socket->stream, reading,
+    socket_stream_watch(socket->stream, reading,
                         out->owes_sent_event ||
                             (has_frames(socket) && !timer_is_running(&out->drain_timer)));
 }
@@ -108,6 +93,14 @@ static void discard_sent_input(struct socket_writer *out) {
     }
 }
 
+static void check_drained(void *context);
+
+static void check_drained_later(struct api_socket *socket) {
+    int64_t two_round_trips_ms = socket_stream_tcp_info(socket->stream).tcpi_rtt / 500;
+    timer_start(&socket->writer.drain_timer, DRAIN_CHECK_MS + two_round_trips_ms, check_drained,
+                socket);
+}
+
 static void check_drained(void *context) {
     struct api_socket *socket = context;
     struct socket_writer *out = &socket->writer;
@@ -115,10 +108,9 @@ static void check_drained(void *context) {
         return;
     /* On a busy machine, this timer may come before the socket's turn to be read. */
     size_t drained = out->overdraft - out->overdraft_checked;
-    if (out->reading && drained + unread_bytes(socket) >= DRAINED_BELOW) {
+    if (out->reading && drained + socket_stream_unread(socket->stream) >= DRAINED_BELOW) {
         out->overdraft_checked = out->overdraft;
-        timer_start(&out->drain_timer, DRAIN_CHECK_MS + tcp_state(socket).tcpi_rtt / 500,
-                    check_drained, socket);
+        check_drained_later(socket);
         return;
     }
     notice_finished_peer(socket);
@@ -132,8 +124,7 @@ static bool drain_first(struct api_socket *socket) {
     if (out->paused && !out->overdrawing) {
         out->overdrawing = true;
         out->overdraft = out->overdraft_checked = 0;
-        timer_start(&out->drain_timer, DRAIN_CHECK_MS + tcp_state(socket).tcpi_rtt / 500,
-                    check_drained, socket);
+        check_drained_later(socket);
     }
     return !timer_is_running(&out->drain_timer);
 }
@@ -153,7 +144,7 @@ static void send_frames(struct api_socket *socket) {
     size_t sent = 0;
     ssize_t count = 1;
     while (sent < out->frames->len &&
-           (count = socket_stream_write(&socket->stream, out->frames->data + sent,
+           (count = socket_stream_write(socket->stream, out->frames->data + sent,
                                         out->frames->len - sent)) > 0)
         sent += (size_t)count;
     out->broken = count < 0;
@@ -198,13 +189,13 @@ void writer_send_close(struct api_socket *socket, int code) {
 
 static bool is_peer_dead(const struct api_socket *socket) {
     const struct socket_writer *out = &socket->writer;
-    struct tcp_info tcp = tcp_state(socket);
+    struct tcp_info tcp = socket_stream_tcp_info(socket->stream);
     bool unacknowledged = (tcp.tcpi_retransmits >= TCP_TRIES || tcp.tcpi_probes >= TCP_TRIES) &&
                           tcp.tcpi_last_ack_recv > socket->api->config.keepalive_ms;
     bool ping_may_be_held_back = out->sent_since_pong > INPUT_SURELY_TAKEN && !out->broken;
     /* After this process was stopped, the answer may be waiting. */
-    return unacknowledged ||
-           (out->ping_unanswered && !ping_may_be_held_back && unread_bytes(socket) == 0);
+    return unacknowledged || (out->ping_unanswered && !ping_may_be_held_back &&
+                              socket_stream_unread(socket->stream) == 0);
 }
 
 static void on_keepalive(void *context) {
@@ -230,24 +221,13 @@ static void on_keepalive(void *context) {
     }
 }
 
-static void set_tcp_option(int fd, int level, int name, int64_t value) {
-    int setting = (int)MAX(value, 1);
-    setsockopt(fd, level, name, &setting, sizeof setting);
-}
-
 void writer_start(struct api_socket *socket) {
     struct socket_writer *out = &socket->writer;
-    int64_t keepalive_ms = socket->api->config.keepalive_ms;
-    int fd = socket->stream.fd;
-    set_tcp_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_tcp_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, keepalive_ms / 1000 + 1);
-    set_tcp_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, keepalive_ms / 4000);
-    set_tcp_option(fd, IPPROTO_TCP, TCP_KEEPCNT, TCP_TRIES);
     out->input = g_byte_array_new();
     out->frames = g_byte_array_new();
     out->reading = true;
     out->ping_due = true; /* its answer shows that no refusal is on its way */
-    timer_start(&out->keepalive_timer, keepalive_ms, on_keepalive, socket);
+    timer_start(&out->keepalive_timer, socket->api->config.keepalive_ms, on_keepalive, socket);
 }
 
 void writer_heard(struct api_socket *socket, size_t output_size, bool is_pong) {

@@ -62,7 +62,9 @@ test_a_vanished_network_is_found_behind_any_backlog() {
     PATIENCE=40 eventually no_terminals_left
 }
 
-test_a_terminal_rides_out_a_short_loss_of_its_route() {
+# libwebsockets 4.3 ends a connection whose route is gone, and the channel then reconnects.
+# ways: channel
+test_a_terminal_survives_a_short_loss_of_its_route() {
     mount_fake
     open_terminal
     type_line 'echo before$((1 + 1))'
@@ -73,6 +75,7 @@ test_a_terminal_rides_out_a_short_loss_of_its_route() {
     ip link set lo up
     type_line 'echo after$((1 + 1))'
     await_line after2
+    channel_is open
     in_terminal true
 }
 
