@@ -157,7 +157,7 @@ static char *last_screen(const char *bytes, size_t size, struct size_change shap
             g_bytes_new_static(bytes + screen.position, arrived - screen.position);
         struct fault fault;
         g_free(text);
-        text = plain_text_of(screen_render(&screen, more, &shape, 1, &fault), &fault);
+        text = plain_text_of(screen_answer(&screen, more, &shape, 1, NULL, NULL, &fault), &fault);
         if (!text)
             break;
     }
@@ -219,7 +219,7 @@ void fuzz_screen(const char *bytes, size_t size) {
     struct fault fault;
     struct screen screen = {.position = size % 2}; /* 1: its start is lost */
     g_autofree char *text =
-        plain_text_of(screen_render(&screen, output, sizes, count, &fault), &fault);
+        plain_text_of(screen_answer(&screen, output, sizes, count, NULL, NULL, &fault), &fault);
     screen_reset(&screen, 0);
     if (!text)
         return;
@@ -237,7 +237,9 @@ void fuzz_screen(const char *bytes, size_t size) {
 static char *transcript_of(const char *bytes, size_t size) {
     g_autoptr(GBytes) output = g_bytes_new_static(bytes, size);
     struct fault fault;
-    return plain_text_of(transcript_render(output, pick_side(), &fault), &fault);
+    return plain_text_of(
+        transcript_render_after(output, 0, (struct terminal_size){pick_side(), 256}, &fault),
+        &fault);
 }
 
 void fuzz_transcript(const char *bytes, size_t size) {

@@ -20,7 +20,8 @@ static void expect_resized(const char *output, const struct size_change *sizes, 
                            const char *expected) {
     g_autoptr(GBytes) bytes = g_bytes_new(output, strlen(output));
     screen_reset(&screen, 0);
-    g_autofree char *text = text_of(screen_render(&screen, bytes, sizes, count, &fault));
+    g_autofree char *text =
+        text_of(screen_answer(&screen, bytes, sizes, count, NULL, NULL, &fault));
     cr_assert_str_eq(text, expected, "got:\n%s\nexpected:\n%s", text, expected);
 
     /* Reading it after every byte, or 1,000 times in a flood, changes nothing. */
@@ -28,7 +29,8 @@ static void expect_resized(const char *output, const struct size_change *sizes, 
     for (size_t end = 0, size = strlen(output); count == 1 && end < size;) {
         end = MIN(end + 1 + size / 1000, size);
         g_autoptr(GBytes) more = g_bytes_new(output + screen.position, end - screen.position);
-        g_autofree char *so_far = text_of(screen_render(&screen, more, sizes, 1, &fault));
+        g_autofree char *so_far =
+            text_of(screen_answer(&screen, more, sizes, 1, NULL, NULL, &fault));
         cr_assert(output[end] || g_str_equal(so_far, expected), "got:\n%s", so_far);
     }
 }
@@ -39,7 +41,8 @@ static void expect_screen(const char *output, const char *expected) {
 
 static void expect_transcript(const char *output, const char *expected) {
     g_autoptr(GBytes) bytes = g_bytes_new(output, strlen(output));
-    g_autofree char *text = text_of(transcript_render(bytes, 20, &fault));
+    g_autofree char *text =
+        text_of(transcript_render_after(bytes, 0, (struct terminal_size){20, 256}, &fault));
     cr_assert_str_eq(text, expected, "got:\n%.300s\nexpected:\n%.300s", text, expected);
 }
 
@@ -133,10 +136,10 @@ Test(screen, survives_random_bytes_and_resizes) {
         g_string_append_c(noise, (char)g_rand_int(random));
     g_autoptr(GBytes) output = g_string_free_to_bytes(noise);
     struct size_change sizes[] = {{0, {2, 2}}, {30000, {1000, 1000}}, {60000, {2, 7}}};
-    g_autofree char *text = text_of(screen_render(&screen, output, sizes, 3, &fault));
+    g_autofree char *text = text_of(screen_answer(&screen, output, sizes, 3, NULL, NULL, &fault));
     g_auto(GStrv) rows = g_strsplit(text, "\n", -1);
     cr_assert_eq(g_strv_length(rows), 7 + 1);
-    g_free(text_of(transcript_render(output, 2, &fault)));
+    g_free(text_of(transcript_render_after(output, 0, (struct terminal_size){2, 256}, &fault)));
 }
 
 Test(screen, a_cell_takes_only_so_many_marks) {
@@ -149,8 +152,8 @@ Test(screen, a_cell_takes_only_so_many_marks) {
 
 Test(screen, gives_up_on_output_that_takes_too_long) {
     g_autoptr(GBytes) output = repeated("\033[2J", 1 << 20);
-    cr_assert_null(
-        screen_render(&screen, output, &(struct size_change){0, {1000, 1000}}, 1, &fault));
+    cr_assert_null(screen_answer(&screen, output, &(struct size_change){0, {1000, 1000}}, 1, NULL,
+                                 NULL, &fault));
     cr_assert_eq(fault.code, ETIMEDOUT);
 }
 
@@ -235,6 +238,6 @@ Test(transcript, shows_a_full_screen_program_only_while_it_runs) {
 
 Test(transcript, refuses_to_grow_without_bound) {
     g_autoptr(GBytes) output = repeated("\033[999Cx\r\n", 1 << 20);
-    cr_assert_null(transcript_render(output, 1000, &fault));
+    cr_assert_null(transcript_render_after(output, 0, (struct terminal_size){1000, 256}, &fault));
     cr_assert(fault.code == EFBIG || fault.code == ETIMEDOUT); /* whichever limit comes first */
 }

@@ -101,11 +101,6 @@ void screen_reset(struct screen *screen, uint64_t position) {
     *screen = (struct screen){.position = position};
 }
 
-GBytes *screen_render(struct screen *screen, GBytes *output, const struct size_change *sizes,
-                      size_t size_count, struct fault *fault) {
-    return screen_answer(screen, output, sizes, size_count, NULL, NULL, fault);
-}
-
 GBytes *screen_answer(struct screen *screen, GBytes *output, const struct size_change *sizes,
                       size_t size_count, const GArray *questions, GString *answers,
                       struct fault *fault) {

@@ -202,10 +202,6 @@ static GString *render(const char *bytes, size_t size, struct terminal_size real
     return complete ? g_steal_pointer(&text) : NULL;
 }
 
-GBytes *transcript_render(GBytes *output, int cols, struct fault *fault) {
-    return transcript_render_after(output, 0, (struct terminal_size){cols, ROWS}, fault);
-}
-
 /* The length of `prompt` at the start of `text`, where a line's last blanks may be gone; or 0. */
 static size_t shown_length(const GString *text, const GString *prompt) {
     size_t same = 0;

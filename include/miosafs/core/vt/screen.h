@@ -26,29 +26,25 @@ struct screen {
 /* Forgets what it shows. Output before `position` is lost. */
 void screen_reset(struct screen *screen, uint64_t position);
 
-/* What the terminal shows after more `output`: one line per row, without trailing blanks. */
-GBytes *screen_render(struct screen *screen, GBytes *output, const struct size_change *sizes,
-                      size_t size_count, struct fault *fault);
-
-/* The same, and appends the answers to `questions`, each as of the place where it was asked. */
+/*
+ * What the terminal shows after more `output`: one line per row, without trailing blanks. Appends
+ * the answers to `questions`, which may be NULL, each as of the place where it was asked.
+ */
 GBytes *screen_answer(struct screen *screen, GBytes *output, const struct size_change *sizes,
                       size_t size_count, const GArray *questions, GString *answers,
                       struct fault *fault);
+
+/* How much of the output before a transcript is of use to it. */
+#define TRANSCRIPT_LEAD_MAX (16 * 1024)
 
 /*
  * Every line of `output`, also those scrolled or cleared away, with overwrites applied and wrapped
  * lines joined. An unfinished last line, such as a prompt, gets no newline. Of a full-screen
  * program, only the screen that is still showing is included. Fails with EFBIG if cursor movements
  * pad the text to more than 16 MiB plus 8 times the output.
- */
-GBytes *transcript_render(GBytes *output, int cols, struct fault *fault);
-
-/* How much of the output before a transcript is of use to it. */
-#define TRANSCRIPT_LEAD_MAX (16 * 1024)
-
-/*
- * The same for what follows the first `lead` bytes. Those only supply the unfinished line that it
- * continues, usually a prompt, which shows only if it is drawn over.
+ *
+ * The first `lead` bytes only supply the unfinished line that the rest continues, usually a
+ * prompt, which shows only if it is drawn over.
  */
 GBytes *transcript_render_after(GBytes *output, size_t lead, struct terminal_size size,
                                 struct fault *fault);
