@@ -102,6 +102,7 @@ core_sources = files(
   'metrics/sample.c',
   'metrics/scrape.c',
   'metrics/survey.c',
+  'metrics/table_query.c',
   'metrics/usage.c',
   'ports/connection.c',
   'ports/forward.c',
