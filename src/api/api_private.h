@@ -39,7 +39,7 @@ void link_heard(struct api *api, long http_status);
 void link_lost(struct api *api, const struct fault *fault);
 
 /* Something failed that may be one sandbox's trouble: asks the service whether it is all. */
-void link_doubt(struct api *api);
+void link_check(struct api *api);
 
 /* The one call that is sent during an outage, and then it is not retried. */
 struct api_call *api_check_link(struct api *api, const struct api_terms *terms);

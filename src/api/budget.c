@@ -1,7 +1,9 @@
 #include "miosafs/api/budget.h"
 
+#include <assert.h>
+
 /* Once a window is over, single requests go ahead to learn what the next one holds. */
-#define SCOUT_INTERVAL_MS 250
+#define TRIAL_INTERVAL_MS 250
 /* The reset time is in whole seconds, rounded either way. */
 #define RESET_MARGIN_MS 1000
 #define CLOCK_SKEW_TOLERATED_S 2
@@ -13,20 +15,20 @@ bool budget_has_room(const struct budget *budget, bool reserved) {
 
 bool budget_has_spare(const struct budget *budget) {
     int64_t now = clock_ms();
-    bool may_scout = now >= budget->refill_at && now - budget->granted_at >= SCOUT_INTERVAL_MS;
+    bool may_try = now >= budget->refill_at && now - budget->granted_at >= TRIAL_INTERVAL_MS;
     return now >= budget->blocked_until &&
-           (budget->limit == 0 || budget->remaining > budget->limit / 2 || may_scout);
+           (budget->limit == 0 || budget->remaining > budget->limit / 2 || may_try);
 }
 
 static int64_t earliest_send(const struct budget *budget, bool reserved) {
     if (budget_has_room(budget, reserved))
         return budget->blocked_until;
-    return MAX(budget->blocked_until, MAX(budget->refill_at, budget->next_scout_at));
+    return MAX(budget->blocked_until, MAX(budget->refill_at, budget->next_trial_at));
 }
 
 static void grant(struct budget *budget, bool reserved, struct waiter *waiter) {
     if (!budget_has_room(budget, reserved))
-        budget->next_scout_at = clock_ms() + SCOUT_INTERVAL_MS;
+        budget->next_trial_at = clock_ms() + TRIAL_INTERVAL_MS;
     budget->remaining--;
     budget->granted_at = clock_ms();
     budget->in_flight++;
@@ -99,6 +101,7 @@ static void learn(struct budget *budget, const struct rate_headers *headers) {
 }
 
 void budget_settle(struct budget *budget, const struct rate_headers *headers) {
+    assert(budget->in_flight > 0);
     budget->in_flight--;
     if (headers)
         learn(budget, headers);
@@ -107,7 +110,7 @@ void budget_settle(struct budget *budget, const struct rate_headers *headers) {
 
 void budget_refund(struct budget *budget) {
     budget->remaining++;
-    budget->next_scout_at = 0;
+    budget->next_trial_at = 0;
     budget_settle(budget, NULL);
 }
 

@@ -15,7 +15,7 @@ struct api_call {
 
     struct waiter turn;
     struct exchange *exchange; /* the attempt under way */
-    struct timer deadline, doubt;
+    struct timer deadline, silence;
     struct timer next_step; /* a retry, or an ending that must not come before we return */
     struct retry retry;
     int64_t queued_at; /* 0 unless it waits for the budget */
@@ -30,7 +30,7 @@ struct api_call {
 static void stop_waiting(struct api_call *call) {
     waiter_leave(&call->turn);
     timer_stop(&call->deadline);
-    timer_stop(&call->doubt);
+    timer_stop(&call->silence);
     timer_stop(&call->next_step);
 }
 
@@ -150,7 +150,7 @@ static void on_long_silence(void *context) {
     struct api_call *call = context;
     const struct exchange *exchange = call->exchange;
     if (call->api->link.heard_at <= exchange->started_at && !exchange->status && !exchange->moved)
-        link_doubt(call->api);
+        link_check(call->api);
 }
 
 static bool is_link_usable(struct api_call *call) {
@@ -179,7 +179,7 @@ static void on_turn(struct waiter *turn, const struct fault *unused G_GNUC_UNUSE
     if (!timer_is_running(&call->deadline))
         start_deadline(call);
     if (!call->request.is_link_check)
-        timer_start(&call->doubt, MIN(terms->timeout_ms, call->api->config.timeout_ms) / 3,
+        timer_start(&call->silence, MIN(terms->timeout_ms, call->api->config.timeout_ms) / 3,
                     on_long_silence, call);
     call->blames_guest = false;
     call->exchange = exchange_start(call->api, &call->request, on_attempt_finished, call);
@@ -227,7 +227,7 @@ static void handle_failure(struct api_call *call, const struct exchange *exchang
         return;
     }
     if (exchange->sent && !call->request.is_link_check)
-        link_doubt(call->api);
+        link_check(call->api);
     enum attempt_end unsent = exchange->met_closed_connection ? ATTEMPT_MET_CLOSED : ATTEMPT_UNSENT;
     retry_or_fail(call, exchange,
                   (struct attempt){.end = exchange->sent ? ATTEMPT_IN_DOUBT : unsent});
@@ -286,7 +286,7 @@ static void handle_refusal(struct api_call *call, const struct exchange *exchang
     if (call->request.is_exec && finish_if_ended(call, &refusal))
         return;
     if (is_server_fault && call->request.is_about_account)
-        link_doubt(api);
+        link_check(api);
 
     struct attempt ended = {is_server_fault ? ATTEMPT_IN_DOUBT : ATTEMPT_REFUSED, refusal.retryable,
                             .hint_ms = refusal.retry_after_ms};
@@ -333,7 +333,7 @@ static void on_attempt_finished(void *context) {
     if (call->ending)
         return;
     struct exchange *exchange = g_steal_pointer(&call->exchange);
-    timer_stop(&call->doubt);
+    timer_stop(&call->silence);
     call->http_status = exchange->status;
     g_strlcpy(call->request_id, exchange->request_id, sizeof call->request_id);
     if (call->request.sink && call->request.sink->refusal)

@@ -92,18 +92,18 @@ static int port_member(const json_t *object) {
 bool decode_listeners(const char *body, size_t size, struct api_result *result) {
     json_auto_t *reply = parse_json(body, size);
     const json_t *rows = json_object_get(unwrap(reply), "ports");
-    bool is_sound = json_is_array(rows);
+    bool is_valid = json_is_array(rows);
     result->rows = g_array_new(FALSE, FALSE, sizeof(struct api_listener));
     for (size_t i = 0; i < MIN(json_array_size(rows), API_ROWS_MAX); i++) {
         const json_t *row = json_array_get(rows, i);
         const char *protocol = string_member(row, "protocol");
         struct api_listener listener = {.port = port_member(row)};
         COPY_MEMBER(listener.process, json_object_get(row, "process"), "name");
-        is_sound &= listener.port > 0;
+        is_valid &= listener.port > 0;
         if (!protocol || g_ascii_strncasecmp(protocol, "udp", 3) != 0)
             g_array_append_val(result->rows, listener);
     }
-    return is_sound;
+    return is_valid;
 }
 
 /* A new reference to the rows, wherever they are; a lone object is one row. */

@@ -156,7 +156,7 @@ static int before_send(void *context, char *remote G_GNUC_UNUSED, char *local G_
     struct exchange *exchange = context;
     if (exchange->sent || exchange->muted)
         return CURL_PREREQFUNC_ABORT;
-    /* curl takes the farewell of TLS for a sign of life. */
+    /* curl takes TLS's close_notify for a sign of life. */
     exchange->met_closed_connection = transfer_peer_has_closed(&exchange->transfer, local_port);
     if (exchange->met_closed_connection)
         return CURL_PREREQFUNC_ABORT;

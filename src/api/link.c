@@ -11,7 +11,7 @@ static bool is_gateway_failure(long status) {
 }
 
 static void on_recheck(void *context) {
-    link_doubt(context);
+    link_check(context);
 }
 
 static void schedule_recheck(struct api *api) {
@@ -70,11 +70,11 @@ static void on_checked(void *context, struct api_result *result) {
     }
 }
 
-void link_doubt(struct api *api) {
+void link_check(struct api *api) {
     if (api->link.check || api->link.abandoned)
         return;
     api->link.checked_at = clock_ms();
-    /* A stalled call doubts after a third of its time, so the verdict precedes its failure. */
+    /* A stalled call has this checked after a third of its time, so as to know before it fails. */
     api->link.check = api_check_link(api, &(struct api_terms){
                                               .done = on_checked,
                                               .context = api,

@@ -5,9 +5,9 @@
 #define RETRIES_MAX 3
 #define FIRST_RETRY_MS 150
 #define LONGEST_RETRY_MS 4000
-/* A longer delay fails the call, unless it is patient. */
+/* A longer delay fails the call, unless it `waits_for_budget`. */
 #define RETRY_HINT_MAX_MS 30000
-/* Even a patient call gives up on a service that refuses it for this many windows. */
+/* Even such a call gives up on a service that refuses it for this many windows. */
 #define RATE_REFUSALS_MAX 10
 /* More than the transport keeps idle. */
 #define CLOSED_CONNECTIONS_MAX 32
@@ -23,7 +23,7 @@ static int64_t delay_before_outage(struct retry *retry, const struct attempt *at
                                    int64_t now) {
     if (!retry->unreachable_since)
         retry->unreachable_since = attempt->started_at;
-    int64_t until = MIN(retry->unreachable_since + RECONNECT_PATIENCE_MS, retry->deadline_at);
+    int64_t until = MIN(retry->unreachable_since + RECONNECT_TIMEOUT_MS, retry->deadline_at);
     return attempt->link_is_down || now + RECONNECT_INTERVAL_MS >= until ? -1
                                                                          : RECONNECT_INTERVAL_MS;
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* A connection that cannot be made is tried again for this long, as servers restart. */
-#define RECONNECT_PATIENCE_MS 1000
+#define RECONNECT_TIMEOUT_MS 1000
 #define RECONNECT_INTERVAL_MS 100
 
 /* What may be sent again, besides a request that is known not to have run. */

@@ -1,13 +1,14 @@
 /* Each call's method, path and body, and whether it may be repeated. */
 #include "request.h"
 
+#include <assert.h>
 #include <jansson.h>
 #include <string.h>
 
 #define PAGE_SIZE 100
 
 static char *dump(json_t *body) {
-    g_assert(body); /* callers give valid UTF-8 */
+    assert(body); /* callers give valid UTF-8 */
     char *text = json_dumps(body, JSON_COMPACT);
     char *copy = g_strdup(text);
     free(text);
@@ -19,23 +20,23 @@ static char *sandbox_path(const char *id, const char *rest) {
     return g_strconcat("/sandboxes/", id, rest, NULL);
 }
 
-static struct api_call *ask_who(struct api *api, bool is_link_check,
-                                const struct api_terms *terms) {
-    struct request request = {
-        .method = "GET",
-        .path = g_strdup("/whoami"),
-        .decode = decode_object,
-        .is_link_check = is_link_check,
-    };
-    return api_call_start(api, &request, terms);
+/* Takes `path`. */
+static struct api_call *get(struct api *api, char *path, decode_fn *decode,
+                            const struct api_terms *terms) {
+    return api_call_start(api, &(struct request){.method = "GET", .path = path, .decode = decode},
+                          terms);
 }
 
 struct api_call *api_check_key(struct api *api, const struct api_terms *terms) {
-    return ask_who(api, false, terms);
+    return get(api, g_strdup("/whoami"), decode_object, terms);
 }
 
 struct api_call *api_check_link(struct api *api, const struct api_terms *terms) {
-    return ask_who(api, true, terms);
+    struct request request = {.method = "GET",
+                              .path = g_strdup("/whoami"),
+                              .decode = decode_object,
+                              .is_link_check = true};
+    return api_call_start(api, &request, terms);
 }
 
 struct api_call *api_list_sandboxes(struct api *api, int page, const struct api_terms *terms) {
@@ -50,12 +51,7 @@ struct api_call *api_list_sandboxes(struct api *api, int page, const struct api_
 }
 
 struct api_call *api_get_sandbox(struct api *api, const char *id, const struct api_terms *terms) {
-    struct request request = {
-        .method = "GET",
-        .path = sandbox_path(id, ""),
-        .decode = decode_sandbox,
-    };
-    return api_call_start(api, &request, terms);
+    return get(api, sandbox_path(id, ""), decode_sandbox, terms);
 }
 
 struct api_call *api_create_sandbox(struct api *api, const struct api_blueprint *blueprint,
@@ -124,13 +120,6 @@ struct api_call *api_change_sandbox(struct api *api, const char *id, enum api_ch
     else if (change != API_DESTROY)
         request.json = g_strdup("{}");
     return api_call_start(api, &request, terms);
-}
-
-/* Takes `path`. */
-static struct api_call *get(struct api *api, char *path, decode_fn *decode,
-                            const struct api_terms *terms) {
-    return api_call_start(api, &(struct request){.method = "GET", .path = path, .decode = decode},
-                          terms);
 }
 
 struct api_call *api_get_usage(struct api *api, const char *id, const struct api_terms *terms) {

@@ -6,10 +6,12 @@
 
 #include <errno.h>
 
+/* Server-sent events: a command's, for `output`, or the account's, for `changed`. */
 struct event_sink {
     struct body_sink sink;
     struct sse sse;
     api_output_fn *output;
+    api_change_fn *changed;
     void *context;
     bool exited, broken;
     struct api_exit exit;
@@ -39,12 +41,12 @@ static bool write_events(struct body_sink *sink, int64_t offset, const char *byt
     struct event_sink *events = CONTAINER_OF(sink, struct event_sink, sink);
     if (offset == 0) {
         sse_finish(&events->sse);
-        events->sse = (struct sse){.event = on_event, .context = events};
+        events->sse = (struct sse){.event = events->sse.event, .context = events};
         sse_init(&events->sse);
     }
     if (!sse_feed(&events->sse, bytes, size))
-        return fault_set(fault, EIO, "run it again", "the service sent an event of over %d MiB",
-                         SSE_EVENT_MAX >> 20);
+        return fault_set(fault, EIO, events->changed ? "try again" : "run it again",
+                         "the service sent an event of over %d MiB", SSE_EVENT_MAX >> 20);
     return !events->broken || fault_set(fault, EIO, "run it again, or run `miosafs check`",
                                         "the service's stream of output broke");
 }
@@ -53,8 +55,9 @@ static bool complete_events(struct body_sink *sink, int64_t size G_GNUC_UNUSED,
                             struct api_result *result, struct fault *fault) {
     struct event_sink *events = CONTAINER_OF(sink, struct event_sink, sink);
     result->exit = events->exit;
-    return events->exited || fault_set(fault, EIO, "run it again",
-                                       "the service's stream of output ended without a status");
+    return events->changed || events->exited ||
+           fault_set(fault, EIO, "run it again",
+                     "the service's stream of output ended without a status");
 }
 
 static void destroy_event_sink(struct body_sink *sink) {
@@ -64,63 +67,32 @@ static void destroy_event_sink(struct body_sink *sink) {
     g_free(events);
 }
 
-struct body_sink *event_sink_create(api_output_fn *output, void *context) {
-    struct event_sink *events = g_new(struct event_sink, 1);
-    *events = (struct event_sink){
-        .sink = {.write = write_events, .complete = complete_events, .destroy = destroy_event_sink},
-        .sse = {.event = on_event, .context = events},
-        .output = output,
-        .context = context,
-    };
+static struct body_sink *create_event_sink(struct event_sink wanted) {
+    struct event_sink *events = g_memdup2(&wanted, sizeof wanted);
+    events->sink = (struct body_sink){write_events, complete_events, .destroy = destroy_event_sink};
+    events->sse.context = events;
     sse_init(&events->sse);
     return &events->sink;
 }
 
-struct change_sink {
-    struct body_sink sink;
-    struct sse sse;
-    api_change_fn *changed;
-    void *context;
-};
+struct body_sink *event_sink_create(api_output_fn *output, void *context) {
+    return create_event_sink(
+        (struct event_sink){.sse.event = on_event, .output = output, .context = context});
+}
 
 static void on_change(void *context, const char *name G_GNUC_UNUSED, const char *data,
                       size_t size) {
-    const struct change_sink *changes = context;
+    const struct event_sink *events = context;
     g_autofree char *id = decode_account_event(data, size);
-    changes->changed(changes->context, id);
-}
-
-static bool write_changes(struct body_sink *sink, int64_t offset G_GNUC_UNUSED, const char *bytes,
-                          size_t size, struct fault *fault) {
-    return sse_feed(&CONTAINER_OF(sink, struct change_sink, sink)->sse, bytes, size) ||
-           fault_set(fault, EIO, "try again", "the service sent an event of over %d MiB",
-                     SSE_EVENT_MAX >> 20);
-}
-
-static bool complete_changes(struct body_sink *sink G_GNUC_UNUSED, int64_t size G_GNUC_UNUSED,
-                             struct api_result *result G_GNUC_UNUSED,
-                             struct fault *fault G_GNUC_UNUSED) {
-    return true;
-}
-
-static void destroy_change_sink(struct body_sink *sink) {
-    g_autofree struct change_sink *changes = CONTAINER_OF(sink, struct change_sink, sink);
-    sse_finish(&changes->sse);
+    events->changed(events->context, id);
 }
 
 struct body_sink *change_sink_create(api_change_fn *changed, void *context) {
-    struct change_sink *changes = g_new(struct change_sink, 1);
-    *changes = (struct change_sink){
-        .sink = {write_changes, complete_changes, .destroy = destroy_change_sink},
-        .sse = {.event = on_change, .context = changes},
-        .changed = changed,
-        .context = context,
-    };
-    sse_init(&changes->sse);
-    return &changes->sink;
+    return create_event_sink(
+        (struct event_sink){.sse.event = on_change, .changed = changed, .context = context});
 }
 
-static bool is_sound(const struct body_sink *sink, struct fault *fault) {
+static bool check_spool(const struct body_sink *sink, struct fault *fault) {
     const struct fault *failure = spool_failure(sink->spool);
     if (failure)
         *fault = *failure;
@@ -132,7 +104,7 @@ static bool write_file(struct body_sink *sink, int64_t offset, const char *bytes
     if (offset + (int64_t)size > API_FILE_MAX)
         return fault_set(fault, EFBIG, "split it with a command in exec/",
                          "the file is over the service's limit of 500 MB");
-    if (!is_sound(sink, fault))
+    if (!check_spool(sink, fault))
         return false;
     if (offset == 0) /* an earlier attempt may have left a part */
         disk_close(spool_take_file(sink->spool));
@@ -144,7 +116,7 @@ static bool complete_file(struct body_sink *sink, int64_t size,
                           struct api_result *result G_GNUC_UNUSED, struct fault *fault) {
     if (size == 0)
         disk_close(spool_take_file(sink->spool));
-    return is_sound(sink, fault);
+    return check_spool(sink, fault);
 }
 
 struct body_sink *file_sink_create(struct spool *spool) {

@@ -39,8 +39,7 @@ static int own_close_code(const struct api_socket *socket) {
     return socket->fault.code ? 0 : WEBSOCKET_NORMAL;
 }
 
-/* Only outside libwebsockets' callbacks: inside one it would use the connection after freeing it.
- */
+/* Not inside a callback of libwebsockets, which would use the connection after freeing it. */
 static void drop_connection(struct api_socket *socket) {
     struct lws *wsi = socket->wsi;
     int code = own_close_code(socket);

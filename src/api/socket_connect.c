@@ -230,7 +230,7 @@ void connector_failed(struct api_socket *socket, unsigned http_status, const cha
         timer_start(&socket->step, 0, connect_to_next_address, socket);
         return;
     }
-    if (!connector->request_sent && clock_ms() - connector->started_at < RECONNECT_PATIENCE_MS) {
+    if (!connector->request_sent && clock_ms() - connector->started_at < RECONNECT_TIMEOUT_MS) {
         end_handshake_turn(socket);
         socket_trace(socket, "retrying", "");
         timer_start(&socket->step, RECONNECT_INTERVAL_MS, resolve, socket);

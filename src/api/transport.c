@@ -149,7 +149,7 @@ bool transfer_peer_has_closed(const struct transfer *transfer, int local_port) {
             connection->local_port = local_port_of(GPOINTER_TO_INT(fd));
         if (connection->local_port != local_port)
             continue;
-        /* A new one may have TLS's tickets to read. An idle one has nothing to say but farewell. */
+        /* A new one may have TLS tickets to read. On an idle one, input can only be a close. */
         struct pollfd watch = {GPOINTER_TO_INT(fd), POLLIN, 0};
         if (connection->was_used && poll(&watch, 1, 0) > 0)
             return true;

@@ -1,7 +1,9 @@
 #include "miosafs/procfs/listeners.h"
 
+#include "miosafs/procfs/process.h"
+
 #include <dirent.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,33 +31,26 @@ static size_t add_sockets(const char *path, struct procfs_listener *rows, size_t
     return count;
 }
 
-static void read_name(int process, char *name, size_t capacity) {
-    int fd = openat(process, "comm", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0 && read(fd, name, capacity - 1) > 0)
-        name[strcspn(name, "\n")] = '\0';
-    if (fd >= 0)
-        close(fd);
-}
-
-static void name_those_of(int process, struct procfs_listener *rows, size_t count) {
+static void name_those_of(const char *proc, pid_t pid, struct procfs_listener *rows, size_t count) {
     static const char prefix[] = "socket:[";
-    int fd = openat(process, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *descriptors = fd < 0 ? NULL : fdopendir(fd);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%d/fd", proc, pid);
+    DIR *descriptors = opendir(path);
     for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
         char target[64] = "";
-        if (readlinkat(fd, entry->d_name, target, sizeof target - 1) < 0 ||
+        if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) < 0 ||
             strncmp(target, prefix, strlen(prefix)) != 0)
             continue;
         unsigned long inode = strtoul(target + strlen(prefix), NULL, 10);
         for (size_t i = 0; i < count; i++) {
-            if (rows[i].inode == inode && !*rows[i].process)
-                read_name(process, rows[i].process, sizeof rows[i].process);
+            char *name = rows[i].process;
+            if (rows[i].inode == inode && !*name &&
+                procfs_read(proc, pid, "comm", name, sizeof rows[i].process) > 0)
+                name[strcspn(name, "\n")] = '\0';
         }
     }
     if (descriptors)
         closedir(descriptors);
-    else if (fd >= 0)
-        close(fd);
 }
 
 size_t procfs_listeners(const char *proc, struct procfs_listener rows[PROCFS_LISTENERS_MAX]) {
@@ -64,13 +59,9 @@ size_t procfs_listeners(const char *proc, struct procfs_listener rows[PROCFS_LIS
     if (!processes)
         return count;
     for (const struct dirent *entry; (entry = readdir(processes));) {
-        int process = strtol(entry->d_name, NULL, 10) <= 0
-                          ? -1
-                          : openat(dirfd(processes), entry->d_name, O_PATH | O_CLOEXEC);
-        if (process < 0)
-            continue;
-        name_those_of(process, rows, count);
-        close(process);
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            name_those_of(proc, pid, rows, count);
     }
     closedir(processes);
     return count;

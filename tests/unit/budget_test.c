@@ -113,11 +113,11 @@ Test(budget, a_reply_without_headers_does_not_lift_a_known_limit) {
     call(100, 0);
     budget.refill_at = clock_ms();
     call(-1, -1);
-    budget.next_scout_at = INT64_MAX;
+    budget.next_trial_at = INT64_MAX;
     cr_assert_eq(sends_allowed(true), 100);
 }
 
-Test(budget, after_the_window_a_scout_goes_first_then_reserved_calls_then_the_rest) {
+Test(budget, after_the_window_a_trial_goes_first_then_reserved_calls_then_the_rest) {
     call(100, 0);
     budget_request(&budget, false, &waiters[0]);
     budget_request(&budget, true, &waiters[1]);

@@ -9,7 +9,7 @@ struct budget {
     int64_t limit; /* 0: none known */
     int64_t remaining;
     int64_t window; /* the service's name for the current window: its reset time */
-    int64_t refill_at, blocked_until, next_scout_at, granted_at;
+    int64_t refill_at, blocked_until, next_trial_at, granted_at;
     int64_t in_flight;
     struct waitlist reserved, ordinary;
     struct timer timer;

@@ -18,7 +18,7 @@ struct api_terms {
     bool reserved;      /* may spend the quarter kept for terminals, commands, ctl and clean-up */
     bool waits_for_budget; /* time spent waiting for the budget does not count */
     /*
-     * Optional last word before each send, as a call may have queued for a minute. `fault` comes
+     * Optional check before each send, as a call may have queued for a minute. `fault` comes
      * with the failure of the attempt before, if there was one.
      */
     bool (*may_send)(void *context, struct fault *fault);

@@ -1,5 +1,4 @@
-/* A client's WebSocket frames, as pure functions. libwebsockets would take them a byte at a time.
- */
+/* A client's WebSocket frames, as pure functions. socket_stream.c says why they are ours. */
 #pragma once
 
 #include <glib.h>

@@ -72,15 +72,15 @@ static bool advise_on(const char *name, const char *value, struct fault *note) {
     else if (value && rule->kind == VALUE_PATH && (*value == '~' || *value == '$'))
         fault_set(note, 0, "write the full path", "%s starts with ~ or $, which is not expanded",
                   name);
-    else if (value && rule->uptake == UPTAKE_NOT_IN_BASH)
+    else if (value && rule->effect == EFFECT_NOT_IN_BASH)
         fault_set(note, 0, "use another name if bash has to see it",
                   "%s is stored, but bash keeps its own value for that name", name);
-    else if (rule->uptake == UPTAKE_AFTER_CLOSE)
+    else if (rule->effect == EFFECT_AFTER_CLOSE)
         fault_set(note, 0, close_it, "a running agent-browser ignores the change to %s", name);
-    else if (rule->uptake == UPTAKE_BY_ANOTHER)
+    else if (rule->effect == EFFECT_BY_ANOTHER)
         fault_set(note, 0, "to end it, run `agent-browser close` with the old value",
                   "the change to %s selects another browser, and a running one stays up", name);
-    else if (!value && rule->uptake == UPTAKE_BY_RELAUNCH)
+    else if (!value && rule->effect == EFFECT_BY_RELAUNCH)
         fault_set(note, 0, close_it,
                   "a running agent-browser may not notice that %s is unset, or may relaunch and "
                   "blank its page",
@@ -116,30 +116,32 @@ static const char *new_value(const struct advice *advice, const char *name) {
     return g_strcmp0(value, env_vars_get(advice->before, name)) != 0 ? value : NULL;
 }
 
-static void note_doubt(struct advice *advice, const struct env_statement *statement) {
+static void note_ambiguity(struct advice *advice, const struct env_statement *statement) {
     static const struct {
         const char *cause, *cure;
     } texts[] = {
-        [ENV_DOUBT_HASH] = {"keeps its # and what follows, where dotenv would see a comment",
-                            "put a space before a comment, or quotes around the value"},
-        [ENV_DOUBT_ESCAPE] = {"has a \\ that is read as an escape, where dotenv would keep it",
-                              "in single quotes, every \\ is kept"},
-        [ENV_DOUBT_JOINED] = {"is joined from quoted parts, where dotenv would keep inner quotes",
-                              "put the whole value in one pair of quotes: ', \" or `"},
-        [ENV_DOUBT_REFERENCE] = {"holds a ${…}, which is not expanded",
-                                 "write the value in full; in single quotes it gets no note"},
-        [ENV_DOUBT_RETURN] = {"keeps a carriage return, where dotenv would see a line end",
-                              "save the file with LF or CRLF line ends"},
-        [ENV_DOUBT_NOT_UTF8] = {"is not UTF-8, and its bytes are kept as they are",
-                                "if it is text, save the file as UTF-8"},
+        [ENV_AMBIGUOUS_HASH] = {"keeps its # and what follows, where dotenv would see a comment",
+                                "put a space before a comment, or quotes around the value"},
+        [ENV_AMBIGUOUS_ESCAPE] = {"has a \\ that is read as an escape, where dotenv would keep it",
+                                  "in single quotes, every \\ is kept"},
+        [ENV_AMBIGUOUS_JOINED] =
+            {"is joined from quoted parts, where dotenv would keep inner quotes",
+             "put the whole value in one pair of quotes: ', \" or `"},
+        [ENV_AMBIGUOUS_REFERENCE] = {"holds a ${…}, which is not expanded",
+                                     "write the value in full; in single quotes it gets no note"},
+        [ENV_AMBIGUOUS_RETURN] = {"keeps a carriage return, where dotenv would see a line end",
+                                  "save the file with LF or CRLF line ends"},
+        [ENV_AMBIGUOUS_NOT_UTF8] = {"is not UTF-8, and its bytes are kept as they are",
+                                    "if it is text, save the file as UTF-8"},
     };
-    if (!statement->doubt || g_strcmp0(statement->value, new_value(advice, statement->name)) != 0)
+    if (!statement->ambiguity ||
+        g_strcmp0(statement->value, new_value(advice, statement->name)) != 0)
         return;
-    if (statement->doubt == ENV_DOUBT_REFERENCE && g_str_equal(statement->name, "PATH"))
+    if (statement->ambiguity == ENV_AMBIGUOUS_REFERENCE && g_str_equal(statement->name, "PATH"))
         return; /* it has a note of its own */
     struct fault note;
-    fault_set(&note, 0, texts[statement->doubt].cure, "%.80s %s", statement->name,
-              texts[statement->doubt].cause);
+    fault_set(&note, 0, texts[statement->ambiguity].cure, "%.80s %s", statement->name,
+              texts[statement->ambiguity].cause);
     add_note(advice, note);
 }
 
@@ -168,7 +170,7 @@ static void note_conflicts(struct advice *advice, const struct env_rule *rule) {
 static void note_relaunch(struct advice *advice) {
     g_autoptr(GString) names = g_string_new("");
     for (const struct env_rule *rule = env_rules; rule->name; rule++) {
-        if (rule->uptake == UPTAKE_BY_RELAUNCH && new_value(advice, rule->name))
+        if (rule->effect == EFFECT_BY_RELAUNCH && new_value(advice, rule->name))
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", rule->name);
     }
     struct fault note;
@@ -185,7 +187,7 @@ GArray *env_advise(const struct env_vars *before, const struct env_vars *after,
     struct advice advice = {before, after, g_array_new(false, false, sizeof(struct fault))};
     struct fault note;
     for (unsigned i = 0; i < statements->len; i++)
-        note_doubt(&advice, statements->pdata[i]);
+        note_ambiguity(&advice, statements->pdata[i]);
     for (const struct env_rule *rule = env_rules; rule->name; rule++) {
         if (rule->excludes)
             note_conflicts(&advice, rule);

@@ -9,20 +9,20 @@ void env_draft_init(struct env_draft *draft, bool replaces) {
         .statements = env_statements_create(),
         .tail = env_statements_create(),
         .replaces = replaces,
-        .trace = {env_journal_create(writer), env_journal_create(writer)},
+        .undo = {env_journal_create(writer), env_journal_create(writer)},
     };
 }
 
-void env_trace_finish(struct env_trace *trace) {
-    env_journal_destroy(trace->settled);
-    env_journal_destroy(trace->tentative);
+void env_undo_finish(struct env_undo *undo) {
+    env_journal_destroy(undo->settled);
+    env_journal_destroy(undo->tentative);
 }
 
 void env_draft_finish(struct env_draft *draft) {
     g_string_free(draft->input, true);
     g_ptr_array_unref(draft->statements);
     g_ptr_array_unref(draft->tail);
-    env_trace_finish(&draft->trace);
+    env_undo_finish(&draft->undo);
 }
 
 static bool refuse_size(struct fault *fault, const char *subject) {
@@ -83,31 +83,31 @@ static bool apply_statements(GPtrArray *statements, unsigned first, struct env_j
     return true;
 }
 
-bool env_draft_apply(const struct env_draft *draft, struct env_vars *vars, struct env_trace *trace,
+bool env_draft_apply(const struct env_draft *draft, struct env_vars *vars, struct env_undo *undo,
                      struct fault *fault) {
-    trace->settled = env_journal_copy(draft->trace.settled);
-    trace->tentative = env_journal_copy(draft->trace.tentative);
-    env_journal_revert(trace->tentative, vars);
+    undo->settled = env_journal_copy(draft->undo.settled);
+    undo->tentative = env_journal_copy(draft->undo.tentative);
+    env_journal_revert(undo->tentative, vars);
     if (env_draft_must_replace(draft))
-        env_journal_unset_all(trace->settled, vars);
-    return apply_statements(draft->statements, draft->committed, trace->settled, vars, fault) &&
-           apply_statements(draft->tail, 0, trace->tentative, vars, fault);
+        env_journal_unset_all(undo->settled, vars);
+    return apply_statements(draft->statements, draft->committed, undo->settled, vars, fault) &&
+           apply_statements(draft->tail, 0, undo->tentative, vars, fault);
 }
 
-void env_draft_mark_committed(struct env_draft *draft, struct env_trace *trace) {
-    env_trace_finish(&draft->trace);
-    draft->trace = *trace;
+void env_draft_mark_committed(struct env_draft *draft, struct env_undo *undo) {
+    env_undo_finish(&draft->undo);
+    draft->undo = *undo;
     draft->committed = draft->statements->len;
     draft->has_replaced = draft->replaces;
 }
 
 bool env_draft_has_commits(const struct env_draft *draft) {
-    return !env_journal_is_empty(draft->trace.settled) ||
-           !env_journal_is_empty(draft->trace.tentative);
+    return !env_journal_is_empty(draft->undo.settled) ||
+           !env_journal_is_empty(draft->undo.tentative);
 }
 
 void env_draft_revert(struct env_draft *draft, struct env_vars *vars) {
-    env_journal_revert(draft->trace.tentative, vars);
-    env_journal_revert(draft->trace.settled, vars);
+    env_journal_revert(draft->undo.tentative, vars);
+    env_journal_revert(draft->undo.settled, vars);
     mark_uncommitted(draft);
 }

@@ -4,7 +4,7 @@
 #include "vars.h"
 
 /* What the commits so far did, in order to undo them. */
-struct env_trace {
+struct env_undo {
     struct env_journal *settled;   /* by complete statements, and by the replacement */
     struct env_journal *tentative; /* by the tail, which later writes may extend */
 };
@@ -18,7 +18,7 @@ struct env_draft {
 
     unsigned committed; /* how many of the statements */
     bool has_replaced;
-    struct env_trace trace;
+    struct env_undo undo;
 };
 
 void env_draft_init(struct env_draft *draft, bool replaces);
@@ -36,13 +36,13 @@ bool env_draft_parse_tail(struct env_draft *draft, struct fault *fault);
 bool env_draft_must_replace(const struct env_draft *draft);
 
 /*
- * Applies what is not yet committed to `vars`, or fails with EFBIG. The draft is unchanged: `trace`
- * gets what it would then be, to be passed to env_draft_mark_committed or env_trace_finish.
+ * Applies what is not yet committed to `vars`, or fails with EFBIG. The draft is unchanged: `undo`
+ * gets what it would then be, to be passed to env_draft_mark_committed or env_undo_finish.
  */
-bool env_draft_apply(const struct env_draft *draft, struct env_vars *vars, struct env_trace *trace,
+bool env_draft_apply(const struct env_draft *draft, struct env_vars *vars, struct env_undo *undo,
                      struct fault *fault);
-void env_draft_mark_committed(struct env_draft *draft, struct env_trace *trace);
-void env_trace_finish(struct env_trace *trace);
+void env_draft_mark_committed(struct env_draft *draft, struct env_undo *undo);
+void env_undo_finish(struct env_undo *undo);
 
 bool env_draft_has_commits(const struct env_draft *draft);
 

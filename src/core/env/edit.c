@@ -8,7 +8,7 @@
 #define MOST_GROWTH 8
 
 enum edit_state {
-    EDIT_SOUND,
+    EDIT_VALID,
     EDIT_BAD_TAIL, /* more writes may complete it */
     EDIT_REJECTED,
 };
@@ -18,10 +18,10 @@ struct env_edit {
     struct env *env;
     struct env_draft draft;
     enum edit_state state;
-    struct fault fault; /* why it is not sound */
+    struct fault fault; /* why it is not valid */
     bool has_new_writes;
     bool was_extended;       /* truncated to more bytes than it had */
-    size_t rehearsed_size;   /* input up to this size is known to fit */
+    size_t checked_size;     /* input up to this size is known to fit */
     struct env_vars *result; /* of the last commit */
 };
 
@@ -40,10 +40,10 @@ static struct env_operation *create_operation(struct env_edit *edit, struct wait
 
 static void finish_with_state(struct env_operation *operation) {
     env_operation_finish(operation,
-                         operation->edit->state == EDIT_SOUND ? NULL : &operation->edit->fault);
+                         operation->edit->state == EDIT_VALID ? NULL : &operation->edit->fault);
 }
 
-static bool undo(struct env_operation *operation) {
+static bool undo_commits(struct env_operation *operation) {
     g_clear_pointer(&operation->vars, env_vars_destroy);
     operation->vars = env_store_read(&operation->env->store, false, &operation->fault);
     if (!operation->vars)
@@ -71,33 +71,33 @@ static void refuse(struct env_operation *operation, enum edit_state state) {
     edit->fault = operation->fault;
     g_clear_pointer(&edit->result, env_vars_destroy);
     if (env_draft_has_commits(&edit->draft) && !operation->env->is_forgotten)
-        env_operation_use_disk(operation, undo, true, after_undo);
+        env_operation_use_disk(operation, undo_commits, true, after_undo);
     else
         finish_with_state(operation);
 }
 
 /* Leaves what the store would hold after a commit in operation->vars. */
-static bool apply_to_stored(struct env_operation *operation, struct env_trace *trace) {
+static bool apply_to_stored(struct env_operation *operation, struct env_undo *undo) {
     const struct env_draft *draft = &operation->edit->draft;
     operation->vars =
         env_store_read(&operation->env->store, env_draft_must_replace(draft), &operation->fault);
-    return operation->vars && env_draft_apply(draft, operation->vars, trace, &operation->fault);
+    return operation->vars && env_draft_apply(draft, operation->vars, undo, &operation->fault);
 }
 
 /* Shells ignore an error at close, so whatever would fail the commit has to fail the write. */
-static bool rehearse(struct env_operation *operation) {
+static bool dry_run(struct env_operation *operation) {
     struct env_edit *edit = operation->edit;
-    struct env_trace trace = {0};
+    struct env_undo undo = {0};
     size_t spare;
     env_draft_parse_tail(&edit->draft, &operation->fault);
     bool fits =
-        apply_to_stored(operation, &trace) &&
-        env_store_rehearse(&operation->env->store, operation->vars, &spare, &operation->fault);
-    env_trace_finish(&trace);
+        apply_to_stored(operation, &undo) &&
+        env_store_check_room(&operation->env->store, operation->vars, &spare, &operation->fault);
+    env_undo_finish(&undo);
     if (fits) {
         /* bash writes line by line: skipping what is sure to fit keeps a long file linear. */
         size_t below_limit = ENV_SIZE_LIMIT - MIN(operation->vars->text_size, ENV_SIZE_LIMIT);
-        edit->rehearsed_size = edit->draft.cursor.offset + MIN(spare, below_limit) / MOST_GROWTH;
+        edit->checked_size = edit->draft.cursor.offset + MIN(spare, below_limit) / MOST_GROWTH;
     }
     return fits;
 }
@@ -115,12 +115,12 @@ static void start_write(struct env_operation *operation) {
         finish_with_state(operation);
         return;
     }
-    edit->state = EDIT_SOUND;
+    edit->state = EDIT_VALID;
     edit->has_new_writes = true;
     if (!env_draft_append(&edit->draft, operation->bytes, &operation->fault))
         refuse(operation, EDIT_REJECTED);
-    else if (edit->draft.input->len > edit->rehearsed_size)
-        env_operation_use_disk(operation, rehearse, true, finish_unless_failed);
+    else if (edit->draft.input->len > edit->checked_size)
+        env_operation_use_disk(operation, dry_run, true, finish_unless_failed);
     else
         env_operation_finish(operation, NULL);
 }
@@ -135,9 +135,9 @@ static void start_truncate(struct env_operation *operation) {
     struct env_edit *edit = operation->edit;
     if (edit->state != EDIT_REJECTED) {
         edit->was_extended = operation->size > edit->draft.input->len;
-        edit->rehearsed_size = 0;
+        edit->checked_size = 0;
         edit->state = env_draft_truncate(&edit->draft, operation->size, &edit->fault)
-                          ? EDIT_SOUND
+                          ? EDIT_VALID
                           : EDIT_REJECTED;
         edit->has_new_writes = edit->draft.input->len > 0;
     }
@@ -152,13 +152,13 @@ void env_edit_truncate(struct env_edit *edit, size_t size) {
 
 static bool commit(struct env_operation *operation) {
     struct env_edit *edit = operation->edit;
-    struct env_trace trace = {0};
-    if (!apply_to_stored(operation, &trace) ||
+    struct env_undo undo = {0};
+    if (!apply_to_stored(operation, &undo) ||
         !env_store_write(&operation->env->store, operation->vars, &operation->fault)) {
-        env_trace_finish(&trace);
+        env_undo_finish(&undo);
         return false;
     }
-    env_draft_mark_committed(&edit->draft, &trace);
+    env_draft_mark_committed(&edit->draft, &undo);
     env_vars_destroy(edit->result);
     edit->result = env_vars_copy(operation->vars);
     return true;
@@ -172,12 +172,12 @@ static void after_commit(struct env_operation *operation) {
 
 static void start_flush(struct env_operation *operation) {
     struct env_edit *edit = operation->edit;
-    if (edit->state != EDIT_SOUND || !edit->has_new_writes) {
+    if (edit->state != EDIT_VALID || !edit->has_new_writes) {
         finish_with_state(operation);
         return;
     }
     edit->has_new_writes = false;
-    edit->rehearsed_size = 0;
+    edit->checked_size = 0;
     if (env_draft_parse_tail(&edit->draft, &operation->fault))
         env_operation_use_disk(operation, commit, true, after_commit);
     else
@@ -191,7 +191,7 @@ void env_edit_flush(struct env_edit *edit, struct waiter *waiter) {
 static void start_last_flush(struct env_operation *operation) {
     struct env_edit *edit = operation->edit;
     bool is_bare_truncation = !edit->has_new_writes && env_draft_must_replace(&edit->draft);
-    if (edit->state != EDIT_SOUND) {
+    if (edit->state != EDIT_VALID) {
         env_operation_finish(operation, NULL);
     } else if (is_bare_truncation && edit->was_extended) {
         fault_set(&operation->fault, EINVAL,

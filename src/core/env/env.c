@@ -86,10 +86,10 @@ static void start_overwrite(struct env_operation *operation) {
 
 static void hand_over_copy(struct env_operation *operation) {
     if (operation->failed) {
-        env_operation_finish(operation->sequel, &operation->fault);
+        env_operation_finish(operation->next, &operation->fault);
     } else {
-        operation->sequel->vars = g_steal_pointer(&operation->vars);
-        env_operation_queue(operation->sequel, start_overwrite);
+        operation->next->vars = g_steal_pointer(&operation->vars);
+        env_operation_queue(operation->next, start_overwrite);
     }
     env_operation_finish(operation, NULL);
 }
@@ -100,7 +100,7 @@ static void start_copy(struct env_operation *operation) {
 
 void env_copy(struct env *from, struct env *to, struct waiter *waiter) {
     struct env_operation *operation = env_operation_create(from, NULL);
-    operation->sequel = env_operation_create(to, waiter);
+    operation->next = env_operation_create(to, waiter);
     env_operation_queue(operation, start_copy);
 }
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 /* The wait for the lock is on the loop, so that a stopped mount cannot fill the pool. */
-#define LOCK_PATIENCE_MS 5000
+#define LOCK_TIMEOUT_MS 5000
 #define LOCK_RETRY_MS 3
 
 struct env_operation *env_operation_create(struct env *env, struct waiter *waiter) {
@@ -56,13 +56,13 @@ static void back_on_loop(uv_work_t *request, int status G_GNUC_UNUSED) {
         env->last_locked_ms = clock_ms();
     } else if (operation->needs_lock && operation->fault.code == EWOULDBLOCK) {
         /* Operations that queued behind a stuck one have waited as long, and fail with it. */
-        if (clock_ms() - MAX(operation->queued_ms, env->last_locked_ms) < LOCK_PATIENCE_MS) {
+        if (clock_ms() - MAX(operation->queued_ms, env->last_locked_ms) < LOCK_TIMEOUT_MS) {
             timer_start(&operation->retry, LOCK_RETRY_MS, send_to_pool, operation);
             return;
         }
         fault_set(&operation->fault, EBUSY, "continue or end the other mount, which may be stopped",
                   "another process has held %s for %d s", env->store.lock_path,
-                  LOCK_PATIENCE_MS / 1000);
+                  LOCK_TIMEOUT_MS / 1000);
     }
     operation->next_step(operation);
 }

@@ -35,7 +35,7 @@ struct env_operation {
 
     /* For the steps. The operation frees `bytes` and `vars`. */
     struct env_edit *edit;
-    struct env_operation *sequel;
+    struct env_operation *next;
     GBytes *bytes;
     size_t size;
     struct env_vars *vars;

@@ -31,19 +31,19 @@ enum value_kind {
     VALUE_REFUSED,
 };
 
-/* Who sees a change. */
-enum uptake {
-    UPTAKE_AT_ONCE,
-    UPTAKE_BY_ANOTHER,  /* commands go to another browser, and the running one stays */
-    UPTAKE_BY_RELAUNCH, /* but a running browser may miss that the variable is gone */
-    UPTAKE_AFTER_CLOSE, /* a running browser misses every change */
-    UPTAKE_NOT_IN_BASH, /* bash keeps its own value */
+/* When a change takes effect. */
+enum env_effect {
+    EFFECT_AT_ONCE,
+    EFFECT_BY_ANOTHER,  /* commands go to another browser, and the running one stays */
+    EFFECT_BY_RELAUNCH, /* but a running browser may miss that the variable is gone */
+    EFFECT_AFTER_CLOSE, /* a running browser misses every change */
+    EFFECT_NOT_IN_BASH, /* bash keeps its own value */
 };
 
 struct env_rule {
     const char *name;
     enum value_kind kind;
-    enum uptake uptake;
+    enum env_effect effect;
     const char *choices;  /* separated by ", " */
     uint64_t min, max;    /* of a number, or of the bytes of other values; a max of 0 is none */
     const char *excludes; /* what agent-browser refuses beside it: no prefix, separated by ", " */

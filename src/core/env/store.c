@@ -127,8 +127,8 @@ bool env_store_write(const struct env_store *store, const struct env_vars *vars,
     return code == 0 || fail(fault, code, "write", store->path);
 }
 
-bool env_store_rehearse(const struct env_store *store, const struct env_vars *vars, size_t *spare,
-                        struct fault *fault) {
+bool env_store_check_room(const struct env_store *store, const struct env_vars *vars, size_t *spare,
+                          struct fault *fault) {
     g_autofree char *text = encode(vars);
     *spare = strlen(text);
     g_autofree char *trial_path = g_strconcat(store->path, ".XXXXXX", NULL);

@@ -29,7 +29,7 @@ bool env_store_write(const struct env_store *store, const struct env_vars *vars,
                      struct fault *fault);
 
 /* Changes nothing, but fails unless the disk has room for `vars` and for `*spare` bytes more. */
-bool env_store_rehearse(const struct env_store *store, const struct env_vars *vars, size_t *spare,
-                        struct fault *fault);
+bool env_store_check_room(const struct env_store *store, const struct env_vars *vars, size_t *spare,
+                          struct fault *fault);
 
 bool env_store_delete(const struct env_store *store, struct fault *fault);

@@ -13,7 +13,7 @@ struct scanner {
     const char *at, *end;
     unsigned line; /* where the statement starts */
     bool quote_is_open;
-    enum env_doubt doubt; /* about the value */
+    enum env_ambiguity ambiguity; /* about the value */
     struct fault *fault;
 };
 
@@ -83,7 +83,7 @@ static char *take_name(struct scanner *scanner) {
 static bool take_escape(struct scanner *scanner, GString *value) {
     static const char written[] = "\"\\$`nrt", meant[] = "\"\\$`\n\r\t";
     if (take(scanner, "\\\n") || take(scanner, "\\\r\n")) {
-        scanner->doubt = ENV_DOUBT_ESCAPE;
+        scanner->ambiguity = ENV_AMBIGUOUS_ESCAPE;
         return true;
     }
     const char *found =
@@ -91,7 +91,7 @@ static bool take_escape(struct scanner *scanner, GString *value) {
     if (!found)
         return false;
     if (*found != 'n' && *found != 'r')
-        scanner->doubt = ENV_DOUBT_ESCAPE;
+        scanner->ambiguity = ENV_AMBIGUOUS_ESCAPE;
     g_string_append_c(value, meant[found - written]);
     scanner->at += 2;
     return true;
@@ -101,11 +101,11 @@ static bool take_escape(struct scanner *scanner, GString *value) {
 static char take_byte(struct scanner *scanner, char quote) {
     const char *at = scanner->at++;
     if (*at == '\r')
-        scanner->doubt = ENV_DOUBT_RETURN;
+        scanner->ambiguity = ENV_AMBIGUOUS_RETURN;
     else if (*at == '#' && !quote)
-        scanner->doubt = ENV_DOUBT_HASH;
+        scanner->ambiguity = ENV_AMBIGUOUS_HASH;
     else if (at[0] == '$' && at[1] == '{' && quote != '\'')
-        scanner->doubt = ENV_DOUBT_REFERENCE;
+        scanner->ambiguity = ENV_AMBIGUOUS_REFERENCE;
     return *at;
 }
 
@@ -140,7 +140,7 @@ static bool take_quoted(struct scanner *scanner, GString *value) {
             break;
         else if (!take_quoted_part(scanner, value))
             return false;
-        scanner->doubt = ENV_DOUBT_JOINED;
+        scanner->ambiguity = ENV_AMBIGUOUS_JOINED;
     }
     take_blanks(scanner);
     return at_statement_end(scanner) ||
@@ -179,8 +179,8 @@ static bool take_bare(struct scanner *scanner, bool exported, GString *value) {
 }
 
 static void add_statement(GPtrArray *statements, const char *name, const char *value,
-                          enum env_doubt doubt) {
-    struct env_statement statement = {g_strdup(name), g_strdup(value), doubt};
+                          enum env_ambiguity ambiguity) {
+    struct env_statement statement = {g_strdup(name), g_strdup(value), ambiguity};
     g_ptr_array_add(statements, g_memdup2(&statement, sizeof statement));
 }
 
@@ -190,24 +190,24 @@ static bool take_unset(struct scanner *scanner, GPtrArray *statements) {
         g_autofree char *name = take_name(scanner);
         if (!name || !(take_blanks(scanner) || at_line_end(scanner)))
             return reject(scanner, "unset takes only names", "write: unset NAME");
-        add_statement(statements, name, NULL, ENV_DOUBT_NONE);
+        add_statement(statements, name, NULL, ENV_UNAMBIGUOUS);
     } while (!at_statement_end(scanner));
     return true;
 }
 
 /* There is none about a line that was copied from `env` itself. */
-static enum env_doubt doubt_about(const struct scanner *scanner, const char *start,
-                                  const char *name, const char *value) {
+static enum env_ambiguity ambiguity_of(const struct scanner *scanner, const char *start,
+                                       const char *name, const char *value) {
     if (!g_utf8_validate(value, -1, NULL))
-        return ENV_DOUBT_NOT_UTF8;
+        return ENV_AMBIGUOUS_NOT_UTF8;
     g_autoptr(GString) own = g_string_new("");
     env_append_assignment(own, name, value);
-    return strncmp(start, own->str, own->len - 1) == 0 ? ENV_DOUBT_NONE : scanner->doubt;
+    return strncmp(start, own->str, own->len - 1) == 0 ? ENV_UNAMBIGUOUS : scanner->ambiguity;
 }
 
 static bool take_assignment(struct scanner *scanner, GPtrArray *statements) {
     const char *start = scanner->at;
-    scanner->doubt = ENV_DOUBT_NONE;
+    scanner->ambiguity = ENV_UNAMBIGUOUS;
     bool exported = take_keyword(scanner, "export");
     bool has_equals = scanner->at[strcspn(scanner->at, "=\r\n")] == '=';
     g_autofree char *name = take_name(scanner);
@@ -226,7 +226,7 @@ static bool take_assignment(struct scanner *scanner, GPtrArray *statements) {
         return false;
     if (!env_check_value(name, value->str, scanner->fault))
         return reject(scanner, scanner->fault->cause, scanner->fault->cure);
-    add_statement(statements, name, value->str, doubt_about(scanner, start, name, value->str));
+    add_statement(statements, name, value->str, ambiguity_of(scanner, start, name, value->str));
     return true;
 }
 

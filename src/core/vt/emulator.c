@@ -9,7 +9,7 @@ enum {
     DEADLINE_SECONDS = 5
 };
 
-/* libtsm starts with Latin-1 as its second character set, so a stray Ctrl-N garbles all text. */
+/* libtsm starts with Latin-1 as its second character set, so one Ctrl-N garbles all text. */
 #define ASCII_AS_SECOND_SET "\033)B"
 
 /* Sequences that libtsm misreads or ignores, each with an equivalent that it knows. */

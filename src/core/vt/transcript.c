@@ -124,8 +124,7 @@ static void follow_erasure(struct transcript *transcript, const char *bytes, siz
         transcript->wrapped_after[row] = 0;
 }
 
-/* Takes the next piece of output and returns its length, which is 0 if there is more to do first.
- */
+/* Takes the next piece of output. Returns its length, or 0 if there is more to do first. */
 static size_t advance(struct transcript *transcript, const char *bytes, size_t size) {
     struct emulator *emulator = transcript->emulator;
     if (on_alternate_screen(transcript)) {

@@ -87,7 +87,7 @@ void init_run(void) {
     int signals = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
     require(signals >= 0, "cannot watch processes");
 
-    g_thread_unref(g_thread_new("lifeline", end_with_server, NULL));
+    g_thread_unref(g_thread_new("lifetime", end_with_server, NULL));
     g_unix_fd_add(signals, G_IO_IN, on_child_signal, NULL);
     g_unix_fd_add(INIT_CONTROL_FD, G_IO_IN, on_request, NULL);
     require(report_send(INIT_CONTROL_FD, REPORT_OF(0)), "cannot reach the server");

@@ -3,11 +3,9 @@
 #include "miosafs/local/http/server.h"
 #include "miosafs/local/jail/init.h"
 #include "miosafs/local/limits.h"
-#include "miosafs/local/service/door.h"
 #include "miosafs/local/service/expiry.h"
 #include "miosafs/local/service/handlers.h"
-#include "miosafs/local/service/lifeline.h"
-#include "miosafs/local/service/router.h"
+#include "miosafs/local/service/lifetime.h"
 #include "miosafs/local/service/store.h"
 
 #include <errno.h>
@@ -103,7 +101,7 @@ static bool take_store_or_join(bool may_join, int *server, struct local_error *e
     while (!store_take(error)) {
         if (error->status != STORE_BUSY || clock_ms() >= deadline)
             return false;
-        if (may_join && (*server = door_knock(deadline)) >= 0)
+        if (may_join && (*server = lifetime_join(deadline)) >= 0)
             break;
         g_usleep(LOCK_RETRY_US);
     }
@@ -119,7 +117,7 @@ static int serve(const char *directory, const char *kept_option) {
         !take_store_or_join(kept_directory != NULL, &server, &error))
         return fail(error.message);
     if (server >= 0)
-        return lifeline_forward(server, signals) ? EXIT_SUCCESS : EXIT_FAILURE;
+        return lifetime_forward(server, signals) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (kept_directory && chdir("/") != 0)
         return fail("cannot enter /; check its mode");
     if (!try_jail(&error) || !sandboxes_load(&error))
@@ -130,7 +128,7 @@ static int serve(const char *directory, const char *kept_option) {
         return fail(error.message);
 
     g_autofree char *greeting = g_strdup_printf("http://127.0.0.1:%u/api/v1 %s", http_port(), key);
-    lifeline_serve(greeting, kept_directory, signals);
+    lifetime_serve(greeting, kept_directory, signals);
     sandboxes_shut_down();
     return EXIT_SUCCESS;
 }

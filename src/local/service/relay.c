@@ -42,7 +42,7 @@ struct local_relay {
     struct http_websocket websocket;
     struct local_relay_ends ends;
     enum local_relay_phase phase;
-    bool pty_deserted; /* no process has its other side open */
+    bool pty_is_orphaned; /* no process has its other side open */
 
     GQueue inputs; /* while there are any, the client is held: its socket is not read */
     int64_t check_held_at_ms;
@@ -70,7 +70,7 @@ static void check_resize(struct local_relay *relay) {
 
 /* False if it must wait. Input that nobody can read any more is dropped. */
 static bool deliver(struct local_relay *relay, struct local_relay_input *input) {
-    if (relay->phase != PHASE_LIVE || relay->pty_deserted)
+    if (relay->phase != PHASE_LIVE || relay->pty_is_orphaned)
         return true;
     if (input->length == 0) {
         relay->resize = (struct procfs_resize){.size = input->size, .began_ms = clock_ms()};
@@ -140,7 +140,7 @@ static size_t read_output(struct local_relay *relay, char *bytes) {
         total += (size_t)MAX(length, 0);
     } while (length >= FLOOD_READ_BYTES && total < OUTPUT_FRAME_BYTES);
     if (length == 0 || (length < 0 && errno != EAGAIN))
-        relay->pty_deserted = true;
+        relay->pty_is_orphaned = true;
     return total;
 }
 
@@ -184,7 +184,7 @@ static bool check_held_client(struct local_relay *relay) {
 static short await_events(struct local_relay *relay) {
     bool held = relay->inputs.length > 0;
     bool all_sent = !wslay_event_want_write(relay->websocket.wslay);
-    bool uses_pty = relay->phase == PHASE_LIVE && !relay->pty_deserted && (all_sent || held);
+    bool uses_pty = relay->phase == PHASE_LIVE && !relay->pty_is_orphaned && (all_sent || held);
     struct pollfd watched[] = {
         {.fd = relay->websocket.connection->socket,
          .events = http_websocket_events(&relay->websocket, !held)},

@@ -1,5 +1,4 @@
-#include "miosafs/local/service/router.h"
-
+/* Checks each request's key, and gives it to its route's handler. */
 #include "miosafs/base/text.h"
 #include "miosafs/local/http/server.h"
 #include "miosafs/local/limits.h"

@@ -433,8 +433,7 @@ bool sandboxes_end_unless(bool (*spared)(const char *id, const void *context),
     return any_lives;
 }
 
-/* Returns one whose jail has ended, locked. A busy one waits for the next round, or its next use.
- */
+/* Returns one whose jail has ended, locked. A busy one waits for the next round or use. */
 static struct local_sandbox *take_ended(guint *next) {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&registry_lock);
     while (*next < registry->len) {

@@ -7,20 +7,20 @@
 #define ENV_SIZE_LIMIT (64 * 1024)
 
 /* Why another reader of `.env` files would take a value otherwise. */
-enum env_doubt {
-    ENV_DOUBT_NONE,
-    ENV_DOUBT_HASH,      /* a # with no blank before it */
-    ENV_DOUBT_ESCAPE,    /* other than \n and \r */
-    ENV_DOUBT_JOINED,    /* quoted parts side by side */
-    ENV_DOUBT_REFERENCE, /* ${NAME} */
-    ENV_DOUBT_RETURN,    /* a CR alone, within quotes */
-    ENV_DOUBT_NOT_UTF8,
+enum env_ambiguity {
+    ENV_UNAMBIGUOUS,
+    ENV_AMBIGUOUS_HASH,      /* a # with no blank before it */
+    ENV_AMBIGUOUS_ESCAPE,    /* other than \n and \r */
+    ENV_AMBIGUOUS_JOINED,    /* quoted parts side by side */
+    ENV_AMBIGUOUS_REFERENCE, /* ${NAME} */
+    ENV_AMBIGUOUS_RETURN,    /* a CR alone, within quotes */
+    ENV_AMBIGUOUS_NOT_UTF8,
 };
 
 struct env_statement {
     char *name;
     char *value; /* NULL: unset */
-    enum env_doubt doubt;
+    enum env_ambiguity ambiguity;
 };
 
 /* How far a text has been parsed. Zero it. */

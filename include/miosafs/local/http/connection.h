@@ -45,5 +45,5 @@ bool http_reply_json(struct http_connection *connection, unsigned status, json_t
 void http_reply_file(struct http_connection *connection, int fd, int64_t size);
 void http_reply_stream(struct http_connection *connection, const char *type);
 
-/* Sends a stream's next chunk, which must not be empty, and spoils it. False if the client left. */
+/* Sends a stream's next chunk, which must not be empty, and alters it. False if the client left. */
 bool http_write_chunk(struct http_connection *connection, GString *chunk, bool is_last);

@@ -16,6 +16,9 @@ struct local_call {
     struct local_error *error;
 };
 
+/* Starts the HTTP server, which gives each request to its handler. Returns its new key, or NULL. */
+const char *router_start(struct local_error *error);
+
 bool handle_whoami(struct local_call *call);
 bool handle_list(struct local_call *call);
 bool handle_create(struct local_call *call); /* and fork and restore */

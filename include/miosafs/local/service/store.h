@@ -5,7 +5,7 @@
  *     sandboxes/ID/sandbox.json  a record, beside the guest's files
  *     sandboxes/ID/snapshots/ID  a copy of those files, with a record of the same name
  *     scratch/ID                 a sandbox being made or destroyed; emptied at each start
- *     socket                     the door, while a server waits for a mount
+ *     socket                     a later mount joins here, while a server waits for one
  */
 #pragma once
 
