@@ -128,3 +128,36 @@ Test(lifecycle, a_create_of_unknown_outcome_is_taken_up_and_not_made_twice) {
     assert_ended(&second, 0);
     cr_assert_str_empty(pending_calls());
 }
+
+Test(lifecycle, edits_of_one_queue_run_one_at_a_time) {
+    lifecycle_set_idle(box, 0, watch(&first));
+    lifecycle_set_idle(box, 0, watch(&second));
+    refuse("rename", EIO, 0, true); /* the stand-in's name for every setting */
+    cr_assert_str_eq(pending_calls(), "get");
+    answer("get", "running");
+    assert_ended(&first, 0);
+    cr_assert_eq(second.wakes, 0);
+    refuse("rename", EINVAL, 422, false);
+    assert_ended(&second, EINVAL);
+}
+
+Test(lifecycle, a_change_does_not_wait_for_an_edit) {
+    lifecycle_set_idle(box, 0, watch(&first));
+    send_only("rename");
+    lifecycle_change(box, API_PAUSE, 0, watch(&second));
+    cr_assert_str_eq(pending_calls(), "rename pause");
+}
+
+Test(lifecycle, an_edit_that_ends_a_bill_outlasts_its_waiter_and_the_closing) {
+    struct outcome_seen closed;
+    lifecycle_set_idle(box, 0, watch(&first));
+    lifecycle_set_always_on(box, false, watch(&second));
+    waiter_leave(&second.waiter);
+    account_close(account, watch(&closed));
+    waiter_leave(&closed.waiter);
+    assert_ended(&first, ESHUTDOWN);
+    answer("rename", NULL);
+    cr_assert_eq(account->holds, 1);
+    answer("get", "running");
+    cr_assert_eq(account->holds, 0);
+}

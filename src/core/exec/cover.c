@@ -17,7 +17,7 @@ static bool is_covered(const struct cover *cover) {
 
 static void give(struct cover *cover, int64_t seconds, struct waiter *waiter) {
     cover->state = COVER_GIVEN;
-    timeouts_cover(cover->run->session.sandbox, cover->run->session.id, seconds, waiter);
+    timeouts_raise(cover->run->session.sandbox, cover->run->session.id, seconds, waiter);
 }
 
 static void withdraw(struct cover *cover, struct waiter *waiter) {

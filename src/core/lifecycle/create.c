@@ -311,8 +311,8 @@ static struct lifecycle_verb *find_create(struct account *account, const char *n
     return NULL;
 }
 
-bool lifecycle_foresee_create(struct account *account, const struct api_blueprint *blueprint,
-                              struct sandbox *source, struct fault *fault) {
+bool lifecycle_precheck_create(struct account *account, const struct api_blueprint *blueprint,
+                               struct sandbox *source, struct fault *fault) {
     g_autofree char *identity = identify(blueprint, source);
     const char *name = blueprint->name;
     const struct lifecycle_verb *other = find_create(account, name);

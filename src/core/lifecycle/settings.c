@@ -81,7 +81,7 @@ static void send_timeout(struct lifecycle_verb *verb) {
         send_setting(verb);
 }
 
-bool lifecycle_foresee_rename(struct sandbox *sandbox, const char *name, struct fault *fault) {
+bool lifecycle_precheck_rename(struct sandbox *sandbox, const char *name, struct fault *fault) {
     const struct sandbox *namesake = lifecycle_find_namesake(sandbox->account, name);
     if (namesake && namesake != sandbox)
         *fault = lifecycle_name_taken(name);
@@ -91,7 +91,7 @@ bool lifecycle_foresee_rename(struct sandbox *sandbox, const char *name, struct 
 /* The service may allow two of a name, which would rename both directories. */
 static void on_listed(struct lifecycle_verb *verb, const struct fault *fault) {
     struct fault taken;
-    if (fault || !lifecycle_foresee_rename(verb->sandbox, verb->edit.arguments.words[0], &taken))
+    if (fault || !lifecycle_precheck_rename(verb->sandbox, verb->edit.arguments.words[0], &taken))
         verb_end(verb, fault ? fault : &taken);
     else
         send_setting(verb);
@@ -99,7 +99,7 @@ static void on_listed(struct lifecycle_verb *verb, const struct fault *fault) {
 
 static void list_first(struct lifecycle_verb *verb) {
     bool seems_free =
-        lifecycle_foresee_rename(verb->sandbox, verb->edit.arguments.words[0], &(struct fault){0});
+        lifecycle_precheck_rename(verb->sandbox, verb->edit.arguments.words[0], &(struct fault){0});
     account_refresh(verb->account, seems_free ? FACTS_FRESH_MS : 0, true,
                     verb_await(verb, on_listed));
 }

@@ -1,6 +1,6 @@
 /*
- * Every event leads to the same pass: lock and read the record, look at the sandbox, plan, write
- * the record, send what differs, and write the record again. A sandbox has one pass at a time, and
+ * Every event leads to the same update: lock and read the record, ask for the sandbox, plan, write
+ * the record, set what differs, and write the record again. A sandbox has one update at a time, and
  * the lock makes other mounts wait for it.
  */
 #include "miosafs/base/text.h"
@@ -15,15 +15,15 @@
 /* Each wait is four times the last, so that the retries end after 45 minutes. */
 #define FIRST_RETRY_MS 2000
 #define RETRIES_MAX 6
-#define EVENTS_MAX (4 * COVERED_RUNS_MAX)
+#define EVENTS_MAX (4 * TIMEOUTS_RUNS_MAX)
 
 /* A sandbox's part. */
 struct timeouts {
     struct sandbox *sandbox;
-    enum {
-        PASS_NONE,
-        PASS_UNDER_WAY,
-        PASS_OUTDATED, /* something has happened since it began, so another follows */
+    enum timeouts_state {
+        TIMEOUTS_IDLE,
+        TIMEOUTS_UPDATING,
+        TIMEOUTS_OUTDATED, /* something has happened since it began, so another follows */
     } state;
     GArray *events;  /* of struct timeouts_event, that no record has yet */
     char *source_id; /* of a new copy, until its own record is written */
@@ -34,7 +34,7 @@ struct timeouts {
 };
 
 /* It holds the sandbox and the account. The pool uses only the fields from `state_dir` on. */
-struct timeouts_pass {
+struct timeouts_update {
     struct timeouts *timeouts;
     struct sandbox *sandbox;
     struct waitlist done;
@@ -61,36 +61,45 @@ static const char *const names[] = {[TIMEOUT_MAIN] = "timeout", [TIMEOUT_IDLE] =
 
 static void begin(void *context);
 
+static void enter(struct timeouts *timeouts, enum timeouts_state state) {
+    static const char *const states[] = {[TIMEOUTS_IDLE] = "idle",
+                                         [TIMEOUTS_UPDATING] = "updating",
+                                         [TIMEOUTS_OUTDATED] = "outdated"};
+    if (state != timeouts->state)
+        trace("timeouts sandbox=%s state=%s", timeouts->sandbox->facts->id, states[state]);
+    timeouts->state = state;
+}
+
 static int64_t unix_now(void) {
     return g_get_real_time() / G_USEC_PER_SEC;
 }
 
-static struct timeouts_pass *pass_of(uv_work_t *work) {
-    return CONTAINER_OF(work, struct timeouts_pass, work);
+static struct timeouts_update *update_of(uv_work_t *work) {
+    return CONTAINER_OF(work, struct timeouts_update, work);
 }
 
-static void keep_fault(struct timeouts_pass *pass, const struct fault *fault) {
-    if (fault && fault->code && !pass->fault.code)
-        pass->fault = *fault;
+static void keep_fault(struct timeouts_update *update, const struct fault *fault) {
+    if (fault && fault->code && !update->fault.code)
+        update->fault = *fault;
 }
 
-static struct fault explain(const struct timeouts_pass *pass) {
+static struct fault explain(const struct timeouts_update *update) {
     struct fault fault;
-    fault_set(&fault, pass->fault.code,
-              pass->is_raising ? "it is kept all the same, but ends if the sandbox times out; "
-                                 "write `keep` to try again"
-                               : "the mount tries again, and so does the next; or set them with "
-                                 "`extend` and `idle`",
+    fault_set(&fault, update->fault.code,
+              update->is_raising ? "it is kept all the same, but ends if the sandbox times out; "
+                                   "write `keep` to try again"
+                                 : "the mount tries again, and so does the next; or set them with "
+                                   "`extend` and `idle`",
               "the sandbox's timeouts could not be %s: %s",
-              pass->is_raising ? "raised for a kept command" : "restored", pass->fault.cause);
-    g_strlcpy(fault.request_id, pass->fault.request_id, sizeof fault.request_id);
+              update->is_raising ? "raised for a kept command" : "restored", update->fault.cause);
+    g_strlcpy(fault.request_id, update->fault.request_id, sizeof fault.request_id);
     return fault;
 }
 
 static void schedule(struct timeouts *timeouts, const struct timeouts_record *record) {
     int64_t delay_ms = INT64_MAX;
     for (guint i = 0; i < record->runs->len; i++) {
-        int64_t left = g_array_index(record->runs, struct covered_run, i).ends_at - unix_now();
+        int64_t left = g_array_index(record->runs, struct timeouts_run, i).ends_at - unix_now();
         if (left > 0 || !timeouts->failures)
             delay_ms = MIN(delay_ms, MAX(left, 1) * 1000);
     }
@@ -101,67 +110,67 @@ static void schedule(struct timeouts *timeouts, const struct timeouts_record *re
 }
 
 static void on_unlocked(uv_work_t *work, int status G_GNUC_UNUSED) {
-    g_autofree struct timeouts_pass *pass = pass_of(work);
-    struct timeouts *timeouts = pass->timeouts;
-    struct sandbox *sandbox = pass->sandbox;
-    keep_fault(pass, &pass->disk_fault);
-    struct fault fault = explain(pass);
-    trace("timeouts sandbox=%s raised=%d runs=%u errno=%s", pass->id,
-          timeouts_are_raised(&pass->record), pass->record.runs->len, trace_errno(fault.code));
+    g_autofree struct timeouts_update *update = update_of(work);
+    struct timeouts *timeouts = update->timeouts;
+    struct sandbox *sandbox = update->sandbox;
+    keep_fault(update, &update->disk_fault);
+    struct fault fault = explain(update);
+    trace("timeouts sandbox=%s raised=%d runs=%u error=%s", update->id,
+          timeouts_are_raised(&update->record), update->record.runs->len, trace_errno(fault.code));
     timeouts->failures = fault.code ? timeouts->failures + 1 : 0;
     if (fault.code && sandbox->account->state != ACCOUNT_OPEN) /* nobody reads `errors` now */
-        g_warning("%s: %s", pass->id, fault.cause);
-    else if (timeouts->failures == 1 && waitlist_is_empty(&pass->done))
+        g_warning("%s: %s", update->id, fault.cause);
+    else if (timeouts->failures == 1 && waitlist_is_empty(&update->done))
         sandbox_report_late(sandbox, "exec", &fault);
     if (fault.code)
-        g_array_prepend_vals(timeouts->events, pass->events->data, pass->events->len);
-    else if (pass->source_id)
+        g_array_prepend_vals(timeouts->events, update->events->data, update->events->len);
+    else if (update->source_id)
         g_clear_pointer(&timeouts->source_id, g_free);
-    bool is_outdated = timeouts->state == PASS_OUTDATED;
-    timeouts->state = PASS_NONE;
+    bool is_outdated = timeouts->state == TIMEOUTS_OUTDATED;
+    enter(timeouts, TIMEOUTS_IDLE);
     if (is_outdated)
         begin(timeouts);
     else
-        schedule(timeouts, &pass->record);
-    waitlist_wake(&pass->done, fault.code ? &fault : NULL);
-    g_array_unref(pass->events);
-    g_array_unref(pass->record.runs);
-    g_free(pass->source_id);
-    g_free(pass->id);
+        schedule(timeouts, &update->record);
+    waitlist_wake(&update->done, fault.code ? &fault : NULL);
+    g_array_unref(update->events);
+    g_array_unref(update->record.runs);
+    g_free(update->source_id);
+    g_free(update->id);
     account_release(sandbox->account);
     sandbox_unref(sandbox);
 }
 
 static void write_on_pool(uv_work_t *work) {
-    struct timeouts_pass *pass = pass_of(work);
-    if (pass->must_write)
-        timeouts_record_write(pass->state_dir, pass->id, &pass->record, &pass->disk_fault);
-    pass->must_write = false;
+    struct timeouts_update *update = update_of(work);
+    if (update->must_write)
+        timeouts_record_write(update->state_dir, update->id, &update->record, &update->disk_fault);
+    update->must_write = false;
 }
 
 static void unlock_on_pool(uv_work_t *work) {
     write_on_pool(work);
-    if (pass_of(work)->lock >= 0)
-        close(pass_of(work)->lock);
+    if (update_of(work)->lock >= 0)
+        close(update_of(work)->lock);
 }
 
-static void finish(struct timeouts_pass *pass, const struct fault *fault) {
-    keep_fault(pass, fault);
-    uv_queue_work(uv_default_loop(), &pass->work, unlock_on_pool, on_unlocked);
+static void finish(struct timeouts_update *update, const struct fault *fault) {
+    keep_fault(update, fault);
+    uv_queue_work(uv_default_loop(), &update->work, unlock_on_pool, on_unlocked);
 }
 
-/* False if the mount has stopped waiting, and the pass is ended. */
-static bool may_go_on(struct timeouts_pass *pass) {
+/* False if the mount has stopped waiting, and the update is ended. */
+static bool may_continue(struct timeouts_update *update) {
     struct fault fault;
-    struct account *account = pass->sandbox->account;
+    struct account *account = update->sandbox->account;
     if (account->state != ACCOUNT_STOPPED || account_is_open(account, &fault))
         return true;
-    finish(pass, &fault);
+    finish(update, &fault);
     return false;
 }
 
-static void note_change(const struct timeouts_pass *pass, enum timeout_kind kind, double rate) {
-    const struct raised_timeout *timeout = &pass->changed[kind];
+static void note_change(const struct timeouts_update *update, enum timeout_kind kind, double rate) {
+    const struct raised_timeout *timeout = &update->changed[kind];
     bool is_raised = timeout->set > timeout->set_before;
     struct fault note;
     g_autofree char *cost =
@@ -177,145 +186,145 @@ static void note_change(const struct timeouts_pass *pass, enum timeout_kind kind
               : timeout->set == timeout->original ? "restored"
                                                   : "lowered",
               timeout->set_before, timeout->set, is_raised ? " for a kept command" : "", cost);
-    sandbox_report(pass->sandbox, "exec", &note);
+    sandbox_report(update->sandbox, "exec", &note);
 }
 
-static void note_changes(struct timeouts_pass *pass, double rate) {
+static void note_changes(struct timeouts_update *update, double rate) {
     for (enum timeout_kind kind = 0; kind < TIMEOUT_KINDS; kind++) {
-        if (pass->changed[kind].set)
-            note_change(pass, kind, rate);
+        if (update->changed[kind].set)
+            note_change(update, kind, rate);
     }
-    finish(pass, NULL);
+    finish(update, NULL);
 }
 
-static void on_rate_known(void *pass, struct api_result *result) {
-    note_changes(pass, result->fault ? NAN : result->usage.running_rate_cents_per_hour);
+static void on_rate_known(void *update, struct api_result *result) {
+    note_changes(update, result->fault ? NAN : result->usage.running_rate_cents_per_hour);
 }
 
-static void ask_rate(struct timeouts_pass *pass) {
-    struct account *account = pass->sandbox->account;
+static void ask_rate(struct timeouts_update *update) {
+    struct account *account = update->sandbox->account;
     bool has_raised = false;
     for (enum timeout_kind kind = 0; kind < TIMEOUT_KINDS; kind++)
-        has_raised |= pass->changed[kind].set > pass->changed[kind].set_before;
-    if (has_raised && account->state == ACCOUNT_OPEN && !sandbox_is_local(pass->sandbox))
-        api_get_usage(account->api, pass->id,
-                      &(struct api_terms){on_rate_known, pass, .reserved = true});
+        has_raised |= update->changed[kind].set > update->changed[kind].set_before;
+    if (has_raised && account->state == ACCOUNT_OPEN && !sandbox_is_local(update->sandbox))
+        api_get_usage(account->api, update->id,
+                      &(struct api_terms){on_rate_known, update, .reserved = true});
     else
-        note_changes(pass, NAN);
+        note_changes(update, NAN);
 }
 
-static void send_next(struct timeouts_pass *pass) {
-    for (; pass->kind < TIMEOUT_KINDS; pass->kind++) {
-        const struct raised_timeout *timeout = &pass->record.timeouts[pass->kind];
+static void send_next(struct timeouts_update *update) {
+    for (; update->kind < TIMEOUT_KINDS; update->kind++) {
+        const struct raised_timeout *timeout = &update->record.timeouts[update->kind];
         if (timeout->set == timeout->set_before)
             continue;
-        if (may_go_on(pass))
-            lifecycle_set_timeout(pass->sandbox, pass->kind, timeout->set, &pass->step);
+        if (may_continue(update))
+            lifecycle_set_timeout(update->sandbox, update->kind, timeout->set, &update->step);
         return;
     }
-    ask_rate(pass);
+    ask_rate(update);
 }
 
 static void on_sent(struct waiter *step, const struct fault *fault) {
-    struct timeouts_pass *pass = CONTAINER_OF(step, struct timeouts_pass, step);
-    struct raised_timeout planned = pass->record.timeouts[pass->kind];
-    if (fault && !pass->fault.code)
-        pass->is_raising = planned.set > planned.set_before;
-    keep_fault(pass, fault);
+    struct timeouts_update *update = CONTAINER_OF(step, struct timeouts_update, step);
+    struct raised_timeout planned = update->record.timeouts[update->kind];
+    if (fault && !update->fault.code)
+        update->is_raising = planned.set > planned.set_before;
+    keep_fault(update, fault);
     if (!fault)
-        pass->changed[pass->kind] = planned;
-    timeouts_confirm(&pass->record, pass->kind,
-                     fault ? timeout_of(pass->sandbox->facts, pass->kind) : planned.set);
-    pass->must_write = true;
-    pass->kind++;
-    send_next(pass);
+        update->changed[update->kind] = planned;
+    timeouts_confirm(&update->record, update->kind,
+                     fault ? timeout_of(update->sandbox->facts, update->kind) : planned.set);
+    update->must_write = true;
+    update->kind++;
+    send_next(update);
 }
 
 static void on_written(uv_work_t *work, int status G_GNUC_UNUSED) {
-    struct timeouts_pass *pass = pass_of(work);
-    if (pass->disk_fault.code) {
-        finish(pass, NULL);
+    struct timeouts_update *update = update_of(work);
+    if (update->disk_fault.code) {
+        finish(update, NULL);
         return;
     }
-    g_array_set_size(pass->events, 0);
-    pass->step.wake = on_sent;
-    send_next(pass);
+    g_array_set_size(update->events, 0);
+    update->step.wake = on_sent;
+    send_next(update);
 }
 
-static void forget(struct timeouts_pass *pass) {
-    timeouts_record_empty(&pass->record);
-    pass->must_write = true;
-    finish(pass, NULL);
+static void forget(struct timeouts_update *update) {
+    timeouts_record_empty(&update->record);
+    update->must_write = true;
+    finish(update, NULL);
 }
 
 /* Its own question, as one that is under way may be from before the lock. */
 static void on_looked(void *context, struct api_result *result) {
-    struct timeouts_pass *pass = context;
+    struct timeouts_update *update = context;
     if (!result->fault) {
-        timeouts_plan(&pass->record, result->sandbox, pass->events, unix_now());
-        sandbox_learn(pass->sandbox, g_steal_pointer(&result->sandbox), pass->asked);
+        timeouts_plan(&update->record, result->sandbox, update->events, unix_now());
+        sandbox_learn(update->sandbox, g_steal_pointer(&result->sandbox), update->asked);
     } else if (result->fault->code == ENOENT) {
-        sandbox_learn_gone(pass->sandbox, pass->asked);
+        sandbox_learn_gone(update->sandbox, update->asked);
     }
-    if (pass->sandbox->phase == SANDBOX_GONE) {
-        forget(pass);
+    if (update->sandbox->phase == SANDBOX_GONE) {
+        forget(update);
     } else if (result->fault) {
         /* A later mount must know which runs have ended. */
-        timeouts_shorten_runs(&pass->record, pass->events);
-        pass->must_write = true;
-        finish(pass, result->fault);
+        timeouts_shorten_runs(&update->record, update->events);
+        update->must_write = true;
+        finish(update, result->fault);
     } else {
-        pass->must_write = true;
-        uv_queue_work(uv_default_loop(), &pass->work, write_on_pool, on_written);
+        update->must_write = true;
+        uv_queue_work(uv_default_loop(), &update->work, write_on_pool, on_written);
     }
 }
 
 static void read_on_pool(uv_work_t *work) {
-    struct timeouts_pass *pass = pass_of(work);
-    struct timeouts_record *record = &pass->record;
-    pass->lock = timeouts_record_lock(pass->state_dir, pass->id, &pass->disk_fault);
-    if (pass->lock < 0 ||
-        !timeouts_record_read(pass->state_dir, pass->id, record, &pass->disk_fault) ||
-        !pass->source_id || timeouts_are_raised(record))
+    struct timeouts_update *update = update_of(work);
+    struct timeouts_record *record = &update->record;
+    update->lock = timeouts_record_lock(update->state_dir, update->id, &update->disk_fault);
+    if (update->lock < 0 ||
+        !timeouts_record_read(update->state_dir, update->id, record, &update->disk_fault) ||
+        !update->source_id || timeouts_are_raised(record))
         return;
     /* A copy has the raised timeouts, and none of the runs. */
-    timeouts_record_read(pass->state_dir, pass->source_id, record, &(struct fault){0});
+    timeouts_record_read(update->state_dir, update->source_id, record, &(struct fault){0});
     g_array_set_size(record->runs, 0);
-    pass->must_write = timeouts_are_raised(record);
+    update->must_write = timeouts_are_raised(record);
 }
 
 static void read_record(void *context);
 
 static void on_read(uv_work_t *work, int status G_GNUC_UNUSED) {
-    struct timeouts_pass *pass = pass_of(work);
-    struct account *account = pass->sandbox->account;
-    struct fault fault = pass->disk_fault;
-    pass->disk_fault.code = 0;
+    struct timeouts_update *update = update_of(work);
+    struct account *account = update->sandbox->account;
+    struct fault fault = update->disk_fault;
+    update->disk_fault.code = 0;
     if (fault.code == EBADMSG) {
-        sandbox_report_late(pass->sandbox, "exec", &fault);
-        pass->must_write = true;
+        sandbox_report_late(update->sandbox, "exec", &fault);
+        update->must_write = true;
         fault.code = 0;
     }
-    if (!may_go_on(pass))
+    if (!may_continue(update))
         return;
     if (fault.code == EAGAIN &&
-        clock_ms() - pass->began_at < account->settings.lifecycle_timeout_ms) {
-        timer_start(&pass->pause, LOCK_AGAIN_MS, read_record, pass);
-    } else if (fault.code || (!pass->is_raising && !timeouts_are_raised(&pass->record))) {
-        finish(pass, &fault);
-    } else if (pass->sandbox->phase == SANDBOX_GONE) {
-        forget(pass);
+        clock_ms() - update->began_at < account->settings.lifecycle_timeout_ms) {
+        timer_start(&update->pause, LOCK_AGAIN_MS, read_record, update);
+    } else if (fault.code || (!update->is_raising && !timeouts_are_raised(&update->record))) {
+        finish(update, &fault);
+    } else if (update->sandbox->phase == SANDBOX_GONE) {
+        forget(update);
     } else {
-        pass->asked = ++account->ticks;
+        update->asked = ++account->ticks;
         api_get_sandbox(
-            account->api, pass->id,
-            &(struct api_terms){on_looked, pass, .reserved = true, .waits_for_budget = true});
+            account->api, update->id,
+            &(struct api_terms){on_looked, update, .reserved = true, .waits_for_budget = true});
     }
 }
 
 static void read_record(void *context) {
-    struct timeouts_pass *pass = context;
-    uv_queue_work(uv_default_loop(), &pass->work, read_on_pool, on_read);
+    struct timeouts_update *update = context;
+    uv_queue_work(uv_default_loop(), &update->work, read_on_pool, on_read);
 }
 
 static GArray *new_events(void) {
@@ -325,8 +334,8 @@ static GArray *new_events(void) {
 static void begin(void *context) {
     struct timeouts *timeouts = context;
     struct account *account = timeouts->sandbox->account;
-    if (timeouts->state != PASS_NONE) {
-        timeouts->state = PASS_OUTDATED;
+    if (timeouts->state != TIMEOUTS_IDLE) {
+        enter(timeouts, TIMEOUTS_OUTDATED);
         return;
     }
     timer_stop(&timeouts->timer);
@@ -334,8 +343,8 @@ static void begin(void *context) {
         waitlist_wake(&timeouts->next_done, NULL);
         return;
     }
-    struct timeouts_pass *pass = g_new(struct timeouts_pass, 1);
-    *pass = (struct timeouts_pass){
+    struct timeouts_update *update = g_new(struct timeouts_update, 1);
+    *update = (struct timeouts_update){
         .timeouts = timeouts,
         .sandbox = sandbox_ref(timeouts->sandbox),
         .began_at = clock_ms(),
@@ -343,16 +352,16 @@ static void begin(void *context) {
         .id = g_strdup(timeouts->sandbox->facts->id),
         .source_id = g_strdup(timeouts->source_id),
         .events = timeouts->events,
-        .record.runs = g_array_new(FALSE, FALSE, sizeof(struct covered_run)),
+        .record.runs = g_array_new(FALSE, FALSE, sizeof(struct timeouts_run)),
     };
-    for (guint i = 0; i < pass->events->len; i++)
-        pass->is_raising |=
-            g_array_index(pass->events, struct timeouts_event, i).type == TIMEOUTS_COVER;
+    for (guint i = 0; i < update->events->len; i++)
+        update->is_raising |=
+            g_array_index(update->events, struct timeouts_event, i).type == TIMEOUTS_RAISE;
     timeouts->events = new_events();
-    timeouts->state = PASS_UNDER_WAY;
-    waitlist_move(&pass->done, &timeouts->next_done);
+    enter(timeouts, TIMEOUTS_UPDATING);
+    waitlist_move(&update->done, &timeouts->next_done);
     account_hold(account);
-    read_record(pass);
+    read_record(update);
 }
 
 /* A stop ends every run, and the service may take in one state what it refused in another. */
@@ -368,7 +377,7 @@ static void on_phase_changed(struct waiter *waiter, const struct fault *unused G
 static void on_account_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
     struct timeouts *timeouts = CONTAINER_OF(waiter, struct timeouts, account_changed);
     timer_stop(&timeouts->timer);
-    if (timeouts->failures && timeouts->state == PASS_NONE)
+    if (timeouts->failures && timeouts->state == TIMEOUTS_IDLE)
         begin(timeouts);
 }
 
@@ -415,9 +424,9 @@ static void add_event(struct sandbox *sandbox, struct timeouts_event event, stru
     timeouts_reconcile(sandbox, waiter);
 }
 
-void timeouts_cover(struct sandbox *sandbox, uint64_t run_id, int64_t seconds,
+void timeouts_raise(struct sandbox *sandbox, uint64_t run_id, int64_t seconds,
                     struct waiter *waiter) {
-    add_event(sandbox, (struct timeouts_event){TIMEOUTS_COVER, run_id, .seconds = seconds}, waiter);
+    add_event(sandbox, (struct timeouts_event){TIMEOUTS_RAISE, run_id, .seconds = seconds}, waiter);
 }
 
 void timeouts_shorten(struct sandbox *sandbox, uint64_t run_id, int64_t seconds,

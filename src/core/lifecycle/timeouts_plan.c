@@ -1,16 +1,16 @@
 /* Which timeouts a sandbox should have: its own, or what its longest kept run needs. */
 #include "timeouts_record.h"
 
-static struct covered_run *run_at(const struct timeouts_record *record, guint index) {
-    return &g_array_index(record->runs, struct covered_run, index);
+static struct timeouts_run *run_at(const struct timeouts_record *record, guint index) {
+    return &g_array_index(record->runs, struct timeouts_run, index);
 }
 
 bool timeouts_are_raised(const struct timeouts_record *record) {
     return record->timeouts[TIMEOUT_MAIN].original || record->timeouts[TIMEOUT_IDLE].original;
 }
 
-/* It is the user's again, and is not raised for any run that is covered so far. */
-static void give_back(struct timeouts_record *record, enum timeout_kind kind) {
+/* It is the user's again, and is not raised for any run that is recorded so far. */
+static void stop_raising(struct timeouts_record *record, enum timeout_kind kind) {
     record->timeouts[kind] = (struct raised_timeout){0};
     for (guint i = 0; i < record->runs->len; i++)
         run_at(record, i)->needs_sec[kind] = 0;
@@ -23,7 +23,7 @@ static void drop_runs_ended_by(struct timeouts_record *record, int64_t time) {
     }
 }
 
-static struct covered_run *find_run(const struct timeouts_record *record, uint64_t id) {
+static struct timeouts_run *find_run(const struct timeouts_record *record, uint64_t id) {
     for (guint i = 0; i < record->runs->len; i++) {
         if (run_at(record, i)->id == id)
             return run_at(record, i);
@@ -32,12 +32,12 @@ static struct covered_run *find_run(const struct timeouts_record *record, uint64
 }
 
 /* In a full record, the last entry stands for the new run too, until both must have ended. */
-static void cover(struct timeouts_record *record, const struct timeouts_event *event) {
-    struct covered_run *run = find_run(record, event->run_id);
+static void add_run(struct timeouts_record *record, const struct timeouts_event *event) {
+    struct timeouts_run *run = find_run(record, event->run_id);
     if (run && run->ends_at)
         return;
-    if (!run && record->runs->len < COVERED_RUNS_MAX) {
-        g_array_append_vals(record->runs, &(struct covered_run){.id = event->run_id}, 1);
+    if (!run && record->runs->len < TIMEOUTS_RUNS_MAX) {
+        g_array_append_vals(record->runs, &(struct timeouts_run){.id = event->run_id}, 1);
         run = run_at(record, record->runs->len - 1);
     } else if (!run) {
         run = run_at(record, record->runs->len - 1);
@@ -49,7 +49,7 @@ static void cover(struct timeouts_record *record, const struct timeouts_event *e
 }
 
 static void shorten(const struct timeouts_record *record, const struct timeouts_event *event) {
-    struct covered_run *run = find_run(record, event->run_id);
+    struct timeouts_run *run = find_run(record, event->run_id);
     if (!run)
         return;
     run->ends_at = event->seconds ? MIN(run->ends_at, event->at + event->seconds) : 0;
@@ -76,7 +76,7 @@ static void choose(struct timeouts_record *record, enum timeout_kind kind,
     if (facts->always_on == 1)
         wanted = MIN(wanted, shown);
     if (original <= 0 || (wanted == original && shown == original))
-        give_back(record, kind);
+        stop_raising(record, kind);
     else
         *timeout = (struct raised_timeout){original, wanted, shown};
 }
@@ -87,16 +87,16 @@ void timeouts_plan(struct timeouts_record *record, const struct api_sandbox *fac
         const struct raised_timeout *timeout = &record->timeouts[kind];
         if (timeout_of(facts, kind) != timeout->set &&
             timeout_of(facts, kind) != timeout->set_before)
-            give_back(record, kind);
+            stop_raising(record, kind);
     }
     for (guint i = 0; i < events->len; i++) {
         const struct timeouts_event *event = &g_array_index(events, struct timeouts_event, i);
-        if (event->type == TIMEOUTS_COVER)
-            cover(record, event);
+        if (event->type == TIMEOUTS_RAISE)
+            add_run(record, event);
         else if (event->type == TIMEOUTS_SHORTEN)
             shorten(record, event);
         else if (event->seconds == timeout_of(facts, event->kind))
-            give_back(record, event->kind);
+            stop_raising(record, event->kind);
     }
     /* No process outlives a stop. */
     drop_runs_ended_by(record, g_strcmp0(facts->state, "stopped") == 0 ? INT64_MAX : now);
@@ -114,7 +114,7 @@ void timeouts_confirm(struct timeouts_record *record, enum timeout_kind kind, in
         return;
     timeout->set = timeout->set_before = shown_sec;
     if (shown_sec == timeout->original)
-        give_back(record, kind);
+        stop_raising(record, kind);
     if (!timeouts_are_raised(record))
         timeouts_record_empty(record);
 }

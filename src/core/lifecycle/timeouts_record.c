@@ -49,15 +49,15 @@ static bool get_number(GKeyFile *file, const char *group, const char *key, int64
 }
 
 static bool decode_run(GKeyFile *file, const char *group, struct timeouts_record *record) {
-    struct covered_run run;
-    bool is_sound = record->runs->len < COVERED_RUNS_MAX &&
+    struct timeouts_run run;
+    bool is_valid = record->runs->len < TIMEOUTS_RUNS_MAX &&
                     text_to_id(group + strlen(RUN_PREFIX), &run.id) &&
                     get_number(file, group, "ends_at", 0, &run.ends_at);
-    for (enum timeout_kind kind = 0; is_sound && kind < TIMEOUT_KINDS; kind++)
-        is_sound = get_number(file, group, names[kind], 0, &run.needs_sec[kind]);
-    if (is_sound)
+    for (enum timeout_kind kind = 0; is_valid && kind < TIMEOUT_KINDS; kind++)
+        is_valid = get_number(file, group, names[kind], 0, &run.needs_sec[kind]);
+    if (is_valid)
         g_array_append_val(record->runs, run);
-    return is_sound;
+    return is_valid;
 }
 
 static bool decode(GKeyFile *file, struct timeouts_record *record) {
@@ -113,7 +113,7 @@ static char *encode(const struct timeouts_record *record) {
         g_key_file_set_int64(file, names[kind], "set_before", timeout->set_before);
     }
     for (guint i = 0; i < record->runs->len; i++) {
-        const struct covered_run *run = &g_array_index(record->runs, struct covered_run, i);
+        const struct timeouts_run *run = &g_array_index(record->runs, struct timeouts_run, i);
         g_autofree char *group = g_strconcat(RUN_PREFIX, text_of_id(run->id).text, NULL);
         g_key_file_set_int64(file, group, "ends_at", run->ends_at);
         for (enum timeout_kind kind = 0; kind < TIMEOUT_KINDS; kind++)

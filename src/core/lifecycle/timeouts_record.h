@@ -9,7 +9,7 @@
 
 #include "miosafs/core/lifecycle/timeouts.h"
 
-#define COVERED_RUNS_MAX 4096
+#define TIMEOUTS_RUNS_MAX 4096
 
 /* In seconds. The last two differ while a request may or may not have arrived. */
 struct raised_timeout {
@@ -20,7 +20,7 @@ struct raised_timeout {
  * A timeout counts from the last activity, which may be as old as the run's entry. So what the run
  * needs does not shrink as time passes.
  */
-struct covered_run {
+struct timeouts_run {
     uint64_t id;
     int64_t ends_at; /* Unix seconds */
     int64_t needs_sec[TIMEOUT_KINDS];
@@ -28,13 +28,13 @@ struct covered_run {
 
 struct timeouts_record {
     struct raised_timeout timeouts[TIMEOUT_KINDS];
-    GArray *runs; /* of struct covered_run */
+    GArray *runs; /* of struct timeouts_run */
 };
 
-/* A call of timeouts_cover, timeouts_shorten or timeouts_note_choice. */
+/* A call of timeouts_raise, timeouts_shorten or timeouts_note_choice. */
 struct timeouts_event {
     enum {
-        TIMEOUTS_COVER,
+        TIMEOUTS_RAISE,
         TIMEOUTS_SHORTEN,
         TIMEOUTS_CHOICE
     } type;
@@ -59,8 +59,7 @@ void timeouts_shorten_runs(struct timeouts_record *record, const GArray *events)
 /* After that request, whatever its outcome. */
 void timeouts_confirm(struct timeouts_record *record, enum timeout_kind kind, int64_t shown_sec);
 
-/* These block. The first gives a descriptor to close, or -1: with EAGAIN if another mount has it.
- */
+/* These block. The first gives a descriptor to close, or -1 (EAGAIN: another mount has it). */
 int timeouts_record_lock(const char *state_dir, const char *sandbox_id, struct fault *fault);
 
 /* Into an empty record, which a missing file leaves so; and a damaged one too, with EBADMSG. */

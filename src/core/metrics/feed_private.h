@@ -6,16 +6,17 @@
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/metrics.h"
 
-/* With no sample for this long, its readers are told why. */
+/* With no sample for this long, its readers are published why. */
 #define FEED_SILENCE_MS 5000
 
-/* A sandbox's part. While it is listed, it holds the sandbox. */
+/* A sandbox's part. Unless it is FEED_OFF, it is in its account's list and holds the sandbox. */
 struct feed {
     struct gate_pass pass;
-    GList link; /* `data` is set while it is listed */
-    enum {
-        FEED_WAITING,
-        FEED_STARTING,
+    GList link;
+    enum feed_state {
+        FEED_OFF,
+        FEED_WAITING,  /* for the sandbox to run, or for its turn to start */
+        FEED_STARTING, /* no sample has come yet */
         FEED_FLOWING,
     } state;
     GQueue readers;
@@ -23,14 +24,15 @@ struct feed {
     struct watch watch;
     struct waiter phase_changed;
 
-    bool may_touch; /* its next start may be activity */
+    bool may_cause_activity; /* its next start may restart the sandbox's idle timeout */
     int failures;
     int64_t retry_at;
     struct fault delay; /* why it is not flowing */
 
-    int64_t heard_at, patient_until;
-    struct report told;
-    GBytes *line; /* of `told`, or NULL */
+    int64_t heard_at;
+    int64_t grace_until; /* its readers are not published of silence before this */
+    struct report published;
+    GBytes *line; /* of `published`, or NULL */
     struct waitlist reported;
 };
 
@@ -40,7 +42,7 @@ void feed_explain_silence(struct feed *feed);
 void feed_end_readers(struct feed *feed, const struct fault *fault);
 bool feed_is_fresh(const struct feed *feed);
 
-/* feeds.c. The first lists it; it stays so while it is wanted, and a little longer. */
-struct feed *feeds_enlist(struct sandbox *sandbox);
+/* feeds.c. The first turns it on; it stays so while it is wanted, and a little longer. */
+struct feed *feeds_activate(struct sandbox *sandbox);
 void feeds_review_soon(struct account *account);
 void feeds_review_one(struct feed *feed);

@@ -1,7 +1,9 @@
 #include "feed_private.h"
 #include "miosafs/api/socket.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/channel/channel.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define REVIEW_MS 1000
@@ -9,8 +11,8 @@
 #define STARTS_AT_ONCE 8
 #define STOPS_AT_ONCE 8
 #define LINGER_MS 30000
-/* Within this age the gate asks nothing; in a large account one listing is cheaper than that. */
-#define FACTS_SPARE_A_CALL_MS 1400
+/* With older facts the gate asks for each sandbox; in a large account one listing is cheaper. */
+#define FACTS_AGE_MAX_MS 1400
 #define FIRST_RETRY_MS 500
 #define LONGEST_RETRY_MS 60000
 /* At the limit on terminals no feed starts for this long, which leaves the room to others. */
@@ -19,7 +21,7 @@
 /* An account's part. */
 struct feeds {
     struct account *account;
-    GQueue listed;
+    GQueue active;
     struct watch all;
     struct timer review;
     struct waiter account_changed;
@@ -52,6 +54,7 @@ static struct feeds *feeds_of(struct account *account) {
 static void *create_feed(void *sandbox) {
     struct feed *feed = g_new(struct feed, 1);
     *feed = (struct feed){{sandbox, MUST_NOT_WAKE, .done = on_gate_passed},
+                          .link.data = feed,
                           .phase_changed.wake = on_phase_changed};
     return feed;
 }
@@ -61,44 +64,52 @@ static struct feed *feed_of(struct sandbox *sandbox) {
     return part_get(&sandbox->parts, &kind, sandbox);
 }
 
-static void enter(struct feed *feed, unsigned state) {
+static void enter(struct feed *feed, enum feed_state state, int code) {
+    static const char *const names[] = {[FEED_OFF] = "off",
+                                        [FEED_WAITING] = "waiting",
+                                        [FEED_STARTING] = "starting",
+                                        [FEED_FLOWING] = "flowing"};
     struct account *account = feed->pass.sandbox->account;
+    if (state == feed->state)
+        return;
+    trace("feed sandbox=%s state=%s error=%s", feed->pass.sandbox->facts->id, names[state],
+          trace_errno(code));
     feeds_of(account)->starting += (state == FEED_STARTING) - (feed->state == FEED_STARTING);
     account->feed_count += state == FEED_FLOWING;
     account->feed_count -= feed->state == FEED_FLOWING;
     feed->state = state;
+    assert(feeds_of(account)->starting >= 0);
 }
 
-static void begin_afresh(struct feed *feed) {
-    feed->may_touch = true;
+static void reset(struct feed *feed) {
+    feed->may_cause_activity = true;
     feed->failures = 0;
     feed->retry_at = 0;
-    feed->patient_until = clock_ms() + FEED_SILENCE_MS;
+    feed->grace_until = clock_ms() + FEED_SILENCE_MS;
     fault_set(&feed->delay, 0, "", "the feed waits its turn in the rate budget");
 }
 
-struct feed *feeds_enlist(struct sandbox *sandbox) {
+struct feed *feeds_activate(struct sandbox *sandbox) {
     struct feed *feed = feed_of(sandbox);
     feed->wanted_at = clock_ms();
-    if (feed->link.data)
+    if (feed->state != FEED_OFF)
         return feed;
-    feed->link.data = feed;
-    g_queue_push_tail_link(&feeds_of(sandbox_ref(sandbox)->account)->listed, &feed->link);
+    enter(feed, FEED_WAITING, 0);
+    g_queue_push_tail_link(&feeds_of(sandbox_ref(sandbox)->account)->active, &feed->link);
     waitlist_add(&sandbox->phase_changed, &feed->phase_changed);
-    begin_afresh(feed);
+    reset(feed);
     return feed;
 }
 
-static void unlist(struct feed *feed, const struct fault *fault) {
+static void deactivate(struct feed *feed, const struct fault *fault) {
     struct sandbox *sandbox = feed->pass.sandbox;
     if (feed->state != FEED_WAITING)
         channel_feed(sandbox, NULL);
-    enter(feed, FEED_WAITING);
+    enter(feed, FEED_OFF, fault ? fault->code : 0);
     waiter_leave(&feed->pass.waiter);
     waiter_leave(&feed->phase_changed);
     watch_end(&feed->watch);
-    g_queue_unlink(&feeds_of(sandbox->account)->listed, &feed->link);
-    feed->link.data = NULL;
+    g_queue_unlink(&feeds_of(sandbox->account)->active, &feed->link);
     feed_end_readers(feed, fault);
     g_clear_pointer(&feed->line, g_bytes_unref);
     waitlist_wake(&feed->reported, fault);
@@ -111,8 +122,8 @@ static void on_sample(struct sandbox *sandbox, const char *text, size_t size) {
         feeds_review_soon(sandbox->account);
     if (feed->state == FEED_STARTING)
         feed->retry_at = clock_ms();
-    enter(feed, FEED_FLOWING);
-    feed->may_touch = false;
+    enter(feed, FEED_FLOWING, 0);
+    feed->may_cause_activity = false;
     feed_take_sample(feed, text, size);
 }
 
@@ -125,7 +136,7 @@ static void on_ended(struct sandbox *sandbox, const struct fault *fault, bool wa
     feed->failures = had_lasted ? 0 : feed->failures + 1;
     feed->retry_at =
         clock_ms() + MIN(FIRST_RETRY_MS * ((1 << MIN(feed->failures, 10)) - 1), LONGEST_RETRY_MS);
-    feed->may_touch &= was_refused || api_status(sandbox->account->api).outage;
+    feed->may_cause_activity &= was_refused || api_status(sandbox->account->api).outage;
     feed->delay = *fault;
     if (is_at_limit && !sandbox_runs_soma(sandbox)) {
         feeds->held_until = clock_ms() + HOLD_OFF_MS;
@@ -133,11 +144,12 @@ static void on_ended(struct sandbox *sandbox, const struct fault *fault, bool wa
                   "the service's limit on terminals is reached, and feeds give way");
     }
     if (is_at_limit || (feed->state == FEED_STARTING && !is_asleep)) {
-        feed->patient_until = 0;
+        feed->grace_until = 0;
         if (feed->failures <= 1 || feed->state == FEED_FLOWING)
             sandbox_report(sandbox, "watch/metrics", fault);
     }
-    enter(feed, FEED_WAITING);
+    if (feed->state != FEED_OFF) /* it may have been turned off while its channel closed */
+        enter(feed, FEED_WAITING, fault->code);
     feeds_review_soon(sandbox->account);
 }
 
@@ -149,10 +161,10 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
         channel_feed(pass->sandbox, &events);
 }
 
-/* Its readers hear at once, as it may take long. */
-static void put_off(struct feed *feed, const char *reason) {
+/* Its readers are told why at once, as the wait may be long. */
+static void defer(struct feed *feed, const char *reason) {
     g_strlcpy(feed->delay.cause, reason, sizeof feed->delay.cause);
-    feed->patient_until = 0;
+    feed->grace_until = 0;
 }
 
 static void try_to_start(struct feeds *feeds, struct feed *feed) {
@@ -163,26 +175,26 @@ static void try_to_start(struct feeds *feeds, struct feed *feed) {
     bool is_free = !needs_terminal || channel_opens_without_input(sandbox) ||
                    sandbox_idle_limit_sec(sandbox) < 0;
     bool awaits_listing =
-        clock_ms() - sandbox->facts_at > FACTS_SPARE_A_CALL_MS && feeds->queued > STARTS_AT_ONCE;
+        clock_ms() - sandbox->facts_at > FACTS_AGE_MAX_MS && feeds->queued > STARTS_AT_ONCE;
     struct fault unavailable;
     if (!channel_is_usable(sandbox, &unavailable)) {
-        put_off(feed, unavailable.cause);
+        defer(feed, unavailable.cause);
         feed_end_readers(feed, &unavailable);
     } else if (needs_terminal && status.outage) {
-        put_off(feed, status.outage->cause);
+        defer(feed, status.outage->cause);
     } else if (needs_terminal && clock_ms() < feeds->held_until) {
-        put_off(feed, feeds->limit.cause);
+        defer(feed, feeds->limit.cause);
     } else if (needs_terminal && clock_ms() < feed->retry_at) {
         return;
-    } else if (!is_free && !feed->may_touch) {
-        put_off(feed, "the feed has broken, and starting it again would keep the sandbox awake");
+    } else if (!is_free && !feed->may_cause_activity) {
+        defer(feed, "the feed has broken, and starting it again would keep the sandbox awake");
     } else if (needs_terminal &&
                (!status.has_spare || feeds->starting >= STARTS_AT_ONCE || awaits_listing)) {
-        put_off(feed, "the feed waits its turn in the rate budget");
+        defer(feed, "the feed waits its turn in the rate budget");
     } else {
-        enter(feed, FEED_STARTING);
-        if (!feed->told.reason[0] || feed->failures == 0)
-            feed->patient_until = MAX(feed->patient_until, clock_ms() + FEED_SILENCE_MS);
+        enter(feed, FEED_STARTING, 0);
+        if (!feed->published.reason[0] || feed->failures == 0)
+            feed->grace_until = MAX(feed->grace_until, clock_ms() + FEED_SILENCE_MS);
         gate_enter(&feed->pass);
     }
 }
@@ -197,45 +209,45 @@ static bool is_queued(const struct feed *feed) {
 }
 
 /* Each costs a request to delete its terminal. */
-static void wind_down(struct feeds *feeds, struct feed *feed) {
+static void stop_unwanted(struct feeds *feeds, struct feed *feed) {
     watch_end(&feed->watch);
     if (feed->state == FEED_WAITING ||
         (clock_ms() - feed->wanted_at >= LINGER_MS && feeds->stops_left-- > 0))
-        unlist(feed, NULL);
+        deactivate(feed, NULL);
 }
 
 void feeds_review_one(struct feed *feed) {
     struct sandbox *sandbox = feed->pass.sandbox;
     struct feeds *feeds = feeds_of(sandbox->account);
     if (!is_wanted(feed)) {
-        wind_down(feeds, feed);
+        stop_unwanted(feeds, feed);
         return;
     }
     feed->wanted_at = clock_ms();
     if (!sandbox_is_running(sandbox, &(struct fault){0}))
-        begin_afresh(feed);
+        reset(feed);
     else if (feed->state == FEED_WAITING)
         try_to_start(feeds, feed);
     if (feed_is_fresh(feed) || sandbox->phase == SANDBOX_GONE)
         watch_end(&feed->watch);
-    else if (feed->state != FEED_STARTING || clock_ms() >= feed->patient_until)
+    else if (feed->state != FEED_STARTING || clock_ms() >= feed->grace_until)
         watch_begin(&feed->watch, feeds->account, sandbox);
     feed_explain_silence(feed);
     if (sandbox->phase == SANDBOX_GONE)
-        unlist(feed, NULL);
+        deactivate(feed, NULL);
 }
 
-static void enlist_all(struct account *account) {
+static void activate_all(struct account *account) {
     GHashTableIter all;
     g_hash_table_iter_init(&all, account->by_id);
     for (void *sandbox; g_hash_table_iter_next(&all, NULL, &sandbox);) {
         if (((struct sandbox *)sandbox)->phase != SANDBOX_GONE)
-            feeds_enlist(sandbox);
+            feeds_activate(sandbox);
     }
 }
 
 static void review_those(struct feeds *feeds, bool with_readers) {
-    for (GList *link = feeds->listed.head, *next; link; link = next) {
+    for (GList *link = feeds->active.head, *next; link; link = next) {
         struct feed *feed = link->data;
         next = link->next;
         if ((feed->readers.head != NULL) == with_readers)
@@ -246,14 +258,14 @@ static void review_those(struct feeds *feeds, bool with_readers) {
 static void review(void *context) {
     struct feeds *feeds = context;
     if (feeds->account->settings.watch_all)
-        enlist_all(feeds->account);
+        activate_all(feeds->account);
     feeds->queued = 0;
     feeds->stops_left = STOPS_AT_ONCE;
-    for (const GList *link = feeds->listed.head; link; link = link->next)
+    for (const GList *link = feeds->active.head; link; link = link->next)
         feeds->queued += is_queued(link->data);
     review_those(feeds, true);
     review_those(feeds, false);
-    if (!timer_is_running(&feeds->review) && (feeds->listed.head || feeds->all.poller))
+    if (!timer_is_running(&feeds->review) && (feeds->active.head || feeds->all.poller))
         timer_start(&feeds->review, feeds->queued > 0 ? QUEUED_REVIEW_MS : REVIEW_MS, review,
                     feeds);
 }
@@ -266,7 +278,7 @@ void feeds_review_soon(struct account *account) {
 static void on_phase_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
     struct feed *feed = CONTAINER_OF(waiter, struct feed, phase_changed);
     waitlist_add(&feed->pass.sandbox->phase_changed, waiter);
-    begin_afresh(feed);
+    reset(feed);
     feeds_review_soon(feed->pass.sandbox->account);
 }
 
@@ -276,8 +288,8 @@ static void on_account_changed(struct waiter *waiter, const struct fault *unused
     account_is_open(feeds->account, &ending);
     timer_stop(&feeds->review);
     watch_end(&feeds->all);
-    while (feeds->listed.head)
-        unlist(feeds->listed.head->data, &ending);
+    while (feeds->active.head)
+        deactivate(feeds->active.head->data, &ending);
 }
 
 void feeds_watch_all(struct account *account) {

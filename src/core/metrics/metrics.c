@@ -1,5 +1,6 @@
 #include "miosafs/core/metrics/metrics.h"
 
+#include "miosafs/base/trace.h"
 #include "miosafs/core/account/events.h"
 #include "miosafs/core/guest/gate.h"
 #include "miosafs/core/guest/guest.h"
@@ -18,7 +19,8 @@ enum probe_state {
     PROBE_IDLE,
     PROBE_FIRST,
     PROBE_REPEATED,   /* the first met a state that had changed */
-    PROBE_CONFIRMING, /* it got no answer; the service is asked, to tell whose silence that was */
+    PROBE_CONFIRMING, /* it got no answer; the service is asked, to publish whose silence that was
+                       */
 };
 
 /* A sandbox's part. It holds a reference to the sandbox unless it is PROBE_IDLE. */
@@ -55,6 +57,15 @@ static void destroy_metrics(void *part) {
 
 static const struct part_kind kind = {"metrics", create_metrics, destroy_metrics};
 
+static void enter(struct metrics *metrics, enum probe_state state) {
+    static const char *const names[] = {[PROBE_IDLE] = "idle",
+                                        [PROBE_FIRST] = "probing",
+                                        [PROBE_REPEATED] = "repeating",
+                                        [PROBE_CONFIRMING] = "confirming"};
+    metrics->state = state;
+    trace("probe sandbox=%s state=%s", metrics->pass.sandbox->facts->id, names[state]);
+}
+
 static void announce_health(const struct metrics *metrics, const struct report *report) {
     const char *previous = metrics->text ? health_name(metrics->report.health) : NULL;
     if (g_strcmp0(previous, health_name(report->health)) != 0)
@@ -83,7 +94,7 @@ static void publish(struct metrics *metrics, const struct report *report, int64_
 static void end_probing(struct metrics *metrics) {
     waiter_leave(&metrics->pass.waiter);
     timer_stop(&metrics->gate_deadline);
-    metrics->state = PROBE_IDLE;
+    enter(metrics, PROBE_IDLE);
     waitlist_wake(&metrics->sampled, NULL);
     sandbox_unref(metrics->pass.sandbox);
 }
@@ -119,7 +130,7 @@ void metrics_take_trouble(struct sandbox *sandbox, const struct report *report) 
     bool is_only_source = sandbox->account->settings.watch_all;
     if (!is_only_source && metrics_current(sandbox)) /* a probe may know more */
         return;
-    if (metrics->text && report_tells_the_same(report, &metrics->report))
+    if (metrics->text && report_has_same_health(report, &metrics->report))
         renew(metrics, is_only_source ? FED_SHARED_MS : 0);
     else
         publish(metrics, report, is_only_source ? FED_SHARED_MS : 0);
@@ -150,16 +161,12 @@ static void enter_gate(struct metrics *metrics) {
     gate_enter(&metrics->pass);
 }
 
-static bool is_linked(const struct sandbox *sandbox) {
-    return sandbox->has_open_channel;
-}
-
 /* Not after a reset, a gateway's error or a refusal, which say nothing of the guest. */
 static bool may_be_guests_fault(const struct metrics *metrics, const struct api_result *result) {
     if (!result->may_have_acted)
         return false;
     if (metrics->is_on_channel)
-        return is_linked(metrics->pass.sandbox);
+        return metrics->pass.sandbox->has_open_channel;
     return result->blames_guest || result->fault->code == ETIMEDOUT;
 }
 
@@ -189,11 +196,11 @@ static void on_probe_failed(struct metrics *metrics, const struct api_result *re
     bool state_is_stale =
         fault->code == EHOSTDOWN || fault->code == ENOENT || fault->code == ESTALE;
     if (state_is_stale && metrics->state == PROBE_FIRST) {
-        metrics->state = PROBE_REPEATED;
+        enter(metrics, PROBE_REPEATED);
         sandbox_distrust_facts(sandbox);
         enter_gate(metrics);
     } else if (!outage && may_be_guests_fault(metrics, result)) {
-        metrics->state = PROBE_CONFIRMING;
+        enter(metrics, PROBE_CONFIRMING);
         confirm(metrics, fault);
     } else {
         end_in_trouble(metrics, HEALTH_UNKNOWN, outage ? outage : fault);
@@ -237,7 +244,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     struct api_terms terms = {on_probed, metrics,
                               MIN(PROBE_TIMEOUT_MS, sandbox->account->settings.timeout_ms),
                               .may_send = may_probe};
-    metrics->is_on_channel = is_linked(sandbox);
+    metrics->is_on_channel = sandbox->has_open_channel;
     guest_probe(sandbox, !metrics->reading.valid, &terms);
 }
 
@@ -255,7 +262,7 @@ void metrics_sample(struct sandbox *sandbox, struct waiter *waiter) {
     waitlist_add(&metrics->sampled, waiter);
     if (metrics->state != PROBE_IDLE)
         return;
-    metrics->state = PROBE_FIRST;
+    enter(metrics, PROBE_FIRST);
     sandbox_ref(sandbox);
     enter_gate(metrics);
 }

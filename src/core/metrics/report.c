@@ -51,7 +51,7 @@ void report_judge(struct report *report) {
     g_strlcpy(report->reason, reason->str, sizeof report->reason);
 }
 
-bool report_tells_the_same(const struct report *left, const struct report *right) {
+bool report_has_same_health(const struct report *left, const struct report *right) {
     return left->health == right->health && g_str_equal(left->state, right->state) &&
            g_str_equal(left->reason, right->reason);
 }

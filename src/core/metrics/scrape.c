@@ -9,8 +9,8 @@
 #define SCRAPE_MS 4000
 #define COSTS_MS 1000
 #define PROBES_AT_ONCE 16
-/* A slower probe runs on, but gives up its place: stalled sandboxes must not keep others out. */
-#define PLACE_MS 1000
+/* A slower probe runs on, but gives up its slot: stalled sandboxes must not keep others out. */
+#define SLOT_MS 1000
 /* A listing this fresh spares each probe its own question about the state. */
 #define LISTING_FRESH_MS 1000
 
@@ -24,7 +24,7 @@ struct probe {
 struct scrape {
     struct account *account;
     struct waitlist done;
-    struct waiter listed, surveyed;
+    struct waiter listed, costs_renewed;
     bool is_listed;
     struct timer deadline, next_probes;
     GArray *probes; /* the oldest sample first; NULL until the first listing */
@@ -40,7 +40,7 @@ static void clear_probe(void *memory) {
 static void finish(struct scrape *scrape) {
     g_datalist_remove_data(&scrape->account->parts, "scrape");
     waiter_leave(&scrape->listed);
-    waiter_leave(&scrape->surveyed);
+    waiter_leave(&scrape->costs_renewed);
     g_clear_pointer(&scrape->probes, g_array_unref);
     timer_stop(&scrape->deadline);
     timer_stop(&scrape->next_probes);
@@ -63,14 +63,15 @@ static void on_deadline(void *context) {
     finish(scrape);
 }
 
-static void on_surveyed(struct waiter *surveyed, const struct fault *unused G_GNUC_UNUSED) {
-    finish(CONTAINER_OF(surveyed, struct scrape, surveyed));
+static void on_costs_renewed(struct waiter *costs_renewed,
+                             const struct fault *unused G_GNUC_UNUSED) {
+    finish(CONTAINER_OF(costs_renewed, struct scrape, costs_renewed));
 }
 
-static void survey_costs(struct scrape *scrape) {
+static void renew_costs(struct scrape *scrape) {
     timer_stop(&scrape->next_probes);
-    scrape->surveyed.wake = on_surveyed;
-    usage_survey(scrape->account, true, COSTS_MS, &scrape->surveyed);
+    scrape->costs_renewed.wake = on_costs_renewed;
+    usage_renew(scrape->account, true, COSTS_MS, &scrape->costs_renewed);
 }
 
 /* Half the budget is left alone, or a large fleet would starve its own next listing. */
@@ -88,8 +89,8 @@ static void start_probes(void *context) {
         account_refresh(account, LISTING_FRESH_MS, false, &scrape->listed);
         return;
     }
-    int running = 0, places = PROBES_AT_ONCE;
-    for (guint i = 0; i < scrape->started || (places > 0 && may_start_another(scrape)); i++) {
+    int running = 0, slots = PROBES_AT_ONCE;
+    for (guint i = 0; i < scrape->started || (slots > 0 && may_start_another(scrape)); i++) {
         struct probe *probe = &g_array_index(scrape->probes, struct probe, i);
         if (i == scrape->started) {
             scrape->started++;
@@ -97,12 +98,12 @@ static void start_probes(void *context) {
             metrics_sample(probe->sandbox, &probe->waiter);
         }
         running += probe->waiter.list != NULL;
-        places -= probe->waiter.list && clock_ms() - probe->started_at < PLACE_MS;
+        slots -= probe->waiter.list && clock_ms() - probe->started_at < SLOT_MS;
     }
     if (running > 0)
-        timer_start(&scrape->next_probes, PLACE_MS / 4, start_probes, scrape);
+        timer_start(&scrape->next_probes, SLOT_MS / 4, start_probes, scrape);
     else
-        survey_costs(scrape);
+        renew_costs(scrape);
 }
 
 static void on_sampled(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
@@ -146,7 +147,7 @@ static void on_listed(struct waiter *listed, const struct fault *fault) {
         return;
     }
     if (!scrape->account->settings.probe_all) {
-        survey_costs(scrape);
+        renew_costs(scrape);
         return;
     }
     if (!scrape->probes)

@@ -1,4 +1,4 @@
-/* usage.c asks for one set of figures, and survey.c for a whole account's. */
+/* usage.c asks for one set of figures, and usage_account.c for a whole account's. */
 #pragma once
 
 #include "miosafs/core/metrics/usage.h"

@@ -1,10 +1,12 @@
 #include "miosafs/core/ports/connection.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/wire/protocol.h"
 
+#include <assert.h>
 #include <errno.h>
 
 /* With this much waiting, the other side is held back. */
@@ -31,6 +33,23 @@ void connection_report(struct sandbox *sandbox, int port, const struct fault *fa
     sandbox_report(sandbox, path, fault);
 }
 
+static void trace_state(const struct connection *connection, const char *state) {
+    trace("connection sandbox=%s job=%s port=%d state=%s error=%s",
+          connection->pass.sandbox->facts->id, text_of_id(connection->id).text, connection->port,
+          state, trace_errno(connection->fault.code));
+}
+
+static void enter(struct connection *connection, enum connection_state state) {
+    static const char *const names[] = {[CONNECTION_OPEN] = "open",
+                                        [CONNECTION_LINGERING] = "lingering",
+                                        [CONNECTION_ENDED] = "ended",
+                                        [CONNECTION_FAILED] = "failed"};
+    assert(state > connection->state);
+    connection->state = state;
+    assert(connection_has_ended(connection) == !connection->job);
+    trace_state(connection, names[state]);
+}
+
 static void stop(struct connection *connection) {
     struct guest_job *job = g_steal_pointer(&connection->job);
     waiter_leave(&connection->pass.waiter);
@@ -42,6 +61,7 @@ static void stop(struct connection *connection) {
 
 void connection_abort(struct connection *connection) {
     stop(connection);
+    trace_state(connection, "closed");
     (*count_of(connection->pass.sandbox))--;
     sandbox_unref(connection->pass.sandbox);
     g_byte_array_unref(connection->output);
@@ -54,15 +74,16 @@ static void abort_later(void *connection) {
 
 /* Its owner may free it when `connected` or `news` is woken. */
 static void end(struct connection *connection, const struct fault *fault) {
-    if (connection->is_abandoned) {
+    if (connection->state == CONNECTION_LINGERING) {
         connection_abort(connection);
         return;
     }
-    connection->has_ended = true;
+    bool was_open = connection->state == CONNECTION_OPEN;
     connection->fault = fault ? *fault : (struct fault){0};
-    if (fault && connection->is_connected)
+    if (fault && was_open)
         connection->fault.code = ECONNRESET;
     stop(connection);
+    enter(connection, was_open ? CONNECTION_ENDED : CONNECTION_FAILED);
     if (!waitlist_is_empty(&connection->connected)) {
         struct fault why = connection->fault;
         waitlist_wake(&connection->connected, &why);
@@ -78,19 +99,21 @@ static void on_ended(void *context, const struct guest_end *how) {
     fault_set(&fault, ECONNRESET, "connect again", "the guest has reset the connection");
     if (how->fault && (how->fault->code == EHOSTDOWN || how->fault->code == ENOENT))
         sandbox_distrust_facts(connection->pass.sandbox);
-    bool is_whole = connection->is_connected && connection->output_has_ended && how->exit.code == 0;
+    bool is_whole =
+        connection->state == CONNECTION_OPEN && connection->output_has_ended && how->exit.code == 0;
     end(connection, how->fault ? how->fault : is_whole ? NULL : &fault);
 }
 
 static void on_output(void *context, bool is_marks, const void *bytes, size_t size) {
     struct connection *connection = context;
     sandbox_note_output(connection->pass.sandbox);
-    if (connection->is_abandoned && (connection->dropped += size) > DROPPED_MAX)
+    if (connection->state == CONNECTION_LINGERING && (connection->dropped += size) > DROPPED_MAX)
         connection->job->ops->hold(connection->job, true);
-    if (connection->is_abandoned || connection->output_has_ended)
+    if (connection->state == CONNECTION_LINGERING || connection->output_has_ended)
         return;
     if (is_marks && *(const char *)bytes == WIRE_CONNECTED) {
-        connection->is_connected = true;
+        if (connection->state == CONNECTION_CONNECTING) /* a guest may say it twice */
+            enter(connection, CONNECTION_OPEN);
         waitlist_wake(&connection->connected, NULL);
         return;
     }
@@ -126,7 +149,7 @@ static void linger(struct connection *connection) {
 
 static void on_sent(void *context) {
     struct connection *connection = context;
-    if (connection->is_abandoned)
+    if (connection->state == CONNECTION_LINGERING)
         linger(connection);
     else if (connection_has_room(connection))
         waitlist_wake(&connection->drained, NULL);
@@ -136,7 +159,7 @@ static void launch(struct waiter *waiter, const struct fault *unused G_GNUC_UNUS
     struct connection *connection = CONTAINER_OF(waiter, struct connection, pass.waiter);
     static const struct guest_events events = {on_sent, on_output, on_sent, .ended = on_ended};
     struct guest_start start = {connection->pass.sandbox, NULL,      &events, connection,
-                                .id = text_random_id(),   .name = ""};
+                                .id = connection->id,     .name = ""};
     connection->job = channel_connect_port(&start, connection->port);
     waitlist_wake(&connection->drained, NULL);
 }
@@ -171,27 +194,29 @@ struct connection *connection_open(struct sandbox *sandbox, int port, struct fau
         {sandbox_ref(sandbox), MUST_NOT_WAKE, .reserved = true, .done = on_gate_passed,
          .takes_channel = true},
         port,
+        text_random_id(),
         .output = g_byte_array_new(),
         .ending.wake = on_ending,
     };
     waitlist_add(&sandbox->sessions, &connection->ending);
+    trace_state(connection, "connecting");
     gate_enter(&connection->pass);
     return connection;
 }
 
 void connection_await(struct connection *connection, struct waiter *waiter) {
-    if (connection->is_connected || connection->has_ended)
-        waiter->wake(waiter, connection->is_connected ? NULL : &connection->fault);
-    else
+    if (connection->state == CONNECTION_CONNECTING)
         waitlist_add(&connection->connected, waiter);
+    else
+        waiter->wake(waiter, connection->state == CONNECTION_FAILED ? &connection->fault : NULL);
 }
 
 void connection_close(struct connection *connection) {
-    if (!connection->job || !connection->is_connected) {
+    if (connection->state != CONNECTION_OPEN) {
         connection_abort(connection);
         return;
     }
-    connection->is_abandoned = true;
+    enter(connection, CONNECTION_LINGERING);
     connection_end_input(connection);
     connection->job->ops->hold(connection->job, false);
     linger(connection);
@@ -199,7 +224,7 @@ void connection_close(struct connection *connection) {
 
 bool connection_has_room(const struct connection *connection) {
     const struct guest_job *job = connection->job;
-    return connection->has_ended || (job && job->ops->backlog(job) < INPUT_WAITING_MAX);
+    return connection_has_ended(connection) || (job && job->ops->backlog(job) < INPUT_WAITING_MAX);
 }
 
 bool connection_write(struct connection *connection, const void *bytes, size_t size,
@@ -229,6 +254,7 @@ const void *connection_output(const struct connection *connection, size_t *size)
 void connection_advance(struct connection *connection, size_t size) {
     GByteArray *output = connection->output;
     connection->taken += size;
+    assert(connection->taken <= output->len);
     if (connection->taken == output->len && output->len > OUTPUT_WAITING_MAX) {
         g_free(g_byte_array_steal(output, NULL));
         connection->taken = 0;

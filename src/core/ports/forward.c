@@ -1,3 +1,4 @@
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "ports_private.h"
 
@@ -17,7 +18,7 @@ struct forward_listener {
     uv_poll_t poll;
     int fd;
     struct forward *forward;
-    struct timer rest;
+    struct timer retry;
 };
 
 /* It holds its sandbox. */
@@ -104,7 +105,7 @@ static void on_connection(uv_poll_t *poll, int status G_GNUC_UNUSED, int events 
     int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
         uv_poll_stop(poll);
-        timer_start(&listener->rest, DESCRIPTORS_WAIT_MS, listen_again, listener);
+        timer_start(&listener->retry, DESCRIPTORS_WAIT_MS, listen_again, listener);
     }
     if (fd < 0)
         return;
@@ -172,9 +173,15 @@ static void free_listener(uv_handle_t *poll) {
     g_free(poll);
 }
 
+static void trace_state(const struct forward *forward, const char *state) {
+    trace("forward sandbox=%s port=%d local=%d state=%s", forward->sandbox->facts->id,
+          forward->ports.port, forward->ports.local, state);
+}
+
 static void destroy(struct forward *forward) {
+    trace_state(forward, "closed");
     for (size_t i = 0; i < G_N_ELEMENTS(forward->listeners) && forward->listeners[i]; i++) {
-        timer_stop(&forward->listeners[i]->rest);
+        timer_stop(&forward->listeners[i]->retry);
         uv_close((uv_handle_t *)forward->listeners[i], free_listener);
         close(forward->listeners[i]->fd);
     }
@@ -211,6 +218,7 @@ static void create(struct sandbox *sandbox, struct forwarded_port ports, const i
         uv_poll_init(uv_default_loop(), &listener->poll, fds[i]);
         listen_again(listener);
     }
+    trace_state(forward, "open");
 }
 
 static bool set_users(struct forward *forward, enum forward_users users, struct fault *fault) {

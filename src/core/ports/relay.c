@@ -29,13 +29,13 @@ static void free_relay(uv_handle_t *poll) {
     g_free(poll);
 }
 
-static void finish(struct socket_relay *relay, bool is_in_order) {
+static void finish(struct socket_relay *relay, bool is_clean) {
     waiter_leave(&relay->news);
     waiter_leave(&relay->drained);
     waiter_leave(&relay->closing);
     timer_stop(&relay->client_check);
     uv_close((uv_handle_t *)&relay->poll, free_relay);
-    if (is_in_order)
+    if (is_clean)
         close(relay->fd);
     else
         relay_reset(relay->fd);
@@ -48,7 +48,7 @@ static void watch(struct socket_relay *relay) {
     struct connection *connection = relay->connection;
     size_t waiting;
     connection_output(connection, &waiting);
-    bool takes_input = !connection->input_has_ended && !connection->has_ended;
+    bool takes_input = !connection->input_has_ended && !connection_has_ended(connection);
     bool reads = takes_input && connection_has_room(connection);
     int events = (reads ? UV_READABLE : 0) | (waiting > 0 ? UV_WRITABLE : 0);
     if (takes_input && !reads && !relay->drained.list)
@@ -74,7 +74,7 @@ static void pass_output(struct socket_relay *relay) {
     bool is_flushed = count >= 0 && (size_t)count == waiting;
     if (is_flushed && connection->output_has_ended && !relay->is_shut_down)
         relay->is_shut_down = shutdown(relay->fd, SHUT_WR) == 0;
-    if (!is_flushed || !connection->has_ended) {
+    if (!is_flushed || !connection_has_ended(connection)) {
         watch(relay);
         return;
     }

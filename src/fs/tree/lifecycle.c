@@ -83,7 +83,7 @@ static bool precheck_create(const struct ctl_request *request, struct fault *fau
     if (!precheck_change(request, fault))
         return false;
     /* An earlier line may resume the source. */
-    return lifecycle_foresee_create(request->place->fs->account, &request->blueprint,
+    return lifecycle_precheck_create(request->place->fs->account, &request->blueprint,
                                     request->place->sandbox, fault) ||
            (!request->is_first && fault->code == EHOSTDOWN);
 }
@@ -117,7 +117,7 @@ static void extend(const struct ctl_request *request, struct waiter *waiter) {
 
 static bool precheck_rename(const struct ctl_request *request, struct fault *fault) {
     return precheck_change(request, fault) &&
-           lifecycle_foresee_rename(request->place->sandbox, request->arguments[0], fault);
+           lifecycle_precheck_rename(request->place->sandbox, request->arguments[0], fault);
 }
 
 static void rename_sandbox(const struct ctl_request *request, struct waiter *waiter) {

@@ -37,7 +37,7 @@ bool check_restore(struct ctl_request *request, struct fault *fault) {
 bool precheck_restore(const struct ctl_request *request, struct fault *fault) {
     struct api_blueprint blueprint = {.name = request->arguments[1]};
     return precheck_change(request, fault) &&
-           lifecycle_foresee_create(request->place->fs->account, &blueprint, NULL, fault);
+           lifecycle_precheck_create(request->place->fs->account, &blueprint, NULL, fault);
 }
 
 void run_restore(const struct ctl_request *request, struct waiter *waiter) {

@@ -44,7 +44,8 @@ static void advance(struct handle *handle, size_t size) {
 
 static struct waitlist *news(const struct handle *handle) {
     struct connection *connection = connection_of(handle);
-    return connection->has_ended || connection->output_has_ended ? NULL : &connection->news;
+    return connection_has_ended(connection) || connection->output_has_ended ? NULL
+                                                                            : &connection->news;
 }
 
 static const struct fault *ending(const struct handle *handle) {

@@ -21,6 +21,9 @@ test_has_each_request_once_and_no_secret_or_content() {
         sort <(sed -n 's/.* request call=.* request_id=//p' trace)
     traced 'request call=[0-9]+ method=POST path=/sandboxes/[^/]+/extend status=422 error=- ms=[0-9]+ request_id=req-[0-9]+'
     traced 'failed call=[0-9]+ error=EINVAL'
+    for step in 'queued error=-' 'preparing error=-' 'sent error=-' 'ended error=EINVAL'; do
+        traced "verb sandbox=[^ ]+ id=[0-9]+ op=extend state=$step"
+    done
     for step in connecting open 'ended ms=[0-9]+ close_code=0 error=-'; do
         traced "socket id=[0-9]+ state=$step.*"
     done

@@ -1,6 +1,6 @@
 /*
  * The verbs that change a sandbox. Each wakes its waiter when the result is visible and ready. If
- * the waiter leaves, a request that was already sent is seen through; an unsent one is dropped.
+ * the waiter leaves, a request that was already sent runs to its end; an unsent one is dropped.
  */
 #pragma once
 
@@ -18,8 +18,8 @@ bool lifecycle_check_change(const struct sandbox *sandbox, enum api_change chang
                             struct fault *fault);
 
 /* Fails if, by what is known now and with the verbs under way, lifecycle_create would. */
-bool lifecycle_foresee_create(struct account *account, const struct api_blueprint *blueprint,
-                              struct sandbox *source, struct fault *fault);
+bool lifecycle_precheck_create(struct account *account, const struct api_blueprint *blueprint,
+                               struct sandbox *source, struct fault *fault);
 
 /* Creates one sandbox, whatever is retried. With `source`, it forks or restores, and copies env. */
 void lifecycle_create(struct account *account, const struct api_blueprint *blueprint,
@@ -53,4 +53,4 @@ void lifecycle_restore(struct sandbox *sandbox, const char *snapshot, const char
 void lifecycle_list_snapshots(struct sandbox *sandbox, struct bytes_waiter *waiter);
 
 /* Fails if, by what is known now, another sandbox has the name. */
-bool lifecycle_foresee_rename(struct sandbox *sandbox, const char *name, struct fault *fault);
+bool lifecycle_precheck_rename(struct sandbox *sandbox, const char *name, struct fault *fault);

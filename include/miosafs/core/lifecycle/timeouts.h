@@ -12,10 +12,10 @@
 #define TIMEOUTS_DIRECTORY "timeouts" /* in state_dir, with a record named after each sandbox */
 
 /* The run may take `seconds` more, and the sandbox has just had activity. */
-void timeouts_cover(struct sandbox *sandbox, uint64_t run_id, int64_t seconds,
+void timeouts_raise(struct sandbox *sandbox, uint64_t run_id, int64_t seconds,
                     struct waiter *waiter);
 
-/* The same for a run that was covered before; 0 once it has ended, or is not kept any more. */
+/* The same for a run that they were raised for; 0 once it has ended, or is not kept any more. */
 void timeouts_shorten(struct sandbox *sandbox, uint64_t run_id, int64_t seconds,
                       struct waiter *waiter);
 

@@ -28,7 +28,7 @@ const char *health_name(enum health health);
 void report_judge(struct report *report);
 
 /* Whether both have the same state, health and reason. */
-bool report_tells_the_same(const struct report *left, const struct report *right);
+bool report_has_same_health(const struct report *left, const struct report *right);
 
 /* The same keys in both; what the text leaves out is null in JSON. The caller unrefs the result. */
 GBytes *report_text(const struct report *report);

@@ -6,14 +6,25 @@
 #define PORT_MAX 65535
 #define CONNECTIONS_MAX 1024 /* of one sandbox */
 
+enum connection_state {
+    CONNECTION_CONNECTING,
+    CONNECTION_OPEN,
+    CONNECTION_LINGERING, /* its owner has closed it, and what was written is still to arrive */
+    CONNECTION_ENDED,
+    CONNECTION_FAILED, /* it has ended without ever being open */
+};
+
+/* It has a job while it is open or lingers, and none once it has ended. `taken` <= `output->len`.
+ */
 struct connection {
     struct gate_pass pass;
     int port;
+    uint64_t id; /* its job's */
+    enum connection_state state;
     struct guest_job *job;
-    bool is_connected, is_abandoned, input_has_ended;
-    bool output_has_ended; /* in order, after what is in `output` */
-    bool has_ended;
-    struct fault fault; /* why it has ended; its code is 0 if that was in order */
+    bool input_has_ended;
+    bool output_has_ended; /* cleanly, after what is in `output` */
+    struct fault fault;    /* why it has ended; its code is 0 if that was clean */
 
     GByteArray *output;
     size_t taken; /* of that */
@@ -25,6 +36,10 @@ struct connection {
     struct waiter ending;
     struct timer linger;
 };
+
+static inline bool connection_has_ended(const struct connection *connection) {
+    return connection->state >= CONNECTION_ENDED;
+}
 
 /* NULL, with a fault, if there is no room or no channel. */
 struct connection *connection_open(struct sandbox *sandbox, int port, struct fault *fault);
