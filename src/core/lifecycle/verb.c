@@ -18,9 +18,9 @@ struct lifecycle {
 };
 
 /* The latest first, so that ending it starts no follower. */
-static struct lifecycle_verb *find_to_end(const struct lifecycle *lifecycle) {
-    for (const GList *link = lifecycle->verbs.tail; link; link = link->prev) {
-        struct lifecycle_verb *verb = link->data;
+static struct lifecycle_verb *find_to_end(struct lifecycle *lifecycle) {
+    for (guint i = lifecycle->verbs.length; i > 0; i--) {
+        struct lifecycle_verb *verb = g_queue_peek_nth(&lifecycle->verbs, i - 1);
         if (!verb->holds_account || lifecycle->account->state == ACCOUNT_STOPPED)
             return verb;
     }

@@ -21,7 +21,7 @@ static void on_guest_answered(void *context, struct api_result *result) {
 }
 
 static void *create_query(void *sandbox) {
-    struct table_query query = {.pass = {sandbox, MUST_NOT_WAKE}};
+    struct table_query query = {.pass = {sandbox, .intent = MUST_NOT_WAKE}};
     return g_memdup2(&query, sizeof query);
 }
 
