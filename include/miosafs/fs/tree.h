@@ -5,7 +5,7 @@
 #pragma once
 
 #include "miosafs/core/exec/command.h"
-#include "miosafs/core/terminal/rendering.h"
+#include "miosafs/core/terminal/terminal.h"
 #include "miosafs/fs/mount.h"
 
 struct handle;

@@ -10,7 +10,6 @@
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/guest/plain/plain.h"
 #include "miosafs/core/kept/kept.h"
-#include "miosafs/core/kept/recover_timeouts.h"
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/usage.h"
 #include "miosafs/core/session/cleanup.h"
@@ -118,7 +117,7 @@ static void mount_and_serve(void *context) {
     cleanup_recover(daemon->account);
     kept_restore(daemon->account);
     if (!setup->options->read_only)
-        recover_timeouts(daemon->account);
+        kept_recover_timeouts(daemon->account);
     recovery_start(daemon->account);
     if (setup->options->watch_all) {
         feeds_watch_all(daemon->account);

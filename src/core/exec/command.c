@@ -1,6 +1,7 @@
 #include "miosafs/core/exec/command.h"
 #include "miosafs/core/guest/channel/channel.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -66,9 +67,11 @@ bool commands_add(struct sandbox *sandbox, const char *name, struct fault *fault
 }
 
 static void make_next_latest(struct command *command) {
+    assert(command->next->session.state == SESSION_UNSTARTED);
+    assert(!command->next->session.keeping.is_kept || !command->next->output.is_pipe);
     if (command->latest)
         run_abandon(command->latest);
-    cover_follow(&command->cover, command->next);
+    kept_timeouts_follow(command->next);
     run_unref(command->latest);
     command->latest = command->next;
     command->next = run_create(command->sandbox, command->name);
@@ -92,7 +95,6 @@ struct command *command_ref(struct command *command) {
 
 static void clear(void *memory) {
     struct command *command = memory;
-    cover_finish(&command->cover);
     run_unref(command->latest);
     run_unref(command->next);
     g_free(command->name);
@@ -130,30 +132,33 @@ static bool is_busy(const struct command *command) {
     return command->latest && session_is_under_way(&command->latest->session);
 }
 
-static void note(const struct command *command, const struct fault *note) {
-    sandbox_report(command->sandbox, command->next->session.path, note);
+static void note(const struct command *command, const char *cure, const char *cause) {
+    struct fault note;
+    fault_set(&note, 0, cure, "%s", cause);
+    sandbox_report(command->sandbox, command->next->session.path, &note);
+}
+
+static bool can_keep(const struct command *command, const struct session *session,
+                     struct fault *fault) {
+    if (command->next->output.is_pipe)
+        return fault_set(fault, EINVAL, "use another command",
+                         "a command with `pipe` has no output to keep");
+    return session_can_keep(session, fault);
 }
 
 void command_keep(struct command *command, bool is_kept, struct waiter *waiter) {
     struct session *latest = command->latest ? &command->latest->session : NULL;
     struct fault fault;
     bool is_for_latest = latest && (is_busy(command) || latest->keeping.is_kept);
-    if (is_kept && command->next->output.is_pipe) {
-        fault_set(&fault, EINVAL, "use another command",
-                  "a command with `pipe` has no output to keep");
-        waiter->wake(waiter, &fault);
-        return;
-    }
-    if (is_kept && !session_can_keep(is_for_latest ? latest : &command->next->session, &fault)) {
+    if (is_kept && !can_keep(command, is_for_latest ? latest : &command->next->session, &fault)) {
         waiter->wake(waiter, &fault);
         return;
     }
     command->next->session.keeping.is_kept = is_kept;
-    fault_set(&fault, 0, "write keep before cmd", "only later runs are kept: this one has ended");
     if (is_kept && latest && !is_for_latest)
-        note(command, &fault);
+        note(command, "write keep before cmd", "only later runs are kept: this one has ended");
     if (is_for_latest)
-        cover_keep(&command->cover, is_kept, waiter);
+        run_keep(command->latest, is_kept, waiter);
     else
         waiter->wake(waiter, NULL);
 }
@@ -163,7 +168,8 @@ bool command_set_timeout(struct command *command, int64_t timeout_sec, struct fa
         return fault_set(fault, EBUSY, "set the timeout before writing cmd",
                          "a running command's timeout can only be shortened");
     command->timeout_sec = timeout_sec;
-    cover_shorten(&command->cover);
+    if (command->latest)
+        kept_timeouts_shorten(command->latest);
     return true;
 }
 
@@ -188,7 +194,7 @@ struct run *command_input_run(const struct command *command, struct fault *fault
         return NULL;
     if (!is_busy(command))
         return command->next;
-    if (command->latest->input.is_open)
+    if (command->latest->input.state == INPUT_OPEN)
         return command->latest;
     const struct guest_job *job = command->latest->session.job;
     if (job && !job->ops->write) {
@@ -198,10 +204,8 @@ struct run *command_input_run(const struct command *command, struct fault *fault
         g_strlcpy(fault->cure, "write stdin, and close it, before cmd", sizeof fault->cure);
         return NULL;
     }
-    struct fault late;
-    fault_set(&late, 0, "open stdin before you write cmd",
-              "this input is for the next run: the present one takes no more");
-    note(command, &late);
+    note(command, "open stdin before you write cmd",
+         "this input is for the next run: the present one takes no more");
     return command->next;
 }
 

@@ -1,11 +1,19 @@
 #include "miosafs/core/exec/input.h"
 #include "miosafs/core/guest/channel/channel.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define ROOM (256 * 1024)
 #define BACKLOG_MAX (8 * 1024 * 1024)
 #define PIECE (128 * 1024)
+
+static void set_state(struct run_input *input, enum run_input_state state) {
+    static const char *const names[] = {"closed", "open", "ending"};
+    if (state != input->state)
+        session_trace(input->session, "event=input_%s", names[state]);
+    input->state = state;
+}
 
 static void drop_spool(struct run_input *input) {
     waiter_leave(&input->read.waiter);
@@ -69,9 +77,10 @@ void run_input_feed(struct run_input *input) {
            !input->failure)
         spool_read(input->spool, input->fed, PIECE, &input->read);
     input->is_feeding = false;
+    assert(unfed(input) >= 0);
     input->session->keeping.has_unsent_input = unfed(input) > 0;
-    if (unfed(input) == 0 && input->end_is_due) {
-        input->end_is_due = false;
+    if (unfed(input) == 0 && input->state == INPUT_ENDING) {
+        set_state(input, INPUT_CLOSED);
         job->ops->end_input(job);
     }
     /* Until it runs, another launch may need all of it again. */
@@ -84,20 +93,20 @@ void run_input_feed(struct run_input *input) {
 void run_input_open(struct run_input *input) {
     if (input->writers == 0)
         input->has_gap = false;
-    if (!input->is_open)
+    if (input->state != INPUT_OPEN)
         input->spool = spool_create(input->session->sandbox->account->settings.state_dir);
-    input->is_open = true;
+    set_state(input, INPUT_OPEN);
     input->writers++;
 }
 
 void run_input_close(struct run_input *input) {
+    assert(input->writers > 0);
     if (--input->writers > 0 || input->has_gap)
         return;
     input->was_closed = true;
-    if (!session_is_under_way(input->session) || !input->is_open)
+    if (!session_is_under_way(input->session) || input->state != INPUT_OPEN)
         return;
-    input->is_open = false;
-    input->end_is_due = true;
+    set_state(input, INPUT_ENDING);
     run_input_feed(input);
 }
 
@@ -136,6 +145,7 @@ static bool spool_input(struct run_input *input, const void *bytes, size_t size,
         note_failure(input, fault);
         return false;
     }
+    input->session->bytes_in += size;
     spool_append(input->spool, bytes, size);
     input->flushed.wake = on_flushed;
     if (spool_is_full(input->spool) && !input->flushed.list)
@@ -159,6 +169,7 @@ bool run_input_write(struct run_input *input, const void *bytes, size_t size, st
     if (backlog(input) >= BACKLOG_MAX)
         return fault_set(fault, ENOBUFS, "wait until the command reads it",
                          "%d MiB of input are waiting", BACKLOG_MAX >> 20);
+    input->session->bytes_in += size;
     session_write(input->session, bytes, size);
     return true;
 }
@@ -166,10 +177,10 @@ bool run_input_write(struct run_input *input, const void *bytes, size_t size, st
 bool run_input_prepare(struct run_input *input, struct guest_script *script, struct fault *fault) {
     waiter_leave(&input->read.waiter);
     input->fed = 0;
-    input->is_open = input->writers > 0;
-    input->was_closed = input->end_is_due = input->spool && !input->is_open;
+    input->was_closed = input->spool && input->writers == 0;
+    set_state(input, input->writers > 0 ? INPUT_OPEN : input->spool ? INPUT_ENDING : INPUT_CLOSED);
     script->input = input->spool;
-    script->has_live_input = input->is_open;
+    script->has_live_input = input->state == INPUT_OPEN;
     return !input->failure ||
            fault_set(fault, input->failure->code, "write stdin and cmd again",
                      "a part of its input was refused: %s", input->failure->cause);
@@ -177,8 +188,7 @@ bool run_input_prepare(struct run_input *input, struct guest_script *script, str
 
 void run_input_resume(struct run_input *input, bool is_awaited) {
     struct fault gap;
-    input->is_open = is_awaited && !input->was_closed;
-    input->end_is_due = is_awaited && input->was_closed;
+    set_state(input, !is_awaited ? INPUT_CLOSED : input->was_closed ? INPUT_ENDING : INPUT_OPEN);
     explain_gap(&gap);
     if (is_awaited && input->has_gap)
         sandbox_report(input->session->sandbox, input->session->path, &gap);
@@ -191,7 +201,8 @@ void run_input_stop(struct run_input *input) {
         input->has_gap = true;
         input->was_closed = false;
     }
-    input->is_open = input->end_is_due = input->session->keeping.has_unsent_input = false;
+    set_state(input, INPUT_CLOSED);
+    input->session->keeping.has_unsent_input = false;
     drop_spool(input);
     takes_input(input, &fault);
     waitlist_wake(&input->drained, &fault);

@@ -1,12 +1,12 @@
 #include "miosafs/core/exec/output.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define PIPE_SIZE (1024 * 1024)
-/* Waking a reader costs as much as several frames, so large ones are gathered for a moment. */
+/* Pieces of this size are gathered, up to so many bytes, before readers are woken. */
 #define LARGE_PIECE 4096
 #define GATHER_BYTES (128 * 1024)
-#define GATHER_MS 1
 
 static void update_flow(struct run_output *output) {
     struct guest_job *job = output->session->job;
@@ -41,31 +41,12 @@ void run_output_init(struct run_output *output, struct session *session,
     }
 }
 
-void run_output_stop(struct run_output *output) {
-    waiter_leave(&output->flushed);
-    timer_stop(&output->gathering);
-}
-
 void run_output_finish(struct run_output *output) {
     for (size_t i = 0; i < 2; i++) {
         spool_destroy(output->streams[i].spool);
         scrollback_finish(&output->streams[i].pipe);
     }
     scrollback_finish(&output->log);
-}
-
-static void wake_readers(void *context) {
-    struct run_output *output = context;
-    timer_stop(&output->gathering);
-    waitlist_wake(&output->session->output, NULL);
-}
-
-static void append_to_log(struct run_output *output, const void *bytes, size_t size) {
-    scrollback_append(&output->log, bytes, size);
-    if (size < LARGE_PIECE || output->log.end % GATHER_BYTES < size)
-        wake_readers(output);
-    else if (!timer_is_running(&output->gathering))
-        timer_start(&output->gathering, GATHER_MS, wake_readers, output);
 }
 
 void run_output_append(struct run_output *output, bool is_stderr, const void *bytes, size_t size) {
@@ -77,7 +58,12 @@ void run_output_append(struct run_output *output, bool is_stderr, const void *by
         scrollback_append(&output->streams[is_stderr].pipe, bytes, size);
     else
         spool_append(spool, bytes, taken);
-    append_to_log(output, bytes, taken);
+    scrollback_append(&output->log, bytes, taken);
+    assert(spool_size(spool) <= (output->is_pipe ? 0 : RUN_OUTPUT_MAX));
+    assert((int64_t)output->log.end ==
+           run_output_total(output, false) + run_output_total(output, true));
+    session_wake_readers(output->session,
+                         taken >= LARGE_PIECE && output->log.end % GATHER_BYTES >= taken);
     if (taken < size) {
         struct fault reason;
         fault_set(&reason, EFBIG, "send the output to a file in the guest, or write `pipe` to ctl",

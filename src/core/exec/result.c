@@ -1,6 +1,6 @@
-#include "miosafs/core/exec/result.h"
-
+/* A command's `result`: how it stands and the end of its output, in one read that always ends. */
 #include "miosafs/base/text.h"
+#include "miosafs/core/exec/command.h"
 #include "miosafs/core/vt/tail.h"
 
 struct result_wait {

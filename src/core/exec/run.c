@@ -1,9 +1,11 @@
 #include "miosafs/core/exec/run.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
 #include "miosafs/core/guest/channel/channel.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define STATUS_TIMED_OUT 124
@@ -11,7 +13,7 @@
 #define STATUS_KILLED 137
 #define STATUS_UNKNOWN (-1)
 
-/* For the sandbox's state after a loss. */
+/* How long a lost run waits for the sandbox's state, which may explain the loss. */
 #define EXPLANATION_MS 1000
 
 static struct run *run_of(void *session) {
@@ -24,6 +26,8 @@ struct run *run_ref(struct run *run) {
 
 static void clear(void *memory) {
     struct run *run = memory;
+    assert(!session_is_under_way(&run->session));
+    waiter_leave(&run->state_changed);
     run_input_finish(&run->input);
     run_output_finish(&run->output);
     session_finish(&run->session);
@@ -39,9 +43,9 @@ void run_unref(struct run *run) {
 /* Its job has ended, or has been discarded. */
 static void end(struct run *run, enum session_state state, int status, const struct fault *reason) {
     struct session *session = &run_ref(run)->session;
-    g_autofree struct fault *verdict_reason G_GNUC_UNUSED = g_steal_pointer(&run->verdict_reason);
-    run->verdict = 0;
-    run_output_stop(&run->output);
+    g_autofree struct fault *ending_reason G_GNUC_UNUSED = g_steal_pointer(&run->ending_reason);
+    run->ending = ENDING_NONE;
+    waiter_leave(&run->output.flushed);
     timer_stop(&run->timer);
     waiter_leave(&run->state_known);
     if (reason && reason->code)
@@ -54,28 +58,35 @@ static void end(struct run *run, enum session_state state, int status, const str
     run_unref(run);
 }
 
-static void end_with_verdict(void *context) {
+static void end_as_decided(void *context) {
     struct run *run = context;
-    end(run, run->verdict == STATUS_UNKNOWN ? SESSION_LOST : SESSION_EXITED, run->verdict,
-        run->verdict_reason);
+    static const int statuses[] = {[ENDING_TIMEOUT] = STATUS_TIMED_OUT,
+                                   [ENDING_KILL] = STATUS_KILLED,
+                                   [ENDING_LOSS] = STATUS_UNKNOWN};
+    assert(run->ending != ENDING_NONE);
+    end(run, run->ending == ENDING_LOSS ? SESSION_LOST : SESSION_EXITED, statuses[run->ending],
+        run->ending_reason);
 }
 
-static void pass_verdict(struct run *run, int verdict, const struct fault *reason) {
-    run->verdict = verdict;
-    run->verdict_reason = g_memdup2(reason, sizeof *reason);
+static void begin_ending(struct run *run, enum run_ending ending, const struct fault *reason) {
+    static const char *const names[] = {"", "timeout", "kill", "job_lost"};
+    assert(run->ending == ENDING_NONE && session_is_under_way(&run->session));
+    session_trace(&run->session, "event=%s error=%s", names[ending], trace_errno(reason->code));
+    run->ending = ending;
+    run->ending_reason = g_memdup2(reason, sizeof *reason);
     timer_stop(&run->timer);
 }
 
-static void stop(struct run *run, int verdict, const struct fault *reason) {
-    if (run->verdict)
+static void stop(struct run *run, enum run_ending ending, const struct fault *reason) {
+    if (run->ending)
         return;
-    pass_verdict(run, verdict, reason);
+    begin_ending(run, ending, reason);
     if (run->session.job) {
         run->session.job->ops->kill(run->session.job);
         return;
     }
     session_discard(&run->session);
-    end_with_verdict(run);
+    end_as_decided(run);
 }
 
 static struct fault time_is_up(const struct run *run) {
@@ -87,16 +98,16 @@ static struct fault time_is_up(const struct run *run) {
 
 static void on_time_limit(void *context) {
     struct fault reason = time_is_up(context);
-    stop(context, STATUS_TIMED_OUT, &reason);
+    stop(context, ENDING_TIMEOUT, &reason);
 }
 
 static void start_time_limit(struct run *run) {
-    if (!run->verdict)
+    if (!run->ending)
         timer_start(&run->timer, run->sent_at + run->timeout_sec * 1000 - clock_ms(), on_time_limit,
                     run);
 }
 
-/* The same limit bounds the wait for a busy sandbox. It begins anew with the script. */
+/* The time limit also bounds the wait for a busy sandbox, and restarts when the script does. */
 static void on_sent(void *context) {
     struct run *run = run_of(context);
     session_note_sent(&run->session);
@@ -108,6 +119,7 @@ static void on_sent(void *context) {
         start_time_limit(run);
 }
 
+/* A local sandbox needs no sync. */
 void run_note_saving(const struct run *run) {
     if (run->session.keeping.is_kept && !sandbox_is_local(run->session.sandbox))
         changes_note_written(run->session.sandbox, TREE_ROOTFS);
@@ -124,11 +136,11 @@ static void on_started(void *context) {
 }
 
 static void on_output_refused(struct session *session, const struct fault *reason) {
-    stop(run_of(session), STATUS_KILLED, reason);
+    stop(run_of(session), ENDING_KILL, reason);
 }
 
 static void on_output(void *context, bool is_stderr, const void *bytes, size_t size) {
-    sandbox_note_output(run_of(context)->session.sandbox);
+    session_note_output(context, size);
     run_note_saving(run_of(context));
     run_output_append(&run_of(context)->output, is_stderr, bytes, size);
 }
@@ -140,36 +152,36 @@ static void on_described(void *context, const struct guest_description *descript
     run->timeout_sec = CLAMP(description->timeout_sec, 1, RUN_TIMEOUT_MAX_S);
     run->sent_at = clock_ms() - description->age_ms;
     run_input_resume(&run->input, description->takes_input);
-    session_revive(&run->session, description);
+    session_take_description(&run->session, description);
 }
 
 static void on_state_known(struct waiter *waiter, const struct fault *fault) {
     struct run *run = CONTAINER_OF(waiter, struct run, state_known);
     if (!fault && !sandbox_is_running(run->session.sandbox, &(struct fault){0}))
-        sandbox_explain_end(run->session.sandbox, clock_ms() - run->sent_at, run->verdict_reason);
-    end_with_verdict(run);
+        sandbox_explain_end(run->session.sandbox, clock_ms() - run->sent_at, run->ending_reason);
+    end_as_decided(run);
 }
 
 /* When a sandbox's time is up, the service only breaks the connection. */
 static void lose(struct run *run, const struct fault *reason) {
-    run_output_stop(&run->output);
-    pass_verdict(run, STATUS_UNKNOWN, reason);
-    timer_start(&run->timer, EXPLANATION_MS, end_with_verdict, run);
+    waiter_leave(&run->output.flushed);
+    begin_ending(run, ENDING_LOSS, reason);
+    timer_start(&run->timer, EXPLANATION_MS, end_as_decided, run);
     run->state_known.wake = on_state_known;
     sandbox_refresh(run->session.sandbox, 0, true, &run->state_known);
 }
 
-/* Behind a broken channel it may have ended by itself, and in time. */
-static void on_ended_by_us(struct run *run, const struct guest_end *how, bool was_on_channel) {
-    if (how->never_started && run->verdict == STATUS_TIMED_OUT)
+/* After a kill. If the channel broke, the command may instead have ended by itself, in time. */
+static void on_killed(struct run *run, const struct guest_end *how, bool was_on_channel) {
+    if (how->never_started && run->ending == ENDING_TIMEOUT)
         end(run, SESSION_FAILED, STATUS_NOT_STARTED, how->fault);
     else if (how->fault && !how->never_started && !how->exit.timed_out && !how->exit.known &&
-             (run->verdict == STATUS_KILLED || was_on_channel))
+             (run->ending == ENDING_KILL || was_on_channel))
         end(run, SESSION_LOST, STATUS_UNKNOWN, how->fault);
     else if (how->exit.known && how->exit.code != STATUS_KILLED && !run->output.is_refused)
         end(run, SESSION_EXITED, how->exit.code, NULL); /* by itself, just before the kill */
     else
-        end_with_verdict(run);
+        end_as_decided(run);
 }
 
 static void fail(struct session *session, const struct fault *fault) {
@@ -185,18 +197,18 @@ static void on_ended(void *context, const struct guest_end *how) {
         timer_stop(&run->timer);
     else if (how->fault) /* before the clean-up, which would wake a sandbox that has just stopped */
         sandbox_distrust_facts(run->session.sandbox);
-    if (!session_take_end(&run->session, how, !run->verdict))
+    if (!session_take_end(&run->session, how, !run->ending))
         return;
     if (how->fate == FATE_DETACHED || how->fate == FATE_TAKEN)
         end(run, SESSION_LOST, STATUS_UNKNOWN, how->fault);
-    else if (how->fate == FATE_DAMAGED && !(run->verdict && how->exit.known))
+    else if (how->fate == FATE_DAMAGED && !(run->ending && how->exit.known))
         end(run, SESSION_LOST,
             how->exit.known       ? how->exit.code
             : how->exit.timed_out ? STATUS_TIMED_OUT
                                   : STATUS_UNKNOWN,
             how->fault);
-    else if (run->verdict)
-        on_ended_by_us(run, how, was_on_channel);
+    else if (run->ending)
+        on_killed(run, how, was_on_channel);
     else if (how->never_started)
         fail(&run->session, how->fault);
     else if (how->exit.timed_out)
@@ -216,7 +228,7 @@ static void launch(struct session *session, const struct guest_start *start) {
         fail(session, &fault);
         return;
     }
-    session->job = guest_start_command(start, &script);
+    session_set_job(session, guest_start_command(start, &script));
     run_input_feed(&run->input);
 }
 
@@ -237,12 +249,13 @@ void run_start(struct run *run, GBytes *script, int64_t timeout_sec, enum intent
 }
 
 bool run_limit_time(struct run *run, int64_t timeout_sec) {
-    if (!session_is_under_way(&run->session) || run->verdict)
+    if (!session_is_under_way(&run->session) || run->ending)
         return true;
     struct guest_job *job = run->session.job;
     if (job && timeout_sec > run->timeout_sec)
         return false;
     run->timeout_sec = timeout_sec;
+    session_trace(&run->session, "event=time_limit seconds=%" G_GINT64_FORMAT, timeout_sec);
     if (channel_job_status(job).is_on_channel)
         channel_job_limit_time(job, timeout_sec);
     if (timer_is_running(&run->timer))
@@ -258,11 +271,12 @@ void run_kill(struct run *run, struct waiter *waiter) {
     struct fault reason;
     fault_set(&reason, 0, "", "the command was killed");
     waitlist_add(&run->killed, waiter);
-    stop(run, STATUS_KILLED, &reason);
+    stop(run, ENDING_KILL, &reason);
 }
 
 void run_signal(struct run *run, int number, struct waiter *waiter) {
     struct guest_job *job = run->session.job;
+    session_trace(&run->session, "event=signal number=%d", number);
     if (job && run->session.state == SESSION_RUNNING)
         job->ops->signal(job, number, waiter);
     else

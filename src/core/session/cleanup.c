@@ -2,17 +2,18 @@
 
 #include "miosafs/api/decode.h"
 #include "miosafs/base/text.h"
-#include "miosafs/core/guest/gate.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/guest.h"
 #include "miosafs/core/session/records.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define FIRST_RETRY_MS 250
 #define LONGEST_RETRY_MS 60000
-/* A try during a known outage sends nothing, so it can be frequent. */
+/* An attempt during a known outage sends nothing, so it can be frequent. */
 #define OUTAGE_RETRY_MS 500
-#define TRIES_WHILE_CLOSING 3
+#define ATTEMPTS_WHILE_CLOSING 3
 #define RECHECKS_MAX 3
 #define SPARE_RETRY_MS 1000
 
@@ -24,13 +25,27 @@ struct cleanup {
     struct waiter account_changed;
 };
 
+enum cleanup_state {
+    CLEANUP_IN_USE,   /* its owner still has it */
+    CLEANUP_REMOVING, /* an attempt is under way */
+    CLEANUP_WAITING,  /* for `retry`; or for nothing, once the closing mount has given up */
+    CLEANUP_ASLEEP,   /* its sandbox is, so it waits for `phase_changed` */
+    CLEANUP_GONE,
+    CLEANUP_LEFT, /* to the next mount */
+};
+
+/*
+ * Invariants: it is in the backlog from its release to its end. It has one attempt at a time, which
+ * holds the account. Its record stays on disk unless it is gone.
+ */
 struct tracked {
     struct remote remote;
     struct cleanup *cleanup;
     struct record_file *record;
+    unsigned serial; /* for the trace, which must not have a terminal's session id */
 
     GList link;
-    bool trying; /* else it waits for `retry` or for `phase_changed`, or is given up */
+    enum cleanup_state state;
     struct gate_pass pass;
     struct waiter phase_changed;
     struct timer retry;
@@ -42,38 +57,51 @@ static const char *directory_of(const struct tracked *tracked) {
     return tracked->remote.kind == REMOTE_TERMINAL ? "pty" : "exec";
 }
 
+static void set_state(struct tracked *tracked, enum cleanup_state state, const struct fault *why) {
+    static const char *const names[] = {"in_use", "removing", "waiting", "asleep", "gone", "left"};
+    const struct remote *remote = &tracked->remote;
+    tracked->state = state;
+    trace("cleanup sandbox=%s remote=%u kind=%s job=%s state=%s error=%s",
+          remote->sandbox->facts->id, tracked->serial, record_kind_names[remote->kind],
+          remote->kind == REMOTE_JOBS ? remote->id : "-", names[state],
+          trace_errno(why ? why->code : 0));
+}
+
 static void destroy(struct tracked *tracked, bool is_gone) {
+    if (tracked->state < CLEANUP_GONE)
+        set_state(tracked, is_gone ? CLEANUP_GONE : CLEANUP_LEFT, NULL);
     record_file_release(tracked->record, is_gone);
     sandbox_unref(tracked->remote.sandbox);
     g_free(tracked->remote.id);
     g_free(tracked);
 }
 
-static void end_try(struct tracked *tracked, const struct fault *fault) {
-    tracked->trying = false;
+static void end_attempt(struct tracked *tracked, enum cleanup_state state,
+                        const struct fault *fault) {
+    assert(tracked->state == CLEANUP_REMOVING);
+    set_state(tracked, state, fault);
     account_release(tracked->cleanup->account);
     waitlist_wake(&tracked->first_outcome, fault);
 }
 
-/* What is not gone is left to the next mount. */
-static void conclude(struct tracked *tracked, bool is_gone) {
+static void finish(struct tracked *tracked, bool is_gone) {
     g_queue_unlink(&tracked->cleanup->backlog, &tracked->link);
     tracked->cleanup->account->pending_cleanups -= !tracked->remote.was_stopped;
-    end_try(tracked, NULL);
+    end_attempt(tracked, is_gone ? CLEANUP_GONE : CLEANUP_LEFT, NULL);
     destroy(tracked, is_gone);
 }
 
-static void try_now(void *context);
+static void attempt(void *context);
 
 static void on_phase_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
     struct tracked *tracked = CONTAINER_OF(waiter, struct tracked, phase_changed);
     if (tracked->cleanup->account->state != ACCOUNT_STOPPED)
-        timer_start(&tracked->retry, 0, try_now, tracked);
+        timer_start(&tracked->retry, 0, attempt, tracked);
 }
 
 static void on_closing_turn(void *context) {
     struct account *account = ((struct tracked *)context)->cleanup->account;
-    try_now(context);
+    attempt(context);
     account_release(account);
 }
 
@@ -98,10 +126,11 @@ static void fail(struct tracked *tracked, const struct fault *fault) {
     bool in_outage = api_status(account->api).outage != NULL;
     tracked->failures = in_outage ? 1 : tracked->failures + 1;
     if (account->state == ACCOUNT_OPEN)
-        timer_start(&tracked->retry, in_outage ? OUTAGE_RETRY_MS : delay_ms, try_now, tracked);
-    else if (account->state == ACCOUNT_CLOSING && ++tracked->closing_failures < TRIES_WHILE_CLOSING)
+        timer_start(&tracked->retry, in_outage ? OUTAGE_RETRY_MS : delay_ms, attempt, tracked);
+    else if (account->state == ACCOUNT_CLOSING &&
+             ++tracked->closing_failures < ATTEMPTS_WHILE_CLOSING)
         retry_while_closing(tracked, FIRST_RETRY_MS);
-    end_try(tracked, fault);
+    end_attempt(tracked, CLEANUP_WAITING, fault);
 }
 
 static void on_answered(void *context, struct api_result *result) {
@@ -110,7 +139,7 @@ static void on_answered(void *context, struct api_result *result) {
     if (!result->fault && (result->exit.timed_out || result->exit.code != 0))
         fault_set(&fault, EIO, "", "the kill failed in the guest");
     if (fault.code == 0 || fault.code == ENOENT || fault.code == ENOTSUP) {
-        conclude(tracked, fault.code != ENOTSUP);
+        finish(tracked, fault.code != ENOTSUP);
     } else if (fault.code == ESTALE && ++tracked->rechecks <= RECHECKS_MAX) {
         gate_enter(&tracked->pass);
     } else {
@@ -146,21 +175,24 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
             tracked->cleanup->account->pending_cleanups--;
         tracked->remote.was_stopped |= has_files;
         waitlist_add(&pass->sandbox->phase_changed, &tracked->phase_changed);
-        end_try(tracked, NULL);
+        end_attempt(tracked, CLEANUP_ASLEEP, NULL);
     } else {
-        conclude(tracked, true);
+        finish(tracked, true);
     }
 }
 
-static void try_now(void *context) {
+static void attempt(void *context) {
     struct tracked *tracked = context;
     const struct account *account = tracked->cleanup->account;
     if (tracked->remote.can_wait && account->state == ACCOUNT_OPEN &&
         !api_status(account->api).has_spare) {
-        timer_start(&tracked->retry, SPARE_RETRY_MS, try_now, tracked);
+        if (tracked->state != CLEANUP_WAITING)
+            set_state(tracked, CLEANUP_WAITING, NULL);
+        timer_start(&tracked->retry, SPARE_RETRY_MS, attempt, tracked);
         return;
     }
-    tracked->trying = true;
+    assert(tracked->state != CLEANUP_REMOVING);
+    set_state(tracked, CLEANUP_REMOVING, NULL);
     tracked->rechecks = 0;
     account_hold(tracked->cleanup->account);
     /* Deleting a terminal wakes nothing, so its state matters only once that has been refused. */
@@ -173,6 +205,7 @@ static void try_now(void *context) {
 
 static void on_released(struct remote *remote, bool is_gone, struct waiter *waiter) {
     struct tracked *tracked = CONTAINER_OF(remote, struct tracked, remote);
+    assert(tracked->state == CLEANUP_IN_USE);
     if (is_gone) {
         destroy(tracked, true);
         return;
@@ -181,7 +214,7 @@ static void on_released(struct remote *remote, bool is_gone, struct waiter *wait
         waitlist_add(&tracked->first_outcome, waiter);
     g_queue_push_tail_link(&tracked->cleanup->backlog, &tracked->link);
     tracked->cleanup->account->pending_cleanups++;
-    try_now(tracked);
+    attempt(tracked);
 }
 
 /* As the mount ends, what is waiting is tried once more, now. */
@@ -192,7 +225,7 @@ static void on_account_changed(struct waiter *waiter, const struct fault *unused
         struct tracked *tracked = link->data;
         if (cleanup->account->state == ACCOUNT_STOPPED) {
             timer_stop(&tracked->retry);
-        } else if (!tracked->trying && tracked->closing_failures == 0) {
+        } else if (tracked->state != CLEANUP_REMOVING && tracked->closing_failures == 0) {
             waiter_leave(&tracked->phase_changed);
             retry_while_closing(tracked, 0);
         }
@@ -227,16 +260,19 @@ static struct cleanup *cleanup_of(struct account *account) {
 }
 
 struct remote *cleanup_track(struct sandbox *sandbox, unsigned kind, const char *id) {
+    static unsigned last_serial;
     struct tracked *tracked = g_new(struct tracked, 1);
     *tracked = (struct tracked){
         .remote = {sandbox_ref(sandbox), kind, g_strdup(id), .released = on_released},
         .cleanup = cleanup_of(sandbox->account),
+        .serial = ++last_serial,
         .link.data = tracked,
         .pass = {sandbox, MUST_NOT_WAKE, .reserved = true, .done = on_gate_passed},
         .phase_changed.wake = on_phase_changed,
     };
     tracked->record =
         record_file_create(tracked->cleanup->records, &tracked->remote, directory_of(tracked));
+    set_state(tracked, CLEANUP_IN_USE, NULL);
     return &tracked->remote;
 }
 

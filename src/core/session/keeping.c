@@ -1,11 +1,24 @@
+#include "miosafs/base/trace.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/session/session.h"
 
+#include <assert.h>
 #include <errno.h>
 
-#define SETTLING_CHECK_MS 10
+#define DELIVERY_POLL_MS 10
 /* A program may never read its input, and the wait for that keeps its sandbox awake. */
 #define STALLED_TIMEOUTS 2
+
+static void set_attachment(struct session *session, enum keeping_attachment attachment,
+                           const struct fault *why) {
+    static const char *const names[] = {"attached", "detached", "attaching", "catching_up",
+                                        "given_up"};
+    if (attachment != session->keeping.attachment)
+        session_trace(session, "event=%s error=%s", names[attachment],
+                      trace_errno(why ? why->code : 0));
+    session->keeping.attachment = attachment;
+    assert(!session_is_detached(session) || (session->keeping.is_kept && session->job));
+}
 
 static struct kept_record *record_of(struct session *session, bool is_recorded) {
     struct kept_work work = {session->id, session->kind->is_terminal, session_name(session),
@@ -59,6 +72,7 @@ void session_keep(struct session *session, bool is_kept, struct waiter *waiter) 
     struct keeping *keeping = &session->keeping;
     struct fault fault;
     bool is_running = session->state == SESSION_RUNNING && session->job;
+    session_trace(session, "event=%s", is_kept ? "keep" : "unkeep");
     if (keeping->attachment == GIVEN_UP) {
         waiter->wake(waiter, session->reason);
     } else if (is_kept && !session_can_keep(session, &fault)) {
@@ -96,12 +110,12 @@ void session_restore(struct session *session, const struct kept_work *work) {
     struct keeping *keeping = &session->keeping;
     session->id = work->id;
     keeping->is_kept = true;
-    keeping->attachment = DETACHED;
     keeping->may_start_until = work->may_start_until;
     kept_record_save(record_of(session, work->is_recorded), KEPT_STARTED, NULL);
     struct guest_start start = session_guest_start(session);
     if (!session->job)
         session->job = channel_recall(&start, session->kind->is_terminal);
+    set_attachment(session, DETACHED, NULL);
 }
 
 bool session_is_detached(const struct session *session) {
@@ -113,11 +127,10 @@ bool session_needs_attaching(const struct session *session) {
 }
 
 bool session_end_attaching(struct session *session, const struct fault *fault) {
-    struct keeping *keeping = &session->keeping;
     bool was_attaching = session_needs_attaching(session);
     if (was_attaching)
-        keeping->attachment = fault ? DETACHED : ATTACHED;
-    waitlist_wake(&keeping->attached, fault);
+        set_attachment(session, fault ? DETACHED : ATTACHED, fault);
+    waitlist_wake(&session->keeping.attached, fault);
     return was_attaching;
 }
 
@@ -142,20 +155,21 @@ void session_attach(struct session *session, struct waiter *waiter) {
         waiter->wake(waiter, &fault);
     } else {
         waitlist_add(&session->keeping.attached, waiter);
-        session->keeping.attachment = ATTACHING;
+        set_attachment(session, ATTACHING, NULL);
         session->pass = (struct gate_pass){session->sandbox, MUST_NOT_WAKE, .reserved = true,
                                            .done = on_gate_passed};
         gate_enter(&session->pass);
     }
 }
 
+/* Detached work counts as running from when there is news of it, even if that is its end. */
 static void run_again(struct session *session) {
-    session->keeping.attachment = CATCHING_UP;
-    session->state = SESSION_RUNNING;
-    g_clear_pointer(&session->reason, g_free);
+    set_attachment(session, CATCHING_UP, NULL);
+    session_set_state(session, SESSION_RUNNING, NULL);
 }
 
-void session_revive(struct session *session, const struct guest_description *description) {
+void session_take_description(struct session *session,
+                              const struct guest_description *description) {
     run_again(session);
     session->keeping.may_start_until = 0;
     if (!session->started_at)
@@ -171,7 +185,7 @@ bool keeping_take_end(struct session *session, const struct guest_end *end) {
     if (session_is_detached(session))
         run_again(session);
     if (end->fate == FATE_DETACHED || end->fate == FATE_TAKEN)
-        keeping->attachment = end->fate == FATE_TAKEN ? GIVEN_UP : DETACHED;
+        set_attachment(session, end->fate == FATE_TAKEN ? GIVEN_UP : DETACHED, end->fault);
     else if (!keeping->is_kept || (end->fault && !end->exit.known && end->fate != FATE_DAMAGED))
         session_discard(session);
     return true;
@@ -196,9 +210,9 @@ void keeping_discard(struct session *session) {
 }
 
 void keeping_finish(struct session *session) {
-    if (timer_is_running(&session->keeping.settling))
+    if (timer_is_running(&session->keeping.delivery_poll))
         account_release(session->sandbox->account);
-    timer_stop(&session->keeping.settling);
+    timer_stop(&session->keeping.delivery_poll);
 }
 
 void session_write(struct session *session, const void *bytes, size_t size) {
@@ -219,7 +233,8 @@ bool session_drop_input(struct session *session) {
     return was_unconfirmed;
 }
 
-static bool is_settled(const struct session *session) {
+/* Whether the guest has its start, and all of its input. */
+static bool is_delivered(const struct session *session) {
     const struct guest_job *job = session->job;
     if (session->state == SESSION_STARTING)
         return false;
@@ -227,28 +242,30 @@ static bool is_settled(const struct session *session) {
            (!session->keeping.has_unsent_input && channel_job_status(job).is_settled);
 }
 
-static void settle(void *context) {
+static void give_up_once_delivered(void *context) {
     struct session *session = context;
     struct account *account = session->sandbox->account;
     struct waiter *removal = session->keeping.removal;
     bool is_stalled =
         session->state == SESSION_RUNNING && clock_ms() - session->keeping.progressed_at >=
                                                  STALLED_TIMEOUTS * account->settings.timeout_ms;
-    if (account->state == ACCOUNT_CLOSING && !is_settled(session) && !is_stalled) {
-        timer_start(&session->keeping.settling, SETTLING_CHECK_MS, settle, session);
+    if (account->state == ACCOUNT_CLOSING && !is_delivered(session) && !is_stalled) {
+        timer_start(&session->keeping.delivery_poll, DELIVERY_POLL_MS, give_up_once_delivered,
+                    session);
         return;
     }
     struct fault note;
     fault_set(&note, 0, "mount again", "%s",
-              is_settled(session) ? "it is kept, and the mount has ended"
-                                  : "it is kept, but the mount has ended before the guest had its "
-                                    "start or all of its input");
-    if (session->keeping.is_kept && !is_settled(session)) /* nobody can read `errors` any more */
+              is_delivered(session)
+                  ? "it is kept, and the mount has ended"
+                  : "it is kept, but the mount has ended before the guest had its "
+                    "start or all of its input");
+    if (session->keeping.is_kept && !is_delivered(session)) /* nobody can read `errors` any more */
         g_warning("%s/%s: %s", session->sandbox->facts->id, session->path, note.cause);
     if (session->keeping.is_kept && session_is_under_way(session))
         session->kind->events.ended(session, &(struct guest_end){&note, .fate = FATE_TAKEN});
     if (session->keeping.is_kept) {
-        session->keeping.attachment = GIVEN_UP;
+        set_attachment(session, GIVEN_UP, NULL);
         waitlist_wake(&session->keeping.attached,
                       &(struct fault){ESHUTDOWN, "the mount is ending", "mount again", ""});
     }
@@ -264,5 +281,5 @@ void session_let_go(struct session *session, struct waiter *removal) {
     session->keeping.removal = removal;
     session->keeping.progressed_at = clock_ms();
     account_hold(session->sandbox->account);
-    settle(session);
+    give_up_once_delivered(session);
 }

@@ -124,7 +124,7 @@ static void offer(struct sandbox *sandbox, const char *path, const char *id,
     struct kept_work work = {
         .is_terminal = g_strcmp0(kind, "terminal") == 0, .name = name, .is_recorded = true};
     if (!sandbox || format != FORMAT || !kind || !name || !text_to_id(id, &work.id)) {
-        if (format <= FORMAT && records_is_ancient(path))
+        if (format <= FORMAT && records_is_expired(path))
             unlink(path);
         return;
     }
@@ -147,7 +147,7 @@ void kept_records_load(struct account *account,
             g_autofree char *path = g_build_filename(directory, id, NULL);
             offer(account_find_id(account, sandbox_id), path, id, found);
         }
-        if (records_is_ancient(directory))
+        if (records_is_expired(directory))
             rmdir(directory);
     }
 }

@@ -15,7 +15,7 @@
 #define GROUP "miosafs-live"
 #define UNCLAIMED_MAX_S (30 * 24 * 3600)
 
-static const char *const kind_names[] = {
+const char *const record_kind_names[] = {
     [REMOTE_TERMINAL] = "terminal",
     [REMOTE_COMMAND] = "command",
     [REMOTE_JOBS] = "jobs",
@@ -83,7 +83,7 @@ char *records_add(struct records *records, const struct record *entry, struct fa
     }
     g_autoptr(GKeyFile) record = g_key_file_new();
     g_key_file_set_integer(record, GROUP, "format", FORMAT);
-    g_key_file_set_string(record, GROUP, "kind", kind_names[entry->kind]);
+    g_key_file_set_string(record, GROUP, "kind", record_kind_names[entry->kind]);
     g_key_file_set_string(record, GROUP, "sandbox", entry->sandbox_id);
     g_key_file_set_string(record, GROUP, "id", entry->id);
     g_autofree char *text = g_key_file_to_data(record, NULL, NULL);
@@ -167,14 +167,14 @@ static bool offer(const char *path, bool (*claim)(void *, const struct record *)
     g_autofree char *kind = g_key_file_get_string(record, GROUP, "kind", NULL);
     g_autofree char *sandbox_id = g_key_file_get_string(record, GROUP, "sandbox", NULL);
     g_autofree char *id = g_key_file_get_string(record, GROUP, "id", NULL);
-    for (enum remote_kind i = 0; sandbox_id && id && i < G_N_ELEMENTS(kind_names); i++) {
-        if (g_strcmp0(kind, kind_names[i]) == 0)
+    for (enum remote_kind i = 0; sandbox_id && id && i < G_N_ELEMENTS(record_kind_names); i++) {
+        if (g_strcmp0(kind, record_kind_names[i]) == 0)
             return claim(context, &(struct record){i, sandbox_id, id});
     }
     return false;
 }
 
-bool records_is_ancient(const char *path) {
+bool records_is_expired(const char *path) {
     struct stat status;
     return lstat(path, &status) == 0 && time(NULL) - status.st_mtime > UNCLAIMED_MAX_S;
 }
@@ -190,7 +190,7 @@ void records_recover(struct records *records,
         g_autoptr(GDir) files = g_dir_open(directory, 0, NULL);
         for (const char *name; files && (name = g_dir_read_name(files));) {
             g_autofree char *path = g_build_filename(directory, name, NULL);
-            if (offer(path, claim, context) || records_is_ancient(path))
+            if (offer(path, claim, context) || records_is_expired(path))
                 unlink(path);
         }
         rmdir(directory);

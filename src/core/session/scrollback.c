@@ -1,5 +1,6 @@
 #include "miosafs/core/session/scrollback.h"
 
+#include <assert.h>
 #include <string.h>
 
 #define SMALLEST_RING 256
@@ -52,6 +53,7 @@ static void announce_drop(struct scrollback *scrollback, size_t size) {
 }
 
 static void drop_old_bytes(struct scrollback *scrollback) {
+    assert(held(scrollback) <= scrollback->capacity);
     if (held(scrollback) <= scrollback->limit)
         return;
     uint64_t start = scrollback->end - MAX(scrollback->limit, scrollback_lag(scrollback));
@@ -122,6 +124,7 @@ GBytes *scrollback_peek(const struct scrollback *scrollback, const struct scroll
 
 void scrollback_advance(struct scrollback *scrollback, struct scrollback_reader *reader,
                         size_t size) {
+    assert(reader->position - scrollback->start + size <= held(scrollback));
     reader->position += size;
     scrollback->read_to = MAX(scrollback->read_to, reader->position);
     drop_old_bytes(scrollback);

@@ -1,16 +1,19 @@
 #include "miosafs/core/session/session.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/base/trace.h"
 #include "miosafs/core/account/events.h"
 #include "miosafs/core/env/env.h"
 #include "miosafs/core/guest/changes.h"
 #include "miosafs/core/guest/channel/channel.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
 /* For a start that queued until what was known of the sandbox was too old, or was rerouted. */
 #define RELAUNCHES_MAX 4
+#define GATHER_MS 1
 
 void session_init(struct session *session, const struct session_kind *kind, struct sandbox *sandbox,
                   const char *name) {
@@ -21,6 +24,7 @@ void session_init(struct session *session, const struct session_kind *kind, stru
 
 void session_finish(struct session *session) {
     keeping_finish(session);
+    timer_stop(&session->gathering);
     g_free(session->reason);
     g_free(session->path);
 }
@@ -51,6 +55,40 @@ static const char *state_name(const struct session *session) {
     return names[session->state];
 }
 
+void session_trace(const struct session *session, const char *format, ...) {
+    if (!trace_is_on)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *fields = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    trace("session sandbox=%s job=%s kind=%s state=%s %s", session->sandbox->facts->id,
+          text_of_id(session->id).text, session->kind->is_terminal ? "terminal" : "command",
+          state_name(session), fields);
+}
+
+static struct figure_text exit_text(const struct session *session) {
+    return session->exit.known ? text_of_figure(session->exit.code, 0)
+                               : (struct figure_text){"unknown"};
+}
+
+void session_set_state(struct session *session, enum session_state state,
+                       const struct fault *reason) {
+    bool was_unstarted = session->state == SESSION_UNSTARTED;
+    session->state = state;
+    g_free(session->reason);
+    session->reason = g_memdup2(reason, sizeof *reason);
+    assert(reason ? session_has_ended(session) : state != SESSION_LOST && state != SESSION_FAILED);
+    if (!session_has_ended(session))
+        session_trace(session, "kept=%d", session->keeping.is_kept);
+    else if (!was_unstarted) /* as is every command's next run when its directory goes */
+        session_trace(session,
+                      "exit_code=%s bytes_in=%" G_GUINT64_FORMAT " bytes_out=%" G_GUINT64_FORMAT
+                      " error=%s",
+                      exit_text(session).text, session->bytes_in, session->bytes_out,
+                      trace_errno(reason ? reason->code : 0));
+}
+
 static void announce_end(const struct session *session) {
     events_announce(
         session->sandbox, session->kind->is_terminal ? "terminal_ended" : "command_ended",
@@ -62,10 +100,9 @@ static void announce_end(const struct session *session) {
 }
 
 void session_enter(struct session *session, enum session_state state, const struct fault *reason) {
+    assert(!session_has_ended(session) && state > session->state);
     bool was_under_way = session_is_under_way(session);
-    session->state = state;
-    if (reason)
-        session->reason = g_memdup2(reason, sizeof *reason);
+    session_set_state(session, state, reason);
     if (was_under_way && session_has_ended(session))
         announce_end(session);
     if (session_has_ended(session))
@@ -75,9 +112,29 @@ void session_enter(struct session *session, enum session_state state, const stru
     keeping_note_state(session);
     waitlist_wake(&session->changed, NULL);
     if (session_has_ended(session))
-        waitlist_wake(&session->output, NULL);
+        session_wake_readers(session, false);
     if (state != SESSION_STARTING)
         waitlist_wake(&session->begun, NULL);
+}
+
+void session_note_output(struct session *session, size_t size) {
+    if (session->bytes_out == 0 && size > 0)
+        session_trace(session, "event=first_output");
+    session->bytes_out += size;
+    sandbox_note_output(session->sandbox);
+}
+
+static void wake_readers(void *context) {
+    struct session *session = context;
+    timer_stop(&session->gathering);
+    waitlist_wake(&session->output, NULL);
+}
+
+void session_wake_readers(struct session *session, bool may_gather) {
+    if (!may_gather)
+        wake_readers(session);
+    else if (!timer_is_running(&session->gathering))
+        timer_start(&session->gathering, GATHER_MS, wake_readers, session);
 }
 
 struct guest_start session_guest_start(struct session *session) {
@@ -99,6 +156,13 @@ static void fail(struct session *session, const struct fault *fault) {
 
 static void on_env_loaded(struct waiter *waiter, const struct fault *fault) {
     struct session *session = CONTAINER_OF(waiter, struct session, pass.waiter);
+    session_trace(session, "event=env error=%s", trace_errno(fault ? fault->code : 0));
+    if (session->was_launched && !session->keeping.is_kept) { /* its close may be on its way */
+        uint64_t id = text_random_id();
+        session_trace(session, "event=relaunch next_job=%s", text_of_id(id).text);
+        session->id = id;
+    }
+    session->was_launched = true;
     g_auto(GStrv) variables = env_assignments(sandbox_env(session->sandbox));
     struct guest_start start = session_guest_start(session);
     start.variables = variables;
@@ -119,9 +183,11 @@ static void on_changes_made(struct waiter *waiter, const struct fault *unused G_
 }
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
+    struct session *session = CONTAINER_OF(pass, struct session, pass);
+    session_trace(session, "event=gate error=%s", trace_errno(fault ? fault->code : 0));
     pass->waiter.wake = on_changes_made;
     if (fault)
-        fail(CONTAINER_OF(pass, struct session, pass), fault);
+        fail(session, fault);
     else
         changes_await(pass->sandbox, &pass->waiter);
 }
@@ -133,11 +199,16 @@ void session_start(struct session *session, enum intent intent) {
     gate_enter(&session->pass);
 }
 
+void session_set_job(struct session *session, struct guest_job *job) {
+    assert(!session->job && session->state == SESSION_STARTING);
+    session->job = job;
+    session_trace(session, "event=launched backend=%s",
+                  channel_job_status(job).is_on_channel ? "channel" : "plain");
+}
+
 void session_await_start(struct session *session, struct waiter *waiter) {
-    if (session->state == SESSION_STARTING)
-        waitlist_add(&session->begun, waiter);
-    else
-        waiter->wake(waiter, NULL);
+    assert(session->state == SESSION_STARTING);
+    waitlist_add(&session->begun, waiter);
 }
 
 static void close_job(struct session *session) {
@@ -147,9 +218,8 @@ static void close_job(struct session *session) {
 }
 
 static bool starts_again(struct session *session, const struct guest_end *end) {
+    session_trace(session, "event=not_started error=%s", trace_errno(end->fault->code));
     close_job(session);
-    if (!session->keeping.is_kept) /* the close may be on its way */
-        session->id = text_random_id();
     if (end->fate != FATE_REROUTED && end->fault->code != ESTALE)
         return gate_reenter(&session->pass, end->fault);
     if (++session->relaunches > RELAUNCHES_MAX)
@@ -181,16 +251,10 @@ bool session_ended_cleanly(const struct session *session, struct fault *fault) {
     return false;
 }
 
-static char *exit_text(const struct session *session) {
-    return session->exit.known ? g_strdup_printf("%d", session->exit.code) : g_strdup("unknown");
-}
-
 void session_append_outcome(const struct session *session, GString *out) {
     text_append_field(out, "state", "%s", state_name(session));
-    if (session_has_ended(session)) {
-        g_autofree char *code = exit_text(session);
-        text_append_field(out, "exit_code", "%s", code);
-    }
+    if (session_has_ended(session))
+        text_append_field(out, "exit_code", "%s", exit_text(session).text);
     if (session->reason)
         text_append_field(out, "reason", "%s", session->reason->cause);
     if (session->output_left_open)
@@ -217,8 +281,7 @@ void session_append_status(const struct session *session, GString *out) {
 }
 
 GBytes *session_wait_text(const struct session *session) {
-    g_autofree char *code = exit_text(session);
-    return g_string_free_to_bytes(g_string_append_c(g_string_new(code), '\n'));
+    return g_string_free_to_bytes(g_string_append_c(g_string_new(exit_text(session).text), '\n'));
 }
 
 bool session_name_is_valid(const char *name, struct fault *fault) {

@@ -9,7 +9,7 @@ void answers_renew(struct answers *answers, bool by_typing, int64_t now_ms) {
         answers_finish(answers);
     answers->refused = false;
     answers->left = ANSWERS_MAX;
-    answers->lapses_at = now_ms + ANSWERS_MINUTES * 60000;
+    answers->expires_at = now_ms + ANSWERS_MINUTES * 60000;
 }
 
 bool answers_follow(struct answers *answers, const char *output, size_t size, bool has_reader,
@@ -24,7 +24,7 @@ bool answers_follow(struct answers *answers, const char *output, size_t size, bo
     guint count = found ? found->len - before : 0;
     if (count == 0 || answers->refused)
         return true;
-    answers->refused = count > answers->left || now_ms >= answers->lapses_at;
+    answers->refused = count > answers->left || now_ms >= answers->expires_at;
     answers->left -= MIN(count, answers->left);
     return !answers->refused;
 }

@@ -1,20 +1,17 @@
-#include "miosafs/core/terminal/rendering.h"
-
+/* A terminal as plain text: `screen` and `reply`. */
 #include "terminal_private.h"
 
 #include <errno.h>
 #include <string.h>
 #include <uv.h>
 
-#define DEFAULT_QUIET_MS 500
-#define DEFAULT_DEADLINE_MS 10000
 #define ECHO_MAX 4096
 /* Fewer than the pool has threads, so that env and DNS always find one. */
 #define RENDERINGS_MAX 3
 
 /*
- * One read of `screen` or `reply`, or a rendering that only answers questions. It lives until it is
- * answered or deserted, and off the pool.
+ * One read of `screen` or `reply`, or a rendering that only answers questions. It is freed once it
+ * is answered or its reader has left, but never while it is on the pool.
  */
 struct rendering {
     struct terminal *terminal;
@@ -36,16 +33,6 @@ struct rendering {
 
 static struct waitlist render_queue;
 static int renderings;
-
-void dialogue_init(struct dialogue *dialogue) {
-    dialogue->quiet_ms = DEFAULT_QUIET_MS;
-    dialogue->deadline_ms = DEFAULT_DEADLINE_MS;
-    dialogue->typed = g_string_new(NULL);
-}
-
-void dialogue_finish(struct dialogue *dialogue) {
-    g_string_free(dialogue->typed, TRUE);
-}
 
 static bool is_visible(char byte) {
     return (unsigned char)byte > ' ' && byte != '\x7f';
@@ -69,7 +56,7 @@ void dialogue_note_input(struct dialogue *dialogue, const char *bytes, size_t si
         g_string_erase(typed, 0, (gssize)typed->len - ECHO_MAX);
 }
 
-/* Twice in a row, it is an answer. */
+/* A line that shows twice in a row is an echo and then the program's answer. */
 static bool ends_once_with(const GString *text, const char *line) {
     size_t length = strlen(line);
     const char *end = text->str + text->len;
@@ -111,11 +98,10 @@ static void on_deserted(struct waitlist *done) {
 }
 
 static void answer(struct rendering *rendering, const struct fault *fault) {
-    struct waiter *waiter = g_queue_peek_head(&rendering->done.waiters);
-    if (waiter && !fault)
-        CONTAINER_OF(waiter, struct bytes_waiter, waiter)->bytes =
-            g_steal_pointer(&rendering->text);
-    waitlist_wake(&rendering->done, fault);
+    if (fault)
+        waitlist_wake(&rendering->done, fault);
+    else
+        waitlist_give(&rendering->done, rendering->text);
     destroy(rendering);
 }
 
@@ -306,7 +292,7 @@ void terminal_answer_questions(struct terminal *terminal) {
 
 static void start_rendering(struct terminal *terminal, bool is_reply, bool waits,
                             struct bytes_waiter *waiter) {
-    /* A read that does not wait may be a sweep, such as grep -r, and is no sign of a user. */
+    /* A read that does not wait may be a search, such as grep -r, and is no sign of a user. */
     if (waits) {
         answers_renew(&terminal->answers, false, clock_ms());
         terminal_answer_questions(terminal);

@@ -1,8 +1,8 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/channel/channel.h"
-#include "miosafs/core/terminal/rendering.h"
 #include "terminal_private.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 
@@ -12,10 +12,11 @@
 #define SIZE_HISTORY_MAX 256
 #define MISSED_MODES_MAX 4096
 #define LINGER_MS 60000
-/* Waking a reader costs as much as several frames, so large ones are gathered for a moment. */
+#define DEFAULT_QUIET_MS 500
+#define DEFAULT_DEADLINE_MS 10000
+/* Frames of this size are gathered, up to so many bytes, before readers are woken. */
 #define LARGE_FRAME 1024
 #define GATHER_BYTES (96 * 1024)
-#define GATHER_MS 1
 
 static const struct session_kind kind;
 
@@ -31,7 +32,9 @@ struct terminal *terminal_create(struct sandbox *sandbox, const char *name) {
     g_array_append_vals(terminal->size_history, &(struct size_change){0, START_SIZE}, 1);
     terminal->scrollback.limit = sandbox->account->settings.scrollback;
     terminal->scrollback.dropping = terminal_follow_dropped;
-    dialogue_init(&terminal->dialogue);
+    terminal->dialogue = (struct dialogue){.typed = g_string_new(NULL),
+                                           .quiet_ms = DEFAULT_QUIET_MS,
+                                           .deadline_ms = DEFAULT_DEADLINE_MS};
     return terminal;
 }
 
@@ -41,10 +44,11 @@ struct terminal *terminal_ref(struct terminal *terminal) {
 
 static void clear(void *memory) {
     struct terminal *terminal = memory;
+    assert(!session_is_under_way(&terminal->session) && !terminal->listed && terminal->opens == 0);
     terminals_forget(terminal);
     session_finish(&terminal->session);
     scrollback_finish(&terminal->scrollback);
-    dialogue_finish(&terminal->dialogue);
+    g_string_free(terminal->dialogue.typed, TRUE);
     answers_finish(&terminal->answers);
     screen_reset(&terminal->screen, 0);
     g_array_unref(terminal->size_history);
@@ -63,7 +67,28 @@ void terminal_report(struct terminal *terminal, const char *file, const struct f
     sandbox_report(terminal->sandbox, path, fault);
 }
 
-static bool takes_input(const struct terminal *terminal, struct fault *fault);
+static size_t backlog(const struct terminal *terminal) {
+    const struct guest_job *job =
+        terminal->session.state == SESSION_RUNNING ? terminal->session.job : NULL;
+    return (terminal->early_input ? terminal->early_input->len : 0) +
+           (job ? job->ops->backlog(job) : 0);
+}
+
+static bool takes_input(const struct terminal *terminal, struct fault *fault) {
+    const struct session *session = &terminal->session;
+    if (session->state == SESSION_UNSTARTED && session_is_detached(session))
+        return fault_set(fault, EAGAIN, "read its status first, which attaches it",
+                         "the terminal is kept, and not attached");
+    if (session->state == SESSION_UNSTARTED)
+        return fault_set(fault, ENXIO, "open pty/new for reading and writing",
+                         "the terminal has not been started");
+    if (session_has_ended(session))
+        return session_ended_cleanly(session, fault) &&
+               fault_set(fault, EPIPE, "start a new terminal", "the terminal has ended");
+    return backlog(terminal) < INPUT_MAX ||
+           fault_set(fault, ENOBUFS, "wait until the terminal reads it",
+                     "%d MiB of input are waiting", INPUT_MAX >> 20);
+}
 
 static void on_lingered(void *context) {
     terminal_remove(context);
@@ -82,7 +107,6 @@ static void end(struct terminal *terminal, enum session_state state, const struc
     terminal_ref(terminal);
     g_clear_pointer(&terminal->early_input, g_byte_array_unref);
     terminal->held_back = false;
-    timer_stop(&terminal->gather_timer);
     sandbox_expire_files(terminal->sandbox);
     session_enter(&terminal->session, state, reason);
     struct fault refusal;
@@ -107,6 +131,8 @@ static void fail(struct session *session, const struct fault *fault) {
 void terminal_hang_up(struct terminal *terminal) {
     struct fault reason;
     fault_set(&reason, EPIPE, "start a new terminal", "the terminal was hung up");
+    if (session_is_under_way(&terminal->session))
+        session_trace(&terminal->session, "event=hangup");
     session_discard(&terminal->session);
     end(terminal, SESSION_CLOSED, &reason);
 }
@@ -114,7 +140,7 @@ void terminal_hang_up(struct terminal *terminal) {
 static void remove_directory(struct terminal *terminal, bool offer_again) {
     terminal_ref(terminal);
     terminal_hang_up(terminal);
-    terminals_unlist(terminal, offer_again);
+    terminals_remove(terminal, offer_again);
     terminal_unref(terminal);
 }
 
@@ -133,8 +159,8 @@ static void update_flow(struct terminal *terminal) {
         session_end_attaching(&terminal->session, NULL);
 }
 
-/* One that has yet to start is better launched anew, which wakes the sandbox. */
-static void follow_stay(struct terminal *terminal) {
+/* Only once it runs: if a pause comes before that, a new launch wakes the sandbox. */
+static void update_outlasts_pause(struct terminal *terminal) {
     if (terminal->session.state == SESSION_RUNNING && terminal->session.job)
         terminal->session.job->outlasts_pause = terminal->stays;
 }
@@ -142,12 +168,11 @@ static void follow_stay(struct terminal *terminal) {
 static void on_started(void *context) {
     struct terminal *terminal = terminal_of(context);
     answers_renew(&terminal->answers, false, clock_ms());
-    if (terminal->session.state !=
-        SESSION_STARTING) { /* it has been attached, and what it printed before is no reply */
-        if (terminal->dialogue.inputs == 0)
+    if (terminal->session.state != SESSION_STARTING) { /* it has been attached */
+        if (terminal->dialogue.inputs == 0)            /* what it printed before is no reply */
             terminal->dialogue.start = terminal->dialogue.shown = terminal->scrollback.end;
         g_clear_pointer(&terminal->missed_modes, g_bytes_unref);
-        follow_stay(terminal);
+        update_outlasts_pause(terminal);
         session_end_attaching(&terminal->session, NULL);
         return;
     }
@@ -159,13 +184,7 @@ static void on_started(void *context) {
     sandbox_expire_files(terminal->sandbox);
     terminal->dialogue.active_at = clock_ms();
     session_enter(&terminal->session, SESSION_RUNNING, NULL);
-    follow_stay(terminal);
-}
-
-static void wake_readers(void *context) {
-    struct terminal *terminal = context;
-    timer_stop(&terminal->gather_timer);
-    waitlist_wake(&terminal->session.output, NULL);
+    update_outlasts_pause(terminal);
 }
 
 static void follow_questions(struct terminal *terminal, const char *bytes, size_t size) {
@@ -184,17 +203,14 @@ static void follow_questions(struct terminal *terminal, const char *bytes, size_
 
 static void on_output(void *context, bool is_stderr G_GNUC_UNUSED, const void *bytes, size_t size) {
     struct terminal *terminal = terminal_of(context);
-    sandbox_note_output(terminal->sandbox);
+    session_note_output(context, size);
     scrollback_append(&terminal->scrollback, bytes, size);
     terminal->dialogue.active_at = clock_ms();
     if (!session_needs_attaching(&terminal->session)) /* nobody waits for those answers now */
         follow_questions(terminal, bytes, size);
     update_flow(terminal);
-    if (size < LARGE_FRAME || terminal->held_back ||
-        scrollback_lag(&terminal->scrollback) >= GATHER_BYTES)
-        wake_readers(terminal);
-    else if (!timer_is_running(&terminal->gather_timer))
-        timer_start(&terminal->gather_timer, GATHER_MS, wake_readers, terminal);
+    session_wake_readers(context, size >= LARGE_FRAME && !terminal->held_back &&
+                                      scrollback_lag(&terminal->scrollback) < GATHER_BYTES);
 }
 
 static void on_sent(void *context) {
@@ -214,24 +230,26 @@ static void note_size(struct terminal *terminal, struct terminal_size size) {
 }
 
 static void on_described(void *context, const struct guest_description *description) {
+    struct terminal *terminal = terminal_of(context);
     struct fault gap;
     fault_set(&gap, ECONNRESET, "look at its screen before you type more",
               "a part of its input may have been lost while it was detached");
     if (session_drop_input(context))
-        terminal_report(terminal_of(context), "", &gap);
-    note_size(terminal_of(context), (struct terminal_size){description->cols, description->rows});
-    g_bytes_unref(terminal_of(context)->missed_modes);
-    terminal_of(context)->missed_modes =
+        terminal_report(terminal, "", &gap);
+    note_size(terminal, (struct terminal_size){description->cols, description->rows});
+    g_bytes_unref(terminal->missed_modes);
+    terminal->missed_modes =
         g_bytes_new(description->script, MIN(description->script_size, MISSED_MODES_MAX));
-    session_revive(context, description);
+    session_take_description(context, description);
 }
 
 static void on_skipped(void *context, uint64_t size) {
     struct terminal *terminal = terminal_of(context);
+    session_trace(context, "event=output_lost bytes=%" G_GUINT64_FORMAT, size);
     scrollback_skip(&terminal->scrollback, size);
     terminal_follow_skipped(terminal, size);
     update_flow(terminal);
-    wake_readers(terminal);
+    session_wake_readers(context, false);
 }
 
 static void on_foreground(void *context, const char *name, bool is_shell) {
@@ -278,7 +296,7 @@ static void on_ended(void *context, const struct guest_end *how) {
 
 static void launch(struct session *session, const struct guest_start *start) {
     struct terminal_size size = terminal_of(session)->size;
-    session->job = guest_open_terminal(start, size.cols, size.rows);
+    session_set_job(session, guest_open_terminal(start, size.cols, size.rows));
 }
 
 static const struct session_kind kind = {
@@ -288,7 +306,7 @@ static const struct session_kind kind = {
     fail};
 
 bool terminal_start(struct terminal *terminal, enum intent intent, struct fault *fault) {
-    if (!terminals_enlist(terminal, fault))
+    if (!terminals_insert(terminal, fault))
         return false;
     terminal->early_input = g_byte_array_new();
     session_start(&terminal->session, intent);
@@ -307,11 +325,12 @@ bool terminal_stay(struct terminal *terminal, struct fault *fault) {
     if (!session_is_under_way(&terminal->session))
         return takes_input(terminal, fault);
     terminal->stays = true;
-    follow_stay(terminal);
+    update_outlasts_pause(terminal);
     return true;
 }
 
 void terminal_detach(struct terminal *terminal, struct scrollback_reader *reader) {
+    assert(terminal->opens > 0 && terminal->scrollback.readers.length <= (guint)terminal->opens);
     if (reader) {
         scrollback_detach(&terminal->scrollback, reader);
         update_flow(terminal);
@@ -330,47 +349,26 @@ void terminal_detach(struct terminal *terminal, struct scrollback_reader *reader
 
 void terminal_advance(struct terminal *terminal, struct scrollback_reader *reader, size_t size) {
     scrollback_advance(&terminal->scrollback, reader, size);
+    assert(!terminal->held_back || terminal->session.state == SESSION_RUNNING);
     if (terminal->held_back)
         update_flow(terminal);
-}
-
-static size_t backlog(const struct terminal *terminal) {
-    const struct guest_job *job =
-        terminal->session.state == SESSION_RUNNING ? terminal->session.job : NULL;
-    return (terminal->early_input ? terminal->early_input->len : 0) +
-           (job ? job->ops->backlog(job) : 0);
 }
 
 bool terminal_has_room(const struct terminal *terminal) {
     return backlog(terminal) < INPUT_ROOM;
 }
 
-static bool takes_input(const struct terminal *terminal, struct fault *fault) {
-    const struct session *session = &terminal->session;
-    if (session->state == SESSION_UNSTARTED && session_is_detached(session))
-        return fault_set(fault, EAGAIN, "read its status first, which attaches it",
-                         "the terminal is kept, and not attached");
-    if (session->state == SESSION_UNSTARTED)
-        return fault_set(fault, ENXIO, "open pty/new for reading and writing",
-                         "the terminal has not been started");
-    if (session_has_ended(session))
-        return session_ended_cleanly(session, fault) &&
-               fault_set(fault, EPIPE, "start a new terminal", "the terminal has ended");
-    return backlog(terminal) < INPUT_MAX ||
-           fault_set(fault, ENOBUFS, "wait until the terminal reads it",
-                     "%d MiB of input are waiting", INPUT_MAX >> 20);
-}
-
 bool terminal_write(struct terminal *terminal, const void *bytes, size_t size,
                     struct fault *fault) {
     if (!takes_input(terminal, fault))
         return false;
+    assert(!terminal->early_input == (terminal->session.state == SESSION_RUNNING));
     bool ends_line = memchr(bytes, '\n', size) || memchr(bytes, '\r', size);
     if (terminal->early_input)
         g_byte_array_append(terminal->early_input, bytes, (guint)size);
     else
         session_write(&terminal->session, bytes, size);
-    terminal->bytes_in += size;
+    terminal->session.bytes_in += size;
     if (ends_line)
         sandbox_expire_files(terminal->sandbox);
     dialogue_note_input(&terminal->dialogue, bytes, size);
@@ -382,7 +380,7 @@ void terminal_answer(struct terminal *terminal, const GString *answers) {
     if (answers->len == 0 || !takes_input(terminal, &(struct fault){0}))
         return;
     terminal->session.job->ops->write(terminal->session.job, answers->str, answers->len);
-    terminal->bytes_in += answers->len;
+    terminal->session.bytes_in += answers->len;
     terminal->dialogue.active_at = clock_ms();
 }
 
@@ -395,7 +393,7 @@ bool terminal_resize(struct terminal *terminal, struct terminal_size size, struc
     return true;
 }
 
-/* Behind a broken link, what was last heard may be long out of date. */
+/* While the channel is broken, what was last heard may be long out of date. */
 static bool knows_foreground(const struct terminal *terminal) {
     const struct guest_job *job = terminal->session.job;
     return *terminal->foreground.name && terminal->session.state == SESSION_RUNNING && job &&
@@ -409,7 +407,7 @@ GBytes *terminal_status_text(const struct terminal *terminal) {
         return g_string_free_to_bytes(out);
     text_append_field(out, "cols", "%d", terminal->size.cols);
     text_append_field(out, "rows", "%d", terminal->size.rows);
-    text_append_field(out, "bytes_in", "%" G_GUINT64_FORMAT, terminal->bytes_in);
+    text_append_field(out, "bytes_in", "%" G_GUINT64_FORMAT, terminal->session.bytes_in);
     text_append_field(out, "bytes_out", "%" G_GUINT64_FORMAT, terminal->scrollback.end);
     text_append_field(out, "bytes_dropped", "%" G_GUINT64_FORMAT, terminal->scrollback.dropped);
     text_append_field(out, "held_back", "%d", terminal->held_back);

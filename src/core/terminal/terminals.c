@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-/* Following `new` without opening it, as `ls -l` does, uses up a number. The oldest lapse. */
+/* Following `new` without opening it, as `ls -l` does, uses up a number. The oldest expire. */
 #define OFFERS_MAX 16384
 
 struct terminals {
@@ -83,7 +83,7 @@ static void on_must_end(struct waiter *waiter, const struct fault *unused G_GNUC
     session_let_go(&CONTAINER_OF(waiter, struct terminal, must_end)->session, waiter);
 }
 
-bool terminals_enlist(struct terminal *terminal, struct fault *fault) {
+bool terminals_insert(struct terminal *terminal, struct fault *fault) {
     struct sandbox *sandbox = terminal->sandbox;
     struct terminals *terminals = terminals_of(sandbox);
     if (!account_is_open(sandbox->account, fault))
@@ -107,7 +107,7 @@ void terminals_forget(struct terminal *terminal) {
         g_hash_table_remove(by_name, terminal->name);
 }
 
-void terminals_unlist(struct terminal *terminal, bool offer_again) {
+void terminals_remove(struct terminal *terminal, bool offer_again) {
     if (!terminal->listed)
         return;
     terminal->listed = false;
@@ -148,7 +148,7 @@ bool terminals_add(struct sandbox *sandbox, const char *name, struct fault *faul
 
 bool terminals_restore(struct sandbox *sandbox, const struct kept_work *work, struct fault *fault) {
     struct terminal *terminal = create_named(sandbox, work->name, fault);
-    bool is_listed = terminal && terminals_enlist(terminal, fault);
+    bool is_listed = terminal && terminals_insert(terminal, fault);
     if (is_listed)
         session_restore(&terminal->session, work);
     terminal_unref(terminal);

@@ -1,5 +1,5 @@
 /* exec/, and each command's directory. */
-#include "miosafs/core/exec/result.h"
+#include "miosafs/core/exec/command.h"
 #include "miosafs/fs/ctl.h"
 #include "miosafs/fs/ctl_syntax.h"
 #include "miosafs/fs/handle.h"

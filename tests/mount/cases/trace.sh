@@ -52,6 +52,51 @@ test_says_why_a_call_waited() {
     traced 'unsent .* error=EHOSTUNREACH .*'
 }
 
+# The steps of the trace's Nth job of that kind, on one line: each event, or else the new state.
+story() {
+    local job
+    job=$(sed -n "s/.* session .* job=\([0-9a-f]*\) kind=$1 .*/\1/p" "$WORK/trace" |
+        awk '!seen[$0]++' | sed -n "$2p")
+    sed -nE "/ session .* job=$job /{s/.* event=//; s/.* state=//; s/ .*//; p}" "$WORK/trace" | xargs
+}
+
+# ways: channel plain
+test_tells_the_story_of_a_command_and_a_terminal() {
+    mount_fake "trace=$WORK/trace"
+    mkdir "$BOX/exec/hush-name"
+    put "$BOX/exec/hush-name/cmd" 'echo hush; exit 3'
+    is 3 cat "$BOX/exec/hush-name/wait"
+    is 'starting gate env launched running first_output exited' story command 1
+    traced 'session sandbox=[^ ]+ job=[0-9a-f]{16} kind=command state=exited exit_code=3 bytes_in=0 bytes_out=5 error=-'
+    put "$BOX/exec/hush-name/cmd" 'echo hush; sleep 100'
+    eventually is hush cat "$BOX/exec/hush-name/log"
+    put "$BOX/exec/hush-name/ctl" kill
+    is 'starting gate env launched running first_output kill exited' story command 2
+    mkdir "$BOX/pty/hush-name"
+    eventually is 'starting gate env launched running first_output' story terminal 1
+    rmdir "$BOX/pty/hush-name"
+    eventually has 'first_output hangup closed$' story terminal 1
+    unmount
+    traced 'cleanup sandbox=[^ ]+ remote=[0-9]+ kind=terminal job=- state=removing error=-'
+    traced 'cleanup sandbox=[^ ]+ remote=[0-9]+ kind=terminal job=- state=gone error=-'
+    lacks hush cat trace
+}
+
+# ways: channel
+test_follows_a_kept_command_to_the_next_mount() {
+    mount_fake "trace=$WORK/trace"
+    mkdir "$BOX/exec/kept"
+    put "$BOX/exec/kept/ctl" keep
+    put "$BOX/exec/kept/cmd" 'sleep 100'
+    eventually has '^state running' cat "$BOX/exec/kept/status"
+    unmount
+    mount_fake "trace=$WORK/trace"
+    put "$BOX/exec/kept/ctl" kill
+    has 'running .*given_up lost .*detached .*attaching catching_up running attached kill exited' \
+        story command 1
+    rmdir "$BOX/exec/kept"
+}
+
 test_works_in_the_background_and_on_local() {
     echo earlier >trace
     mount_with miosafs local "$MNT" -o "state_dir=$STATE,trace=trace"

@@ -1,11 +1,17 @@
 /* A directory in exec/: a script that is being written, and its runs. */
 #pragma once
 
-#include "miosafs/core/exec/cover.h"
+#include "miosafs/core/exec/run.h"
 
 #define COMMANDS_MAX 4096
+#define RESULT_OUTPUT_MAX (16 * 1024)
+#define RESULT_SIZE_MAX (4 * RESULT_OUTPUT_MAX) /* each byte that is not UTF-8 takes three */
 
-/* Reference-counted. The sandbox holds one reference for as long as the directory exists. */
+/*
+ * Reference-counted. The sandbox holds one reference for as long as the directory exists.
+ *
+ * Invariants: only `latest` can be under way, and a kept run's output is no pipe.
+ */
 struct command {
     struct sandbox *sandbox;
     char *name;
@@ -16,7 +22,6 @@ struct command {
     int64_t deadline_ms; /* of a read of `result` */
     struct run *latest;  /* NULL before the first */
     struct run *next;    /* unstarted, so that readers can wait on it; it has `keep` and `pipe` */
-    struct cover cover;  /* of the latest */
     GByteArray *draft;   /* while `cmd` is open for writing */
     bool draft_refused;
 };
@@ -58,3 +63,8 @@ bool command_write_draft(struct command *command, const void *bytes, size_t size
 bool command_draft_will_run(const struct command *command);
 void command_truncate_draft(struct command *command, size_t size);
 void command_end_draft(struct command *command);
+
+/* Reads `result`. If it `waits`, a run under way gets until the command's deadline to end. */
+void result_read(struct command *command, bool waits, struct bytes_waiter *waiter);
+bool result_is_pending(const struct command *command); /* a read now would wait */
+GBytes *result_text(const struct run *run);

@@ -6,11 +6,20 @@
 
 #define RUN_INPUT_MAX ((int64_t)1 << 30)
 
-/* Set `session` and zero the rest. */
+enum run_input_state {
+    INPUT_CLOSED, /* it was never opened, or the job needs nothing more */
+    INPUT_OPEN,   /* before the run starts it stays so, also with no writer */
+    INPUT_ENDING, /* the last writer has closed it; end of file follows the rest of the spool */
+};
+
+/*
+ * Set `session` and zero the rest. Invariants: the job gets the spool's bytes in order, and never
+ * gets end of file while some are unfed.
+ */
 struct run_input {
     struct session *session;
     struct spool *spool; /* NULL if it was never opened, and once the running job has all of it */
-    bool is_open;        /* it has been opened, and its end has not been settled */
+    enum run_input_state state;
     int writers;
     struct fault *failure; /* of a write, so that the run must not start */
 
@@ -19,7 +28,7 @@ struct run_input {
     bool was_closed; /* by its last writer, with nothing missing */
 
     int64_t fed; /* of the spool, to the job */
-    bool end_is_due, is_feeding;
+    bool is_feeding;
     struct bytes_waiter read;
     struct waiter flushed;
     struct waitlist drained; /* room for more; or the end, as a fault */
@@ -27,7 +36,7 @@ struct run_input {
 
 void run_input_finish(struct run_input *input);
 
-/* Open it before the run starts, or while `is_open`. The last close during a run ends it. */
+/* Open it before the run starts, or while it is INPUT_OPEN. The last close during a run ends it. */
 void run_input_open(struct run_input *input);
 void run_input_close(struct run_input *input);
 

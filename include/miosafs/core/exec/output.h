@@ -15,6 +15,10 @@ struct run_stream {
     int readers;
 };
 
+/*
+ * Invariants: `log` has had every byte of both streams. They use either their spools, of at most
+ * RUN_OUTPUT_MAX each, or their pipes.
+ */
 struct run_output {
     struct session *session;
     bool is_pipe;                 /* set it before the run starts */
@@ -23,8 +27,7 @@ struct run_output {
 
     bool is_refused; /* it could not be kept, and `refused` has been called */
     void (*refused)(struct session *session, const struct fault *reason);
-    struct waiter flushed;
-    struct timer gathering;
+    struct waiter flushed; /* it must leave before the session ends */
 };
 
 void run_output_init(struct run_output *output, struct session *session,
@@ -32,9 +35,6 @@ void run_output_init(struct run_output *output, struct session *session,
 void run_output_finish(struct run_output *output);
 
 void run_output_append(struct run_output *output, bool is_stderr, const void *bytes, size_t size);
-
-/* The session is about to end. */
-void run_output_stop(struct run_output *output);
 
 /* All that the command has printed there; and what a reader at `position` has yet to read. */
 int64_t run_output_total(const struct run_output *output, bool is_stderr);

@@ -6,7 +6,25 @@
 #include "miosafs/core/exec/output.h"
 #include "miosafs/core/session/session.h"
 
-/* Reference-counted. One that is under way must be abandoned before its last reference goes. */
+/* How a run will end, from when the mount has decided that until its session ends. */
+enum run_ending {
+    ENDING_NONE,
+    ENDING_TIMEOUT, /* these two wait for the kill to take effect */
+    ENDING_KILL,
+    ENDING_LOSS, /* its job is gone, and the sandbox's state may say why */
+};
+
+/* Whether the sandbox's timeouts are raised for a run, as they must be while it is kept. */
+enum run_raise {
+    RAISE_NONE,
+    RAISE_AT_START,  /* it is kept, and has yet to run */
+    RAISE_REQUESTED, /* by this mount, or by the one that kept it; that may have failed */
+};
+
+/*
+ * Reference-counted. Invariants: it has an `ending` only while it is under way, and then a reason
+ * for that. One that is under way is abandoned before its last reference goes.
+ */
 struct run {
     struct session session; /* the run holds its sandbox */
     struct run_input input;
@@ -18,10 +36,12 @@ struct run {
     struct timer timer; /* its time limit; after a loss, the wait for the sandbox's state */
     struct waiter state_known;
 
-    /* Once it is being killed, or is lost: the status that it will get, and why. */
-    int verdict;
-    struct fault *verdict_reason;
+    enum run_ending ending;
+    struct fault *ending_reason;
     struct waitlist killed;
+
+    enum run_raise raise;
+    struct waiter state_changed;
 };
 
 struct run *run_create(struct sandbox *sandbox, const char *name);
@@ -42,8 +62,12 @@ void run_signal(struct run *run, int number, struct waiter *waiter);
 /* Ends it here at once, kept or not, and leaves the killing to the clean-up. */
 void run_abandon(struct run *run);
 
-/* If it is kept, the guest saves it; so that disk is synced before the next stop or copy. A local
- * one needs none. */
+/* The guest saves a kept run to its disk, which must then be synced before a stop or a copy. */
 void run_note_saving(const struct run *run);
 
 GBytes *run_status_text(const struct run *run);
+
+/* kept_timeouts.c. The first is session_keep, which also waits for the sandbox's timeouts. */
+void run_keep(struct run *run, bool is_kept, struct waiter *waiter);
+void kept_timeouts_follow(struct run *run);  /* before its start, or once it is restored */
+void kept_timeouts_shorten(struct run *run); /* after run_limit_time */

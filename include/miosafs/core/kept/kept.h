@@ -6,6 +6,9 @@
 /* From state_dir, asking no guest. Call it once the account is listed. */
 void kept_restore(struct account *account);
 
+/* Takes over the timeouts that earlier mounts raised. It asks only about those sandboxes. */
+void kept_recover_timeouts(struct account *account);
+
 /* From the guest, which it does not wake. */
 void kept_adopt(struct sandbox *sandbox, struct waiter *waiter);
 

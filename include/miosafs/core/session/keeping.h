@@ -14,7 +14,10 @@ enum keeping_attachment {
     GIVEN_UP,    /* to another mount, present or future */
 };
 
-/* Zero it. */
+/*
+ * Zero it. Invariant: one that is DETACHED or ATTACHING is kept, and has a job to attach. Its
+ * session's state is then only the last that this mount saw.
+ */
 struct keeping {
     bool is_kept;
     enum keeping_attachment attachment;
@@ -22,22 +25,21 @@ struct keeping {
     int64_t may_start_until;
     struct waitlist attached;
 
-    struct waiter recorded, delivered; /* the two halves of a `keep` or `unkeep` */
+    struct waiter recorded, delivered; /* a `keep` or `unkeep` waits for state_dir and the guest */
     struct waitlist changed;
 
     bool has_unsent_input;      /* that its job has yet to be given */
     bool has_unconfirmed_input; /* that its job was given, and the guest may not have */
-    int64_t progressed_at;
-    struct waiter *removal;
-    struct timer settling;
+    int64_t progressed_at;      /* when the guest last took some */
+    struct waiter *removal;     /* of session_let_go */
+    struct timer delivery_poll;
 };
 
 /* One that runs, or is yet to start, can be kept. Neither is for one that is starting. */
 bool session_can_keep(const struct session *session, struct fault *fault);
 void session_keep(struct session *session, bool is_kept, struct waiter *waiter);
 
-/* Makes an unstarted one stand for work that an earlier mount kept; or frees one that is given up.
- */
+/* Makes an unstarted one, or one that was given up, stand for kept work. It is left detached. */
 void session_restore(struct session *session, const struct kept_work *work);
 
 bool session_is_detached(const struct session *session);
@@ -49,16 +51,16 @@ bool session_needs_attaching(const struct session *session);
 void session_attach(struct session *session, struct waiter *waiter);
 
 /* For the events `described` and `started`. The second returns whether that ended an attach. */
-void session_revive(struct session *session, const struct guest_description *description);
+void session_take_description(struct session *session, const struct guest_description *description);
 bool session_end_attaching(struct session *session, const struct fault *fault);
 
 /*
- * It must end, with the mount or its sandbox. Wakes `removal`: at once, or when kept work has all
- * that it was given, or takes no more. That is then given up, so that discarding leaves it alone.
+ * The mount or the sandbox is ending. For work that is not kept, this wakes `removal` at once. Kept
+ * work first gets time to take its input, and is then given up, so that discarding leaves it alone.
  */
 void session_let_go(struct session *session, struct waiter *removal);
 
-/* Input goes to its job through the first, and the job's `sent` calls the second. */
+/* Gives input to its job, and notes that the guest may not have it until a `sent` says so. */
 void session_write(struct session *session, const void *bytes, size_t size);
 void session_note_sent(struct session *session);
 

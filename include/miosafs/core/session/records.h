@@ -13,7 +13,7 @@ struct record {
     const char *id;
 };
 
-struct records;
+extern const char *const record_kind_names[REMOTE_JOBS + 1];
 
 /* Touches no disk until it is used. */
 struct records *records_create(const char *state_dir);
@@ -37,4 +37,4 @@ void records_recover(struct records *records,
                      bool (*claim)(void *context, const struct record *entry), void *context);
 
 /* Whether a file has gone unchanged for those 30 days. */
-bool records_is_ancient(const char *path);
+bool records_is_expired(const char *path);

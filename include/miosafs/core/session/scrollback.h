@@ -8,6 +8,8 @@
 /*
  * Set `limit` and zero the rest. It holds the stream's bytes from `start` to `end`: the last
  * `limit`, and more while a reader has yet to read them.
+ *
+ * Invariants: those bytes fit in the ring, and every reader's position is from `start` to `end`.
  */
 struct scrollback {
     size_t limit;
@@ -31,8 +33,7 @@ struct scrollback_reader {
 void scrollback_finish(struct scrollback *scrollback);
 void scrollback_append(struct scrollback *scrollback, const void *bytes, size_t size);
 
-/* The next `size` bytes will never come. All before them goes too, so that it shows no false join.
- */
+/* The next `size` bytes are lost. Older ones are dropped too, or they would seem to adjoin. */
 void scrollback_skip(struct scrollback *scrollback, uint64_t size);
 
 /* How far the slowest reader is behind. */

@@ -1,8 +1,6 @@
 /* What terminals and commands have in common: a start, a job, a state, an ending, and a name. */
 #pragma once
 
-#include "miosafs/core/guest/gate.h"
-#include "miosafs/core/guest/guest.h"
 #include "miosafs/core/session/keeping.h"
 
 enum session_state {
@@ -19,26 +17,36 @@ enum session_state {
 struct session_kind {
     bool is_terminal;
     struct guest_events events; /* their context is the session */
-    void (*launch)(struct session *session, const struct guest_start *start); /* sets `job` */
-    void (*fail)(struct session *session, const struct fault *fault);         /* before a launch */
+    void (*launch)(struct session *session,
+                   const struct guest_start *start);                  /* see session_set_job */
+    void (*fail)(struct session *session, const struct fault *fault); /* before a launch */
 };
 
+/*
+ * Invariants:
+ * - `state` only moves down its list, and reaches one ending. Only attaching takes it back.
+ * - Only an ended one has a `reason`, and a lost or failed one always has.
+ * - It has at most one job at a time.
+ */
 struct session {
     const struct session_kind *kind;
     struct sandbox *sandbox; /* borrowed */
     char *path;              /* of its directory, in the sandbox's */
-    uint64_t id;
+    uint64_t id;             /* its job's; a relaunch changes it, unless it is kept */
 
     enum session_state state;
     struct api_exit exit;
     bool output_left_open;
-    struct fault *reason;    /* why it ended, or NULL */
-    int64_t started_at;      /* Unix seconds; 0 before it runs */
+    struct fault *reason; /* why it ended, or NULL */
+    int64_t started_at;   /* Unix seconds; 0 before it runs */
+    uint64_t bytes_in, bytes_out;
     struct waitlist changed; /* the state */
     struct waitlist output;  /* more output, or the end */
     struct waitlist begun;   /* it is starting no more */
+    struct timer gathering;  /* delays the wake of `output` */
 
     struct gate_pass pass; /* its waiter also waits for `env` */
+    bool was_launched;
     int relaunches;
     struct guest_job *job; /* from its launch to its end; if it is kept, until it is discarded */
     struct keeping keeping;
@@ -55,7 +63,10 @@ void session_start(struct session *session, enum intent intent);
 /* What `launch` gets, but for the variables. */
 struct guest_start session_guest_start(struct session *session);
 
-/* Wakes `waiter` once it is not starting, whatever the outcome. */
+/* For `launch`, unless that fails. */
+void session_set_job(struct session *session, struct guest_job *job);
+
+/* For one that is starting: wakes `waiter` once that is over, whatever the outcome. */
 void session_await_start(struct session *session, struct waiter *waiter);
 
 /*
@@ -75,6 +86,19 @@ bool session_has_finished(const struct session *session);
 
 /* Sets the state, and wakes those who wait. `reason` may be NULL. */
 void session_enter(struct session *session, enum session_state state, const struct fault *reason);
+
+/* For keeping.c: the same, with no wake. */
+void session_set_state(struct session *session, enum session_state state,
+                       const struct fault *reason);
+
+/* Adds a line to the trace: the session's ids and state, and then these fields. */
+void session_trace(const struct session *session, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The first thing to call on `output`. */
+void session_note_output(struct session *session, size_t size);
+
+/* A wake costs as much as several frames, so bulk output may be gathered for a moment first. */
+void session_wake_readers(struct session *session, bool may_gather);
 
 /* What a reader gets after the last byte: true for end of file, else `fault`. */
 bool session_ended_cleanly(const struct session *session, struct fault *fault);

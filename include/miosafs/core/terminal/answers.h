@@ -14,7 +14,7 @@ struct answers {
     struct question_finder finder;
     GArray *waiting; /* of struct question, or NULL */
     unsigned left;
-    int64_t lapses_at;
+    int64_t expires_at;
     bool refused; /* a question has been, since the renewal */
 };
 

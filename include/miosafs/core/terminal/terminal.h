@@ -18,7 +18,12 @@ struct dialogue {
     int64_t quiet_ms, deadline_ms;
 };
 
-/* Reference-counted. The sandbox holds one reference for as long as the directory exists. */
+/*
+ * Reference-counted. The sandbox holds one reference for as long as the directory exists.
+ *
+ * Invariants: it has `early_input` exactly while it is starting, and is held back only while it
+ * runs. Each reader of its scrollback is one of its `opens`. It is not freed while it is under way.
+ */
 struct terminal {
     struct sandbox *sandbox;
     char *name;
@@ -37,10 +42,9 @@ struct terminal {
         char name[TERMINAL_PROGRAM_NAME_MAX + 1]; /* empty if it is not known */
         bool is_shell;
     } foreground;
-    GBytes *missed_modes; /* from an attach until its gap: what the guest says that was in it */
+    GBytes *missed_modes; /* from an attach until its gap: the modes that the lost output set */
     struct answers answers;
     struct rendering *answering; /* a rendering that is queued for the sake of `answers` */
-    uint64_t bytes_in;
     bool held_back;
     bool rendering;
     int opens; /* of `data` */
@@ -48,7 +52,7 @@ struct terminal {
     GByteArray *early_input; /* while it starts */
     struct waiter must_end;
     struct waitlist drained; /* room for input; or the end, as a fault */
-    struct timer gather_timer, linger_timer;
+    struct timer linger_timer;
 };
 
 /* An unused number for `pty/new`. It costs nothing until it is opened. */
@@ -86,6 +90,12 @@ bool terminal_resize(struct terminal *terminal, struct terminal_size size, struc
 
 /* Makes a numbered one outlast its last close, for as long as its shell runs. */
 bool terminal_stay(struct terminal *terminal, struct fault *fault);
+
+/* `screen` and `reply` cost nothing until they are read. With `wait`, a start is waited for. */
+void terminal_read_screen(struct terminal *terminal, bool wait, struct bytes_waiter *waiter);
+
+/* Without `wait` it gives what is there now, and does not count as having shown it. */
+void terminal_read_reply(struct terminal *terminal, bool wait, struct bytes_waiter *waiter);
 
 /* What brings a fresh terminal to where the scrollback begins. */
 GBytes *terminal_modes_text(const struct terminal *terminal);
