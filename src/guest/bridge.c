@@ -1,5 +1,5 @@
 /* The bridge passes no bytes: it gives the holder its terminal, and waits for either to end. */
-#include "miosafs/guest/contact.h"
+#include "miosafs/guest/holder.h"
 #include "miosafs/guest/loop.h"
 #include "miosafs/guest/roles.h"
 #include "miosafs/wire/frame.h"
@@ -44,7 +44,7 @@ static void start_holder(const char *program) {
 /* The holder sends a byte once it has taken the connection, and so will not end. */
 static int reach_holder(const char *program) {
     for (int tries = 0; tries < TRIES; tries++) {
-        int socket = contact_connect();
+        int socket = holder_socket_connect();
         bool is_missing = socket < 0 && errno == ESRCH;
         if (socket >= 0 && read(socket, &(char){0}, 1) == 1)
             return socket;

@@ -61,7 +61,7 @@ char *home_create(enum home_purpose purpose, const char *name, int *fd,
     return NULL;
 }
 
-void home_list(const char *prefix, void (*visit)(const char *path, const char *rest)) {
+void home_list(const char *prefix, void (*each)(const char *path, const char *rest)) {
     for (size_t rank = 0; rank < HOME_RANKS; rank++) {
         const char *path = home_path(HOME_FOR_NOW, rank, false, "");
         DIR *directory = path ? opendir(path) : NULL;
@@ -70,7 +70,7 @@ void home_list(const char *prefix, void (*visit)(const char *path, const char *r
             if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
                 (path = home_path(HOME_FOR_NOW, rank, false, entry->d_name)) &&
                 lstat(path, &status) == 0 && status.st_uid == geteuid())
-                visit(path, entry->d_name + strlen(prefix));
+                each(path, entry->d_name + strlen(prefix));
         }
         if (directory)
             closedir(directory);

@@ -2,8 +2,8 @@
 #include "miosafs/guest/job.h"
 
 #include "miosafs/guest/processes.h"
-#include "miosafs/guest/scripts.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,14 +18,14 @@
 #define PIPE_SILENCE_MS 3000
 #define LAST_OUTPUT_CHECK_MS 20
 
-void job_start(struct job *job, const struct spawn_order *order) {
+void job_start(struct job *job, const struct spawn_request *request) {
     struct spawned spawned;
     job->started_at = loop_now();
     if (job->kind == KIND_SOCKET) {
-        job_connect(job, (uint16_t)order->fields[START_PORT]);
+        job_connect(job, (uint16_t)request->fields[START_PORT]);
         return;
     }
-    if (!spawn_run(order, &job->client->heritage, &spawned)) {
+    if (!spawn_run(request, &job->client->inherited, &spawned)) {
         job->was_reaped = job->input_has_ended = true;
         job->phase = PHASE_UNSTARTED;
         job->code = errno;
@@ -36,12 +36,12 @@ void job_start(struct job *job, const struct spawn_order *order) {
     job->script_path = spawned.script_path;
     job->input.fd = spawned.input;
     job->input_has_ended = spawned.input < 0;
-    if (order->fields[START_TAKES_CUES] && job->kind == KIND_PIPE) {
+    if (request->fields[START_TAKES_CUES] && job->kind == KIND_PIPE) {
         job_watch_cues(job, spawned.outputs[1]);
         spawned.outputs[1] = -1;
     }
     job_watch_output(job, spawned.outputs);
-    job_limit_time(job, order->fields[START_TIMEOUT_SEC]);
+    job_limit_time(job, request->fields[START_TIMEOUT_SEC]);
     job_save(job);
 }
 
@@ -51,23 +51,25 @@ void job_signal(struct job *job, int number) {
         kill(-job->pid, number);
 }
 
-void job_kill(struct job *job, enum wire_phase verdict, int code) {
+void job_kill(struct job *job, enum wire_phase final_phase, int code) {
     if (job->phase != PHASE_RUNNING || job->kind == KIND_SOCKET)
         return;
-    bool came_in_time = job->was_reaped && verdict == PHASE_TIMED_OUT;
-    if (job->verdict <= PHASE_EXITED && verdict != PHASE_EXITED && !came_in_time) {
-        job->verdict = verdict;
+    /* A shell that ended in time keeps its status, and its children live on. */
+    bool ended_in_time = job->was_reaped && final_phase == PHASE_TIMED_OUT;
+    if (job->final_phase <= PHASE_EXITED && final_phase != PHASE_EXITED && !ended_in_time) {
+        job->final_phase = final_phase;
         job->code = code;
     }
-    job->last_signal = came_in_time ? SIGALRM : SIGKILL;
-    if (!came_in_time)
+    job->last_signal = ended_in_time ? SIGALRM : SIGKILL;
+    if (!ended_in_time)
         processes_kill_session(job->pid);
 }
 
-void job_kill_strays(const struct job *job) {
+/* The session's id may be in use again, so this needs a member that still has one of its pipes. */
+void job_kill_leftovers(const struct job *job) {
     if (job->loss >= LOSS_INTERRUPTED && job->phase != PHASE_RUNNING &&
-        (processes_have_pipe(job->pid, job->saving.pipes[0]) ||
-         processes_have_pipe(job->pid, job->saving.pipes[1])))
+        (close(processes_open_pipe(job->pid, job->pipes[0])) == 0 ||
+         close(processes_open_pipe(job->pid, job->pipes[1])) == 0))
         processes_kill_session(job->pid);
 }
 
@@ -91,7 +93,7 @@ static void close_streams(struct job *job) {
     watch_close(&job->sources[1].watch);
 }
 
-static void settle(struct job *job) {
+static void finish(struct job *job) {
     alarm_clear(&job->ending);
     alarm_clear(&job->time_limit);
     job_drain_output(job);
@@ -103,11 +105,11 @@ static void settle(struct job *job) {
     }
     close_streams(job);
     survivors_add_descendants();
-    job->phase = job->verdict;
+    job->phase = job->final_phase;
     if (job->loss == LOSS_STATUS && job->last_signal == SIGKILL)
         job->loss = LOSS_OUTPUT;
     job_save(job);
-    job_tell_state(job);
+    job_report_state(job);
 }
 
 static bool follows_children(const struct job *job) {
@@ -136,7 +138,7 @@ static void await_last_output(struct alarm *alarm) {
     if (may_print && may_wait_longer(job))
         alarm_set(alarm, LAST_OUTPUT_CHECK_MS, await_last_output);
     else
-        settle(job);
+        finish(job);
 }
 
 void job_on_source_ended(struct job *job) {
@@ -153,14 +155,14 @@ static void remove_script(struct job *job) {
     job->script_path = NULL;
 }
 
-bool job_tidy(struct job *job) {
+bool job_repair(struct job *job) {
     bool needs_script = job->script_size > 0 && !job->was_reaped && !job->is_closed;
     if (needs_script && (!job->script_path || access(job->script_path, F_OK) != 0)) {
         remove_script(job);
         job->script_path = script_store(job->script, job->script_size, job->pid);
     }
     if (job_is_to_be_saved(job))
-        job_tidy_saving(job);
+        job_repair_saving(job);
     return needs_script || job_is_to_be_saved(job);
 }
 
@@ -168,8 +170,8 @@ void job_on_reaped(struct job *job, int status) {
     job->was_reaped = true;
     job->quiet_since = job->checked_at = loop_now();
     remove_script(job);
-    if (job->verdict == PHASE_RUNNING) {
-        job->verdict = PHASE_EXITED;
+    if (job->final_phase == PHASE_RUNNING) {
+        job->final_phase = PHASE_EXITED;
         job->code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
     if (!job->is_closed)
@@ -184,23 +186,26 @@ void job_close(struct job *job) {
     job->is_closed = true;
     job->client = NULL;
     chain_remove(&job->turn);
-    struct alarm *alarms[] = {&job->time_limit, &job->ending, &job->orphaned, &job->state_delay,
-                              &job->stalled};
     if (job->kind == KIND_SOCKET)
         job_abort_socket(job);
     close_streams(job);
-    for (size_t i = 0; i < sizeof alarms / sizeof(struct alarm *); i++)
-        alarm_clear(alarms[i]);
+    alarm_clear(&job->time_limit);
+    alarm_clear(&job->ending);
+    alarm_clear(&job->orphaned);
+    alarm_clear(&job->state_delay);
+    alarm_clear(&job->stalled);
     remove_script(job);
     job_unsave(job);
-    job_kill_strays(job);
-    if (job->kind != KIND_TERMINAL && !job->is_own)
+    job_kill_leftovers(job);
+    if (job->kind != KIND_TERMINAL && !job->runs_own_program)
         job_kill(job, PHASE_EXITED, 0);
     else if (!job->was_reaped)
         alarm_set(&job->ending, HANGUP_GRACE_MS, on_hang_up_ignored);
 }
 
 void job_destroy(struct job *job) {
+    assert(job->is_closed && job->was_reaped && job->queued == 0 && !job->saving.path);
+    assert(!job->turn.next && !job->cue_link.next);
     alarm_clear(&job->ending);
     chain_remove(&job->link);
     output_store_finish(&job->output);

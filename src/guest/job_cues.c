@@ -1,11 +1,11 @@
 /*
- * Cause before effect. Output must not wait for a file server, so it carries a number, its cue. The
- * servers are given that number afterwards, and answer once they have reported all earlier changes.
+ * A mount that reads a job's output must then see the files that the job changed before it. Output
+ * must not wait for a file server, so it carries a sequence number, which the protocol calls a cue.
+ * The servers get that number afterwards, and answer once they have reported all earlier changes.
  */
 #include "miosafs/guest/job.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 static uint64_t last_cue;

@@ -19,7 +19,7 @@ static bool names_shell(const char *name) {
     return false;
 }
 
-static void look(struct job *job) {
+static void check_foreground(struct job *job) {
     struct job_foreground *known = &job->foreground;
     char name[sizeof known->name] = "";
     known->group = tcgetpgrp(job->sources[0].watch.fd);
@@ -31,7 +31,7 @@ static void look(struct job *job) {
         return;
     known->is_shell = is_shell;
     memcpy(known->name, name, sizeof name);
-    job_tell_state(job);
+    job_report_state(job);
 }
 
 static void on_check_due(struct alarm *alarm) {
@@ -39,7 +39,7 @@ static void on_check_due(struct alarm *alarm) {
     /* This takes a walk through /proc, for which no prompt should wait. */
     if (job->foreground.may_have_stopped && job->foreground.group == job->pid)
         job->foreground.may_have_stopped = processes_are_stopped_in(job->pid);
-    look(job);
+    check_foreground(job);
     if (job->foreground.check_delay_ms < LAST_CHECK_MS)
         alarm_set(alarm, job->foreground.check_delay_ms *= 2, on_check_due);
 }
@@ -49,7 +49,7 @@ void job_follow_foreground(struct job *job) {
     if (job->kind != KIND_TERMINAL || job->sources[0].watch.fd < 0)
         return;
     if (tcgetpgrp(job->sources[0].watch.fd) != known->group)
-        look(job);
+        check_foreground(job);
     if (known->check_delay_ms != FIRST_CHECK_MS)
         alarm_set(&known->check, known->check_delay_ms = FIRST_CHECK_MS, on_check_due);
 }

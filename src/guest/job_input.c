@@ -1,11 +1,11 @@
 /* What a job is yet to read, with the resizes and the end that keep their places in it. */
 #include "miosafs/guest/job.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -24,8 +24,9 @@ static struct input_piece *first_piece(const struct job *job) {
 
 static void drop(struct job *job, struct input_piece *piece) {
     job->queued -= piece->size + WIRE_INPUT_COST;
-    job_tell_state_soon(job, piece->size + WIRE_INPUT_COST);
+    job_report_state_soon(job, piece->size + WIRE_INPUT_COST);
     chain_remove(&piece->link);
+    assert(job->queued <= WIRE_INPUT_MAX && !job->queued == !first_piece(job));
     free(piece);
 }
 
@@ -108,7 +109,7 @@ bool job_queue_input(struct job *job, const struct wire_frame *frame) {
     job->input_has_ended |= frame->type == WIRE_END_INPUT;
     chain_append(&job->pieces, &piece->link);
     job->queued += size + WIRE_INPUT_COST;
-    job_tell_state_soon(job, size + WIRE_INPUT_COST);
+    job_report_state_soon(job, size + WIRE_INPUT_COST);
     job_deliver_input(job);
     job_follow_foreground(job);
     return true;

@@ -1,9 +1,9 @@
 /* Reading a job's output, holding it until it cannot be asked for again, and sending it. */
 #include "miosafs/guest/job.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #define READ_SIZE (32 * 1024)
@@ -26,7 +26,7 @@ static bool has_room(const struct job *job) {
     bool may_wait = job->client || job->kind == KIND_SOCKET;
     bool is_ahead = output->end - job->sent >= (may_wait ? AHEAD_MAX : AHEAD_UNCONNECTED_MAX);
     if (job->kind == KIND_TERMINAL)
-        return !is_ahead || job->runs_free;
+        return !is_ahead || job->drops_oldest;
     return output->end - output->start + 2 * READ_SIZE <= MEMORY_MAX &&
            (job->kind == KIND_COMMAND || !is_ahead);
 }
@@ -37,18 +37,28 @@ static bool can_send(const struct job *job) {
 
 static void on_stalled(struct alarm *alarm) {
     struct job *job = OWNER_OF(alarm, struct job, stalled);
-    job->runs_free = true;
+    job->drops_oldest = true;
     job_update(job);
 }
 
+static void check_job(const struct job *job) {
+    assert(!job->is_closed && (job->phase == PHASE_RUNNING || job->was_reaped));
+    assert(job->client || (!job->turn.next && !job->cue_link.next));
+    assert(job->acknowledged <= job->sent && job->sent <= job->output.end);
+    assert(!job->saving.path ||
+           (job->is_kept && job->kind == KIND_COMMAND && job->output.file >= 0));
+    (void)job;
+}
+
 void job_update(struct job *job) {
-    if (job_is_to_be_saved(job) && job->output.end > KEPT_MAX && job->verdict != PHASE_NO_ROOM)
+    check_job(job);
+    if (job_is_to_be_saved(job) && job->output.end > KEPT_MAX && job->final_phase != PHASE_NO_ROOM)
         job_kill(job, PHASE_NO_ROOM, EFBIG);
     bool is_held = job->client && job->limit != WIRE_NO_LIMIT;
-    bool may_run_free = job->is_kept && job->kind == KIND_TERMINAL && !is_held;
-    job->runs_free &= may_run_free;
+    bool may_drop = job->is_kept && job->kind == KIND_TERMINAL && !is_held;
+    job->drops_oldest &= may_drop;
     bool reads = has_room(job);
-    if (reads || !may_run_free)
+    if (reads || !may_drop)
         alarm_clear(&job->stalled);
     else if (!alarm_is_set(&job->stalled))
         alarm_set(&job->stalled, job->grace_ms, on_stalled);
@@ -58,20 +68,20 @@ void job_update(struct job *job) {
         chain_append(&job->client->ready, &job->turn);
 }
 
-void job_tell_state(struct job *job) {
+void job_report_state(struct job *job) {
     job->state_is_due = true;
     if (job->client)
         chain_append(&job->client->ready, &job->turn);
 }
 
 static void on_state_due(struct alarm *alarm) {
-    job_tell_state(OWNER_OF(alarm, struct job, state_delay));
+    job_report_state(OWNER_OF(alarm, struct job, state_delay));
 }
 
-void job_tell_state_soon(struct job *job, size_t bytes) {
-    job->untold += bytes;
-    if (job->untold >= STATE_EVERY_BYTES)
-        job_tell_state(job);
+void job_report_state_soon(struct job *job, size_t bytes) {
+    job->unreported += bytes;
+    if (job->unreported >= STATE_EVERY_BYTES)
+        job_report_state(job);
     else if (!alarm_is_set(&job->state_delay))
         alarm_set(&job->state_delay, STATE_DELAY_MS, on_state_due);
 }
@@ -152,7 +162,7 @@ void job_acknowledge(struct job *job, uint64_t offset, uint64_t limit) {
 
 static void send_state(struct job *job) {
     job->state_is_due = false;
-    job->untold = 0;
+    job->unreported = 0;
     alarm_clear(&job->state_delay);
     struct wire_frame state = {
         WIRE_STATE,
@@ -189,7 +199,7 @@ static void send_output(struct job *job) {
         job->client,
         &(struct wire_frame){WIRE_OUTPUT, job->id, {job->sent, job_new_cue(job)}, bytes, size});
     job->sent += size;
-    job->runs_free = false;
+    job->drops_oldest = false;
     alarm_clear(&job->stalled);
 }
 

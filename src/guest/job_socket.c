@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 
 static void end(struct job *job, enum wire_phase phase, int code) {
@@ -11,7 +10,7 @@ static void end(struct job *job, enum wire_phase phase, int code) {
     job_close_input(job);
     job->phase = phase;
     job->code = code;
-    job_tell_state(job);
+    job_report_state(job);
 }
 
 static void on_connected(struct fd_watch *watch);

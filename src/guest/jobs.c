@@ -2,8 +2,8 @@
 #include "miosafs/guest/home.h"
 #include "miosafs/guest/job.h"
 #include "miosafs/guest/processes.h"
-#include "miosafs/guest/scripts.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -14,7 +14,7 @@
 #define BUCKETS 512
 #define SCROLLBACK_MAX ((uint64_t)1 << 30)
 #define POLL_MS 250
-/* The orphan time passes in steps, so that a pause which leaves the clock running costs one. */
+/* The wait for a lost client passes in steps, so a pause with a running clock uses up only one. */
 #define ORPHAN_STEP_MS 60000
 
 static struct chain all; /* with closed ones whose process is yet to end */
@@ -38,13 +38,13 @@ static struct job *next_job(const struct job *job) {
 bool jobs_remain(void) {
     const struct job *job = next_job(NULL);
     while (job && !job->token && job->phase != PHASE_RUNNING && job->saving.path &&
-           !job->saving.is_behind)
+           job->saving.writes != WRITES_REFUSED)
         job = next_job(job);
     return job != NULL;
 }
 
 /* `taken` is the job, if it lives on under another token. */
-static void tell_gone(struct job_client *client, uint64_t id, const struct job *taken) {
+static void send_gone(struct job_client *client, uint64_t id, const struct job *taken) {
     struct wire_frame gone = {
         WIRE_GONE, id,
         .fields = {[GONE_WAS_TAKEN] = taken != NULL, [GONE_WAS_LOADED] = taken && !taken->token}};
@@ -52,6 +52,7 @@ static void tell_gone(struct job_client *client, uint64_t id, const struct job *
 }
 
 static void close_job(struct job *job) {
+    assert(*slot_of(job->id) == job);
     *slot_of(job->id) = job->next_in_bucket;
     job_count--;
     job_close(job);
@@ -125,6 +126,7 @@ static struct job *add_job(uint64_t id) {
         .sources = {{.watch.fd = -1}, {.watch.fd = -1}},
         .output.file = -1,
     };
+    assert(!*slot_of(id) && job_count < JOBS_MAX);
     *slot_of(id) = job;
     job_count++;
     chain_append(&all, &job->link);
@@ -133,32 +135,32 @@ static struct job *add_job(uint64_t id) {
 
 static bool start(struct job_client *client, const struct wire_frame *frame) {
     const uint64_t *fields = frame->fields;
-    struct spawn_order order;
-    if (!spawn_parse(frame, &order) || job_count >= JOBS_MAX)
+    struct spawn_request request;
+    if (!spawn_parse(frame, &request) || job_count >= JOBS_MAX)
         return false;
     struct job *job = add_job(frame->id);
     job->sandbox = client->sandbox;
     job->token = fields[START_TOKEN];
     job->kind = (enum wire_kind)fields[START_KIND];
-    job->name = memory_copy(order.name, strlen(order.name));
-    job->script = memory_copy(order.script, order.script_size);
-    job->script_size = order.script_size;
+    job->name = memory_copy(request.name, strlen(request.name));
+    job->script = memory_copy(request.script, request.script_size);
+    job->script_size = request.script_size;
     job->is_kept = fields[START_IS_KEPT] != 0;
-    job->is_own = fields[START_IS_OWN] != 0;
+    job->runs_own_program = fields[START_IS_OWN] != 0;
     job->cols = fields[START_COLS];
     job->rows = fields[START_ROWS];
     job->count = 1;
     job->limit = fields[START_LIMIT];
     job->scrollback = MIN(fields[START_SCROLLBACK], SCROLLBACK_MAX);
     set_client(job, client);
-    job_start(job, &order);
-    job_tell_state(job);
+    job_start(job, &request);
+    job_report_state(job);
     return true;
 }
 
 static void poll_process(struct alarm *alarm) {
     struct job *job = OWNER_OF(alarm, struct job, polling);
-    if (processes_has_ended(job->pid, job->saving.born))
+    if (processes_has_ended(job->pid, job->born))
         reap(job, SIGKILL);
     else
         alarm_set(alarm, POLL_MS, poll_process);
@@ -220,15 +222,15 @@ void jobs_end_copies(uint64_t sandbox) {
         if (job->phase == PHASE_RUNNING || job->loss == LOSS_INTERRUPTED)
             job->loss = LOSS_COPIED;
         job_kill(job, PHASE_EXITED, 0);
-        job_kill_strays(job);
+        job_kill_leftovers(job);
         job_save(job);
     }
 }
 
-bool jobs_tidy(void) {
+bool jobs_repair(void) {
     bool has_files = false;
     for (struct job *job = NULL; (job = next_job(job));)
-        has_files |= job_tidy(job);
+        has_files |= job_repair(job);
     return has_files;
 }
 
@@ -263,15 +265,15 @@ static void attach(struct job_client *client, struct job *job, const struct wire
     const uint64_t *fields = frame->fields;
     bool is_new = job && job->token != fields[ATTACH_TOKEN];
     if (!job || (is_new && !(fields[ATTACH_TAKES] && job->is_kept))) {
-        tell_gone(client, frame->id, job);
+        send_gone(client, frame->id, job);
         return;
     }
     if (!job->token)
-        job_allow_for(job, fields[ATTACH_OFFSET]);
+        job_skip_unsaved(job, fields[ATTACH_OFFSET]);
     uint64_t end = job->output.end;
     if (is_new) {
         if (job->client && job->client != client)
-            tell_gone(job->client, job->id, job);
+            send_gone(job->client, job->id, job);
         if (job->kind == KIND_TERMINAL && fields[ATTACH_OFFSET] == 0)
             output_store_trim(&job->output, end - MIN(end, job->scrollback));
         job->token = fields[ATTACH_TOKEN];
@@ -281,8 +283,8 @@ static void attach(struct job_client *client, struct job *job, const struct wire
     if (fields[ATTACH_TAKES])
         describe(client, job, WIRE_DESCRIPTION);
     job->sent = MIN(fields[ATTACH_OFFSET], end);
-    job->runs_free = false;
-    job_tell_state(job);
+    job->drops_oldest = false;
+    job_report_state(job);
     job_acknowledge(job, job->sent, fields[ATTACH_LIMIT]);
 }
 
@@ -292,7 +294,7 @@ static void close_by_id(struct job_client *client, struct job *job, uint64_t id)
         if (job->owner != client->id)
             home_new_epoch();
         if (job->client && job->client != client)
-            tell_gone(job->client, id, NULL);
+            send_gone(job->client, id, NULL);
         close_job(job);
     }
     for (struct job *each = job ? NULL : next_job(NULL), *next; each; each = next) {
@@ -300,7 +302,7 @@ static void close_by_id(struct job_client *client, struct job *job, uint64_t id)
         if (each->owner == id && !each->is_kept && !each->is_closed)
             close_job(each);
     }
-    tell_gone(client, id, NULL);
+    send_gone(client, id, NULL);
 }
 
 static void list_kept(struct job_client *client, uint64_t id) {
@@ -341,20 +343,20 @@ static bool take_counted(struct job *job, const struct wire_frame *frame) {
     default:
         break;
     }
-    job_tell_state(job);
+    job_report_state(job);
     return true;
 }
 
 bool jobs_take_frame(struct job_client *client, const struct wire_frame *frame) {
     struct job *job = *slot_of(frame->id);
-    bool is_own = job && job->client == client;
+    bool is_attached = job && job->client == client;
     if (frame->type == WIRE_START && !job)
         return start(client, frame);
     if (frame->type >= WIRE_START && frame->type < WIRE_STATE)
-        return !is_own || take_counted(job, frame);
+        return !is_attached || take_counted(job, frame);
     if (frame->type == WIRE_ATTACH)
         attach(client, job, frame);
-    else if (frame->type == WIRE_WINDOW && is_own)
+    else if (frame->type == WIRE_WINDOW && is_attached)
         job_acknowledge(job, MIN(frame->fields[ATTACH_OFFSET], job->sent),
                         frame->fields[ATTACH_LIMIT]);
     else if (frame->type == WIRE_CLOSE)

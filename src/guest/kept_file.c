@@ -10,7 +10,6 @@
 
 /* For a frame with every field. */
 #define STATE_ROOM 256
-#define NUMBER_MAX ((uint64_t)1 << 50)
 
 uint64_t kept_file_output_at(const char *name, size_t script_size) {
     return STATE_ROOM +
@@ -45,9 +44,9 @@ bool kept_file_write_state(int fd, uint64_t id, const uint64_t fields[WIRE_FIELD
 
 static bool is_in_range(const uint64_t *fields) {
     return fields[KEPT_FORMAT] == KEPT_FILE_FORMAT && fields[KEPT_FIRST] <= fields[KEPT_SAVED] &&
-           fields[KEPT_SAVED] <= fields[KEPT_END] && fields[KEPT_END] < NUMBER_MAX &&
+           fields[KEPT_SAVED] <= fields[KEPT_END] && fields[KEPT_END] < KEPT_NUMBER_MAX &&
            fields[KEPT_PHASE] <= PHASE_NO_ROOM && fields[KEPT_CODE] <= INT_MAX &&
-           fields[KEPT_LOSS] <= LOSS_COPIED && fields[KEPT_STARTED_MS] < NUMBER_MAX &&
+           fields[KEPT_LOSS] <= LOSS_COPIED && fields[KEPT_STARTED_MS] < KEPT_NUMBER_MAX &&
            fields[KEPT_PID] <= INT_MAX;
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -99,10 +98,18 @@ void watch_close(struct fd_watch *watch) {
     watch->fd = -1;
 }
 
-int64_t loop_now(void) {
+static int64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int64_t loop_now(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t loop_unix_now(void) {
+    return read_clock(CLOCK_REALTIME);
 }
 
 void alarm_set(struct alarm *alarm, int64_t delay_ms, void (*ring)(struct alarm *)) {
@@ -135,12 +142,13 @@ bool loop_turn(void) {
     due_count = epoll_wait(poller, due, EVENTS_PER_TURN, (int)wait_ms);
     for (int i = 0; i < due_count; i++) {
         struct fd_watch *watch = due[i].data.ptr;
-        if (watch)
+        if (watch && watch->ready)
             watch->ready(watch);
     }
     if (alarm && (alarm = earliest_alarm()) && alarm->at <= loop_now()) {
         alarm_clear(alarm);
-        alarm->ring(alarm);
+        if (alarm->ring)
+            alarm->ring(alarm);
     }
     return due_count > 0;
 }

@@ -1,16 +1,14 @@
-#include "miosafs/guest/peer.h"
-
+#include "miosafs/guest/holder.h"
 #include "miosafs/guest/home.h"
 #include "miosafs/guest/job.h"
 #include "miosafs/guest/processes.h"
-#include "miosafs/guest/sample.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -30,16 +28,19 @@ struct peer_buffer {
     size_t start, end, capacity;
 };
 
+enum peer_state {
+    PEER_HANDING_OVER,  /* frames come from the bridge */
+    PEER_SKIPPING_TEXT, /* what the mount typed to start the bridge may be yet to arrive */
+    PEER_FRAMING,
+    PEER_DAMAGED, /* it has been told, and nothing more is read */
+    PEER_ENDED,
+};
+
+/* Invariants: `state` only moves down its list. From PEER_DAMAGED on it has no jobs. */
 struct peer {
     struct job_client client;
     struct chain link;
-    enum {
-        PEER_HANDING_OVER, /* frames come from the bridge */
-        PEER_AFTER_NOISE,  /* what the mount typed may be yet to arrive */
-        PEER_FRAMING,
-        PEER_DAMAGED, /* it has been told, and nothing more is read */
-        PEER_ENDED,
-    } state;
+    enum peer_state state;
     bool has_greeted, wants_samples;
     uint64_t generation;
     struct fd_watch bridge, input, output;
@@ -51,6 +52,7 @@ static size_t peer_count;
 static struct alarm next_sample;
 
 static uint8_t *make_room(struct peer_buffer *buffer, size_t size) {
+    assert(buffer->start <= buffer->end && buffer->end <= buffer->capacity);
     if (buffer->end + size > buffer->capacity && buffer->start > 0) {
         memmove(buffer->bytes, buffer->bytes + buffer->start, buffer->end - buffer->start);
         buffer->end -= buffer->start;
@@ -83,16 +85,22 @@ static void send_frame(struct job_client *client, const struct wire_frame *frame
     unsent->end += size;
 }
 
+static void set_state(struct peer *peer, enum peer_state state) {
+    assert(state >= peer->state);
+    peer->state = state;
+    if (state >= PEER_DAMAGED)
+        jobs_lose_client(&peer->client);
+}
+
 /* It is freed at the next flush. */
 static void end(struct peer *peer) {
-    peer->state = PEER_ENDED;
-    jobs_lose_client(&peer->client);
+    set_state(peer, PEER_ENDED);
     watch_close(&peer->bridge);
     watch_close(&peer->input);
     watch_close(&peer->output);
 }
 
-static void spare_bridge(const struct peer *peer) {
+static void add_bridge_to_survivors(const struct peer *peer) {
     struct ucred bridge;
     if (getsockopt(peer->bridge.fd, SOL_SOCKET, SO_PEERCRED, &bridge,
                    &(socklen_t){sizeof bridge}) == 0)
@@ -122,7 +130,7 @@ static void greet(struct peer *peer, const struct wire_frame *hello) {
     peer->client.orphan_ms = (int64_t)MIN(hello->fields[HELLO_ORPHAN_MS], WAIT_MAX_MS);
     if (hello->fields[HELLO_IS_SWEPT]) {
         survivors_begin();
-        spare_bridge(peer);
+        add_bridge_to_survivors(peer);
     }
     /* The second frame makes up for bytes that a terminal drops from the first. */
     uint8_t pattern[WIRE_PATTERN_SIZE];
@@ -133,7 +141,7 @@ static void greet(struct peer *peer, const struct wire_frame *hello) {
     send_frame(&peer->client, &(struct wire_frame){WIRE_PING, .bytes = pattern, .size = 64});
 }
 
-/* A link that has stalled gets none, so that none is old when it arrives. */
+/* A connection that has stalled gets none, so that none is old when it arrives. */
 static void feed(struct alarm *alarm) {
     char text[SAMPLE_MAX];
     struct wire_frame sample = {WIRE_SAMPLE, .bytes = text, .size = sample_take(text)};
@@ -157,10 +165,10 @@ static void begin_feed(struct peer *peer) {
 static bool take_frame(struct peer *peer, const struct wire_frame *frame) {
     struct job_client *client = &peer->client;
     if (frame->type == WIRE_HANDOVER && peer->state == PEER_HANDING_OVER) {
-        client->heritage.environment =
+        client->inherited.environment =
             (struct variable_list){memory_copy(frame->bytes, frame->size), frame->size};
-        client->heritage.of_service = variables_read();
-        peer->state = PEER_AFTER_NOISE;
+        client->inherited.of_service = variables_read();
+        set_state(peer, PEER_SKIPPING_TEXT);
         return true;
     }
     if (!peer->has_greeted) {
@@ -172,7 +180,7 @@ static bool take_frame(struct peer *peer, const struct wire_frame *frame) {
         send_frame(client, frame);
     if (frame->type == WIRE_FEED)
         begin_feed(peer);
-    return (frame->type != WIRE_START || client->heritage.environment.strings) &&
+    return (frame->type != WIRE_START || client->inherited.environment.strings) &&
            jobs_take_frame(client, frame);
 }
 
@@ -181,12 +189,12 @@ static void take_frames(struct peer *peer) {
     while (peer->state < PEER_DAMAGED && length_of(in) > 0 &&
            length_of(&peer->unsent) < UNSENT_MAX) {
         uint8_t first = in->bytes[in->start];
-        if (peer->state == PEER_AFTER_NOISE && (isprint(first) || isspace(first))) {
+        if (peer->state == PEER_SKIPPING_TEXT && (isprint(first) || isspace(first))) {
             in->start++;
             continue;
         }
-        if (peer->state == PEER_AFTER_NOISE)
-            peer->state = PEER_FRAMING;
+        if (peer->state == PEER_SKIPPING_TEXT)
+            set_state(peer, PEER_FRAMING);
         struct wire_frame frame;
         size_t used;
         enum wire_decoding outcome =
@@ -197,8 +205,7 @@ static void take_frames(struct peer *peer) {
             in->start += used;
             continue;
         }
-        peer->state = PEER_DAMAGED;
-        jobs_lose_client(&peer->client);
+        set_state(peer, PEER_DAMAGED);
         send_frame(&peer->client, &(struct wire_frame){.type = WIRE_DAMAGED});
     }
 }
@@ -229,8 +236,8 @@ static void take_terminal(struct peer *peer, const struct cmsghdr *rights) {
     memcpy(fds, CMSG_DATA(rights), MIN(sizeof fds, rights->cmsg_len - CMSG_LEN(0)));
     watch_close(&peer->input);
     watch_close(&peer->output);
-    close(peer->client.heritage.program);
-    peer->client.heritage.program = fds[2];
+    close(peer->client.inherited.program);
+    peer->client.inherited.program = fds[2];
     peer->input.fd = fds[0];
     peer->output.fd = fds[1];
     for (size_t i = 0; i < 2; i++)
@@ -256,20 +263,16 @@ static void on_bridge(struct fd_watch *watch) {
     take_bytes(peer, count);
 }
 
-static void on_writable(struct fd_watch *watch) {
-    (void)watch; /* every turn of the loop ends in a flush */
-}
-
 void peer_accept(int socket) {
     if (peer_count >= PEERS_MAX || write(socket, "", 1) != 1) {
         close(socket);
         return;
     }
     struct peer *peer = memory_resize(NULL, sizeof *peer);
-    *peer = (struct peer){.client = {.heritage.program = -1, .send = send_frame},
+    *peer = (struct peer){.client = {.inherited.program = -1, .send = send_frame},
                           .bridge = {socket, on_bridge, 0},
                           .input = {-1, on_input, 0},
-                          .output = {-1, on_writable, 0}};
+                          .output = {.fd = -1}}; /* every turn of the loop ends in a flush */
     chain_append(&peers, &peer->link);
     peer_count++;
     watch_set(&peer->bridge, EPOLLIN);
@@ -294,7 +297,7 @@ static void flush(struct peer *peer) {
         out->start += (size_t)count;
     }
     jobs_send_cues(&peer->client);
-    bool reads = peer->state == PEER_AFTER_NOISE || peer->state == PEER_FRAMING;
+    bool reads = peer->state == PEER_SKIPPING_TEXT || peer->state == PEER_FRAMING;
     watch_set(&peer->output, length_of(out) > 0 ? EPOLLOUT : 0);
     watch_set(&peer->input, reads && length_of(out) < UNSENT_MAX ? EPOLLIN : 0);
 }
@@ -305,11 +308,12 @@ void peers_flush(void) {
         flush(peer);
         if (peer->state != PEER_ENDED)
             continue;
+        assert(!chain_next(&peer->client.ready, &peer->client.ready));
         chain_remove(&peer->link);
         peer_count--;
-        close(peer->client.heritage.program);
-        free(peer->client.heritage.environment.strings);
-        free(peer->client.heritage.of_service.strings);
+        close(peer->client.inherited.program);
+        free(peer->client.inherited.environment.strings);
+        free(peer->client.inherited.of_service.strings);
         free(peer->received.bytes);
         free(peer->unsent.bytes);
         free(peer);

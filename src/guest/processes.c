@@ -24,51 +24,48 @@
 /* A bit for each number in the list of survivors; NULL where there is no such list. */
 static uint8_t *listed;
 
-static void visit_all(void (*visit)(const struct procfs_process *, void *), void *context) {
-    DIR *directory = opendir("/proc");
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        struct procfs_process facts;
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 1 && procfs_look("/proc", pid, &facts))
-            visit(&facts, context);
-    }
-    closedir(directory);
-}
+/* Zero it, and walk to the end, which closes it. */
+struct process_walk {
+    DIR *directory;
+    struct procfs_process at;
+};
 
-static void kill_if_in(const struct procfs_process *facts, void *session) {
-    if (facts->session == *(pid_t *)session && facts->group > 1)
-        kill(-facts->group, SIGKILL);
+static bool next_process(struct process_walk *walk) {
+    if (!walk->directory && !(walk->directory = opendir("/proc")))
+        return false;
+    for (const struct dirent *entry; (entry = readdir(walk->directory));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 1 && procfs_look("/proc", pid, &walk->at))
+            return true;
+    }
+    closedir(walk->directory);
+    return false;
 }
 
 void processes_kill_session(pid_t session) {
     kill(-session, SIGKILL);
-    visit_all(kill_if_in, &session);
-}
-
-static void note_stopped(const struct procfs_process *facts, void *session) {
-    if (facts->session == *(pid_t *)session && facts->state == 'T')
-        *(pid_t *)session = -1;
+    for (struct process_walk walk = {0}; next_process(&walk);) {
+        if (walk.at.session == session && walk.at.group > 1)
+            kill(-walk.at.group, SIGKILL);
+    }
 }
 
 bool processes_are_stopped_in(pid_t session) {
-    visit_all(note_stopped, &session);
-    return session < 0;
-}
-
-static void note_member(const struct procfs_process *facts, void *context) {
-    pid_t *group_and_member = context;
-    if (facts->group == group_and_member[0] && facts->state != 'Z')
-        group_and_member[1] = facts->pid;
+    bool are_stopped = false;
+    for (struct process_walk walk = {0}; next_process(&walk);)
+        are_stopped |= walk.at.session == session && walk.at.state == 'T';
+    return are_stopped;
 }
 
 void processes_name_group(pid_t group, char *name, size_t capacity) {
-    pid_t group_and_member[] = {group, group};
+    pid_t member = group;
     struct procfs_process leader;
-    if (!procfs_look("/proc", group, &leader) || leader.state == 'Z')
-        visit_all(note_member, group_and_member);
-    procfs_read("/proc", group_and_member[1], "comm", name, capacity);
+    bool has_leader = procfs_look("/proc", group, &leader) && leader.state != 'Z';
+    for (struct process_walk walk = {0}; !has_leader && next_process(&walk);) {
+        if (walk.at.group == group && walk.at.state != 'Z')
+            member = walk.at.pid;
+    }
+    procfs_read("/proc", member, "comm", name, capacity);
     name[strcspn(name, "\n")] = '\0';
 }
 
@@ -108,34 +105,19 @@ bool processes_is_alive(pid_t pid, unsigned long long born) {
            (shares_files(pid) || errno != EXDEV);
 }
 
-struct pipe_search {
-    pid_t session;
-    ino_t inode;
-    int fd;
-};
-
-static void open_if_held(const struct procfs_process *facts, void *context) {
-    struct pipe_search *search = context;
-    for (int fd = 0; facts->session == search->session && search->fd < 0 && fd < PIPE_SEARCH_MAX;
-         fd++) {
-        char path[64];
-        struct stat status;
-        snprintf(path, sizeof path, "/proc/%d/fd/%d", facts->pid, fd);
-        if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode) &&
-            status.st_ino == search->inode && (shares_files(facts->pid) || errno != EXDEV))
-            search->fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    }
-}
-
 int processes_open_pipe(pid_t session, ino_t inode) {
-    struct pipe_search search = {session, inode, -1};
-    if (session > 1)
-        visit_all(open_if_held, &search);
-    return search.fd;
-}
-
-bool processes_have_pipe(pid_t session, ino_t inode) {
-    return close(processes_open_pipe(session, inode)) == 0;
+    int found = -1;
+    for (struct process_walk walk = {0}; session > 1 && next_process(&walk);) {
+        for (int fd = 0; walk.at.session == session && found < 0 && fd < PIPE_SEARCH_MAX; fd++) {
+            char path[64];
+            struct stat status;
+            snprintf(path, sizeof path, "/proc/%d/fd/%d", walk.at.pid, fd);
+            if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_ino == inode &&
+                (shares_files(walk.at.pid) || errno != EXDEV))
+                found = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        }
+    }
+    return found;
 }
 
 static bool is_own(pid_t pid) {
@@ -143,29 +125,24 @@ static bool is_own(pid_t pid) {
     return look_into(pid, "", &status, 0) == 0 && status.st_uid == geteuid() && shares_files(pid);
 }
 
-static void visit_if_leader(const struct procfs_process *facts, void *visit) {
-    if (facts->pid == facts->session && is_own(facts->pid))
-        (*(void (**)(pid_t))visit)(facts->pid);
-}
-
-void processes_visit_leaders(void (*visit)(pid_t leader)) {
-    visit_all(visit_if_leader, (void *)&visit);
+void processes_for_each_leader(void (*each)(pid_t leader)) {
+    for (struct process_walk walk = {0}; next_process(&walk);) {
+        if (walk.at.pid == walk.at.session && is_own(walk.at.pid))
+            each(walk.at.pid);
+    }
 }
 
 /* A holder's child looks like it until its exec, and is younger. */
-static void note_holder(const struct procfs_process *facts, void *context) {
-    static const char wanted[] = "miosafs-guest\0hold";
-    struct procfs_process *eldest = context;
-    char words[sizeof wanted + 2];
-    if ((!eldest->pid || facts->born < eldest->born) &&
-        procfs_read("/proc", facts->pid, "cmdline", words, sizeof words) == sizeof wanted &&
-        memcmp(words, wanted, sizeof wanted) == 0 && is_own(facts->pid))
-        *eldest = *facts;
-}
-
 pid_t processes_find_holder(void) {
+    static const char wanted[] = "miosafs-guest\0hold";
     struct procfs_process eldest = {0};
-    visit_all(note_holder, &eldest);
+    for (struct process_walk walk = {0}; next_process(&walk);) {
+        char words[sizeof wanted + 2];
+        if ((!eldest.pid || walk.at.born < eldest.born) &&
+            procfs_read("/proc", walk.at.pid, "cmdline", words, sizeof words) == sizeof wanted &&
+            memcmp(words, wanted, sizeof wanted) == 0 && is_own(walk.at.pid))
+            eldest = walk.at;
+    }
     return eldest.pid;
 }
 
@@ -191,18 +168,18 @@ void survivors_add(pid_t session) {
     close(fd);
 }
 
-static void add_if_below(const struct procfs_process *facts, void *holder) {
-    pid_t self = *(pid_t *)holder;
-    struct procfs_process above = *facts;
-    for (int i = 0; i < ANCESTORS_MAX && above.parent > 1 && above.parent != self; i++) {
-        if (!procfs_look("/proc", above.parent, &above))
-            return;
+static bool is_below(struct procfs_process process, pid_t ancestor) {
+    for (int i = 0; i < ANCESTORS_MAX && process.parent > 1 && process.parent != ancestor; i++) {
+        if (!procfs_look("/proc", process.parent, &process))
+            return false;
     }
-    if (above.parent == self)
-        survivors_add(facts->session);
+    return process.parent == ancestor;
 }
 
 void survivors_add_descendants(void) {
-    if (listed)
-        visit_all(add_if_below, &(pid_t){getpid()});
+    pid_t self = getpid();
+    for (struct process_walk walk = {0}; listed && next_process(&walk);) {
+        if (is_below(walk.at, self))
+            survivors_add(walk.at.session);
+    }
 }

@@ -1,6 +1,5 @@
-#include "miosafs/guest/sample.h"
+#include "miosafs/guest/holder.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/statfs.h>

@@ -1,8 +1,7 @@
-#include "miosafs/guest/scripts.h"
-
 #include "miosafs/guest/home.h"
 #include "miosafs/guest/loop.h"
 #include "miosafs/guest/processes.h"
+#include "miosafs/guest/spawn.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,5 +80,5 @@ static void end_if_in_memory(pid_t leader) {
 void scripts_end_leftovers(bool (*adopts)(pid_t pid, const char *path)) {
     is_adopted = adopts;
     home_list(PREFIX, end_leftover);
-    processes_visit_leaders(end_if_in_memory);
+    processes_for_each_leader(end_if_in_memory);
 }

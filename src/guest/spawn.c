@@ -1,7 +1,6 @@
 #include "miosafs/guest/spawn.h"
 
 #include "miosafs/guest/loop.h"
-#include "miosafs/guest/scripts.h"
 #include "miosafs/procfs/process.h"
 
 #include <errno.h>
@@ -59,17 +58,17 @@ static const char *take_strings(const char **at, const char *end, uint64_t count
     return first;
 }
 
-bool spawn_parse(const struct wire_frame *frame, struct spawn_order *order) {
-    const uint64_t *fields = order->fields = frame->fields;
+bool spawn_parse(const struct wire_frame *frame, struct spawn_request *request) {
+    const uint64_t *fields = request->fields = frame->fields;
     const char *at = frame->bytes, *end = at + frame->size;
-    order->name = take_strings(&at, end, 1);
-    order->directory = take_strings(&at, end, 1);
-    order->arguments = take_strings(&at, end, fields[START_ARGUMENTS]);
-    order->variables = take_strings(&at, end, fields[START_VARIABLES]);
-    order->script = at;
-    order->script_size = at ? (size_t)(end - at) : 0;
+    request->name = take_strings(&at, end, 1);
+    request->directory = take_strings(&at, end, 1);
+    request->arguments = take_strings(&at, end, fields[START_ARGUMENTS]);
+    request->variables = take_strings(&at, end, fields[START_VARIABLES]);
+    request->script = at;
+    request->script_size = at ? (size_t)(end - at) : 0;
     return at && fields[START_ARGUMENTS] > 0 && fields[START_KIND] <= KIND_SOCKET &&
-           strlen(order->name) <= NAME_MAX_BYTES;
+           strlen(request->name) <= NAME_MAX_BYTES;
 }
 
 /* Undoes what the holder, and the service before it, changed for themselves. */
@@ -90,9 +89,9 @@ static void set_variables(const char *at, const char *end) {
     }
 }
 
-static void set_environment(const struct spawn_order *order,
-                            const struct spawn_heritage *heritage) {
-    const struct variable_list *own = &heritage->environment, *old = &heritage->of_service;
+static void set_environment(const struct spawn_request *request,
+                            const struct spawn_inherited *inherited) {
+    const struct variable_list *own = &inherited->environment, *old = &inherited->of_service;
     struct variable_list present = variables_read();
     clearenv();
     set_variables(own->strings, own->strings + own->size);
@@ -104,7 +103,7 @@ static void set_environment(const struct spawn_order *order,
     if (present.strings)
         set_variables(present.strings, present.strings + present.size);
     unsetenv("TERM");
-    set_variables(order->variables, order->script);
+    set_variables(request->variables, request->script);
 }
 
 static bool enter(const char *directory) {
@@ -112,9 +111,9 @@ static bool enter(const char *directory) {
 }
 
 /* Returns, with errno, only if it could not get as far as running the program. */
-static void run_child(const struct spawn_order *order, const struct spawn_heritage *heritage,
+static void run_child(const struct spawn_request *request, const struct spawn_inherited *inherited,
                       const int ends[3], const char *stored) {
-    bool is_terminal = order->fields[START_KIND] == KIND_TERMINAL;
+    bool is_terminal = request->fields[START_KIND] == KIND_TERMINAL;
     become_ordinary();
     for (int stream = 0; stream < 3; stream++) {
         if (dup2(ends[stream], stream) < 0)
@@ -122,21 +121,21 @@ static void run_child(const struct spawn_order *order, const struct spawn_herita
     }
     if (is_terminal)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-    size_t count = (size_t)order->fields[START_ARGUMENTS];
+    size_t count = (size_t)request->fields[START_ARGUMENTS];
     char **argv = memory_take((count + 2) * sizeof *argv);
-    argv[0] = (char *)order->arguments;
+    argv[0] = (char *)request->arguments;
     for (size_t i = 1; i < count; i++)
         argv[i] = argv[i - 1] + strlen(argv[i - 1]) + 1;
-    bool is_ready = enter(order->directory) || is_terminal;
-    if (is_ready && (order->script_size == 0 ||
-                     (argv[count] = script_take(stored, order->script, order->script_size)))) {
-        set_environment(order, heritage);
+    bool is_ready = enter(request->directory) || is_terminal;
+    if (is_ready && (request->script_size == 0 ||
+                     (argv[count] = script_take(stored, request->script, request->script_size)))) {
+        set_environment(request, inherited);
         struct rlimit files;
         getrlimit(RLIMIT_NOFILE, &files);
         files.rlim_cur = MIN(files.rlim_cur, usual_descriptors);
         setrlimit(RLIMIT_NOFILE, &files);
-        if (order->fields[START_IS_OWN])
-            fexecve(heritage->program, argv, environ);
+        if (request->fields[START_IS_OWN])
+            fexecve(inherited->program, argv, environ);
         else
             execvp(argv[0], argv);
         int code = errno;
@@ -146,10 +145,10 @@ static void run_child(const struct spawn_order *order, const struct spawn_herita
     free(argv);
 }
 
-static bool open_terminal(const struct spawn_order *order, int own[3], int ends[3]) {
+static bool open_terminal(const struct spawn_request *request, int own[3], int ends[3]) {
     struct termios modes;
-    struct winsize size = {.ws_row = (unsigned short)order->fields[START_ROWS],
-                           .ws_col = (unsigned short)order->fields[START_COLS]};
+    struct winsize size = {.ws_row = (unsigned short)request->fields[START_ROWS],
+                           .ws_col = (unsigned short)request->fields[START_COLS]};
     if (openpty(&own[1], &ends[0], NULL, NULL, &size) != 0 || tcgetattr(ends[0], &modes) != 0)
         return false;
     fcntl(own[1], F_SETFD, FD_CLOEXEC);
@@ -161,13 +160,13 @@ static bool open_terminal(const struct spawn_order *order, int own[3], int ends[
            (ends[2] = fcntl(ends[0], F_DUPFD_CLOEXEC, 0)) >= 0;
 }
 
-static bool open_pipes(const struct spawn_order *order, int own[3], int ends[3]) {
-    bool has_input = order->fields[START_HAS_INPUT] != 0;
+static bool open_pipes(const struct spawn_request *request, int own[3], int ends[3]) {
+    bool has_input = request->fields[START_HAS_INPUT] != 0;
     if (!has_input && (ends[0] = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
         return false;
     for (int stream = has_input ? 0 : 1; stream < 3; stream++) {
         int pair[2];
-        bool is_for_cues = stream == STDERR_FILENO && order->fields[START_TAKES_CUES];
+        bool is_for_cues = stream == STDERR_FILENO && request->fields[START_TAKES_CUES];
         if ((is_for_cues ? socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair)
                          : pipe2(pair, O_CLOEXEC)) != 0)
             return false;
@@ -184,19 +183,19 @@ static void close_all(const int fds[], size_t count) {
     }
 }
 
-bool spawn_run(const struct spawn_order *order, const struct spawn_heritage *heritage,
+bool spawn_run(const struct spawn_request *request, const struct spawn_inherited *inherited,
                struct spawned *spawned) {
-    bool is_terminal = order->fields[START_KIND] == KIND_TERMINAL;
+    bool is_terminal = request->fields[START_KIND] == KIND_TERMINAL;
     int own[3] = {-1, -1, -1}, ends[4] = {-1, -1, -1, -1}, report[2] = {-1, -1};
     bool is_ready = descriptors_are_spare();
-    char *stored = is_ready && order->script_size > 0
-                       ? script_store(order->script, order->script_size, 0)
+    char *stored = is_ready && request->script_size > 0
+                       ? script_store(request->script, request->script_size, 0)
                        : NULL;
-    is_ready = is_ready && (is_terminal ? open_terminal : open_pipes)(order, own, ends) &&
+    is_ready = is_ready && (is_terminal ? open_terminal : open_pipes)(request, own, ends) &&
                pipe2(report, O_CLOEXEC) == 0;
     pid_t pid = is_ready ? fork() : -1;
     if (pid == 0) {
-        run_child(order, heritage, ends, stored);
+        run_child(request, inherited, ends, stored);
         _exit(write(report[1], &(int){errno}, sizeof(int)) < 0);
     }
     int code = pid < 0 ? errno : 0;

@@ -2,6 +2,7 @@
 
 #include "miosafs/guest/loop.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,13 @@
 
 #define SMALLEST_RING 1024
 #define COPY_SIZE (32 * 1024)
+
+static void check_store(const struct output_store *store) {
+    assert(store->first <= store->start && store->start <= store->end);
+    assert(store->end - store->start <= store->capacity);
+    assert(store->file >= 0 || store->first == store->start);
+    (void)store;
+}
 
 void output_store_finish(struct output_store *store) {
     free(store->ring);
@@ -50,6 +58,7 @@ void output_store_append(struct output_store *store, const void *bytes, size_t s
     if (needed > store->capacity || !store->ring)
         fit(store, needed);
     put(store, bytes, size);
+    check_store(store);
 }
 
 static uint64_t place_of(const struct output_store *store, uint64_t offset) {
@@ -58,6 +67,7 @@ static uint64_t place_of(const struct output_store *store, uint64_t offset) {
 
 size_t output_store_read(const struct output_store *store, uint64_t offset, void *out,
                          size_t size) {
+    assert(store->first <= offset && offset < store->end);
     if (offset < store->start) {
         size = (size_t)MIN(size, store->start - offset);
         ssize_t count = pread(store->file, out, size, (off_t)place_of(store, offset));
@@ -85,6 +95,7 @@ void output_store_trim(struct output_store *store, uint64_t offset) {
     size_t needed = (size_t)(store->end - store->start);
     if (store->capacity > 4 * needed + 4 * 1024 * 1024)
         fit(store, needed);
+    check_store(store);
 }
 
 bool output_store_spill(struct output_store *store) {

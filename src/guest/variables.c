@@ -1,6 +1,5 @@
-#include "miosafs/guest/variables.h"
-
 #include "miosafs/guest/loop.h"
+#include "miosafs/guest/spawn.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #define SERVICE_FILE "/etc/miosa/identity.env"
+#define VARIABLES_FILE_MAX (64 * 1024)
 
 /* Copies one line to `*out` without its quotes, and moves both past it. False if it has syntax. */
 static bool take_line(const char **at, char **out) {

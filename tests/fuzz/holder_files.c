@@ -2,7 +2,7 @@
 #include "fuzz.h"
 #include "miosafs/guest/kept_file.h"
 #include "miosafs/guest/mode_log.h"
-#include "miosafs/guest/variables.h"
+#include "miosafs/guest/spawn.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

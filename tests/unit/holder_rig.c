@@ -24,9 +24,9 @@ void rig_close_ends(void) {
 }
 
 /* NOLINTBEGIN(*-reserved-identifier,cert-dcl*) */
-bool __wrap_spawn_run(const struct spawn_order *order, const struct spawn_heritage *heritage,
+bool __wrap_spawn_run(const struct spawn_request *request, const struct spawn_inherited *inherited,
                       struct spawned *spawned) {
-    (void)order, (void)heritage;
+    (void)request, (void)inherited;
     int pipes[3][2];
     for (size_t i = 0; i < 3; i++) {
         if (pipe2(pipes[i], O_NONBLOCK) != 0)
@@ -93,8 +93,8 @@ void home_remove(const char *name, const char *spared) {
     (void)name, (void)spared;
 }
 
-void home_list(const char *prefix, void (*visit)(const char *path, const char *rest)) {
-    (void)prefix, (void)visit;
+void home_list(const char *prefix, void (*each)(const char *path, const char *rest)) {
+    (void)prefix, (void)each;
 }
 
 unsigned long long processes_birth(pid_t pid) {
@@ -115,12 +115,8 @@ int processes_open_pipe(pid_t session, ino_t inode) {
     return -1;
 }
 
-bool processes_have_pipe(pid_t session, ino_t inode) {
-    return processes_open_pipe(session, inode) >= 0;
-}
-
-void processes_visit_leaders(void (*visit)(pid_t leader)) {
-    (void)visit;
+void processes_for_each_leader(void (*each)(pid_t leader)) {
+    (void)each;
 }
 
 void processes_kill_session(pid_t session) {

@@ -25,8 +25,8 @@ const char *home_path(enum home_purpose purpose, size_t rank, bool makes, const 
 char *home_create(enum home_purpose purpose, const char *name, int *fd,
                   bool (*fill)(int fd, void *context), void *context);
 
-/* Visits each file of the user's whose name begins with `prefix`, with the rest of that name. */
-void home_list(const char *prefix, void (*visit)(const char *path, const char *rest));
+/* Calls `each` for the user's files whose names begin with `prefix`, with the rest of the name. */
+void home_list(const char *prefix, void (*each)(const char *path, const char *rest));
 
 /* From every directory, but for the file at `spared`, which may be NULL. */
 void home_remove(const char *name, const char *spared);
@@ -35,8 +35,8 @@ void home_remove(const char *name, const char *spared);
 char *home_sibling(const char *path, const char *name);
 
 /*
- * The epoch stays the same for as long as no job has vanished, but by a close. A holder that ends
- * in order leaves it to the next.
+ * The epoch is a number that changes whenever a job vanishes other than by its own channel's close.
+ * A holder that ends in order leaves it to the next.
  */
 uint64_t home_epoch(void);
 void home_new_epoch(void);

@@ -15,10 +15,10 @@
 struct job_client {
     uint64_t id, sandbox; /* the second is 0 if the mount does not say */
     int64_t grace_ms, orphan_ms;
-    struct spawn_heritage heritage;
+    struct spawn_inherited inherited;
     struct chain ready; /* its jobs that have something to send, in turn */
-    struct chain cued;  /* its jobs that take cues */
-    uint64_t cue;       /* the latest that they are due */
+    struct chain cued;  /* its file servers, which take cues: see job_cues.c */
+    uint64_t cue;       /* the latest sequence number that they must be given */
     void (*send)(struct job_client *client, const struct wire_frame *frame);
 };
 
@@ -36,25 +36,43 @@ struct job_foreground {
     int64_t check_delay_ms;
 };
 
-/* A kept command's. Its file is that of its output. */
-struct job_saving {
-    char *path;      /* NULL while the file has no name */
-    int error;       /* why it is not whole in a lasting place, or 0 */
-    bool is_lasting; /* its place is one for keeping */
-    bool is_behind;  /* its file has refused output */
-    bool has_changed;
-    bool was_cut; /* these two are of the file that it was loaded from */
-    uint64_t loaded_end;
-    uint64_t born, pipes[2]; /* by which a later holder knows its process */
+enum save_place {
+    SAVED_NOWHERE,     /* it has no file, or that has been removed */
+    SAVED_FOR_NOW,     /* in a directory that a stop may empty */
+    SAVED_FOR_KEEPING, /* in one that is likely to outlast a stop */
 };
 
+enum save_writes {
+    WRITES_FLUSHED, /* the kernel has been asked to write the file back */
+    WRITES_DIRTY,
+    WRITES_REFUSED, /* the file has refused output, which waits in memory for the next repair */
+};
+
+/*
+ * A kept command's file, which is that of its output store. Invariants: it has a `path` unless it
+ * is SAVED_NOWHERE. Only a kept command has one, and its file is then open.
+ */
+struct job_saving {
+    enum save_place place;
+    enum save_writes writes;
+    char *path;
+    int error; /* why it is not whole and SAVED_FOR_KEEPING, or 0 */
+};
+
+/*
+ * Invariants:
+ * - It leaves PHASE_RUNNING only once its process is reaped. A closed one has no client.
+ * - It is in a client's lists only while it has that client.
+ * - Input: `queued` is the cost of `pieces`, and at most WIRE_INPUT_MAX.
+ * - Output: `acknowledged` <= `sent` <= `output.end`.
+ */
 struct job {
     uint64_t id, sandbox;
     uint64_t token, owner; /* 0 for one that was loaded or copied, until a mount takes it */
     char *name, *script;
     size_t script_size;
     enum wire_kind kind;
-    bool is_kept, is_own, is_closed;
+    bool is_kept, is_closed, runs_own_program;
     uint64_t cols, rows, timeout_sec;
     int64_t started_at, grace_ms, orphan_ms; /* the last is what is left of it */
     struct job_client *client;               /* NULL between connections */
@@ -63,16 +81,19 @@ struct job {
 
     char *script_path;
     pid_t pid;
+    uint64_t born, pipes[2]; /* by which a later holder knows a kept command's process */
     bool was_reaped;
     int last_signal;                 /* that it was sent; 0 for none */
     int64_t quiet_since, checked_at; /* for its last output */
     bool left_output_open;
-    enum wire_phase phase, verdict; /* the second becomes the first once the output is whole */
+    enum wire_phase phase, final_phase; /* the second becomes the first once the output is whole */
     int code;
     enum wire_loss loss;
     struct alarm time_limit, ending, orphaned;
     struct alarm polling; /* for the end of a process that is not this holder's child */
     struct job_saving saving;
+    uint64_t loaded_end; /* of the output in the file that it was loaded from */
+    bool was_cut;        /* that file, so that it may end within a record */
 
     struct fd_watch connecting;
     uint16_t port;
@@ -81,7 +102,7 @@ struct job {
     uint64_t count; /* of the frames taken since it was attached */
     struct fd_watch input;
     struct chain pieces;
-    size_t queued, untold; /* input that waits; and that has come or gone since the last state */
+    size_t queued, unreported; /* input that waits; and that came or went since the last state */
     bool input_has_ended, is_input_closed, state_is_due;
     struct alarm state_delay;
     struct procfs_resize resize;
@@ -90,13 +111,13 @@ struct job {
     struct job_source sources[2];
     struct output_store output;
     uint64_t sent, acknowledged, limit, scrollback;
-    bool runs_free; /* nobody has taken its output for long, so the oldest gives way */
+    bool drops_oldest; /* nobody has taken a kept terminal's output for `grace_ms` */
     struct alarm stalled;
 
     struct job_foreground foreground;
     struct mode_log modes;
 
-    struct fd_watch cues; /* -1 unless it takes them */
+    struct fd_watch cues; /* -1 unless it is a file server */
     uint64_t cue_sent, cue_answered;
 };
 
@@ -113,18 +134,18 @@ void jobs_load(void);
 void jobs_end_copies(uint64_t sandbox);
 
 /* Puts back the files that were removed. False if no job has any. */
-bool jobs_tidy(void);
+bool jobs_repair(void);
 
 /* job.c: its process. */
-void job_start(struct job *job, const struct spawn_order *order);
+void job_start(struct job *job, const struct spawn_request *request);
 void job_signal(struct job *job, int number);
-void job_kill(struct job *job, enum wire_phase verdict, int code);
-void job_kill_strays(const struct job *job); /* the children of a shell that died with a holder */
+void job_kill(struct job *job, enum wire_phase final_phase, int code);
+void job_kill_leftovers(const struct job *job); /* children of a shell that died with a holder */
 void job_limit_time(struct job *job, uint64_t timeout_sec);
 void job_on_reaped(struct job *job, int status);
 void job_on_output(struct job *job);
 void job_on_source_ended(struct job *job);
-bool job_tidy(struct job *job); /* as jobs_tidy */
+bool job_repair(struct job *job); /* as jobs_repair */
 
 /* Ends its process. Once that `was_reaped`, the job can be destroyed. */
 void job_close(struct job *job);
@@ -133,14 +154,16 @@ void job_destroy(struct job *job);
 /* job_saving.c. Save a job after each change that a later holder must know. */
 bool job_is_to_be_saved(const struct job *job);
 void job_save(struct job *job);
-void job_save_output(struct job *job); /* it leaves a retry to the tidying */
+void job_save_output(struct job *job); /* after a failure, the next repair tries again */
 void job_unsave(struct job *job);
-void job_tidy_saving(struct job *job);
-void job_lose_output(struct job *job); /* what its file had */
+void job_repair_saving(struct job *job);
+void job_set_place(struct job *job, enum save_place place, char *path); /* takes `path` */
+void job_lose_output(struct job *job);                                  /* what its file had */
+void job_skip_output(struct job *job, uint64_t offset); /* drops all of it, and goes on there */
 
 /*
- * Fills in a job, or replaces what an older file gave it. It takes the descriptor, and the strings
- * of `file`. job_resume follows, which takes on its process if that lives.
+ * job_loading.c. The first fills in a job, or replaces what an older file gave it. It takes `fd`,
+ * and the strings of `file`. job_resume follows, which takes on its process if that lives.
  */
 void job_load(struct job *job, const struct kept_file *file, int fd, const char *path);
 bool job_is_older_than(const struct job *job, const struct kept_file *file);
@@ -150,14 +173,14 @@ void job_resume(struct job *job);
  * The first mount to take a loaded job has its output up to `offset`. If that is more than was
  * saved, those offsets must not be used twice.
  */
-void job_allow_for(struct job *job, uint64_t offset);
+void job_skip_unsaved(struct job *job, uint64_t offset);
 
 /* job_socket.c: what a socket has in place of a process. */
 void job_connect(struct job *job, uint16_t port);
 void job_follow_socket(struct job *job); /* one of its directions has ended */
 void job_abort_socket(struct job *job);
 
-/* job_cues.c */
+/* job_cues.c. A cue is a sequence number, which orders output after the changes to files. */
 void job_watch_cues(struct job *job, int socket);
 void job_follow_cues(struct job *job);       /* its client has changed */
 uint64_t job_new_cue(const struct job *job); /* for its next frame; 0 if nobody takes it */
@@ -176,8 +199,8 @@ void job_watch_output(struct job *job, const int fds[2]);
 void job_drain_output(struct job *job);
 void job_append_mark(struct job *job, char mark);
 void job_acknowledge(struct job *job, uint64_t offset, uint64_t limit);
-void job_tell_state(struct job *job);
-void job_tell_state_soon(struct job *job, size_t bytes);
+void job_report_state(struct job *job);
+void job_report_state_soon(struct job *job, size_t bytes);
 
 /* Call it after a change to the job's client, limit or keeping. */
 void job_update(struct job *job);

@@ -1,5 +1,5 @@
 /*
- * A kept command on the guest's disk; docs/channel.md has the format. It is a stored one, so no
+ * A kept command on the guest's disk; docs/holder.md has the format. It is a stored one, so no
  * number here may change: add to the end of the list.
  */
 #pragma once
@@ -7,6 +7,7 @@
 #include "miosafs/wire/frame.h"
 
 #define KEPT_FILE_FORMAT 1
+#define KEPT_NUMBER_MAX ((uint64_t)1 << 50) /* of an offset or a time, so that no sum wraps */
 
 enum kept_field {
     KEPT_FORMAT,
@@ -21,7 +22,7 @@ enum kept_field {
     KEPT_STARTED_MS, /* Unix time */
     KEPT_SANDBOX,
     KEPT_PID,
-    KEPT_BORN,
+    KEPT_BORN,   /* as processes_birth */
     KEPT_STDOUT, /* the inodes of its pipes */
     KEPT_STDERR,
 };
@@ -37,8 +38,7 @@ struct kept_file {
 /* Where the output begins in the file. */
 uint64_t kept_file_output_at(const char *name, size_t script_size);
 
-/* False sets errno. A file counts only once it has a state, and a later state needs no more room.
- */
+/* False sets errno. A file is valid once it has a state. A later state takes no more room. */
 bool kept_file_describe(int fd, const char *name, const char *script, size_t script_size);
 bool kept_file_write_state(int fd, uint64_t id, const uint64_t fields[WIRE_FIELDS_MAX]);
 

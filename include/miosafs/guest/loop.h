@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -40,7 +41,7 @@ bool descriptors_are_spare(void);
 /* A descriptor that it owns, or -1. */
 struct fd_watch {
     int fd;
-    void (*ready)(struct fd_watch *watch);
+    void (*ready)(struct fd_watch *watch); /* NULL only wakes the loop */
     uint32_t events;
 };
 
@@ -48,19 +49,20 @@ struct fd_watch {
 void watch_set(struct fd_watch *watch, uint32_t events);
 void watch_close(struct fd_watch *watch);
 
-/* Zero it. */
+/* A one-shot timer. Zero it. */
 struct alarm {
     struct chain link;
     int64_t at;
-    void (*ring)(struct alarm *alarm);
+    void (*ring)(struct alarm *alarm); /* likewise */
 };
 
 void alarm_set(struct alarm *alarm, int64_t delay_ms, void (*ring)(struct alarm *));
 void alarm_clear(struct alarm *alarm);
 bool alarm_is_set(const struct alarm *alarm);
 
-/* It stands still while the guest does. */
+/* Both in ms. The first stands still while the guest is paused. */
 int64_t loop_now(void);
+int64_t loop_unix_now(void);
 
 /* Waits once, and serves what is due. Returns whether a descriptor was ready. */
 bool loop_turn(void);

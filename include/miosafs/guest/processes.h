@@ -19,10 +19,9 @@ bool processes_has_ended(pid_t pid, unsigned long long born); /* for certain */
 
 /* A new reading end of a pipe that a process of the session has open, or -1. */
 int processes_open_pipe(pid_t session, ino_t inode);
-bool processes_have_pipe(pid_t session, ino_t inode);
 
-/* Of this user's sessions. */
-void processes_visit_leaders(void (*visit)(pid_t leader));
+/* Calls `each` with the leader of each of this user's sessions. */
+void processes_for_each_leader(void (*each)(pid_t leader));
 
 /* This user's holder, or 0. */
 pid_t processes_find_holder(void);

@@ -8,6 +8,8 @@
 /*
  * Set `file` to -1 and zero the rest. The file has the bytes from `first` to `start`, and the ring
  * those from `start` to `end`.
+ *
+ * Invariants: the three offsets are in order, and with no file the first two are equal.
  */
 struct output_store {
     uint64_t first, start, end;

@@ -1,4 +1,4 @@
-#include "miosafs/guest/contact.h"
+#include "miosafs/guest/holder.h"
 
 #include "miosafs/guest/home.h"
 #include "miosafs/guest/processes.h"
@@ -57,7 +57,7 @@ static int keep_if_from(int fd, pid_t pid) {
 }
 
 /* The lock decides between holders that start at the same moment. */
-int contact_listen(void) {
+int holder_socket_listen(void) {
     own_inode = 0;
     for (size_t rank = 0; rank < HOME_RANKS; rank++) {
         const char *directory = home_path(HOME_FOR_NOW, rank, true, "");
@@ -79,17 +79,17 @@ int contact_listen(void) {
     return -1;
 }
 
-bool contact_is_intact(void) {
+bool holder_socket_is_intact(void) {
     struct stat status;
     return stat(own_address.sun_path, &status) == 0 && status.st_ino == own_inode;
 }
 
-void contact_leave(void) {
-    if (contact_is_intact())
+void holder_socket_remove(void) {
+    if (holder_socket_is_intact())
         unlink(own_address.sun_path);
 }
 
-int contact_call_back(const struct signalfd_siginfo *signal) {
+int holder_socket_call_back(const struct signalfd_siginfo *signal) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (signal->ssi_code != SI_QUEUE || (pid_t)signal->ssi_pid <= 0)
         return -1;
@@ -118,7 +118,7 @@ static int call(pid_t holder) {
     return fd;
 }
 
-int contact_connect(void) {
+int holder_socket_connect(void) {
     int fd = -1;
     for (size_t rank = 0; fd < 0 && rank < HOME_RANKS; rank++) {
         struct sockaddr_un address;

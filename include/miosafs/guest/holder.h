@@ -1,0 +1,33 @@
+/* The parts of the holder around its jobs: its socket, its connections, and its samples. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/signalfd.h>
+
+/*
+ * holder_socket.c. A bridge usually reaches the one holder by a socket in the user's directory.
+ * That can be removed, or have no place, so a bridge also looks for the holder's process, and
+ * signals it to call back. No holder is started while one lives.
+ */
+
+/* The socket to accept on, or -1; EWOULDBLOCK means that there is another holder. */
+int holder_socket_listen(void);
+bool holder_socket_is_intact(void); /* a bridge can still find it */
+void holder_socket_remove(void);
+
+/* A connection to the bridge, if this SIGCHLD is one's call; else -1. */
+int holder_socket_call_back(const struct signalfd_siginfo *signal);
+
+/* For a bridge: a connection; or -1, and ESRCH if there is no holder. It waits only briefly. */
+int holder_socket_connect(void);
+
+/* peer.c. A peer is one connection: a bridge, and the service's terminal that it hands over. */
+void peer_accept(int socket); /* takes the bridge's socket */
+void peers_flush(void);       /* sends what is due, as far as each terminal takes it */
+bool peers_remain(void);
+
+/* sample.c. The text has the format of the mount's probe, without what the guest lacks. */
+#define SAMPLE_MAX 1024
+void sample_begin(void); /* takes the reading of the CPU from which the next sample counts */
+size_t sample_take(char text[SAMPLE_MAX]);
