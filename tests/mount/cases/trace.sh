@@ -57,7 +57,8 @@ story() {
     local job
     job=$(sed -n "s/.* session .* job=\([0-9a-f]*\) kind=$1 .*/\1/p" "$WORK/trace" |
         awk '!seen[$0]++' | sed -n "$2p")
-    sed -nE "/ session .* job=$job /{s/.* event=//; s/.* state=//; s/ .*//; p}" "$WORK/trace" | xargs
+    sed -nE "/ session .* job=$job /{s/.* event=//; s/.* state=//; s/ .*//; p}" "$WORK/trace" |
+        xargs
 }
 
 # ways: channel plain
