@@ -188,6 +188,9 @@ void job_close(struct job *job) {
     chain_remove(&job->turn);
     if (job->kind == KIND_SOCKET)
         job_abort_socket(job);
+    /* A command dies before its input closes, or it could take a part of that for the whole. */
+    if (job->kind != KIND_TERMINAL && !job->runs_own_program)
+        job_kill(job, PHASE_EXITED, 0);
     close_streams(job);
     alarm_clear(&job->time_limit);
     alarm_clear(&job->ending);
@@ -197,9 +200,7 @@ void job_close(struct job *job) {
     remove_script(job);
     job_unsave(job);
     job_kill_leftovers(job);
-    if (job->kind != KIND_TERMINAL && !job->runs_own_program)
-        job_kill(job, PHASE_EXITED, 0);
-    else if (!job->was_reaped)
+    if ((job->kind == KIND_TERMINAL || job->runs_own_program) && !job->was_reaped)
         alarm_set(&job->ending, HANGUP_GRACE_MS, on_hang_up_ignored);
 }
 

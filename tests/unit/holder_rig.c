@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #define NO_PROCESS 0x7ffffff0
 
 int rig_input = -1, rig_outputs[2] = {-1, -1};
+bool rig_was_killed_with_input_open;
 
 void rig_close_ends(void) {
     int *ends[] = {&rig_input, &rig_outputs[0], &rig_outputs[1]};
@@ -121,6 +123,7 @@ void processes_for_each_leader(void (*each)(pid_t leader)) {
 
 void processes_kill_session(pid_t session) {
     (void)session;
+    rig_was_killed_with_input_open = poll(&(struct pollfd){.fd = rig_input}, 1, 0) == 0;
 }
 
 bool processes_are_stopped_in(pid_t session) {

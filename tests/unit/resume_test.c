@@ -228,3 +228,17 @@ Test(resume, nothing_is_lost_repeated_or_started_twice) {
         breaks += run_trial(seed);
     cr_assert_gt(breaks, 20 * SEEDS);
 }
+
+static void discard(struct job_client *client G_GNUC_UNUSED,
+                    const struct wire_frame *frame G_GNUC_UNUSED) {
+}
+
+Test(resume, a_closed_command_is_killed_before_its_input_ends) {
+    static const char words[] = "name\0/\0program";
+    struct job_client client = {.id = 1, .send = discard};
+    struct wire_frame start = {
+        WIRE_START, ID, {[START_KIND] = KIND_COMMAND, [START_ARGUMENTS] = 1}, words, sizeof words};
+    cr_assert(jobs_take_frame(&client, &start));
+    jobs_take_frame(&client, &(struct wire_frame){.type = WIRE_CLOSE, .id = ID});
+    cr_assert(rig_was_killed_with_input_open);
+}
