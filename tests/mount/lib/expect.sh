@@ -87,7 +87,7 @@ eventually() {
         attempt "$@" >"$said" 2>&1
         ((outcome != 0)) || return 0
         ((SECONDS <= deadline)) || fail "never came true: $*"$'\n'"$(<"$said")"
-        sleep "0.$(printf %02d "$pause")"
+        sleep "${pause}e-2"
         pause=$((pause < 20 ? pause + 2 : pause))
     done
 }

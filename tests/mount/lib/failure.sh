@@ -43,23 +43,23 @@ stumble() {
     [[ ${FUNCNAME[1]} == attempt ]] || return "$1"
 }
 
-# refuse_form FILE PATTERN CURE: leaves out comments and quoted text, which may be a guest's script.
-refuse_form() {
-    local found status=0
-    found=$(sed -E "s/^ *#.*//; s/'[^']*'//g; s/\"[^\"\$]* [^\"]*\"//g" "$1" | grep -nE "$2") ||
-        status=$?
-    ((status == 1)) || fail "$3, in ${1##*/}:$found"
-}
+# Pairs of an ERE and its cure, for what no status would show.
+REFUSED_FORMS=(
+    '^ *! [^|]*$' 'bash ignores a failed "!": use a negative check'
+    '(test|\[) ! -[a-z] "?\$\{?(MNT|BOX|WS|PTY|JOB)'
+    'this also passes on a broken mount: use absent or is'
+    '[^|]\| *(head|grep( -\w+)* -\w*q)' 'the writer may die of SIGPIPE: use has, or sed -n'
+    '^( +|function +)test_\S* *[({]|^test_\w*[^(_[:alnum:] ]'
+    'this case would not be found: write test_NAME() {'
+)
 
-# check_forms FILE: for what no status would show.
+# check_forms FILE: leaves out comments and quoted text, which may be a guest's script. Every case
+# pays for this, so it is one process.
 check_forms() {
-    refuse_form "$1" '^ *! [^|]*$' 'bash ignores a failed "!": use a negative check'
-    refuse_form "$1" '(test|\[) ! -[a-z] "?\$\{?(MNT|BOX|WS|PTY|JOB)' \
-        'this also passes on a broken mount: use absent or is'
-    refuse_form "$1" '[^|]\| *(head|grep( -\w+)* -\w*q)' \
-        'the writer may die of SIGPIPE: use has, or sed -n'
-    refuse_form "$1" '^( +|function +)test_\S* *[({]|^test_\w*[^(_[:alnum:] ]' \
-        'this case would not be found: write test_NAME() {'
+    local search found
+    printf -v search '/%s/{=;p;a %s\n}\n' "${REFUSED_FORMS[@]}"
+    found=$(LC_ALL=C sed -nE "s/^ *#.*//; s/'[^']*'//g; s/\"[^\"\$]* [^\"]*\"//g; $search" "$1")
+    [[ -z $found ]] || fail "${1##*/}:$found"
 }
 
 catch_failures() {

@@ -9,12 +9,22 @@ detach() {
         echo $!' detach "$@"
 }
 
+# launch_fake OUTPUT LOG ARGUMENT...: as detach. tests/fake/forkserver.py does it far more cheaply,
+# but a case that `isolate` runs by itself has none.
+launch_fake() {
+    if [[ $FAKE_FORKSERVER ]]; then
+        printf '%s\0' "$@" | socat -t 300 - "UNIX-CONNECT:$FAKE_FORKSERVER"
+    else
+        detach "$2" sh -c 'exec "$@" >"$0"' "$1" /usr/bin/python3 "$TESTS/fake" "${@:3}"
+    fi
+}
+
 # start_fake [--tls KIND] [--side-tls KIND]: sets FAKE_URL, FAKE_KEY and FAKE_CA.
 start_fake() {
     local ready=$HARNESS/fake.ready port
     mkfifo "$ready"
-    detach "$HARNESS/fake.log" sh -c 'exec "$@" >"$0"' "$ready" \
-        /usr/bin/python3 "$TESTS/fake" "$CASE/fake" "$@" >"$HARNESS/fake.pid"
+    launch_fake "$ready" "$HARNESS/fake.log" "$CASE/fake" "$@" >"$HARNESS/fake.pid"
+    [[ -s $HARNESS/fake.pid ]] || fail 'the fake server was not launched'
     read -r FAKE_URL port FAKE_KEY <"$ready" || fail 'the fake server did not start'
     export FAKE_URL FAKE_KEY FAKE_CA=$CASE/fake/ca.pem
     echo "$port" >"$HARNESS/fake"

@@ -6,7 +6,7 @@ on_channel() {
 }
 
 mounted() {
-    grep -qF " $MNT fuse.miosafs " /proc/self/mounts
+    [[ $(</proc/self/mounts) == *" $MNT fuse.miosafs "* ]]
 }
 
 # mount_count: how many are stacked on $MNT.

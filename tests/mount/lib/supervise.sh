@@ -25,7 +25,7 @@ run_body() {
 # Runs in a subshell, as a failed check exits.
 check_leftovers() (
     : >"$HARNESS/failures"
-    trap 'cat "$HARNESS/failures"' EXIT
+    trap '[[ ! -s $HARNESS/failures ]] || cat "$HARNESS/failures"' EXIT
     catch_failures
     [[ ! -e $HARNESS/fake ]] || { fake clear; fake up; }
     for record in "$HARNESS"/mounts/*; do
@@ -59,7 +59,9 @@ fi
 check_leftovers >"$HARNESS/leftovers" 2>&1 # not in a condition, where failures are ignored
 status=$((status || $?))
 # Beside ASan, gcc's UBSan writes to stderr whatever log_path says.
-cp "$CASE"/fake/*/tmp/sanitizer.* "$HARNESS" 2>/dev/null
+for file in "$CASE"/fake/*/tmp/sanitizer.*; do
+    [[ ! -e $file ]] || cp "$file" "$HARNESS"
+done
 if compgen -G "$HARNESS/sanitizer.*" >/dev/null ||
     grep -qs ': runtime error: ' "$HARNESS"/{output,*.log}; then
     status=1
