@@ -16,7 +16,7 @@ guest_job_sources = files(
   'store.c',
   'variables.c',
 )
-guest_sources = guest_job_sources + procfs_sources + files(
+guest_own_sources = files(
   'bridge.c',
   'files/changes.c',
   'files/entries.c',
@@ -39,6 +39,7 @@ guest_sources = guest_job_sources + procfs_sources + files(
   'processes.c',
   'sample.c',
 )
+guest_sources = guest_job_sources + procfs_sources + guest_own_sources
 guest_headers = files(
   '../../include/miosafs/guest/holder.h',
   '../../include/miosafs/guest/home.h',

@@ -58,6 +58,7 @@ test(
   find_program('../../scripts/fuzz'),
   args: '--short',
   env: {'FUZZ_BUILD': meson.current_build_dir() / 'clang'},
+  priority: 1, # it is long, so it starts early
   suite: 'fuzz',
   timeout: 600,
 )

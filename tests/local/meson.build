@@ -11,6 +11,7 @@ test(
       'request_test.c',
     ),
     dependencies: [local_server, criterion],
+    override_options: [unoptimised],
   ),
   suite: 'local',
 )

@@ -1,8 +1,9 @@
 # The guest's program with the build's own compiler and sanitizers, for the cases and the linter.
 checked_guest = executable(
   'miosafs-guest-checked',
-  guest_sources,
+  guest_own_sources,
   'guest_reports.c',
+  objects: guest_jobs.extract_all_objects(recursive: false),
   c_args: strict_warnings,
   dependencies: [wire, dependency('threads')],
 )
@@ -50,15 +51,17 @@ mount_tests = executable(
     '-DBUILD_DIR="@0@"'.format(meson.current_build_dir()),
   ],
   dependencies: [criterion, glib],
-  override_options: ['b_sanitize=none'], # it starts anew for each case, and holds no product code
+  # It starts anew for each case, and holds no product code.
+  override_options: ['b_sanitize=none', unoptimised],
 )
 
 # More jobs than cores, as cases spend much of their time waiting.
 test(
   'mount',
-  mount_tests,
-  args: ['--jobs=8', '--verbose'],
+  find_program('/usr/bin/python3'),
+  args: [files('../fake/forkserver.py'), mount_tests, '--jobs=10', '--verbose'],
   depends: [installed_programs, case_init],
   is_parallel: false,
+  priority: -1,
   timeout: 1800,
 )

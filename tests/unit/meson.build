@@ -49,8 +49,10 @@ test(
       '-DFIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
     ],
     dependencies: [core, criterion],
+    override_options: [unoptimised],
   ),
   depends: env_writer,
+  priority: 1, # it is long, so it starts early
   suite: 'unit',
   timeout: 300,
 )
@@ -79,6 +81,7 @@ test(
     'rules',
     files('gate_test.c', 'lifecycle_test.c', 'scratch.c', 'stand_in.c'),
     dependencies: [core, criterion],
+    override_options: [unoptimised],
   ),
   suite: 'unit',
 )
@@ -101,7 +104,8 @@ test(
   'resume',
   executable(
     'resume',
-    files('resume_test.c') + holder_rig_sources,
+    files('resume_test.c', 'holder_rig.c'),
+    link_with: guest_jobs,
     link_args: holder_rig_arguments,
     dependencies: [core, criterion],
   ),
