@@ -2,6 +2,7 @@
 
 #include <criterion/criterion.h>
 #include <criterion/hooks.h>
+#include <criterion/internal/ordered-set.h>
 #include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,20 @@ void run_case(const char *suite, const char *name) {
         cr_skip_test("%s", report);
     }
     cr_assert_eq(status, 0, "%s/%s\n%s", suite, name, report);
+}
+
+static void choose_cases(struct criterion_suite_set *suite, bool is_quick) {
+    FOREACH_SET(struct criterion_test * test, suite->tests) {
+        if (is_quick && g_strcmp0(test->data->description, FULL_ONLY) == 0)
+            test->data->disabled = true;
+        test->data->description = NULL; /* or --verbose prints it */
+    }
+}
+
+ReportHook(PRE_ALL)(struct criterion_test_set *tests) {
+    FOREACH_SET(struct criterion_suite_set * suite, tests->suites) {
+        choose_cases(suite, g_strcmp0(g_getenv("QUICK"), "1") == 0);
+    }
 }
 
 /* Criterion would count that as a success. */

@@ -1,4 +1,4 @@
-# The checks themselves: other cases are only as good as these are at failing.
+# The harness itself: other cases are only as good as it is at failing.
 
 # verdict SCRIPT: prints `passed`, or why it would fail as a case.
 verdict() {
@@ -62,4 +62,85 @@ test_forms_that_hide_a_failure_are_refused() {
     printf '%s\n' '! mounted || x' "in_guest 'a | head'" 'in_guest "a | head"' 'a || head' \
         'test_a() {' >forms.sh
     is passed verdict 'check_forms forms.sh'
+}
+
+fake_belongs_to_the_case() {
+    local pid namespace
+    start_fake
+    pid=$(<"$HARNESS/fake.pid")
+    for namespace in user mnt net pid; do
+        is "$(readlink "/proc/self/ns/$namespace")" readlink "/proc/$pid/ns/$namespace"
+    done
+    is "1 $pid" xargs <<<"$(ps -o ppid=,sid= -p "$pid")"
+    is "$HARNESS/fake.log" readlink "/proc/$pid/fd/2"
+    mount_fake
+    # Signals 1 to 28 only: the rest are libc's own.
+    has '^SigIgn:.*0{7}$' in_guest 'cat /proc/self/status'
+}
+
+test_a_forked_fake_belongs_to_its_case() {
+    fake_belongs_to_the_case
+}
+
+test_so_does_one_that_starts_without_the_fork_server() {
+    FAKE_FORKSERVER='' fake_belongs_to_the_case
+}
+
+test_the_fork_server_passes_on_a_status_and_no_ignored_signal() {
+    local script='. "$TESTS/mount/lib/all.sh"; start_fake
+        cat "/proc/$(<"$HARNESS/fake.pid")/status"'
+    mkdir harness
+    CASE=$WORK expect_status 3 env --ignore-signal=QUIT \
+        /usr/bin/python3 "$TESTS/fake/forkserver.py" bash -c "$script; exit 3" >status
+    has '^SigIgn:.*0$' cat status
+    kill "$(<harness/fake.pid)"
+}
+
+test_a_case_is_skipped_only_if_it_cannot_have_namespaces() {
+    expect_status 1 "$TESTS/mount/isolate" "$BUILD" harness no_such_case >said
+    mount --bind /bin/false "$(type -P unshare)"
+    expect_status 77 "$TESTS/mount/isolate" "$BUILD" harness no_such_case
+}
+
+test_a_quick_run_leaves_out_only_twins_and_the_slow_files() {
+    printf '%s\n' 'test_a() {' '# ways: plain' 'test_b() {' '# ways of all: channel plain' \
+        'test_c() {' >some.sh
+    put sweep.sh 'test_d() {'
+    "$TESTS/mount/list-cases" list some.sh sweep.sh
+    is $'a\nb__plain\nc' sed -nE 's/^Test\(\w+, (\w+)\).*/\1/p' list
+    is $'c__plain\nd' sed -nE 's/^Test\(\w+, (\w+), .*FULL_ONLY.*/\1/p' list
+    expect_failure 'no mount case ran' env QUICK=1 "$BUILD/mount-tests" --filter 'soak/*'
+}
+
+# ending_of SCRIPT [ARGUMENT...]: runs a copy of scripts/test or .ci/run, and prints its status and
+# its output. The linters exit with $LINT. meson reports $RESULTS, and notes the value of QUICK.
+ending_of() {
+    local status=0
+    mkdir -p project/{.ci,scripts,build-test/meson-logs} bin
+    cp "$TESTS/../scripts/test" project/scripts
+    cp "$TESTS/../.ci/run" project/.ci
+    put project/scripts/install-packages '#!/bin/sh'
+    put project/scripts/lint $'#!/bin/sh\necho linted; exit "${LINT:-0}"'
+    put bin/meson '#!/bin/sh
+        [ "$1" = test ] || exit 0
+        echo "quick=$QUICK"
+        printf "%s\n" "$RESULTS" | tee build-test/meson-logs/testlog.json | grep -c FAIL >count
+        [ "$(cat count)" = 0 ]'
+    chmod +x project/scripts/* bin/meson
+    PATH=$WORK/bin:$PATH "project/$1" "${@:2}" &>said || status=$?
+    echo "$status $(paste -sd '|' said)"
+}
+
+test_the_script_ends_with_what_failed_and_what_it_left_out() {
+    local passed='{"name": "miosafs / mount", "result": "OK"}'
+    local unit='{"name": "unit", "result": "FAIL", "stderr": "[PASS] a::b\n[FAIL] a::c"}'
+    export RESULTS=$passed
+    has '^0 quick=1\|linted\|Left out: [^|]*--full[^|]*$' ending_of scripts/test
+    QUICK=1 is '0 quick=|linted' ending_of scripts/test --full
+    is '0 quick=|linted' ending_of .ci/run
+    has '^2 usage' ending_of scripts/test --ful
+    LINT=1 has '^1 .*\|FAILED: the linters[^|]*\|Left out' ending_of scripts/test
+    RESULTS=$passed$unit is \
+        '1 quick=|linted|[FAIL] unit|[FAIL] a::c|FAILED: the tests above' ending_of .ci/run
+    RESULTS='' is '1 quick=|linted|FAILED: the mount cases did not run' ending_of .ci/run
 }
