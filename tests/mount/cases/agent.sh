@@ -118,6 +118,8 @@ test_a_rename_fails_on_what_is_known_here() {
     fake down refuse
     eventually eval 'ls "$MNT" && is down field "$MNT/.miosa/status" link'
     expect_refused EHOSTUNREACH say "$MNT/.miosa/ctl" 'create other'
+    fake up # and the mount must know, or it would end without killing the job
+    eventually is up field "$MNT/.miosa/status" link
 }
 
 test_a_rename_is_not_misled_by_an_old_listing() {
