@@ -165,7 +165,7 @@ test_the_scrollback_is_not_typed_again() {
     noted 'data: this holds the terminal.s own output'
 }
 
-# ways: plain
+# backends: plain
 test_a_line_can_be_typed_again_but_not_edited() {
     mount_fake
     fake set terminal=script

@@ -1,5 +1,5 @@
 # `miosafs attach`, with tmux as the user's terminal.
-# ways of all: channel plain
+# backends of all: channel plain
 
 window() {
     tmux -S "$WORK/tmux" -f /dev/null "$@"
@@ -136,7 +136,7 @@ test_leaving_a_program_keeps_the_terminal_on_local() {
     leaves_a_program_and_comes_back
 }
 
-# ways: channel
+# backends: channel
 test_leaving_the_shell_ends_a_fresh_terminal() {
     mount_fake
     attach_in_window "$BOX"
@@ -180,7 +180,7 @@ test_sets_the_modes_that_have_left_the_scrollback() {
     attaches_in_its_old_modes
 }
 
-# ways: channel
+# backends: channel
 test_so_it_does_for_a_terminal_that_an_earlier_mount_kept() {
     mount_checked scrollback=64K
     named_terminal work

@@ -4,7 +4,7 @@ remaining() {
     field "$MNT/.miosa/status" rate_remaining
 }
 
-# ways: plain
+# backends: plain
 test_the_reserve_serves_when_pollers_have_spent_the_rest() {
     start_fake
     fake rate 120 600
@@ -32,7 +32,7 @@ test_the_reserve_serves_when_pollers_have_spent_the_rest() {
     is 0 fake rate_refusals
 }
 
-# ways: plain
+# backends: plain
 test_a_verb_waits_for_the_next_window() {
     start_fake
     fake rate 4 2
@@ -152,7 +152,7 @@ test_the_costs_of_the_channel_are_as_documented() {
     warm 'A command after a break' command_after_a_break
 }
 
-# ways: plain
+# backends: plain
 test_the_costs_are_as_documented() {
     start_fake
     HEARD=${EPOCHREALTIME/./}

@@ -1,5 +1,5 @@
 # A command's stdin, and the verbs `kill SIGNAL`, `pipe` and `nowake`.
-# ways of all: channel plain
+# backends of all: channel plain
 
 new_job() {
     export JOB=$BOX/exec/job
@@ -45,7 +45,7 @@ test_input_waits_for_a_sandbox_that_must_be_woken() {
     is 100000 cat "$JOB/stdout"
 }
 
-# ways: channel
+# backends: channel
 test_input_is_a_pipe_during_a_run_until_its_last_close() {
     mount_checked
     new_job
@@ -65,7 +65,7 @@ test_input_is_a_pipe_during_a_run_until_its_last_close() {
     expect_refused EPIPE eval 'echo late >&4'
 }
 
-# ways: channel
+# backends: channel
 test_a_writer_waits_for_a_command_that_does_not_read() {
     measure_memory
     mount_checked
@@ -86,7 +86,7 @@ test_a_writer_waits_for_a_command_that_does_not_read() {
     expect_between $(($(daemon_peak_rss) - before)) 0 12000 "the daemon's growth in KiB"
 }
 
-# ways: channel
+# backends: channel
 test_input_that_comes_too_late_is_for_the_next_run() {
     mount_fake
     start_command job "$AWAIT cat; await go"
@@ -98,7 +98,7 @@ test_input_that_comes_too_late_is_for_the_next_run() {
     is late cat "$JOB/stdout"
 }
 
-# ways: plain
+# backends: plain
 test_live_input_needs_the_channel() {
     mount_fake
     new_job
@@ -172,7 +172,7 @@ test_a_pipe_has_one_reader_no_spool_and_holds_the_command_back() {
     expect_between $(($(daemon_peak_rss) - before)) 0 25000 "the daemon's growth in KiB"
 }
 
-# ways: channel
+# backends: channel
 test_a_pipe_has_no_cap() {
     mount_local
     is 1100000000 wc -c < <(miosafs run -n demo head -c 1100000000 /dev/zero)
@@ -205,7 +205,7 @@ test_nowake_starts_nothing_in_a_sleeping_sandbox() {
     is '' in_guest ls
 }
 
-# ways: channel
+# backends: channel
 test_a_command_that_closes_its_input_stops_the_writer() {
     mount_checked
     new_job
@@ -215,7 +215,7 @@ test_a_command_that_closes_its_input_stops_the_writer() {
     is_running "$JOB"
 }
 
-# ways: channel
+# backends: channel
 test_a_script_that_signals_its_parent_harms_nothing() {
     mount_checked
     is fine in_guest 'for name in HUP INT QUIT USR1 USR2; do kill -$name $PPID; done; echo fine'

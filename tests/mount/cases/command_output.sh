@@ -1,5 +1,5 @@
 # A command's stdout, stderr and log, in every stream dialect.
-# ways of all: channel plain
+# backends of all: channel plain
 
 output_is_exact() {
     program every_byte >bytes
@@ -32,12 +32,12 @@ test_is_live_and_exact_in_lines() {
     in_dialect stream=lines
 }
 
-# ways: plain
+# backends: plain
 test_is_live_and_exact_in_chunks() {
     in_dialect stream=chunks
 }
 
-# ways: plain
+# backends: plain
 test_is_live_and_exact_in_chunks_called_lines() {
     in_dialect stream=line_chunks
 }
@@ -111,7 +111,7 @@ test_stdout_honours_poll_and_nonblock() {
     is woken program poll_stream "$JOB/stdout" touch "$(guest_file /tmp/go)"
 }
 
-# ways: plain
+# backends: plain
 test_a_broken_stream_gives_the_rest_then_an_error() {
     mount_fake
     start_command job 'echo begun; sleep 4321'
@@ -127,7 +127,7 @@ test_a_broken_stream_gives_the_rest_then_an_error() {
     eventually guest_lacks '^sleep 4321'
 }
 
-# ways: plain
+# backends: plain
 test_a_stream_without_a_real_end_is_not_success() {
     mount_fake
     for events in ': nothing' $'event: exit\ndata: {}' \
@@ -139,7 +139,7 @@ test_a_stream_without_a_real_end_is_not_success() {
     done
 }
 
-# ways: plain
+# backends: plain
 test_the_services_own_timeout_reads_124() {
     mount_fake
     fake fault reply route=stream \

@@ -1,5 +1,5 @@
 # exec/: starting, ending and running again. command_output.sh has the streams.
-# ways of all: channel plain
+# backends of all: channel plain
 
 # Notes each run in the guest.
 COUNTED='echo run >> /tmp/runs'
@@ -217,7 +217,7 @@ test_kill_ends_the_process_group_with_busybox_alone() {
     kill_ends_the_group
 }
 
-# ways: plain
+# backends: plain
 test_a_kill_before_the_start_still_ends_it() {
     mount_fake
     fake fault stall route=stream seconds=1
@@ -253,7 +253,7 @@ test_a_timeout_kills_it_and_reads_124() {
     stubborn_command_is_gone
 }
 
-# ways: plain
+# backends: plain
 test_may_outlast_the_timeout_for_one_call() {
     mount_fake timeout=4 keepalive=1
     # The heartbeat's own sleep is ended, as `killall sleep` would.
@@ -290,7 +290,7 @@ test_a_refused_start_reads_125() {
     noted exec/job
 }
 
-# ways: plain
+# backends: plain
 test_is_retried_when_nothing_ran() {
     mount_fake
     fake fault status route=stream count=1 status=409 code=SANDBOX_STARTING
@@ -300,7 +300,7 @@ test_is_retried_when_nothing_ran() {
     is 2 fake injected
 }
 
-# ways: plain
+# backends: plain
 test_is_never_retried_when_it_may_have_run() {
     mount_fake
     # Warm, as HTTP libraries repeat a request on a reused connection that dies.

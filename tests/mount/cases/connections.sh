@@ -53,7 +53,7 @@ all_closed_by_nginx() {
     eventually is '' ss -Htn state established dport = :8443
 }
 
-# ways: plain
+# backends: plain
 test_behind_nginx_with_a_short_keep_alive() {
     start_fake
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy \
@@ -99,7 +99,7 @@ test_a_terminals_host_may_refuse_for_a_moment() {
     never_down
 }
 
-# ways: plain
+# backends: plain
 test_a_check_that_is_reset_is_no_outage() {
     mount_fake
     fake fault reset route=whoami count=2
@@ -113,7 +113,7 @@ streams_at_least() {
     (($(fake count route=stream) >= $1))
 }
 
-# ways: plain
+# backends: plain
 test_resets_fail_only_calls_that_are_under_way() {
     start_fake --tls good
     mount_fake metrics_ttl=0
@@ -134,7 +134,7 @@ test_resets_fail_only_calls_that_are_under_way() {
     never_down
 }
 
-# ways: plain
+# backends: plain
 test_a_writer_wakes_whoever_sends_its_backlog() {
     mount_fake
     fake set terminal=script

@@ -1,5 +1,5 @@
 # What a killed daemon, a dead local server, a second mount and a full disk leave behind.
-# ways of all: channel plain
+# backends of all: channel plain
 
 # start_work NUMBER: a terminal, and a command that runs `sleep NUMBER`.
 start_work() {
@@ -58,7 +58,7 @@ test_clean_up_wakes_no_sandbox() {
     eventually guest_lacks 'sleep 2222'
 }
 
-# ways: plain
+# backends: plain
 test_a_kill_that_had_to_queue_wakes_no_sandbox() {
     mount_fake
     start_command job 'exec sleep 2222'
@@ -103,7 +103,7 @@ test_two_mounts_share_env_and_lose_no_update() {
     is 1 in_guest 'echo $second25'
 }
 
-# ways: plain
+# backends: plain
 test_a_full_disk_refuses_env_and_keeps_the_old_value() {
     mkdir "$STATE"
     mount -t tmpfs -o size=256k,mode=700 none "$STATE"

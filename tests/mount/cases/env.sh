@@ -195,7 +195,7 @@ test_reaches_terminals_on_local() {
     reaches_terminals
 }
 
-# ways: channel plain
+# backends: channel plain
 test_is_never_typed_and_leaves_running_terminals_alone() {
     mount_fake
     put "$BOX/env" WORD=before

@@ -1,5 +1,5 @@
 # PATH in env, which may refer to the guest's own PATH and HOME.
-# ways of all: channel plain
+# backends of all: channel plain
 
 refers_to_the_guests_own() {
     local own login home

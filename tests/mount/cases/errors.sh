@@ -96,7 +96,7 @@ test_the_services_text_adds_no_line() {
     noted one
 }
 
-# ways: plain
+# backends: plain
 test_no_key_or_token_is_ever_shown() {
     mount_fake
     fake fault status route=terminal count=1 status=500 "message=bad key $FAKE_KEY"
@@ -158,7 +158,7 @@ test_a_silent_service_fails_calls_at_once_and_comes_back() {
     outage black_hole
 }
 
-# ways: plain
+# backends: plain
 test_a_waiting_read_fails_when_the_link_dies() {
     mount_fake
     open_terminal

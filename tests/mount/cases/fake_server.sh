@@ -105,7 +105,7 @@ converse() {
     call DELETE "$DEMO/terminal/$(jq -r .session_id terminal)"
 }
 
-# ways: plain
+# backends: plain
 test_serves_real_terminals() {
     start
     converse $'echo "$A $(stty size) $-"; exit 3\n' >frames
@@ -199,7 +199,7 @@ test_ends_a_terminal_at_its_lifetime() {
     is 4008 cat end
 }
 
-# ways: plain
+# backends: plain
 test_mangles_bytes() {
     start
     fake set terminal=echo
@@ -260,7 +260,7 @@ test_cuts_successive_sockets_at_exact_bytes() {
     is $'0 0\n0 8000001\n0 0\n0 8000001\n0 9000000\n100001 2' fake traffic
 }
 
-# ways: plain
+# backends: plain
 test_an_open_socket_falls_silent() {
     start
     hold_terminal '' 'printf abc; exec sleep 300'
@@ -300,7 +300,7 @@ restarts() {
     eventually has_restarted_since "$before"
 }
 
-# ways: plain
+# backends: plain
 test_has_an_idle_clock() {
     start
     fake set idle_clock=true terminal=echo

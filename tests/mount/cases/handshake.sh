@@ -1,5 +1,5 @@
 # Connecting a terminal in every dialect, and cleaning up when that fails.
-# ways of all: plain
+# backends of all: plain
 
 connects() {
     is ok in_terminal 'echo ok'

@@ -103,7 +103,7 @@ test_a_case_is_skipped_only_if_it_cannot_have_namespaces() {
 }
 
 test_a_quick_run_leaves_out_only_twins_and_the_slow_files() {
-    printf '%s\n' 'test_a() {' '# ways: plain' 'test_b() {' '# ways of all: channel plain' \
+    printf '%s\n' 'test_a() {' '# backends: plain' 'test_b() {' '# backends of all: channel plain' \
         'test_c() {' >some.sh
     put sweep.sh 'test_d() {'
     "$TESTS/mount/list-cases" list some.sh sweep.sh

@@ -1,5 +1,5 @@
 # What a command's children print after its script has ended.
-# ways of all: channel plain
+# backends of all: channel plain
 
 LEFT_OPEN='^miosafs: a background process still has'
 

@@ -1,5 +1,5 @@
 # Nothing of ours stays in a guest, however a command fails.
-# ways of all: plain
+# backends of all: plain
 
 guest_is_clean() {
     is '' ls -A "$(guest_file /tmp)"

@@ -25,7 +25,7 @@ test_an_endless_reply_is_cut_off() {
     is ok in_terminal 'echo ok'
 }
 
-# ways: plain
+# backends: plain
 test_odd_frames_cost_no_memory_and_broken_ones_are_an_error() {
     measure_memory
     mount_fake
@@ -46,7 +46,7 @@ test_odd_frames_cost_no_memory_and_broken_ones_are_an_error() {
     is unknown cat "$PTY/wait"
 }
 
-# ways: plain
+# backends: plain
 test_an_overlong_url_or_token_is_refused_and_its_terminal_deleted() {
     mount_fake
     long=$(printf 'x%.0s' {1..8193})
@@ -83,7 +83,7 @@ test_terminals_and_commands_are_counted() {
 }
 
 # shellcheck disable=SC2034 # the library reads both
-# ways: plain
+# backends: plain
 test_running_out_of_descriptors_is_no_outage() {
     ERRNO_TEXT[EMFILE]='Too many open files'
     DAEMON_WRAPPER=(prlimit --nofile=40:40)

@@ -207,7 +207,7 @@ test_the_services_text_adds_no_line_to_status() {
     lacks '^state forged|[[:cntrl:]]|^timeout(_sec)? 0$' cat "$BOX/status"
 }
 
-# ways: plain
+# backends: plain
 test_the_mounts_status_counts() {
     start_fake
     fake rate 600 600

@@ -228,7 +228,7 @@ test_a_read_only_mount_changes_nothing() {
     requested 0 route=terminal
 }
 
-# ways: plain
+# backends: plain
 test_unmounting_deletes_the_terminals() {
     mount_fake
     named_terminal one

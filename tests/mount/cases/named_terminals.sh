@@ -1,5 +1,5 @@
 # Terminals that need no open descriptor, their log and their ctl.
-# ways of all: channel plain
+# backends of all: channel plain
 
 keeps_its_state_between_opens() {
     mkdir "$BOX/pty/work"
@@ -103,7 +103,7 @@ test_any_number_of_readers_get_every_byte() {
     done
 }
 
-# ways: plain
+# backends: plain
 test_log_is_raw_and_takes_nothing() {
     mount_fake
     fake set terminal=script
@@ -150,7 +150,7 @@ test_hangup_ends_the_shell_and_keeps_the_files() {
     eventually no_shell_left
 }
 
-# ways: plain
+# backends: plain
 test_keys_have_tmuxs_names() {
     mount_fake scrollback=64K
     fake set terminal=echo

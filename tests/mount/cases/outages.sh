@@ -30,7 +30,7 @@ test_a_stuck_check_is_no_outage_while_other_calls_are_answered() {
     is '' cat "$HARNESS/mnt.log"
 }
 
-# ways: plain
+# backends: plain
 test_a_changed_key_file_is_picked_up() {
     mount_fake
     named_terminal work

@@ -1,5 +1,5 @@
 # Commands on the plain path, in a guest that is short of something.
-# ways of all: plain
+# backends of all: plain
 
 PLACES=(/tmp /var/tmp /dev/shm)
 

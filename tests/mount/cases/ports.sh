@@ -310,7 +310,7 @@ test_a_preview_that_the_service_makes_public_unasked_is_removed() {
     lacks active fake show demo previews
 }
 
-# ways: channel plain
+# backends: channel plain
 test_on_local_a_port_is_here_already() {
     mount_local
     serve

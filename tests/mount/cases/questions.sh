@@ -1,5 +1,5 @@
 # What programs ask a terminal: who answers, and how often.
-# ways of all: channel plain
+# backends of all: channel plain
 
 # Defines `ask QUESTION LAST` in the terminal, which prints the answer up to its LAST character.
 asking_terminal() {
@@ -58,7 +58,7 @@ echoing_terminal() {
     eventually is running field "$PTY/status" state
 }
 
-# ways: plain
+# backends: plain
 test_a_reader_answers_instead_and_nothing_answers_twice() {
     echoing_terminal
     exec 3<"$PTY/data"
@@ -90,7 +90,7 @@ test_asking_for_ever_does_not_keep_the_sandbox_awake() {
     eventually has '<1001>' cat "$PTY/log"
 }
 
-# ways: plain
+# backends: plain
 test_attach_passes_on_only_new_ones() {
     echoing_terminal
     # More than attach reads at once, with questions across every boundary.

@@ -1,5 +1,5 @@
 # reply: the answer to the latest input.
-# ways of all: channel plain
+# backends of all: channel plain
 
 # A terminal that echoes input, and says nothing else unless told to.
 scripted_terminal() {
@@ -60,7 +60,7 @@ test_the_echo_is_not_the_answer() {
     has '^48$' cat "$PTY/reply"
 }
 
-# ways: plain
+# backends: plain
 test_reading_twice_is_harmless_and_nothing_is_skipped() {
     scripted_terminal
     ask question1
@@ -77,7 +77,7 @@ test_reading_twice_is_harmless_and_nothing_is_skipped() {
     is "$(<answer)" cat "$PTY/reply"
 }
 
-# ways: plain
+# backends: plain
 test_an_unread_answer_is_part_of_the_next() {
     scripted_terminal
     ask question1
@@ -106,7 +106,7 @@ test_the_deadline_ends_silence_and_chatter() {
     has '^tick$' timeout 8 cat "$PTY/reply"
 }
 
-# ways: plain
+# backends: plain
 test_nonblock_gives_what_is_there() {
     scripted_terminal
     put "$PTY/ctl" 'quiet 60000'
@@ -115,7 +115,7 @@ test_nonblock_gives_what_is_there() {
     has 'so far' timeout 20 dd if="$PTY/reply" iflag=nonblock status=none
 }
 
-# ways: plain
+# backends: plain
 test_a_signal_or_the_end_frees_it() {
     scripted_terminal
     put "$PTY/ctl" $'quiet 60000\ndeadline 60000'
@@ -127,7 +127,7 @@ test_a_signal_or_the_end_frees_it() {
     eventually has farewell cat answer
 }
 
-# ways: plain
+# backends: plain
 test_progress_bars_and_titles_leave_no_trace() {
     scripted_terminal
     ask question

@@ -1,5 +1,5 @@
 # N/resize and pty/resize.
-# ways of all: channel plain
+# backends of all: channel plain
 
 test_takes_every_spelling() {
     mount_fake

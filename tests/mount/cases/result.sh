@@ -1,5 +1,5 @@
 # exec/NAME/result: one read that always ends.
-# ways of all: channel plain
+# backends of all: channel plain
 
 # start_gated SCRIPT: the command runs SCRIPT, and then waits for open_gate.
 start_gated() {

@@ -25,7 +25,7 @@ idle_pipe() {
     exec 4<>idle
 }
 
-# ways: channel plain
+# backends: channel plain
 test_arguments_arrive_as_they_are() {
     mount_fake
     local every_byte word words
@@ -43,7 +43,7 @@ test_arguments_arrive_as_they_are() {
     no_runs_left
 }
 
-# ways: channel plain
+# backends: channel plain
 test_streams_and_status_pass_through() {
     mount_local
     expect_status 7 miosafs run -c demo 'echo out; echo err >&2; exit 7' >out 2>err
@@ -69,7 +69,7 @@ test_streams_and_status_pass_through() {
     no_runs_left
 }
 
-# ways: channel plain
+# backends: channel plain
 test_signals_pass_through() {
     mount_fake
     local name
@@ -90,7 +90,7 @@ first_line() {
     miosafs run "$@" | sed 1q
 }
 
-# ways: channel plain
+# backends: channel plain
 test_a_reader_that_leaves_ends_it() {
     mount_fake
     expect_status 141 first_line demo yes 2>err

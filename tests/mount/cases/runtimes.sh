@@ -1,5 +1,5 @@
 # SOMA, and the other ways in which a guest's runtime differs.
-# ways of all: channel plain
+# backends of all: channel plain
 
 mount_soma() {
     start_fake
@@ -16,7 +16,7 @@ test_commands_metrics_and_files_work_on_soma() {
     cmp lines "$(guest_file /workspace/lines)"
 }
 
-# ways: plain
+# backends: plain
 test_somas_sweep_ends_background_children_and_terminals() {
     mount_soma
     is started in_guest 'sleep 300 & setsid sleep 301 & echo started'
@@ -27,7 +27,7 @@ test_somas_sweep_ends_background_children_and_terminals() {
     is 137 cat "$PTY/wait"
 }
 
-# ways: plain
+# backends: plain
 test_a_timeout_is_one_that_soma_takes() {
     mount_soma
     mkdir "$BOX/exec/job"
@@ -44,7 +44,7 @@ test_a_timeout_is_one_that_soma_takes() {
     done
 }
 
-# ways: plain
+# backends: plain
 test_a_busy_sandbox_runs_commands_in_turn() {
     mount_soma
     start_command first 'until [ -e gate ]; do sleep 0.05; done'
@@ -60,7 +60,7 @@ test_a_busy_sandbox_runs_commands_in_turn() {
     is ran cat "$BOX/workspace/runs"
 }
 
-# ways: plain
+# backends: plain
 test_every_wait_for_a_busy_sandbox_ends() {
     mount_fake timeout=3
     # With these delays no retry is under way at a deadline, where its outcome would be in doubt.
@@ -76,7 +76,7 @@ test_every_wait_for_a_busy_sandbox_ends() {
     is up field "$MNT/.miosa/status" link
 }
 
-# ways: plain
+# backends: plain
 test_an_error_event_is_explained_or_retried() {
     mount_fake
     fake fault reply route=stream count=1 \
@@ -89,7 +89,7 @@ test_an_error_event_is_explained_or_retried() {
     noted 'GUEST_OOM: out of memory.*look before you repeat it'
 }
 
-# ways: plain
+# backends: plain
 test_too_much_output_is_explained() {
     mount_soma
     for errors in event status; do
@@ -105,7 +105,7 @@ test_too_much_output_is_explained() {
     expect_refused E2BIG ls "$BOX/workspace/"
 }
 
-# ways: plain
+# backends: plain
 test_a_denied_path_is_blamed_and_not_the_key() {
     mount_fake
     install -m 0 /etc/passwd "$(guest_file /workspace/private)"

@@ -51,7 +51,7 @@ test_an_ncurses_program_looks_as_in_tmux() {
     same_as_tmux 'python3 curses_demo.py' drawn
 }
 
-# ways: plain
+# backends: plain
 test_shows_the_last_rows_of_a_numbered_terminal() {
     mount_fake
     fake set terminal=script
@@ -65,7 +65,7 @@ test_shows_the_last_rows_of_a_numbered_terminal() {
     is "$(seq 71 100)" visible cat "$PTY/screen"
 }
 
-# ways: plain
+# backends: plain
 test_reading_it_sends_nothing_to_the_guest() {
     mount_fake
     fake set terminal=script
@@ -126,7 +126,7 @@ prints() {
     eventually is $((before + $(wc -c <output))) field "$PTY/status" bytes_out
 }
 
-# ways: plain
+# backends: plain
 test_outlasts_the_scrollback() {
     mount_fake scrollback=64K
     fake set terminal=script
@@ -148,7 +148,7 @@ test_outlasts_the_scrollback() {
     is back visible cat "$PTY/screen"
 }
 
-# ways: channel plain
+# backends: channel plain
 test_modes_outlast_the_scrollback() {
     mount_fake scrollback=64K
     named_terminal work
@@ -160,7 +160,7 @@ test_modes_outlast_the_scrollback() {
     eventually has '033 +O +A' cat "$PTY/log"
 }
 
-# ways: channel plain
+# backends: channel plain
 test_a_region_ends_with_a_resize_and_is_never_the_whole_screen() {
     mount_fake scrollback=64K
     named_terminal work

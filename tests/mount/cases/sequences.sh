@@ -46,7 +46,7 @@ compare() {
     done
 }
 
-# ways: plain
+# backends: plain
 test_act_as_in_tmux() {
     local sequence COUNT=0 WRONG=
     mount_fake

@@ -1,5 +1,5 @@
 # Every kind of blocked call ends on a signal, and with the mount.
-# ways of all: plain
+# backends of all: plain
 
 declare -A CALLS=(
     [read_data]='cat $BOX/pty/work/data'

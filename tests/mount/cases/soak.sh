@@ -1,5 +1,5 @@
 # Everything at once under random faults. scripts/soak runs it at full length.
-# ways of all: channel plain
+# backends of all: channel plain
 
 test_no_hang_and_no_wrong_byte() {
     start_fake --tls good

@@ -1,5 +1,5 @@
 # Pings, dead peers, and what a reader that holds a terminal back must still get.
-# ways of all: plain
+# backends of all: plain
 
 # held_terminal NAME DESCRIPTOR SIZE [STEP...]: the fake sends the file NAME, and nobody reads it.
 held_terminal() {
@@ -63,7 +63,7 @@ test_a_vanished_network_is_found_behind_any_backlog() {
 }
 
 # libwebsockets 4.3 ends a connection whose route is gone, and the channel then reconnects.
-# ways: channel
+# backends: channel
 test_a_terminal_survives_a_short_loss_of_its_route() {
     mount_fake
     open_terminal

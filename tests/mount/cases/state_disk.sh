@@ -17,7 +17,7 @@ random() {
     head -c "$2K" /dev/urandom >"$1"
 }
 
-# ways: plain
+# backends: plain
 test_nothing_is_called_kept_that_is_not_whole() {
     mount_small
     random large 3000
@@ -33,7 +33,7 @@ test_nothing_is_called_kept_that_is_not_whole() {
     is old cat "$GUEST/file"
 }
 
-# ways: plain
+# backends: plain
 test_a_failed_store_is_kept_with_no_room_for_a_copy() {
     mount_small
     random large 1500
@@ -61,7 +61,7 @@ test_a_save_needs_no_room_here() {
     noted 'writing the journal.*No space'
 }
 
-# ways: plain
+# backends: plain
 test_a_file_that_cannot_fit_is_not_fetched() {
     mount_small
     random "$GUEST/large" 20000
@@ -69,7 +69,7 @@ test_a_file_that_cannot_fit_is_not_fetched() {
     requested 0 route=download
 }
 
-# ways: plain
+# backends: plain
 test_a_disk_that_fills_during_a_fetch_ends_it() {
     mkdir "$STATE"
     mount -t tmpfs -o size=30m,mode=700 none "$STATE"
@@ -83,7 +83,7 @@ test_a_disk_that_fills_during_a_fetch_ends_it() {
     wait $!
 }
 
-# ways: plain
+# backends: plain
 test_closed_files_take_no_room() {
     mount_small
     random "$GUEST/first" 1500
@@ -127,7 +127,7 @@ test_a_stuck_disk_holds_up_only_the_output() {
     unmount
 }
 
-# ways: plain
+# backends: plain
 test_a_change_of_unknown_outcome_says_to_look() {
     mount_workspace fake
     echo old >"$GUEST/file"

@@ -1,5 +1,5 @@
 # Every request of every operation, spoilt in every way. programs/sweep.py has the rules.
-# ways of all: plain
+# backends of all: plain
 
 sweep() {
     mount_fake timeout=60 lifecycle_timeout=60
@@ -16,17 +16,17 @@ test_commands() {
     sweep Command UploadedCommand Kill
 }
 
-# ways: channel
+# backends: channel
 test_opening_the_channel() {
     sweep ChannelCommand ChannelTerminal Adopt Connect
 }
 
-# ways: channel
+# backends: channel
 test_files_over_the_channel() {
     sweep ChannelFetch ChannelAppend
 }
 
-# ways: channel
+# backends: channel
 test_raising_timeouts() {
     sweep Keep KeepIdle
 }

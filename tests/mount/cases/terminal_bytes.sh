@@ -1,5 +1,5 @@
 # Every byte arrives, in order, in bounded memory.
-# ways of all: channel plain
+# backends of all: channel plain
 
 enter_raw_mode() {
     type_line "stty raw -echo; echo RE''ADY; $1"
@@ -15,18 +15,18 @@ greeting_is_kept() {
     is 'prompt> ' cat <&3
 }
 
-# ways: plain
+# backends: plain
 test_a_prompt_in_the_upgrades_packet_is_kept() {
     greeting_is_kept
 }
 
-# ways: plain
+# backends: plain
 test_a_prompt_in_the_upgrades_packet_is_kept_over_tls() {
     start_fake --tls good
     greeting_is_kept
 }
 
-# ways: plain
+# backends: plain
 test_an_emoji_may_be_split_anywhere() {
     mount_fake
     fake set terminal=echo
@@ -60,7 +60,7 @@ test_every_byte_value_passes_both_ways_on_local() {
     every_byte_passes
 }
 
-# ways: plain
+# backends: plain
 test_text_frames_stay_out_and_fragments_join() {
     mount_fake
     fake set terminal=script
@@ -73,7 +73,7 @@ test_text_frames_stay_out_and_fragments_join() {
     is 9 cat "$PTY/wait"
 }
 
-# ways: plain
+# backends: plain
 test_one_huge_frame_arrives_whole_over_tls() {
     start_fake --tls good
     mount_fake scrollback=70K # so that the pause falls inside a TLS record
@@ -165,7 +165,7 @@ test_a_writer_waits_for_a_guest_that_does_not_read() {
     expect_little_growth "$before"
 }
 
-# ways: plain
+# backends: plain
 test_each_open_replays_the_scrollback_and_gets_every_byte() {
     mount_fake scrollback=64K
     fake set terminal=script

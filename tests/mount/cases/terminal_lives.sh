@@ -5,7 +5,7 @@ answers() {
     eventually has "answer $1" cat "$PTY/log"
 }
 
-# ways: channel plain
+# backends: channel plain
 test_stay_outlasts_the_last_close() {
     mount_fake
     open_terminal
@@ -17,7 +17,7 @@ test_stay_outlasts_the_last_close() {
     eventually no_shell_left
 }
 
-# ways: channel plain
+# backends: channel plain
 test_stay_is_refused_after_the_end() {
     mount_fake
     open_terminal
@@ -26,7 +26,7 @@ test_stay_is_refused_after_the_end() {
     expect_refused EPIPE put "$PTY/ctl" stay
 }
 
-# ways: channel plain
+# backends: channel plain
 test_status_names_the_foreground_where_it_is_known() {
     mount_fake
     named_terminal work
@@ -124,14 +124,14 @@ says_to_remove_it() {
     lacks 'resume|sandbox is ' cat lines "$PTY/status"
 }
 
-# ways: channel plain
+# backends: channel plain
 test_a_lost_one_says_to_remove_it() {
     mount_fake
     says_to_remove_it stop
     on_channel || says_to_remove_it pause
 }
 
-# ways: channel plain
+# backends: channel plain
 test_a_lost_one_says_to_remove_it_on_local() {
     mount_local
     says_to_remove_it stop

@@ -1,5 +1,5 @@
 # The life of a numbered terminal.
-# ways of all: channel plain
+# backends of all: channel plain
 
 test_answers_while_a_reader_waits_on_the_same_descriptor() {
     mount_fake
@@ -26,7 +26,7 @@ test_new_names_an_unused_terminal_each_time() {
     has "^${first%/*}$" ls "$BOX/pty"
 }
 
-# ways: plain
+# backends: plain
 test_simultaneous_opens_get_a_terminal_each() {
     mount_fake timeout=60
     fake set terminal=echo
@@ -67,7 +67,7 @@ test_exit_gives_the_rest_then_end_of_file() {
     eventually no_shell_left
 }
 
-# ways: plain
+# backends: plain
 test_a_close_without_an_exit_frame_is_unknown() {
     mount_fake
     fake set exit_frame=false
@@ -78,7 +78,7 @@ test_a_close_without_an_exit_frame_is_unknown() {
     lacks '^exit_code [0-9]' cat "$PTY/status"
 }
 
-# ways: plain
+# backends: plain
 test_an_exit_frame_without_a_number_is_unknown() {
     mount_fake
     fake set terminal=script
@@ -104,12 +104,12 @@ ends_as_lost() {
     eventually no_shell_left
 }
 
-# ways: plain
+# backends: plain
 test_a_reset_gives_the_rest_then_an_error() {
     ends_as_lost reset
 }
 
-# ways: plain
+# backends: plain
 test_an_upstream_fault_gives_the_rest_then_an_error() {
     ends_as_lost close:1011
 }
@@ -127,7 +127,7 @@ test_the_last_close_hangs_up() {
     is unknown cat "$PTY/wait"
 }
 
-# ways: plain
+# backends: plain
 test_a_terminal_that_the_service_already_dropped_is_no_error() {
     mount_fake
     fake set pty_survives_close=false
@@ -137,7 +137,7 @@ test_a_terminal_that_the_service_already_dropped_is_no_error() {
     is '' cat "$BOX/errors"
 }
 
-# ways: channel
+# backends: channel
 test_an_ended_terminals_directory_stays_a_minute() {
     mount_fake
     open_terminal
@@ -147,7 +147,7 @@ test_an_ended_terminals_directory_stays_a_minute() {
     expect_between $((SECONDS - closed)) 59 76 'seconds that it stayed'
 }
 
-# ways: plain
+# backends: plain
 test_status_counts_bytes() {
     mount_fake
     fake set terminal=echo greeting=hello
@@ -173,7 +173,7 @@ test_wait_blocks_in_read_until_the_end() {
     is 7 cat <&4
 }
 
-# ways: plain
+# backends: plain
 test_data_honours_poll_and_nonblock() {
     mount_fake
     fake set terminal=echo
@@ -196,7 +196,7 @@ test_socat_and_busybox_can_use_it() {
     has by42 busybox cat <&3
 }
 
-# ways: plain
+# backends: plain
 test_a_signal_frees_a_reader_and_loses_nothing() {
     mount_fake
     fake set terminal=echo

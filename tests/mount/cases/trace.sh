@@ -4,7 +4,7 @@ traced() {
     has "^[0-9T:-]{19}\.[0-9]{3}Z $1\$" cat "$WORK/trace"
 }
 
-# ways: plain
+# backends: plain
 test_has_each_request_once_and_no_secret_or_content() {
     mount_fake "trace=$WORK/trace"
     put "$BOX/env" TOKEN=hush-value
@@ -32,7 +32,7 @@ test_has_each_request_once_and_no_secret_or_content() {
     is 600 stat -c %a trace
 }
 
-# ways: plain
+# backends: plain
 test_says_why_a_call_waited() {
     start_fake
     fake change demo state=paused
@@ -61,7 +61,7 @@ story() {
         xargs
 }
 
-# ways: channel plain
+# backends: channel plain
 test_tells_the_story_of_a_command_and_a_terminal() {
     mount_fake "trace=$WORK/trace"
     mkdir "$BOX/exec/hush-name"
@@ -83,7 +83,7 @@ test_tells_the_story_of_a_command_and_a_terminal() {
     lacks hush cat trace
 }
 
-# ways: channel
+# backends: channel
 test_follows_a_kept_command_to_the_next_mount() {
     mount_fake "trace=$WORK/trace"
     mkdir "$BOX/exec/kept"

@@ -1,5 +1,5 @@
 # -o trace=PATH follows a file from the kernel to the guest and back.
-# ways of all: channel plain
+# backends of all: channel plain
 
 # tells PATTERN...: the trace has such lines, in that order. They are matched from the event on.
 tells() {
@@ -93,7 +93,7 @@ test_tells_of_an_editors_save() {
         'reply id=[0-9]+ op=rename error=-'
 }
 
-# ways: channel
+# backends: channel
 test_tells_of_the_journal() {
     mount_traced write_behind
     save_as_an_editor
@@ -112,7 +112,7 @@ test_tells_of_the_journal() {
         'journal state=removing'
 }
 
-# ways: channel
+# backends: channel
 test_tells_of_the_cache_and_of_a_report_that_empties_it() {
     mount_traced
     is hush-old cat "$WS/hush-name"

@@ -1,5 +1,5 @@
 # A daemon unmounts only its own mount, whatever has come to be at its mount point.
-# ways of all: channel plain
+# backends of all: channel plain
 
 # detach_busy_mount: the daemon, whose pid is OLD, lives on for a process that stands in its mount.
 detach_busy_mount() {

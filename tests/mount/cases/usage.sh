@@ -135,7 +135,7 @@ test_processes_come_from_an_open_channel() {
     requested 0 route=top
 }
 
-# ways: channel plain
+# backends: channel plain
 test_processes_on_local() {
     mount_local
     is 1 grep -c '' "$BOX/processes"

@@ -1,6 +1,6 @@
 # Every way in which a terminal's socket ends, under valgrind: ASan cannot see libwebsockets use
 # memory that it has freed.
-# ways of all: plain
+# backends of all: plain
 
 # ends_by STEP...: the fake plays them on a new terminal.
 ends_by() {

@@ -46,7 +46,7 @@ test_a_proxys_404_hides_no_sandbox() {
     is running field "$BOX/status" state
 }
 
-# ways: plain
+# backends: plain
 test_a_proxys_404_ends_no_clean_up() {
     mount_fake
     named_terminal work
@@ -74,7 +74,7 @@ test_a_service_with_bare_404s_is_believed_once_its_listing_agrees() {
     put /dev/fd/5/ctl 'destroy other'
 }
 
-# ways: plain
+# backends: plain
 test_a_bare_404_ends_a_terminals_clean_up() {
     mount_fake
     fake set error_body=empty pty_survives_close=False
@@ -139,7 +139,7 @@ test_a_fork_that_cannot_be_renamed_says_so_and_is_taken_up() {
     is $'demo\ntwin' fake sandboxes
 }
 
-# ways: plain
+# backends: plain
 test_a_look_that_is_repeated_keeps_its_share_of_the_budget() {
     start_fake
     fake rate 40 3600

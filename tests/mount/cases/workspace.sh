@@ -1,5 +1,5 @@
 # workspace/: what it shows, what it refuses, and what it costs.
-# ways of all: channel plain
+# backends of all: channel plain
 
 test_browsing_and_removing_a_sandbox_leave_the_guest_alone() {
     mount_workspace fake
@@ -17,7 +17,7 @@ test_browsing_and_removing_a_sandbox_leave_the_guest_alone() {
     is precious cat "$WS/dir/file"
 }
 
-# ways: plain
+# backends: plain
 test_no_link_leads_out() {
     mount_workspace fake
     echo host >"$WORK/secret"
@@ -54,7 +54,7 @@ test_no_link_leads_out() {
     expect_errno EPERM cat made
 }
 
-# ways: channel
+# backends: channel
 test_a_link_that_leaves_leads_into_rootfs_and_no_further() {
     mount_workspace fake
     echo host >"$WORK/secret"
@@ -92,7 +92,7 @@ test_special_files_and_bits_are_harmless() {
     test -f "$GUEST/plain"
 }
 
-# ways: plain
+# backends: plain
 test_a_file_over_500_mb_can_be_written_but_not_read() {
     mount_workspace fake
     truncate -s 500000001 "$GUEST/huge"
@@ -268,7 +268,7 @@ lists_once() {
     is $((before + 1)) guest_requests
 }
 
-# ways: plain
+# backends: plain
 test_requests_per_operation() {
     use_unhurried_mount
     mount_workspace fake
@@ -306,7 +306,7 @@ test_requests_per_operation() {
     costs 1 rmdir "$WS/dir"
 }
 
-# ways: plain
+# backends: plain
 test_calls_queue_for_the_rate_budget() {
     start_fake
     fake rate 24 1

@@ -52,7 +52,7 @@ test_sqlite_works_from_both_sides_in_each_journal_mode() {
     done
 }
 
-# ways: channel plain
+# backends: channel plain
 test_the_second_side_of_a_wal_database_gets_an_error() {
     mount_workspace fake
     share database
@@ -82,7 +82,7 @@ saved_and_seen() {
     has "^version $1" cat "$JOB/log"
 }
 
-# ways: channel plain
+# backends: channel plain
 test_a_watcher_goes_on_after_each_save() {
     mount_workspace fake
     echo 'console.log("version 0")' >"$WS/app.js"
@@ -93,7 +93,7 @@ test_a_watcher_goes_on_after_each_save() {
     done
 }
 
-# ways: channel plain
+# backends: channel plain
 test_make_there_builds_what_vim_saves_here() {
     mount_workspace fake
     printf 'out: in\n\ttr a-z A-Z <in >out\n' >"$WS/Makefile"

@@ -1,5 +1,5 @@
 # workspace/ with a service that fails, on the plain path.
-# ways of all: plain
+# backends of all: plain
 
 COMMIT='body=conv=notrunc'
 

@@ -1,5 +1,5 @@
 # The guest is at work on its own files, and a call here does only what it would do there.
-# ways of all: channel plain
+# backends of all: channel plain
 
 mount_ready() {
     on_channel || {
@@ -127,7 +127,7 @@ test_an_open_that_the_guest_would_refuse_fails() {
     lacks 'kept in' cat "$BOX/errors"
 }
 
-# ways: channel
+# backends: channel
 test_a_program_that_runs_is_not_overwritten() {
     mount_ready
     cp /bin/sleep "$WS/program"
@@ -137,7 +137,7 @@ test_a_program_that_runs_is_not_overwritten() {
     cmp /bin/sleep "$GUEST/program"
 }
 
-# ways: channel
+# backends: channel
 test_each_descriptor_keeps_its_file() {
     mount_ready
     seq 100000 | tee old >"$GUEST/file"
@@ -160,7 +160,7 @@ test_each_descriptor_keeps_its_file() {
     is $'one\ntwo\nthree' cat <&6
 }
 
-# ways: plain
+# backends: plain
 test_a_descriptor_never_writes_into_the_file_that_replaced_its_own() {
     mount_ready
     echo old >"$WS/file"
@@ -291,7 +291,7 @@ test_hard_links_are_true() {
     has . find "$GUEST/clone/.git/objects" -type f -links 2
 }
 
-# ways: channel
+# backends: channel
 test_the_same_file_of_two_sandboxes_has_two_numbers() {
     start_fake
     fake add name=other >/dev/null
@@ -352,7 +352,7 @@ test_holes_stay_holes() {
     is "50 $((49 * 16384 + 4))" program workspace_calls extents "$WS/theirs"
 }
 
-# ways: channel
+# backends: channel
 test_a_copy_stays_in_the_guest() {
     mount_ready
     head -c 20M /dev/urandom >"$GUEST/large"
@@ -374,7 +374,7 @@ test_one_odd_file_harms_no_other() {
     cmp <(tail -c 100 "$WS/huge") <(head -c 100 /dev/zero)
 }
 
-# ways: channel
+# backends: channel
 test_a_close_outlasts_a_stop() {
     mount_ready
     echo new >source
@@ -394,7 +394,7 @@ test_a_close_outlasts_a_stop() {
     is $'new\nnew' cat "$GUEST"/{STOP,TSTP}
 }
 
-# ways: channel
+# backends: channel
 test_fsync_and_a_snapshot_reach_the_guests_disk() {
     mount_workspace fake
     ls "$WS/"
@@ -412,7 +412,7 @@ test_fsync_and_a_snapshot_reach_the_guests_disk() {
     put "$BOX/ctl" resume
 }
 
-# ways: plain
+# backends: plain
 test_a_stop_syncs_what_was_written() {
     mount_ready
     put "$BOX/ctl" $'pause\nresume'
@@ -429,7 +429,7 @@ changes_a_lot() {
     sleep 2 # longer than anything that is not reported counts
 }
 
-# ways: channel
+# backends: channel
 test_following_a_quiet_file_is_no_activity() {
     use_unhurried_mount
     mount_ready
@@ -452,7 +452,7 @@ follow() {
     done
 }
 
-# ways: channel
+# backends: channel
 test_a_busy_directory_is_not_listed_again() {
     mount_ready
     mkdir "$GUEST/dir"
@@ -462,7 +462,7 @@ test_a_busy_directory_is_not_listed_again() {
     moves in 0 0 moves out 1 30000 follow
 }
 
-# ways: channel
+# backends: channel
 test_input_arrives_after_the_writes_before_it() {
     mount_ready
     named_terminal work
@@ -478,7 +478,7 @@ test_input_arrives_after_the_writes_before_it() {
     is $'one\ntwo\nthree' cat "$BOX/exec/job/stdout"
 }
 
-# ways: channel
+# backends: channel
 test_many_changes_in_a_row_get_one_note() {
     mount_ready
     make_files source 2 320

@@ -133,7 +133,7 @@ test_a_file_whose_lock_is_lost_takes_no_more_writes() {
     is old cat "$GUEST/file"
 }
 
-# ways: plain
+# backends: plain
 test_the_plain_path_claims_no_lock() {
     mount_workspace fake
     echo text >"$WS/file"

@@ -5,7 +5,7 @@ tamper_with_writes() {
     trace_server -e "inject=pwrite64:$1" -e trace=pwrite64
 }
 
-# ways: channel plain
+# backends: channel plain
 test_a_timer_fails_no_call() {
     mount_workspace fake
     ls "$WS/"
@@ -196,7 +196,7 @@ test_a_report_makes_no_workspace() {
     absent "$GUEST"
 }
 
-# ways: plain
+# backends: plain
 test_a_store_that_fails_leaves_the_mode() {
     start_fake
     mount -t tmpfs -o size=16K none "$(guest_file /workspace)"

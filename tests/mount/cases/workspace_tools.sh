@@ -1,5 +1,5 @@
 # Everyday programs leave the guest with what they leave in a local directory.
-# ways of all: channel plain
+# backends of all: channel plain
 
 make_sample_tree() {
     mkdir -p sample/{sub/deep,empty,private}

@@ -2,7 +2,7 @@
 # `MNT=$CASE/second mount_fake` makes a second mount.
 
 on_channel() {
-    [[ $WAY == channel ]]
+    [[ $BACKEND == channel ]]
 }
 
 mounted() {

@@ -17,7 +17,7 @@ from rig import MNT, daemon, descriptors, eventually, fake, fields, is_tidy
 
 SECONDS, TERMINALS = map(int, sys.argv[1:])
 BOXES = [MNT / name for name in fake("sandboxes")]
-ON_CHANNEL = os.environ["WAY"] == "channel"
+ON_CHANNEL = os.environ["BACKEND"] == "channel"
 IDLE_S = 75
 HANG_S = 120
 LONGEST_FAULT_S = min(SECONDS / 10, 12)  # at full length, past the mount's timeout
