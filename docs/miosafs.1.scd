@@ -111,7 +111,7 @@ comma in a value as _\\,_ or put the value in double quotes.
 	*miosafs*(7). It overrides *probe_all*.
 
 *trace=*_PATH_
-	Append what the mount asks of the service to this file; see TRACE.
+	Append a line to this file for each request and each change of state; see TRACE.
 
 *uid=*_USER_, *gid=*_GROUP_, *allow_other*, *allow_root*
 	See OWNERS.
@@ -338,16 +338,23 @@ It exits with 1 if it finds no mount or loses it, and with 2 for a wrong command
 
 # TRACE
 
-Each line has the time, an event, and _key=value_ pairs. It holds sandboxes' ids,
-but no key, token, file name, command or output. Times in _ms_ count from the
-start of the attempt, socket or wait; *-* means none.
+With *trace=*_PATH_, the mount writes a line for each request and each change of state.
+A line has the time, an event, and _key=value_ pairs. It holds sandboxes' ids, but no
+key, token, file name, command or output, and there is no line for a keystroke. Times in
+_ms_ count from the start of the attempt, socket or wait; *-* means none. Later releases
+may add events, keys and values. The file is never rotated.
 
 ```
 2026-12-27T10:00:00.041Z request call=7 method=GET path=/sandboxes status=200 error=- ms=41 request_id=req-3
 ```
 
+Numbers join the lines of one piece of work. To follow a command or a terminal, search for
+its _job_. To follow a file, search for its _node_, and then for the _io_ of its calls.
+
+## The service
+
 _sending_, _request_, _unsent_
-	An attempt leaves, has ended, or has ended without leaving.
+	An attempt of a _call_ leaves, has ended, or has ended without leaving.
 
 _retry_, _failed_
 	A call is repeated after _in_ms_, or has ended with an _error_.
@@ -357,22 +364,105 @@ _waiting_, _waited_, _waking_
 	for a terminal or a command.
 
 _socket_
-	A terminal's _state_: _connecting_, _waiting_, _retrying_, _open_ or _ended_.
-
-_channel_
-	A sandbox's _state_: _opening_, _installing_, _open_, _reconnecting_ or _closed_.
-
-_file_
-	A call on a guest's files has been answered: its _op_, whether it was _behind_,
-	and any _error_.
+	The _state_ of a WebSocket to one of the service's terminals: _connecting_, _waiting_,
+	_retrying_, _upgraded_, _open_ or _ended_.
 
 _link_
 	An outage begins or ends.
 
+_sandbox_
+	The mount has learnt that a sandbox is in a new _phase_, such as _paused_.
+
+_verb_
+	A verb that the service carries out, such as *pause*. Its _state_ goes from _queued_ by way
+	of _preparing_, _sent_ and _verifying_ to _ended_. It is _blocked_ or _changing_ while the
+	sandbox is between two states.
+
+_timeouts_
+	The mount raises or restores a sandbox's timeouts for kept commands.
+
+## The kernel
+
+_fuse_, _reply_, _interrupt_
+	The kernel's request with that _id_, the reply to it, and a signal to its caller. In a
+	workspace each request has a line, with the numbers of its _node_ (a name) and _handle_
+	(an open file). Elsewhere only opens, closes, *mkdir*, *rmdir*, refused writes and
+	interrupted calls have one, with the _file_'s fixed name, such as _cmd_.
+
+_ctl_
+	A line that was written to a _ctl_, with its _verb_ but no arguments. Its _state_ is
+	_running_, and then _done_, _failed_, or _abandoned_ if the writer has left. Any earlier
+	state names what it waits for. *keys* has a line only if it fails.
+
+## Terminals and commands
+
+_session_
+	A terminal or one run of a command, with the _state_ that its _status_ shows. Its last
+	line has _exit_code_, _bytes_in_ and _bytes_out_. A step within a state is an _event_:
+	_gate_ (the sandbox is known to run), _env_, _launched_ with its _backend_,
+	_first_output_, _input_closed_, _kill_, _signal_, _timeout_, _hangup_, _keep_, _detached_,
+	_attached_ and so on. After _relaunch_ it goes on as _next_job_.
+
+_job_
+	The same work as its _backend_ sees it, which is _channel_ or _plain_. Its _state_ is
+	_queued_, _starting_, _running_, perhaps _killing_, then _ended_ and _closed_. Kept work is
+	_recalled_, _attaching_ and _catching_up_, and a job that the guest no longer has is _gone_.
+	The channel's own terminal, its file servers and the mount's scripts are jobs too.
+
+_cleanup_
+	Something that must not be left in a sandbox or on the service. It is _in_use_, then
+	_removing_ for each attempt, _waiting_ or _asleep_ between attempts, and at last _gone_ or
+	_left_ to the next mount.
+
+## The channel
+
+_channel_
+	A sandbox's _state_: _opening_, _installing_, _open_, _reconnecting_ or _closed_. While it does
+	not try to connect, it is _asleep_ with its sandbox, or _idle_ so as not to keep that awake.
+
+_channel_event_
+	The cause of the next state, such as _hello_, _break_ or _unused_.
+
+_bridge_, _query_, _ping_
+	A step of starting *miosafs-guest*; a request to close a job or to search for kept work;
+	input that keeps the sandbox awake for a command, or tests the connection.
+
+_connection_, _forward_, _feed_, _probe_
+	The _state_ of a connection to a port, a forwarded port, a feed, and the taking of a sample.
+
+## Workspaces
+
+_cached_
+	A request was answered without the guest.
+
+_handle_
+	An open file is _deferred_, _opening_, _open_, _lost_ or _closed_.
+
+_buffer_, _batch_
+	A write or another _step_ joins a batch of writes. The batch is _buffered_, _flushing_,
+	_queued_, _sent_, and then _stored_, _failed_ or _incomplete_.
+
+_file_call_
+	A call on a guest's files is _started_ on a _backend_, is _sent_, or waits for something.
+
+_file_
+	That call has been answered: its _op_, whether it was made under *write_behind*
+	(_behind_), and any _error_.
+
+_report_
+	The guest has reported a change, which the mount's cache has taken in.
+
+_journal_, _unsaved_
+	A change of *write_behind* is _added_ to the journal and has _ended_, or the journal's own
+	_state_ changes; data that could not be stored has been _kept_ on this machine.
+
+## The mount
+
+_mount_
+	It is _closing_, or has _stopped_.
+
 _lost_
 	The file was too slow for that many _lines_: 10000 can wait for it.
-
-The file is never rotated.
 
 # ENVIRONMENT
 

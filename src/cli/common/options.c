@@ -49,7 +49,7 @@ static const struct setting {
      .help = "changes to a guest's files return at once"},
     {"in_place", NULL, SWITCH, FIELD(in_place),
      .help = "the default: writes go into the guest's own inode"},
-    {"trace", "PATH", TEXT, FIELD(trace), .help = "append a line for each request and socket"},
+    {"trace", "PATH", TEXT, FIELD(trace), .help = "append a line for each request and change of state"},
     {"uid", "USER", TEXT, FIELD(uid), .help = "the owner, if root mounts (SUDO_UID)"},
     {"gid", "GROUP", TEXT, FIELD(gid), .help = "the files' group (the owner's)"},
     {"allow_other", NULL, SWITCH, FIELD(allow_other),

@@ -132,3 +132,23 @@ test_a_path_that_cannot_be_used_is_refused() {
     mkfifo unread
     refused_by_fake 'cannot write .*unread' "trace=$WORK/unread"
 }
+
+# The events and states of the channel, on one line.
+channel_story() {
+    sed -nE 's/.* channel(_event)? sandbox=[^ ]+ (event|state)=([a-z_]+) .*/\3/p' "$WORK/trace" | xargs
+}
+
+test_tells_how_a_command_outlasts_a_break() {
+    mount_fake "trace=$WORK/trace"
+    start_command job "$AWAIT await go; echo done"
+    eventually is_running "$JOB"
+    fake reset_all
+    eventually has 'reconnecting.* open$' channel_story
+    release go
+    is 0 cat "$JOB/wait"
+    unmount
+    has '^wanted opening installing hello open break reconnecting .*gate_passed hello open unused closed$' \
+        channel_story
+    is 'queued starting running ended closed' \
+        xargs -a <(sed -n 's/.* backend=channel kind=command state=\([a-z]*\) error=-$/\1/p' trace)
+}
