@@ -92,7 +92,8 @@ memory, and renaming it onto the writable file writes its content there.
 
 The rename fails for any reason that the mount can know without the service: bad
 input, a name that is taken, a command that still runs, or a known outage. The
-temporary then stays.
+temporary then stays. GNU *mv* words EINVAL as "cannot move to a subdirectory of itself";
+_errors_ has the true cause.
 
 A verb that needs the service runs after the rename has returned. If it fails, _errors_
 gets a line. The same line is _last_error_ in the _status_ beside that _ctl_ and in
@@ -230,8 +231,9 @@ In a sandbox's _ctl_:
 The *channel* is one connection to a sandbox that carries all its terminals, commands,
 files, ports and feeds of metrics. At the first use of any of these, the mount opens one
 of the service's terminals and starts the program *miosafs-guest* in it. The channel
-closes 30 seconds after the last use has ended. It never wakes a sandbox, and an idle
-terminal on it does not keep the sandbox awake.
+closes 30 seconds after the last use has ended. Only the start of a terminal or a command
+wakes a sandbox; reconnecting does not. An idle terminal on the channel does not keep the
+sandbox awake.
 
 If the connection breaks, the mount connects again, and nothing is lost or repeated.
 Meanwhile reads and writes wait. In a terminal's or command's _status_, _state_ stays
