@@ -6,7 +6,7 @@
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/metrics.h"
 
-/* With no sample for this long, its readers are published why. */
+/* With no sample for this long, its readers are told why. */
 #define FEED_SILENCE_MS 5000
 
 /* A sandbox's part. Unless it is FEED_OFF, it is in its account's list and holds the sandbox. */
@@ -30,7 +30,7 @@ struct feed {
     struct fault delay; /* why it is not flowing */
 
     int64_t heard_at;
-    int64_t grace_until; /* its readers are not published of silence before this */
+    int64_t grace_until; /* its readers are not told of silence before this */
     struct report published;
     GBytes *line; /* of `published`, or NULL */
     struct waitlist reported;

@@ -19,8 +19,7 @@ enum probe_state {
     PROBE_IDLE,
     PROBE_FIRST,
     PROBE_REPEATED,   /* the first met a state that had changed */
-    PROBE_CONFIRMING, /* it got no answer; the service is asked, to publish whose silence that was
-                       */
+    PROBE_CONFIRMING, /* it got no answer; the service is asked, to tell whose silence that was */
 };
 
 /* A sandbox's part. It holds a reference to the sandbox unless it is PROBE_IDLE. */
