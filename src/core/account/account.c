@@ -73,11 +73,36 @@ void account_stop(struct account *account) {
 void account_destroy(struct account *account) {
     if (!account)
         return;
+    while (!waitlist_is_empty(&account->state_changed))
+        waiter_leave(g_queue_peek_head(&account->state_changed.waiters));
     g_datalist_clear(&account->parts);
     g_clear_pointer(&account->by_name, g_hash_table_unref);
     g_hash_table_unref(account->by_id);
     error_log_finish(&account->errors);
     g_free(account);
+}
+
+struct account_part {
+    struct account *account;
+    struct waiter state_changed;
+    void (*on_closing)(void *content);
+    max_align_t content[];
+};
+
+static void tell_part(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct account_part *part = CONTAINER_OF(waiter, struct account_part, state_changed);
+    waitlist_add(&part->account->state_changed, waiter);
+    part->on_closing(part->content);
+}
+
+void *account_get_part(struct account *account, const char *name, size_t size,
+                       void (*on_closing)(void *part)) {
+    struct account_part *part = part_get_zeroed(&account->parts, name, sizeof *part + size);
+    if (!part->account) {
+        *part = (struct account_part){account, {.wake = tell_part}, on_closing};
+        waitlist_add(&account->state_changed, &part->state_changed);
+    }
+    return part->content;
 }
 
 void account_report(struct account *account, const char *path, const struct fault *fault) {

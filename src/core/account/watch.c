@@ -21,7 +21,7 @@ struct poller {
     struct account *account;
     GQueue watches;
     struct timer next_round;
-    struct waiter listed, account_changed;
+    struct waiter listed;
     int unanswered; /* in the round under way */
     int64_t round_at;
     bool is_urgent, has_failed;
@@ -131,7 +131,8 @@ static void begin_round(void *context) {
     take_answer(poller, NULL);
 }
 
-static void follow_watches(struct poller *poller) {
+static void follow_watches(void *part) {
+    struct poller *poller = part;
     schedule(poller);
     if (is_active(poller))
         return;
@@ -139,28 +140,12 @@ static void follow_watches(struct poller *poller) {
     poller->failure.code = 0;
 }
 
-static void on_account_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    follow_watches(CONTAINER_OF(waiter, struct poller, account_changed));
-}
-
-static void *create_poller(void *owner) {
-    struct poller *poller = g_new(struct poller, 1);
-    *poller = (struct poller){owner, .listed.wake = on_listed,
-                              .account_changed.wake = on_account_changed};
-    waitlist_add(&poller->account->state_changed, &poller->account_changed);
-    return poller;
-}
-
-static void destroy_poller(void *part) {
-    g_autofree struct poller *poller = part;
-    waiter_leave(&poller->account_changed);
-}
-
 void watch_begin(struct watch *watch, struct account *account, struct sandbox *sandbox) {
-    static const struct part_kind kind = {"poller", create_poller, destroy_poller};
     if (watch->poller)
         return;
-    struct poller *poller = part_get(&account->parts, &kind, account);
+    struct poller *poller = account_get_part(account, "poller", sizeof *poller, follow_watches);
+    poller->account = account;
+    poller->listed.wake = on_listed;
     *watch = (struct watch){poller, sandbox, .link.data = watch, .refresh.wake = on_refreshed};
     account->whole_watches += !sandbox;
     g_queue_push_tail_link(&poller->watches, &watch->link);

@@ -33,15 +33,8 @@ void note_public_preview(struct sandbox *sandbox, int port) {
     sandbox_report(sandbox, "ctl", &note);
 }
 
-static void *create_seen(void *sandbox) {
-    enum snapshots_seen seen =
-        ((struct sandbox *)sandbox)->was_made_here ? SNAPSHOTS_NONE : SNAPSHOTS_UNKNOWN;
-    return g_memdup2(&seen, sizeof seen);
-}
-
 static enum snapshots_seen *seen_of(struct sandbox *sandbox) {
-    static const struct part_kind kind = {"snapshots_seen", create_seen, g_free};
-    return part_get(&sandbox->parts, &kind, sandbox);
+    return part_get_zeroed(&sandbox->parts, "snapshots_seen", sizeof(enum snapshots_seen));
 }
 
 void remember_snapshots(struct sandbox *sandbox, bool has_some) {
@@ -50,10 +43,12 @@ void remember_snapshots(struct sandbox *sandbox, bool has_some) {
 
 void note_snapshots_left(struct sandbox *destroyed) {
     enum snapshots_seen seen = *seen_of(destroyed);
+    bool may_have_some =
+        seen == SNAPSHOTS_UNKNOWN ? !destroyed->was_made_here : seen == SNAPSHOTS_SOME;
     struct fault note;
     fault_set(&note, 0, "until then, only the service's own tools can restore one",
               "%s deleted 24 hours after the destroy",
               seen == SNAPSHOTS_SOME ? "its snapshots are" : "any snapshots of it are");
-    if (seen != SNAPSHOTS_NONE && !sandbox_runs_soma(destroyed) && !sandbox_is_local(destroyed))
+    if (may_have_some && !sandbox_runs_soma(destroyed) && !sandbox_is_local(destroyed))
         sandbox_report(destroyed, "ctl", &note);
 }

@@ -18,13 +18,8 @@ struct unsettled_snapshot {
     int64_t sent_at, expires_at;
 };
 
-static void *create_unsettled(void *sandbox G_GNUC_UNUSED) {
-    return g_new0(struct unsettled_snapshot, 1);
-}
-
 static struct unsettled_snapshot *unsettled_of(struct sandbox *sandbox) {
-    static const struct part_kind kind = {"snapshot", create_unsettled, g_free};
-    return part_get(&sandbox->parts, &kind, sandbox);
+    return part_get_zeroed(&sandbox->parts, "snapshot", sizeof(struct unsettled_snapshot));
 }
 
 static bool is_unusable(const struct api_snapshot *snapshot) {

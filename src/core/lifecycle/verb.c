@@ -14,7 +14,6 @@ struct lifecycle {
     struct account *account;
     GQueue verbs;
     unsigned last_serial;
-    struct waiter account_changed;
 };
 
 /* The latest first, so that ending it starts no follower. */
@@ -27,30 +26,19 @@ static struct lifecycle_verb *find_to_end(struct lifecycle *lifecycle) {
     return NULL;
 }
 
-static void on_account_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    struct lifecycle *lifecycle = CONTAINER_OF(waiter, struct lifecycle, account_changed);
+static void on_closing(void *part) {
+    struct lifecycle *lifecycle = part;
     struct fault fault;
     account_is_open(lifecycle->account, &fault);
-    waitlist_add(&lifecycle->account->state_changed, waiter);
     for (struct lifecycle_verb *verb; (verb = find_to_end(lifecycle));)
         verb_end(verb, &fault);
 }
 
-static void *create_lifecycle(void *account) {
-    struct lifecycle *lifecycle = g_new(struct lifecycle, 1);
-    *lifecycle = (struct lifecycle){account, .account_changed.wake = on_account_changed};
-    waitlist_add(&lifecycle->account->state_changed, &lifecycle->account_changed);
-    return lifecycle;
-}
-
-static void destroy_lifecycle(void *part) {
-    g_autofree struct lifecycle *lifecycle = part;
-    waiter_leave(&lifecycle->account_changed);
-}
-
 static struct lifecycle *lifecycle_of(struct account *account) {
-    static const struct part_kind kind = {"lifecycle", create_lifecycle, destroy_lifecycle};
-    return part_get(&account->parts, &kind, account);
+    struct lifecycle *lifecycle =
+        account_get_part(account, "lifecycle", sizeof *lifecycle, on_closing);
+    lifecycle->account = account;
+    return lifecycle;
 }
 
 GQueue *verbs_of(struct account *account) {

@@ -24,44 +24,21 @@ struct feeds {
     GQueue active;
     struct watch all;
     struct timer review;
-    struct waiter account_changed;
     int starting, queued, stops_left;
     int64_t held_until;
     struct fault limit;
 };
 
-static void on_gate_passed(struct gate_pass *pass, const struct fault *fault);
-static void on_phase_changed(struct waiter *waiter, const struct fault *unused);
-static void on_account_changed(struct waiter *waiter, const struct fault *unused);
+static void on_closing(void *part);
 
-static void *create_feeds(void *owner) {
-    struct feeds *feeds = g_new(struct feeds, 1);
-    *feeds = (struct feeds){owner, .account_changed.wake = on_account_changed};
-    waitlist_add(&feeds->account->state_changed, &feeds->account_changed);
+static struct feeds *feeds_of(struct account *account) {
+    struct feeds *feeds = account_get_part(account, "feeds", sizeof *feeds, on_closing);
+    feeds->account = account;
     return feeds;
 }
 
-static void destroy_feeds(void *part) {
-    g_autofree struct feeds *feeds = part;
-    waiter_leave(&feeds->account_changed);
-}
-
-static struct feeds *feeds_of(struct account *account) {
-    static const struct part_kind kind = {"feeds", create_feeds, destroy_feeds};
-    return part_get(&account->parts, &kind, account);
-}
-
-static void *create_feed(void *sandbox) {
-    struct feed *feed = g_new(struct feed, 1);
-    *feed = (struct feed){{sandbox, MUST_NOT_WAKE, .done = on_gate_passed},
-                          .link.data = feed,
-                          .phase_changed.wake = on_phase_changed};
-    return feed;
-}
-
 static struct feed *feed_of(struct sandbox *sandbox) {
-    static const struct part_kind kind = {"feed", create_feed, g_free};
-    return part_get(&sandbox->parts, &kind, sandbox);
+    return part_get_zeroed(&sandbox->parts, "feed", sizeof(struct feed));
 }
 
 static void enter(struct feed *feed, enum feed_state state, int code) {
@@ -87,18 +64,6 @@ static void reset(struct feed *feed) {
     feed->retry_at = 0;
     feed->grace_until = clock_ms() + FEED_SILENCE_MS;
     fault_set(&feed->delay, 0, "", "the feed waits its turn in the rate budget");
-}
-
-struct feed *feeds_activate(struct sandbox *sandbox) {
-    struct feed *feed = feed_of(sandbox);
-    feed->wanted_at = clock_ms();
-    if (feed->state != FEED_OFF)
-        return feed;
-    enter(feed, FEED_WAITING, 0);
-    g_queue_push_tail_link(&feeds_of(sandbox_ref(sandbox)->account)->active, &feed->link);
-    waitlist_add(&sandbox->phase_changed, &feed->phase_changed);
-    reset(feed);
-    return feed;
 }
 
 static void deactivate(struct feed *feed, const struct fault *fault) {
@@ -237,6 +202,28 @@ void feeds_review_one(struct feed *feed) {
         deactivate(feed, NULL);
 }
 
+static void on_phase_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct feed *feed = CONTAINER_OF(waiter, struct feed, phase_changed);
+    waitlist_add(&feed->pass.sandbox->phase_changed, waiter);
+    reset(feed);
+    feeds_review_soon(feed->pass.sandbox->account);
+}
+
+struct feed *feeds_activate(struct sandbox *sandbox) {
+    struct feed *feed = feed_of(sandbox);
+    feed->wanted_at = clock_ms();
+    if (feed->state != FEED_OFF)
+        return feed;
+    feed->pass = (struct gate_pass){sandbox_ref(sandbox), MUST_NOT_WAKE, .done = on_gate_passed};
+    feed->link.data = feed;
+    feed->phase_changed.wake = on_phase_changed;
+    enter(feed, FEED_WAITING, 0);
+    g_queue_push_tail_link(&feeds_of(sandbox->account)->active, &feed->link);
+    waitlist_add(&sandbox->phase_changed, &feed->phase_changed);
+    reset(feed);
+    return feed;
+}
+
 static void activate_all(struct account *account) {
     GHashTableIter all;
     g_hash_table_iter_init(&all, account->by_id);
@@ -275,15 +262,8 @@ void feeds_review_soon(struct account *account) {
         timer_start(&feeds_of(account)->review, 0, review, feeds_of(account));
 }
 
-static void on_phase_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    struct feed *feed = CONTAINER_OF(waiter, struct feed, phase_changed);
-    waitlist_add(&feed->pass.sandbox->phase_changed, waiter);
-    reset(feed);
-    feeds_review_soon(feed->pass.sandbox->account);
-}
-
-static void on_account_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    struct feeds *feeds = CONTAINER_OF(waiter, struct feeds, account_changed);
+static void on_closing(void *part) {
+    struct feeds *feeds = part;
     struct fault ending;
     account_is_open(feeds->account, &ending);
     timer_stop(&feeds->review);

@@ -20,22 +20,16 @@ static void on_guest_answered(void *context, struct api_result *result) {
     query->source->guest_answered(query);
 }
 
-static void *create_query(void *sandbox) {
-    struct table_query query = {.pass = {sandbox, .intent = MUST_NOT_WAKE}};
-    return g_memdup2(&query, sizeof query);
-}
-
 void table_query_start(const struct table_source *source, struct sandbox *sandbox,
                        bool may_ask_guest, struct bytes_waiter *waiter) {
-    struct part_kind kind = {source->report, create_query, g_free};
-    struct table_query *query = part_get(&sandbox->parts, &kind, sandbox);
+    struct table_query *query = part_get_zeroed(&sandbox->parts, source->report, sizeof *query);
     waitlist_add(&query->done, &waiter->waiter);
     if (query->source)
         return;
     query->source = source;
-    query->pass.done = source->gate_passed;
+    query->pass =
+        (struct gate_pass){sandbox_ref(sandbox), MUST_NOT_WAKE, .done = source->gate_passed};
     query->has_rechecked = false;
-    sandbox_ref(sandbox);
     if (may_ask_guest && sandbox->has_open_channel)
         channel_ask_guest(sandbox, source->report,
                           &(struct api_terms){.done = on_guest_answered, .context = query});

@@ -20,7 +20,6 @@ struct account_usage {
     struct usage_source credit, spending;
     struct usage_request requests[REQUESTS_AT_ONCE];
     struct timer next_step;
-    struct waiter account_changed;
     GQueue callers;
     bool is_endless;
 };
@@ -134,26 +133,14 @@ static void step(void *context) {
         step_in(costs, BACKGROUND_MS);
 }
 
-static void on_account_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    timer_stop(&CONTAINER_OF(waiter, struct account_usage, account_changed)->next_step);
-}
-
-static void *create_account_usage(void *owner) {
-    struct account_usage *costs = g_new(struct account_usage, 1);
-    *costs = (struct account_usage){owner, .account_changed.wake = on_account_changed};
-    waitlist_add(&costs->account->state_changed, &costs->account_changed);
-    return costs;
-}
-
-static void destroy_account_usage(void *part) {
-    g_autofree struct account_usage *costs = part;
-    waiter_leave(&costs->account_changed);
+static void on_closing(void *part) {
+    timer_stop(&((struct account_usage *)part)->next_step);
 }
 
 static struct account_usage *account_usage_of(struct account *account) {
-    static const struct part_kind kind = {"account_usage", create_account_usage,
-                                          destroy_account_usage};
-    return part_get(&account->parts, &kind, account);
+    struct account_usage *costs = account_get_part(account, "costs", sizeof *costs, on_closing);
+    costs->account = account;
+    return costs;
 }
 
 void usage_renew(struct account *account, bool wants_all, int64_t timeout_ms,

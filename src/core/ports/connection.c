@@ -19,13 +19,8 @@
 /* Output that is dropped after a close, before the server is held back. */
 #define DROPPED_MAX (8 * 1024 * 1024)
 
-static void *create_count(void *sandbox G_GNUC_UNUSED) {
-    return g_new0(unsigned, 1);
-}
-
 static unsigned *count_of(struct sandbox *sandbox) {
-    static const struct part_kind kind = {"connections", create_count, g_free};
-    return part_get(&sandbox->parts, &kind, sandbox);
+    return part_get_zeroed(&sandbox->parts, "connections", sizeof(unsigned));
 }
 
 void connection_report(struct sandbox *sandbox, int port, const struct fault *fault) {

@@ -32,14 +32,8 @@ struct forward {
     GList link;
 };
 
-static void *create_forwards(void *sandbox G_GNUC_UNUSED) {
-    return g_queue_new();
-}
-
-static const struct part_kind kind = {"forwards", create_forwards, (GDestroyNotify)g_queue_free};
-
 static GQueue *forwards_of(struct sandbox *sandbox) {
-    return part_get(&sandbox->parts, &kind, sandbox);
+    return part_get_zeroed(&sandbox->parts, "forwards", sizeof(GQueue));
 }
 
 static struct forward *find(struct sandbox *sandbox, int port) {
@@ -50,9 +44,8 @@ static struct forward *find(struct sandbox *sandbox, int port) {
     return NULL;
 }
 
-void forwards_list(const struct sandbox *sandbox, GArray *ports) {
-    const GQueue *forwards = part_find(&sandbox->parts, &kind);
-    for (const GList *link = forwards ? forwards->head : NULL; link; link = link->next)
+void forwards_list(struct sandbox *sandbox, GArray *ports) {
+    for (const GList *link = forwards_of(sandbox)->head; link; link = link->next)
         g_array_append_val(ports, ((struct forward *)link->data)->ports);
 }
 

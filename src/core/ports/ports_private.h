@@ -19,4 +19,4 @@ void relay_reset(int fd);
 bool peer_find_user(int fd, uid_t *user);
 
 /* Appends a `struct forwarded_port` for each. */
-void forwards_list(const struct sandbox *sandbox, GArray *ports);
+void forwards_list(struct sandbox *sandbox, GArray *ports);

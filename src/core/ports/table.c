@@ -26,7 +26,7 @@ static int by_port(const void *left, const void *right) {
 }
 
 static GArray *gather(const struct table_query *query, const GArray *previews) {
-    const struct sandbox *sandbox = query->pass.sandbox;
+    struct sandbox *sandbox = query->pass.sandbox;
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct port_row));
     g_autoptr(GArray) forwards = g_array_new(FALSE, FALSE, sizeof(struct forwarded_port));
     for (guint i = 0; query->rows && i < query->rows->len; i++) {

@@ -83,6 +83,10 @@ bool account_is_open(const struct account *account, struct fault *fault);
 void account_hold(struct account *account);
 void account_release(struct account *account);
 
+/* As part_get_zeroed, for a part whose `on_closing` is called at account_close and account_stop. */
+void *account_get_part(struct account *account, const char *name, size_t size,
+                       void (*on_closing)(void *part));
+
 /* Adds a line to `.miosa/errors`. `path` is relative to the mount. */
 void account_report(struct account *account, const char *path, const struct fault *fault);
 
