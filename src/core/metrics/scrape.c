@@ -26,7 +26,7 @@ struct scrape {
     struct waitlist done;
     struct waiter listed, costs_renewed;
     bool is_listed;
-    struct timer deadline, next_probes;
+    struct timer deadline, next_step;
     GArray *probes; /* the oldest sample first; NULL until the first listing */
     guint started;
 };
@@ -43,7 +43,7 @@ static void finish(struct scrape *scrape) {
     waiter_leave(&scrape->costs_renewed);
     g_clear_pointer(&scrape->probes, g_array_unref);
     timer_stop(&scrape->deadline);
-    timer_stop(&scrape->next_probes);
+    timer_stop(&scrape->next_step);
     waitlist_wake(&scrape->done, NULL);
     g_free(scrape);
 }
@@ -69,9 +69,9 @@ static void on_costs_renewed(struct waiter *costs_renewed,
 }
 
 static void renew_costs(struct scrape *scrape) {
-    timer_stop(&scrape->next_probes);
+    timer_start(&scrape->next_step, COSTS_MS, on_deadline, scrape);
     scrape->costs_renewed.wake = on_costs_renewed;
-    usage_renew(scrape->account, true, COSTS_MS, &scrape->costs_renewed);
+    usage_renew(scrape->account, true, &scrape->costs_renewed);
 }
 
 /* Half the budget is left alone, or a large fleet would starve its own next listing. */
@@ -101,14 +101,14 @@ static void start_probes(void *context) {
         slots -= probe->waiter.list && clock_ms() - probe->started_at < SLOT_MS;
     }
     if (running > 0)
-        timer_start(&scrape->next_probes, SLOT_MS / 4, start_probes, scrape);
+        timer_start(&scrape->next_step, SLOT_MS / 4, start_probes, scrape);
     else
         renew_costs(scrape);
 }
 
 static void on_sampled(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
     struct scrape *scrape = CONTAINER_OF(waiter, struct probe, waiter)->scrape;
-    timer_start(&scrape->next_probes, 0, start_probes, scrape);
+    timer_start(&scrape->next_step, 0, start_probes, scrape);
 }
 
 static int oldest_first(const void *left, const void *right) {

@@ -20,19 +20,15 @@ struct account_usage {
     struct usage_source credit, spending;
     struct usage_request requests[REQUESTS_AT_ONCE];
     struct timer next_step;
-    GQueue callers;
+    struct waitlist wanting_all, wanting_running;
     bool is_endless;
 };
 
-struct usage_caller {
-    struct account_usage *costs;
-    struct waitlist done;
-    struct timer deadline;
-    bool wants_all; /* or only the running */
-    GList link;
-};
-
 static void step(void *context);
+
+static bool has_callers(const struct account_usage *costs) {
+    return !waitlist_is_empty(&costs->wanting_all) || !waitlist_is_empty(&costs->wanting_running);
+}
 
 static void step_in(struct account_usage *costs, int64_t delay_ms) {
     if (costs->account->state == ACCOUNT_OPEN)
@@ -41,7 +37,7 @@ static void step_in(struct account_usage *costs, int64_t delay_ms) {
 
 static void on_answered(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
     struct account_usage *costs = CONTAINER_OF(waiter, struct usage_request, waiter)->costs;
-    if (costs->callers.head)
+    if (has_callers(costs))
         step_in(costs, 0);
 }
 
@@ -82,9 +78,7 @@ static bool is_awaited(const struct account_usage *costs, const struct sandbox *
 static struct sandbox *next_due(const struct account_usage *costs) {
     const struct account *account = costs->account;
     struct sandbox *due = NULL;
-    bool wants_all = !costs->callers.head;
-    for (const GList *link = costs->callers.head; link; link = link->next)
-        wants_all |= ((const struct usage_caller *)link->data)->wants_all;
+    bool wants_all = !has_callers(costs) || !waitlist_is_empty(&costs->wanting_all);
     GHashTableIter all;
     g_hash_table_iter_init(&all, account->by_id);
     for (void *sandbox;
@@ -96,27 +90,15 @@ static struct sandbox *next_due(const struct account_usage *costs) {
     return due;
 }
 
-static void forget_caller(struct waitlist *done) {
-    g_autofree struct usage_caller *caller = CONTAINER_OF(done, struct usage_caller, done);
-    g_queue_unlink(&caller->costs->callers, &caller->link);
-    timer_stop(&caller->deadline);
-}
-
-static void release_caller(void *context) {
-    struct usage_caller *caller = context;
-    waitlist_wake(&caller->done, NULL);
-    forget_caller(&caller->done);
-}
-
 static void step(void *context) {
     struct account_usage *costs = context;
     struct account *account = costs->account;
-    if (!costs->callers.head && !costs->is_endless)
+    if (!has_callers(costs) && !costs->is_endless)
         return;
     if (api_status(account->api).has_spare)
         ask_for_account(costs, USAGE_RENEWAL_MS);
     bool is_busy = costs->credit.is_asking || costs->spending.is_asking;
-    int slots = costs->callers.head ? REQUESTS_AT_ONCE : BACKGROUND_REQUESTS;
+    int slots = has_callers(costs) ? REQUESTS_AT_ONCE : BACKGROUND_REQUESTS;
     for (int i = 0; i < REQUESTS_AT_ONCE; i++) {
         struct usage_request *request = &costs->requests[i];
         struct sandbox *sandbox;
@@ -127,8 +109,10 @@ static void step(void *context) {
         }
         is_busy |= request->waiter.list != NULL;
     }
-    for (guint left = is_busy ? 0 : costs->callers.length; left > 0; left--)
-        release_caller(costs->callers.head->data);
+    if (!is_busy) {
+        waitlist_wake(&costs->wanting_all, NULL);
+        waitlist_wake(&costs->wanting_running, NULL);
+    }
     if (costs->is_endless)
         step_in(costs, BACKGROUND_MS);
 }
@@ -143,15 +127,10 @@ static struct account_usage *account_usage_of(struct account *account) {
     return costs;
 }
 
-void usage_renew(struct account *account, bool wants_all, int64_t timeout_ms,
-                 struct waiter *waiter) {
-    struct usage_caller *caller = g_new(struct usage_caller, 1);
-    *caller = (struct usage_caller){account_usage_of(account), .done.deserted = forget_caller,
-                                    .wants_all = wants_all, .link.data = caller};
-    waitlist_add(&caller->done, waiter);
-    g_queue_push_tail_link(&caller->costs->callers, &caller->link);
-    timer_start(&caller->deadline, timeout_ms, release_caller, caller);
-    step_in(caller->costs, 0);
+void usage_renew(struct account *account, bool wants_all, struct waiter *waiter) {
+    struct account_usage *costs = account_usage_of(account);
+    waitlist_add(wants_all ? &costs->wanting_all : &costs->wanting_running, waiter);
+    step_in(costs, 0);
 }
 
 void usage_watch_all(struct account *account) {
@@ -190,6 +169,7 @@ struct api_usage usage_of_account(struct account *account) {
 struct usage_read {
     struct account *account;
     struct waiter step;
+    struct timer renewal_deadline;
     struct waitlist done;
     bool has_asked, has_renewed;
 };
@@ -197,6 +177,13 @@ struct usage_read {
 static void drop_read(struct waitlist *done) {
     g_autofree struct usage_read *read = CONTAINER_OF(done, struct usage_read, done);
     waiter_leave(&read->step);
+    timer_stop(&read->renewal_deadline);
+}
+
+static void on_renewal_overdue(void *step) {
+    struct waiter *waiter = step;
+    waiter_leave(waiter);
+    waiter->wake(waiter, NULL);
 }
 
 static void note_missing_rates(struct account *account) {
@@ -223,7 +210,8 @@ static void on_step_taken(struct waiter *waiter, const struct fault *fault) {
         waitlist_add(&costs->spending.answered, waiter);
     } else if (!fault && !read->has_renewed) {
         read->has_renewed = true;
-        usage_renew(read->account, false, SUM_TIMEOUT_MS, waiter);
+        timer_start(&read->renewal_deadline, SUM_TIMEOUT_MS, on_renewal_overdue, waiter);
+        usage_renew(read->account, false, waiter);
     } else {
         if (!fault)
             note_missing_rates(read->account);

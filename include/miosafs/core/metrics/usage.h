@@ -13,12 +13,8 @@ GBytes *usage_text(const struct sandbox *sandbox);
 struct api_usage usage_of(const struct sandbox *sandbox);
 struct api_usage usage_of_account(struct account *account);
 
-/*
- * Renews those, of all sandboxes or of the running, for at most `timeout_ms` and from spare rate
- * budget. It never fails.
- */
-void usage_renew(struct account *account, bool wants_all, int64_t timeout_ms,
-                 struct waiter *waiter);
+/* Renews those, of all sandboxes or of the running, from spare rate budget. It never fails. */
+void usage_renew(struct account *account, bool wants_all, struct waiter *waiter);
 
 /* Keeps them renewed from now on. */
 void usage_watch_all(struct account *account);
