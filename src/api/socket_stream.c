@@ -26,7 +26,7 @@
 #define TLS_RECORD_MAX (16 * 1024)
 
 struct socket_stream {
-    uv_poll_t poll;
+    uv_poll_t poll; /* first, as closing it frees the whole */
     int fd; /* a duplicate of the library's, as libuv lets only one handle watch a descriptor */
     int events;
     SSL *tls; /* the library's own, or NULL */
@@ -134,11 +134,7 @@ size_t socket_stream_unread(const struct socket_stream *stream) {
     return (size_t)size;
 }
 
-static void free_stream(uv_handle_t *poll) {
-    g_free(CONTAINER_OF(poll, struct socket_stream, poll));
-}
-
 void socket_stream_destroy(struct socket_stream *stream) {
-    uv_close((uv_handle_t *)&stream->poll, free_stream);
+    uv_close((uv_handle_t *)&stream->poll, (uv_close_cb)g_free);
     close(stream->fd);
 }

@@ -31,7 +31,7 @@ struct pooled_connection {
 };
 
 struct socket_watch {
-    uv_poll_t poll;
+    uv_poll_t poll; /* first, as closing it frees the whole */
     struct transport *transport;
     curl_socket_t fd;
 };
@@ -59,17 +59,13 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
     drive(watch->transport, watch->fd, status < 0 ? all : ready);
 }
 
-static void free_watch(uv_handle_t *handle) {
-    g_free(CONTAINER_OF(handle, struct socket_watch, poll));
-}
-
 static int on_socket(CURL *easy G_GNUC_UNUSED, curl_socket_t fd, int wanted, void *context,
                      void *assigned) {
     struct transport *transport = context;
     struct socket_watch *watch = assigned;
     if (wanted == CURL_POLL_REMOVE) {
         if (watch)
-            uv_close((uv_handle_t *)&watch->poll, free_watch);
+            uv_close((uv_handle_t *)&watch->poll, (uv_close_cb)g_free);
         return 0;
     }
     if (!watch) {

@@ -10,10 +10,6 @@ static void on_expiry(uv_timer_t *handle) {
     timer->expired(timer->context);
 }
 
-static void free_handle(uv_handle_t *handle) {
-    g_free(handle);
-}
-
 void timer_start(struct timer *timer, int64_t delay_ms, void (*expired)(void *), void *context) {
     if (!timer->handle) {
         timer->handle = g_new(uv_timer_t, 1);
@@ -27,7 +23,7 @@ void timer_start(struct timer *timer, int64_t delay_ms, void (*expired)(void *),
 
 void timer_stop(struct timer *timer) {
     if (timer->handle)
-        uv_close((uv_handle_t *)g_steal_pointer(&timer->handle), free_handle);
+        uv_close((uv_handle_t *)g_steal_pointer(&timer->handle), (uv_close_cb)g_free);
 }
 
 bool timer_is_running(const struct timer *timer) {

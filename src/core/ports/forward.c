@@ -15,7 +15,7 @@
 #define DESCRIPTORS_WAIT_MS 100
 
 struct forward_listener {
-    uv_poll_t poll;
+    uv_poll_t poll; /* first, as closing it frees the whole */
     int fd;
     struct forward *forward;
     struct timer retry;
@@ -162,10 +162,6 @@ static bool can_restrict(int fd, enum forward_users users, struct fault *fault) 
                      "the kernel does not tell whose a connection is");
 }
 
-static void free_listener(uv_handle_t *poll) {
-    g_free(poll);
-}
-
 static void trace_state(const struct forward *forward, const char *state) {
     trace("forward sandbox=%s port=%d local=%d state=%s", forward->sandbox->facts->id,
           forward->ports.port, forward->ports.local, state);
@@ -175,7 +171,7 @@ static void destroy(struct forward *forward) {
     trace_state(forward, "closed");
     for (size_t i = 0; i < G_N_ELEMENTS(forward->listeners) && forward->listeners[i]; i++) {
         timer_stop(&forward->listeners[i]->retry);
-        uv_close((uv_handle_t *)forward->listeners[i], free_listener);
+        uv_close((uv_handle_t *)forward->listeners[i], (uv_close_cb)g_free);
         close(forward->listeners[i]->fd);
     }
     waiter_leave(&forward->ending);

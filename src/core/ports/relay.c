@@ -12,7 +12,7 @@
 #define CLIENT_CHECK_SEC 30
 
 struct socket_relay {
-    uv_poll_t poll;
+    uv_poll_t poll; /* first, as closing it frees the whole */
     int fd, events;
     bool is_shut_down;
     struct connection *connection;
@@ -25,16 +25,12 @@ void relay_reset(int fd) {
     close(fd);
 }
 
-static void free_relay(uv_handle_t *poll) {
-    g_free(poll);
-}
-
 static void finish(struct socket_relay *relay, bool is_clean) {
     waiter_leave(&relay->news);
     waiter_leave(&relay->drained);
     waiter_leave(&relay->closing);
     timer_stop(&relay->client_check);
-    uv_close((uv_handle_t *)&relay->poll, free_relay);
+    uv_close((uv_handle_t *)&relay->poll, (uv_close_cb)g_free);
     if (is_clean)
         close(relay->fd);
     else
