@@ -1,6 +1,5 @@
 /* Pause, stop, resume, extend and destroy. */
 #include "miosafs/core/env/env.h"
-#include "notes.h"
 #include "verb.h"
 
 #include <errno.h>

@@ -2,7 +2,6 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/env/env.h"
 #include "miosafs/core/lifecycle/timeouts.h"
-#include "notes.h"
 #include "verb.h"
 
 #include <errno.h>

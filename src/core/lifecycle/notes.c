@@ -1,4 +1,5 @@
-#include "notes.h"
+/* Notes in `errors` on what a verb may cost or expose. */
+#include "verb.h"
 
 enum snapshots_seen {
     SNAPSHOTS_UNKNOWN,

@@ -1,6 +1,5 @@
 /* publish and unpublish. A port ends up with one preview of the visibility asked for, or none. */
 #include "edit.h"
-#include "notes.h"
 
 #include <errno.h>
 

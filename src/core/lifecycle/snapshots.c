@@ -1,7 +1,6 @@
 /* snapshot, unsnapshot and restore. A snapshot's name tells whether a lost request has made it. */
 #include "edit.h"
 #include "miosafs/base/text.h"
-#include "notes.h"
 
 #include <errno.h>
 

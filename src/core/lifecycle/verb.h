@@ -152,3 +152,11 @@ struct fault lifecycle_name_taken(const char *name);
 static inline bool verb_is_edit(const struct lifecycle_verb *verb) {
     return verb->edit.arguments.queue != NULL;
 }
+
+/* notes.c's: what a verb that has succeeded may cost or expose. `kind` is "copy" or "snapshot". */
+void note_what_is_copied(struct sandbox *source, const char *kind, const char *name);
+void note_public_preview(struct sandbox *sandbox, int port);
+
+/* The second goes by the first, so that a destroy takes no more requests. */
+void remember_snapshots(struct sandbox *sandbox, bool has_some);
+void note_snapshots_left(struct sandbox *destroyed);

@@ -1,4 +1,4 @@
-#include "miosafs/core/metrics/scrape.h"
+#include "miosafs/core/metrics/fleet.h"
 
 #include "miosafs/core/metrics/metrics.h"
 #include "miosafs/core/metrics/prometheus.h"

@@ -1,6 +1,5 @@
 /* The mount's top directory, and .miosa/. */
 #include "miosafs/core/metrics/fleet.h"
-#include "miosafs/core/metrics/scrape.h"
 #include "miosafs/core/metrics/usage.h"
 #include "miosafs/fs/ctl.h"
 

@@ -1,4 +1,4 @@
-#include "miosafs/local/http/server.h"
+#include "miosafs/local/http/connection.h"
 
 #include "miosafs/local/limits.h"
 

@@ -1,25 +1,22 @@
-#include "miosafs/local/service/expiry.h"
-
-#include <glib.h>
+#include "miosafs/local/service/handlers.h"
 
 enum {
     CHECK_US = 250 * 1000
 };
 
-static bool (*expire_due)(void);
 static GAsyncQueue *wakes; /* holds a token if it was woken since the last check */
 
 static void *watch_deadlines(void *unused G_GNUC_UNUSED) {
     for (;;) {
-        if (!expire_due())
+        bool terminals_wait = terminals_expire();
+        if (!sandboxes_expire() && !terminals_wait)
             g_async_queue_pop(wakes);
         g_usleep(CHECK_US);
     }
     return NULL;
 }
 
-void expiry_start(bool (*expire)(void)) {
-    expire_due = expire;
+void expiry_start(void) {
     wakes = g_async_queue_new();
     g_thread_unref(g_thread_new("deadlines", watch_deadlines, NULL));
 }

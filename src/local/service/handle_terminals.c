@@ -1,9 +1,7 @@
 #include "miosafs/base/text.h"
 #include "miosafs/base/timer.h"
-#include "miosafs/local/http/server.h"
 #include "miosafs/local/http/websocket.h"
 #include "miosafs/local/limits.h"
-#include "miosafs/local/service/expiry.h"
 #include "miosafs/local/service/handlers.h"
 #include "miosafs/local/service/relay.h"
 
@@ -15,7 +13,6 @@ struct local_terminal {
     char *id;
     char *token;
     struct local_sandbox *sandbox;
-    char sandbox_id[sizeof((struct local_route *)0)->sandbox_id];
     struct jail_operation operation;
     int64_t connect_by_ms;
     bool connected;
@@ -43,7 +40,8 @@ static GMutexLocker *lock_terminals(void) {
 
 static struct local_terminal *find_terminal(struct local_call *call, const char *id) {
     struct local_terminal *terminal = g_hash_table_lookup(terminals, id);
-    if (terminal && !terminal->deleted && strcmp(terminal->sandbox_id, call->route.sandbox_id) == 0)
+    if (terminal && !terminal->deleted &&
+        strcmp(sandbox_id(terminal->sandbox), call->route.sandbox_id) == 0)
         return terminal;
     refuse(call->error, 404, "NOT_FOUND", "no such terminal");
     return NULL;
@@ -73,10 +71,9 @@ bool handle_terminal_create(struct local_call *call) {
                                 .sandbox = g_steal_pointer(&call->sandbox),
                                 .operation = operation,
                                 .connect_by_ms = clock_ms() + TERMINAL_CONNECT_SECONDS * 1000};
-    g_strlcpy(terminal->sandbox_id, call->route.sandbox_id, sizeof terminal->sandbox_id);
     g_autofree char *url =
         g_strdup_printf("ws://127.0.0.1:%u/api/v1/sandboxes/%s/terminal/stream?session_id=%s",
-                        http_port(), terminal->sandbox_id, terminal->id);
+                        http_port(), call->route.sandbox_id, terminal->id);
     json_int_t expiry = g_get_real_time() / G_USEC_PER_SEC + TERMINAL_CONNECT_SECONDS;
     json_t *session = json_pack("{ss ss ss sI}", "session_id", terminal->id, "ws_url", url,
                                 "stream_auth", terminal->token, "expires_at", expiry);

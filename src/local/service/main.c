@@ -1,9 +1,7 @@
 #include "miosafs/base/text.h"
 #include "miosafs/base/timer.h"
-#include "miosafs/local/http/server.h"
 #include "miosafs/local/jail/init.h"
 #include "miosafs/local/limits.h"
-#include "miosafs/local/service/expiry.h"
 #include "miosafs/local/service/handlers.h"
 #include "miosafs/local/service/lifetime.h"
 #include "miosafs/local/service/store.h"
@@ -38,11 +36,6 @@ static int fail(const char *cause_and_cure) {
     text_append_plain(line, cause_and_cure);
     fprintf(stderr, "miosafs-local: %s\n", line->str);
     return EXIT_FAILURE;
-}
-
-static bool expire(void) {
-    bool terminals_wait = terminals_expire();
-    return sandboxes_expire() || terminals_wait;
 }
 
 /* Returns a descriptor that is readable after SIGTERM. */
@@ -122,7 +115,7 @@ static int serve(const char *directory, const char *kept_option) {
         return fail("cannot enter /; check its mode");
     if (!try_jail(&error) || !sandboxes_load(&error))
         return fail(error.message);
-    expiry_start(expire);
+    expiry_start();
     const char *key = router_start(&error);
     if (!key)
         return fail(error.message);

@@ -1,6 +1,5 @@
 /* Checks each request's key, and gives it to its route's handler. */
 #include "miosafs/base/text.h"
-#include "miosafs/local/http/server.h"
 #include "miosafs/local/limits.h"
 #include "miosafs/local/service/handlers.h"
 

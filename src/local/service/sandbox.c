@@ -2,7 +2,6 @@
 
 #include "miosafs/base/timer.h"
 #include "miosafs/local/limits.h"
-#include "miosafs/local/service/expiry.h"
 #include "miosafs/local/service/snapshots.h"
 #include "miosafs/local/service/store.h"
 

@@ -47,3 +47,7 @@ void http_reply_stream(struct http_connection *connection, const char *type);
 
 /* Sends a stream's next chunk, which must not be empty, and alters it. False if the client left. */
 bool http_write_chunk(struct http_connection *connection, GString *chunk, bool is_last);
+
+/* Listens on a free loopback port, and serves each connection on a thread of its own. */
+bool http_start(http_handler *handler, struct local_error *error);
+unsigned http_port(void);

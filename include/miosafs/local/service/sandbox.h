@@ -70,3 +70,9 @@ char *sandbox_proc_path(struct local_sandbox *sandbox);
 
 /* Restarts its timeout. Never waits for a change of state. */
 void sandbox_touch(struct local_sandbox *sandbox);
+
+/* Starts the thread that ends what has run out of time. It sleeps while nothing can expire. */
+void expiry_start(void);
+
+/* Something has got a deadline. */
+void expiry_wake(void);
