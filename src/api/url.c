@@ -5,9 +5,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 
-enum {
-    DEFAULT_PROXY_PORT = 1080
-};
+#define DEFAULT_PROXY_PORT 1080
 
 struct proxy_rules {
     GUri *proxy;       /* or NULL */

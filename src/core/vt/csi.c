@@ -3,9 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-enum {
-    NUMBER_MAX = 65535
-};
+#define NUMBER_MAX 65535
 
 /* Past the bytes from `low` to `high`. */
 static const char *skip_range(const char *at, const char *end, char low, char high) {

@@ -5,9 +5,7 @@
 
 #include <errno.h>
 
-enum {
-    DEADLINE_SECONDS = 5
-};
+#define DEADLINE_SECONDS 5
 
 /* libtsm starts with Latin-1 as its second character set, so one Ctrl-N garbles all text. */
 #define ASCII_AS_SECOND_SET "\033)B"

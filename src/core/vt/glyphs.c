@@ -3,13 +3,11 @@
 #include <libtsm.h>
 #include <stdbool.h>
 
-enum {
-    COMBINATION_LIMIT = 0x4000,
-    CELL_BYTE_LIMIT = 32,
-    NARROW_BASE = 0x100000, /* private use */
-    WIDE_BASE = 0x38000,    /* reserved for ideographs, so two columns wide */
-    LATIN1_BASE = NARROW_BASE + COMBINATION_LIMIT,
-};
+#define COMBINATION_LIMIT 0x4000
+#define CELL_BYTE_LIMIT 32
+#define NARROW_BASE 0x100000 /* private use */
+#define WIDE_BASE 0x38000    /* reserved for ideographs, so two columns wide */
+#define LATIN1_BASE (NARROW_BASE + COMBINATION_LIMIT)
 
 static bool is_within(gunichar code, gunichar base, gunichar count) {
     return code >= base && code - base < count;

@@ -2,14 +2,12 @@
 
 #include <string.h>
 
-enum {
-    KEY = ']',
-    KEY_BYTE = 0x1d,
-    OTHER_KEY = 27, /* xterm's number for a key with modifiers */
-    PASTE_BEGINS = 200,
-    PASTE_ENDS = 201,
-    RELEASE = 3,
-};
+#define KEY ']'
+#define KEY_BYTE 0x1d
+#define OTHER_KEY 27 /* xterm's number for a key with modifiers */
+#define PASTE_BEGINS 200
+#define PASTE_ENDS 201
+#define RELEASE 3
 
 /* One more than their sum is sent. */
 enum {

@@ -2,12 +2,10 @@
 
 #include <string.h>
 
-enum {
-    APPLICATION_CURSOR = 1,
-    ORIGIN = 6,
-    KEYBOARD_FLAGS = 0x7f,
-    OTHER_KEYS_RESOURCE = 4,
-};
+#define APPLICATION_CURSOR 1
+#define ORIGIN 6
+#define KEYBOARD_FLAGS 0x7f
+#define OTHER_KEYS_RESOURCE 4
 
 enum switch_trait {
     STARTS_ON = 1,

@@ -4,9 +4,7 @@
 
 #include <errno.h>
 
-enum {
-    TEXT_LIMIT = 4096
-};
+#define TEXT_LIMIT 4096
 
 #define CURE "write COLS ROWS, as in 132 43, 132x43 or cols 132 rows 43"
 #define COLS "(?<cols>-?[0-9]++)"

@@ -8,14 +8,12 @@
 
 #include <errno.h>
 
-enum {
-    ROWS = 256,
-    KEPT_ROWS = 64, /* how far up a progress display can always reach */
-    MOVE_ROOM = 32, /* how far down a sequence can always move */
-    DECORATION_LIMIT = 2048,
-    TEXT_ALLOWANCE = 16 * 1024 * 1024,
-    TEXT_PER_OUTPUT_BYTE = 8, /* a tab */
-};
+#define ROWS 256
+#define KEPT_ROWS 64 /* how far up a progress display can always reach */
+#define MOVE_ROOM 32 /* how far down a sequence can always move */
+#define DECORATION_LIMIT 2048
+#define TEXT_ALLOWANCE (16 * 1024 * 1024)
+#define TEXT_PER_OUTPUT_BYTE 8 /* a tab */
 
 struct transcript {
     struct emulator *emulator;

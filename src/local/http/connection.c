@@ -11,10 +11,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    BUFFER_BYTES = 64 * 1024,
-    LENGTH_UNKNOWN = -1
-};
+#define BUFFER_BYTES (64 * 1024)
+#define LENGTH_UNKNOWN (-1)
 
 void http_trust(struct http_connection *connection) {
     connection->deadline_ms = INT64_MAX;

@@ -8,10 +8,8 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum {
-    STACK_BYTES = 1024 * 1024,
-    ACCEPT_RETRY_US = 10 * 1000
-};
+#define STACK_BYTES (1024 * 1024)
+#define ACCEPT_RETRY_US (10 * 1000)
 
 static int listener;
 static struct sockaddr_in address;

@@ -7,9 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum {
-    MAX_QUEUED_FRAMES = 1024 /* pongs pile up for a client that pings and does not read */
-};
+#define MAX_QUEUED_FRAMES 1024 /* pongs pile up for a client that pings and does not read */
 
 bool http_offers_websocket(const struct http_head *head, const char *protocol) {
     return http_header_lists(head, "upgrade", "websocket") &&

@@ -9,10 +9,8 @@
 #include <signal.h>
 #include <string.h>
 
-enum {
-    SETTLE_US = 200 * 1000,
-    FREEZE_US = 10 * G_USEC_PER_SEC
-};
+#define SETTLE_US (200 * 1000)
+#define FREEZE_US (10 * G_USEC_PER_SEC)
 
 static GArray *frozen; /* pids, in the order of stopping */
 

@@ -10,9 +10,7 @@
 #include <sys/wait.h>
 #include <termios.h>
 
-enum {
-    HANGUP_GRACE_MS = 3000
-};
+#define HANGUP_GRACE_MS 3000
 
 /* Freed once it has ended and the server has closed its socket. */
 struct jail_process {

@@ -6,10 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    NOBODY = 65534,
-    MAX_HOSTNAME_BYTES = 63
-};
+#define NOBODY 65534
+#define MAX_HOSTNAME_BYTES 63
 
 /* Each is a link into /usr or a directory of its own, depending on the distribution. */
 static const char *const program_directories[] = {"/usr",   "/bin",   "/sbin",  "/lib",

@@ -5,10 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    QUIET_MS = 15000,
-    CHUNK_BYTES = 64 * 1024
-};
+#define QUIET_MS 15000
+#define CHUNK_BYTES (64 * 1024)
 
 static bool is_unfinished(const char *bytes, size_t length) {
     return length < 4 && !memchr(bytes, '\0', length) &&

@@ -1,8 +1,6 @@
 #include "miosafs/local/service/handlers.h"
 
-enum {
-    CHECK_US = 250 * 1000
-};
+#define CHECK_US (250 * 1000)
 
 static GAsyncQueue *wakes; /* holds a token if it was woken since the last check */
 

@@ -8,9 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    FORM_OVERHEAD_BYTES = 64 * 1024
-};
+#define FORM_OVERHEAD_BYTES (64 * 1024)
 
 struct local_upload {
     struct local_call *call;

@@ -13,9 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum {
-    KEPT_CHECK_MS = 1000
-};
+#define KEPT_CHECK_MS 1000
 
 /* Through the descriptor, as the store's own path may be too long for an address. */
 static struct sockaddr_un store_address(void) {

@@ -12,16 +12,14 @@
 
 #define NEVER INT64_MAX
 
-enum {
-    OUTPUT_FRAME_BYTES = 16 * 1024,
-    FLOOD_READ_BYTES = 256,
-    /* More than a PTY holds. What comes later is from background jobs, which may never end. */
-    OUTPUT_AFTER_EXIT_BYTES = 256 * 1024,
-    CLOSE_TIMEOUT_MS = 5000,
-    HELD_CHECK_MS = 500,
-    HELD_CHECKS_PER_HEARTBEAT = 20,
-    CLOSE_SANDBOX_NOT_RUNNING = 4009,
-};
+#define OUTPUT_FRAME_BYTES (16 * 1024)
+#define FLOOD_READ_BYTES 256
+/* More than a PTY holds. What comes later is from background jobs, which may never end. */
+#define OUTPUT_AFTER_EXIT_BYTES (256 * 1024)
+#define CLOSE_TIMEOUT_MS 5000
+#define HELD_CHECK_MS 500
+#define HELD_CHECKS_PER_HEARTBEAT 20
+#define CLOSE_SANDBOX_NOT_RUNNING 4009
 
 enum local_relay_phase {
     PHASE_LIVE,
