@@ -2,59 +2,18 @@
 
 #include "miosafs/base/text.h"
 
-enum family {
-    INFO,
-    STATE,
-    CPUS,
-    MEMORY_SIZE,
-    DISK_SIZE,
-    TIME_LEFT,
-    UNRESPONSIVE,
-    SAMPLE_AGE,
-    WARNING,
-    CPU_RATIO,
-    MEMORY_RATIO,
-    DISK_RATIO,
-    LOAD1,
-    MEMORY_USED,
-    MEMORY_TOTAL,
-    DISK_USED,
-    DISK_TOTAL,
-    HEALTH,
-    COST,
-    RATE,
-    FAMILY_COUNT,
-};
+#define FAMILY_COUNT 20
 
-static const struct {
+struct gauge {
     const char *name, *help;
-} families[FAMILY_COUNT] = {
-    [INFO] = {"info", "1 for every sandbox, with its size as a label."},
-    [STATE] = {"state", "1, with the sandbox's present state as a label."},
-    [CPUS] = {"cpus", "Configured number of CPUs."},
-    [MEMORY_SIZE] = {"memory_size_bytes", "Configured memory."},
-    [DISK_SIZE] = {"disk_size_bytes", "Configured disk space."},
-    [TIME_LEFT] = {"time_left_seconds", "Time until the sandbox times out."},
-    [UNRESPONSIVE] = {"unresponsive", "1 if the latest probe failed, 0 if it gave a sample."},
-    [SAMPLE_AGE] = {"sample_age_seconds", "Age of the last sample taken in the guest."},
-    [WARNING] = {"warning", "1 if the last sample's health was warning, else 0."},
-    [CPU_RATIO] = {"cpu_ratio", "Share of CPU time that was busy, in the last sample."},
-    [MEMORY_RATIO] = {"memory_ratio", "Share of memory not available, in the last sample."},
-    [DISK_RATIO] = {"disk_ratio", "Share of usable disk space in use, in the last sample."},
-    [LOAD1] = {"load1", "One-minute load average, in the last sample."},
-    [MEMORY_USED] = {"memory_used_bytes", "Memory not available, in the last sample."},
-    [MEMORY_TOTAL] = {"memory_total_bytes", "Memory that the guest sees, in the last sample."},
-    [DISK_USED] = {"disk_used_bytes", "Disk space in use, in the last sample."},
-    [DISK_TOTAL] = {"disk_total_bytes", "Size of the guest's filesystem, in the last sample."},
-    [HEALTH] = {"health", "1, with the sandbox's present health as a label."},
-    [COST] = {"cost_cents", "What the sandbox has cost, as the service estimates it."},
-    [RATE] = {"rate_cents_per_hour", "What the sandbox costs in its present state."},
+    double value;                    /* a negative one is unknown, as is NAN */
+    const char *label, *label_value; /* optional */
 };
 
-/* A negative value is unknown, as is NAN. */
+/* One sandbox's. */
 struct series {
     char *labels;
-    double values[FAMILY_COUNT];
+    struct gauge gauges[FAMILY_COUNT];
 };
 
 static void append_label(GString *out, const char *name, const char *value) {
@@ -80,56 +39,69 @@ static struct series series_of(const struct prometheus_row *row) {
     enum health health = row->latest ? row->latest->health : HEALTH_UNKNOWN;
     bool was_probed =
         health == HEALTH_OK || health == HEALTH_WARNING || health == HEALTH_UNRESPONSIVE;
-    return (struct series){
-        .labels = g_string_free(labels, false),
-        .values =
-            {
-                [INFO] = 1,
-                [STATE] = row->state ? 1 : -1,
-                [CPUS] = (double)row->cpu_count,
-                [MEMORY_SIZE] = (double)row->memory_bytes,
-                [DISK_SIZE] = (double)row->disk_bytes,
-                [TIME_LEFT] = (double)row->time_left_ms / 1000,
-                [UNRESPONSIVE] = was_probed ? health == HEALTH_UNRESPONSIVE : -1,
-                [SAMPLE_AGE] = sample ? (double)row->sample_age_ms / 1000 : -1,
-                [WARNING] = sample ? sample->health == HEALTH_WARNING : -1,
-                [CPU_RATIO] = figures.cpu_pct / 100,
-                [MEMORY_RATIO] = figures.mem_pct / 100,
-                [DISK_RATIO] = figures.disk_pct / 100,
-                [LOAD1] = figures.load1,
-                [MEMORY_USED] = (double)figures.mem_used_bytes,
-                [MEMORY_TOTAL] = (double)figures.mem_total_bytes,
-                [DISK_USED] = (double)figures.disk_used_bytes,
-                [DISK_TOTAL] = (double)figures.disk_total_bytes,
-                [HEALTH] = row->health ? 1 : -1,
-                [COST] = row->usage ? row->usage->cost_cents : -1,
-                [RATE] = row->usage ? row->usage->rate_cents_per_hour : -1,
-            },
+    const struct gauge gauges[] = {
+        {"info", "1 for every sandbox, with its size as a label.", .value = 1, .label = "size",
+         row->size},
+        {"state", "1, with the sandbox's present state as a label.", .value = row->state ? 1 : -1,
+         .label = "state", row->state},
+        {"cpus", "Configured number of CPUs.", .value = (double)row->cpu_count},
+        {"memory_size_bytes", "Configured memory.", .value = (double)row->memory_bytes},
+        {"disk_size_bytes", "Configured disk space.", .value = (double)row->disk_bytes},
+        {"time_left_seconds", "Time until the sandbox times out.",
+         .value = (double)row->time_left_ms / 1000},
+        {"unresponsive", "1 if the latest probe failed, 0 if it gave a sample.",
+         .value = was_probed ? health == HEALTH_UNRESPONSIVE : -1},
+        {"sample_age_seconds", "Age of the last sample taken in the guest.",
+         .value = sample ? (double)row->sample_age_ms / 1000 : -1},
+        {"warning", "1 if the last sample's health was warning, else 0.",
+         .value = sample ? sample->health == HEALTH_WARNING : -1},
+        {"cpu_ratio", "Share of CPU time that was busy, in the last sample.",
+         .value = figures.cpu_pct / 100},
+        {"memory_ratio", "Share of memory not available, in the last sample.",
+         .value = figures.mem_pct / 100},
+        {"disk_ratio", "Share of usable disk space in use, in the last sample.",
+         .value = figures.disk_pct / 100},
+        {"load1", "One-minute load average, in the last sample.", .value = figures.load1},
+        {"memory_used_bytes", "Memory not available, in the last sample.",
+         .value = (double)figures.mem_used_bytes},
+        {"memory_total_bytes", "Memory that the guest sees, in the last sample.",
+         .value = (double)figures.mem_total_bytes},
+        {"disk_used_bytes", "Disk space in use, in the last sample.",
+         .value = (double)figures.disk_used_bytes},
+        {"disk_total_bytes", "Size of the guest's filesystem, in the last sample.",
+         .value = (double)figures.disk_total_bytes},
+        {"health", "1, with the sandbox's present health as a label.",
+         .value = row->health ? 1 : -1, .label = "health", row->health},
+        {"cost_cents", "What the sandbox has cost, as the service estimates it.",
+         .value = row->usage ? row->usage->cost_cents : -1},
+        {"rate_cents_per_hour", "What the sandbox costs in its present state.",
+         .value = row->usage ? row->usage->rate_cents_per_hour : -1},
     };
+    struct series series = {.labels = g_string_free(labels, false)};
+    G_STATIC_ASSERT(sizeof gauges == sizeof series.gauges);
+    memcpy(series.gauges, gauges, sizeof gauges);
+    return series;
 }
 
 static void append_heading(GString *out, const char *name, const char *help) {
     g_string_append_printf(out, "# HELP %s %s\n# TYPE %s gauge\n", name, help, name);
 }
 
-static void append_family(GString *out, enum family family, const struct prometheus_row *rows,
-                          const struct series *series, size_t count) {
-    g_autofree char *name = g_strconcat("miosa_sandbox_", families[family].name, NULL);
+static void append_family(GString *out, size_t family, const struct series *series, size_t count) {
+    g_autofree char *name = g_strconcat("miosa_sandbox_", series->gauges[family].name, NULL);
     size_t start = out->len;
     for (size_t i = 0; i < count; i++) {
-        if (!(series[i].values[family] >= 0))
+        const struct gauge *gauge = &series[i].gauges[family];
+        if (!(gauge->value >= 0))
             continue;
         if (out->len == start)
-            append_heading(out, name, families[family].help);
+            append_heading(out, name, gauge->help);
         g_string_append(out, name);
         g_string_append(out, series[i].labels);
-        append_label(out, "size", family == INFO ? rows[i].size : NULL);
-        append_label(out, "state", family == STATE ? rows[i].state : NULL);
-        append_label(out, "health", family == HEALTH ? rows[i].health : NULL);
+        append_label(out, gauge->label, gauge->label_value);
         char digits[G_ASCII_DTOSTR_BUF_SIZE];
-        g_string_append_printf(
-            out, "} %s\n",
-            g_ascii_formatd(digits, sizeof digits, "%.15g", series[i].values[family]));
+        g_string_append_printf(out, "} %s\n",
+                               g_ascii_formatd(digits, sizeof digits, "%.15g", gauge->value));
     }
 }
 
@@ -157,8 +129,8 @@ GBytes *prometheus_text(const struct prometheus_row *rows, size_t count, bool se
     g_autofree struct series *series = g_new(struct series, count);
     for (size_t i = 0; i < count; i++)
         series[i] = series_of(&rows[i]);
-    for (enum family family = 0; family < FAMILY_COUNT; family++)
-        append_family(out, family, rows, series, count);
+    for (size_t family = 0; count > 0 && family < FAMILY_COUNT; family++)
+        append_family(out, family, series, count);
     for (size_t i = 0; i < count; i++)
         g_free(series[i].labels);
     return g_string_free_to_bytes(out);
