@@ -10,10 +10,8 @@
 static char *dump(json_t *body) {
     assert(body); /* callers give valid UTF-8 */
     char *text = json_dumps(body, JSON_COMPACT);
-    char *copy = g_strdup(text);
-    free(text);
     json_decref(body);
-    return copy;
+    return text;
 }
 
 static char *sandbox_path(const char *id, const char *rest) {

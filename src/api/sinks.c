@@ -41,7 +41,6 @@ static bool write_events(struct body_sink *sink, int64_t offset, const char *byt
     struct event_sink *events = CONTAINER_OF(sink, struct event_sink, sink);
     if (offset == 0) {
         sse_finish(&events->sse);
-        events->sse = (struct sse){.event = events->sse.event, .context = events};
         sse_init(&events->sse);
     }
     if (!sse_feed(&events->sse, bytes, size))

@@ -13,11 +13,6 @@
 /* A handshake this slow is waiting for the network, and need not keep others waiting. */
 #define HANDSHAKE_TURN_MS 200
 
-struct lookup {
-    uv_getaddrinfo_t request;
-    struct api_socket *socket; /* NULL once nobody waits */
-};
-
 static void end_handshake_turn(void *context) {
     struct api_socket *socket = context;
     struct socket_connector *connector = &socket->connector;
@@ -66,8 +61,8 @@ static void on_handshake_turn(struct waiter *turn, const struct fault *unused G_
 }
 
 static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *found) {
-    g_autofree struct lookup *lookup = CONTAINER_OF(request, struct lookup, request);
-    struct api_socket *socket = lookup->socket;
+    struct api_socket *socket = request->data;
+    g_free(request);
     for (const struct addrinfo *entry = found; socket && entry; entry = entry->ai_next) {
         char address[INET6_ADDRSTRLEN];
         if (uv_ip_name(entry->ai_addr, address, sizeof address) == 0)
@@ -92,12 +87,12 @@ static void resolve(void *context) {
         socket_context_take_turn(socket->api->socket_context, &connector->handshake_turn);
         return;
     }
-    connector->lookup = g_new0(struct lookup, 1);
-    connector->lookup->socket = socket;
-    int status = uv_getaddrinfo(uv_default_loop(), &connector->lookup->request, on_resolved, host,
-                                NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM});
+    connector->lookup = g_new0(uv_getaddrinfo_t, 1);
+    connector->lookup->data = socket;
+    int status = uv_getaddrinfo(uv_default_loop(), connector->lookup, on_resolved, host, NULL,
+                                &(struct addrinfo){.ai_socktype = SOCK_STREAM});
     if (status < 0)
-        on_resolved(&connector->lookup->request, status, NULL);
+        on_resolved(connector->lookup, status, NULL);
 }
 
 static void on_budget_turn(struct waiter *turn, const struct fault *unused G_GNUC_UNUSED) {
@@ -265,8 +260,8 @@ void connector_finish(struct api_socket *socket) {
     if (connector->holds_budget)
         budget_settle(&socket->api->budget, NULL);
     if (connector->lookup) {
-        connector->lookup->socket = NULL;
-        uv_cancel((uv_req_t *)&connector->lookup->request);
+        connector->lookup->data = NULL;
+        uv_cancel((uv_req_t *)connector->lookup);
     }
     if (connector->url)
         g_uri_unref(connector->url);

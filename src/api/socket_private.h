@@ -28,8 +28,8 @@ struct socket_connector {
     struct waiter budget_turn, handshake_turn;
     bool holds_budget, holds_handshake;
     struct timer handshake_timer;
-    struct lookup *lookup;
-    GQueue addresses; /* still to try */
+    struct uv_getaddrinfo_s *lookup; /* its `data` is the socket; NULL once nobody waits */
+    GQueue addresses;                /* still to try */
     int64_t started_at;
     bool request_sent;
 };

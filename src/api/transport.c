@@ -30,12 +30,6 @@ struct pooled_connection {
     bool was_used;
 };
 
-struct socket_watch {
-    uv_poll_t poll; /* first, as closing it frees the whole */
-    struct transport *transport;
-    curl_socket_t fd;
-};
-
 static void drive(struct transport *transport, curl_socket_t fd, int events) {
     int count;
     curl_multi_socket_action(transport->multi, fd, events, &count);
@@ -49,32 +43,33 @@ static void drive(struct transport *transport, curl_socket_t fd, int events) {
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events) {
-    struct socket_watch *watch = CONTAINER_OF(poll, struct socket_watch, poll);
+    int fd;
+    uv_fileno((uv_handle_t *)poll, &fd);
     /* After an error curl may still read the reply that came before it. */
     int all = CURL_CSELECT_IN | CURL_CSELECT_OUT;
     int ready = (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
                 (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
     if (status < 0) /* libuv has stopped the watch, but curl may need several turns. */
         uv_poll_start(poll, UV_READABLE | UV_WRITABLE, on_ready);
-    drive(watch->transport, watch->fd, status < 0 ? all : ready);
+    drive(poll->data, fd, status < 0 ? all : ready);
 }
 
 static int on_socket(CURL *easy G_GNUC_UNUSED, curl_socket_t fd, int wanted, void *context,
                      void *assigned) {
     struct transport *transport = context;
-    struct socket_watch *watch = assigned;
+    uv_poll_t *watch = assigned;
     if (wanted == CURL_POLL_REMOVE) {
         if (watch)
-            uv_close((uv_handle_t *)&watch->poll, (uv_close_cb)g_free);
+            uv_close((uv_handle_t *)watch, (uv_close_cb)g_free);
         return 0;
     }
     if (!watch) {
-        watch = g_new(struct socket_watch, 1);
-        *watch = (struct socket_watch){.transport = transport, .fd = fd};
-        uv_poll_init_socket(uv_default_loop(), &watch->poll, fd);
+        watch = g_new(uv_poll_t, 1);
+        watch->data = transport;
+        uv_poll_init_socket(uv_default_loop(), watch, fd);
         curl_multi_assign(transport->multi, fd, watch);
     }
-    uv_poll_start(&watch->poll,
+    uv_poll_start(watch,
                   (wanted & CURL_POLL_IN ? UV_READABLE : 0) |
                       (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0),
                   on_ready);
