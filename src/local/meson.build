@@ -36,7 +36,6 @@ local_server = declare_dependency(
       'service/handle_exec.c',
       'service/handle_files.c',
       'service/handle_sandboxes.c',
-      'service/handle_snapshots.c',
       'service/handle_terminals.c',
       'service/lifetime.c',
       'service/relay.c',

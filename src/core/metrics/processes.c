@@ -1,4 +1,4 @@
-#include "miosafs/core/metrics/processes.h"
+#include "miosafs/core/metrics/metrics.h"
 
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/reports.h"

@@ -6,7 +6,6 @@
 #include "miosafs/core/lifecycle/lifecycle.h"
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/metrics.h"
-#include "miosafs/core/metrics/processes.h"
 #include "miosafs/core/metrics/usage.h"
 #include "miosafs/core/ports/ports.h"
 #include "miosafs/fs/ctl.h"

@@ -44,9 +44,9 @@ bool handle_create(struct local_call *call) {
         g_autofree char *request =
             g_strconcat(call->route.sandbox_id, call->route.session_id, call->body->str, NULL);
         g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, request, -1);
-        struct local_idempotency idempotency = {http_header(&call->http->head, "idempotency-key"),
-                                                digest};
-        sandbox = sandbox_create(&spec, call->sandbox, idempotency, call->error);
+        spec.idempotency_key = http_header(&call->http->head, "idempotency-key");
+        spec.request_digest = digest;
+        sandbox = sandbox_create(&spec, call->sandbox, call->error);
     }
     sandbox_spec_clear(&spec);
     if (!sandbox)
@@ -101,4 +101,23 @@ bool handle_listeners(struct local_call *call) {
     }
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it overlooks g_autofree */
     return http_reply_json(call->http, 200, json_pack("{so}", "ports", list));
+}
+
+bool handle_snapshot_list(struct local_call *call) {
+    return http_reply_json(call->http, 200,
+                           json_pack("{so}", "data", snapshots_describe(call->sandbox)));
+}
+
+bool handle_snapshot_create(struct local_call *call) {
+    struct local_sandbox_spec spec;
+    json_t *snapshot = request_parse_sandbox(call->body->str, call->body->len, &spec, call->error)
+                           ? snapshot_create(call->sandbox, spec.comment, call->error)
+                           : NULL;
+    sandbox_spec_clear(&spec);
+    return snapshot && http_reply_json(call->http, 201, json_pack("{so}", "data", snapshot));
+}
+
+bool handle_snapshot_delete(struct local_call *call) {
+    return snapshot_delete(call->sandbox, call->route.session_id, call->error) &&
+           http_reply_json(call->http, 200, json_pack("{sb}", "deleted", true));
 }

@@ -2,7 +2,6 @@
 
 #include "miosafs/base/timer.h"
 #include "miosafs/local/limits.h"
-#include "miosafs/local/service/snapshots.h"
 #include "miosafs/local/service/store.h"
 
 #include <errno.h>
@@ -315,13 +314,11 @@ static struct local_record new_record(const struct local_sandbox_spec *spec,
 }
 
 struct local_sandbox *sandbox_create(const struct local_sandbox_spec *spec,
-                                     struct local_sandbox *source,
-                                     struct local_idempotency idempotency,
-                                     struct local_error *error) {
+                                     struct local_sandbox *source, struct local_error *error) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&registry_lock);
-    struct local_sandbox *sandbox = find_by_key(idempotency.key);
+    struct local_sandbox *sandbox = find_by_key(spec->idempotency_key);
     if (sandbox) {
-        if (strcmp(sandbox->request_digest, idempotency.digest) == 0)
+        if (strcmp(sandbox->request_digest, spec->request_digest) == 0)
             return g_atomic_rc_box_acquire(sandbox);
         refuse(error, 409, "IDEMPOTENCY_PAYLOAD_MISMATCH", "that key came with another request");
         return NULL;
@@ -333,8 +330,8 @@ struct local_sandbox *sandbox_create(const struct local_sandbox_spec *spec,
     if (!has_room_for(spec->name, error))
         return NULL;
     sandbox = g_atomic_rc_box_acquire(register_sandbox(new_record(spec, source)));
-    sandbox->idempotency_key = g_strdup(idempotency.key);
-    sandbox->request_digest = g_strdup(idempotency.digest);
+    sandbox->idempotency_key = g_strdup(spec->idempotency_key);
+    sandbox->request_digest = g_strdup(spec->request_digest);
     g_mutex_lock(&sandbox->lock);
     g_clear_pointer(&locker, g_mutex_locker_free);
 
@@ -368,8 +365,7 @@ bool sandboxes_load(struct local_error *error) {
         return true;
     if (registry->len == 0) {
         struct local_sandbox_spec spec = {.name = (char[]){"demo"}, .persistent = true};
-        struct local_sandbox *demo =
-            sandbox_create(&spec, NULL, (struct local_idempotency){0}, error);
+        struct local_sandbox *demo = sandbox_create(&spec, NULL, error);
         if (!demo)
             return false;
         sandbox_unref(demo);

@@ -1,4 +1,5 @@
-#include "miosafs/local/service/snapshots.h"
+/* A snapshot is a copy of a sandbox's files, inside its directory. */
+#include "miosafs/local/service/sandbox.h"
 
 #include "miosafs/base/text.h"
 #include "miosafs/local/limits.h"

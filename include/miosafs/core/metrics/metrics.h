@@ -33,3 +33,6 @@ bool metrics_is_shared(const struct sandbox *sandbox);
 
 /* The last report that had figures, or NULL. */
 const struct report *metrics_last_sample(const struct sandbox *sandbox, int64_t *age_ms);
+
+/* Gives `processes`; only its header if the sandbox sleeps or has no list. It wakes nothing. */
+void processes_list(struct sandbox *sandbox, bool may_ask_guest, struct bytes_waiter *waiter);

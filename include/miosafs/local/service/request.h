@@ -32,8 +32,9 @@ bool request_parse_route(const struct local_endpoint *endpoints, const char *met
 struct local_sandbox_spec {
     char *name, *comment;
     int64_t always_on, idle_seconds;
-    const char *snapshot_id; /* borrowed, from the route */
-    const char *size;        /* a literal */
+    const char *snapshot_id;                      /* borrowed, from the route */
+    const char *size;                             /* a literal */
+    const char *idempotency_key, *request_digest; /* borrowed; both are equal in a repeat */
     int64_t timeout_seconds;
     bool persistent;
 };

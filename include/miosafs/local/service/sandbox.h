@@ -35,17 +35,9 @@ json_t *sandboxes_describe(size_t first, size_t count, size_t *total);
 struct local_sandbox *sandbox_find(const char *id, struct local_error *error);
 json_t *sandbox_describe(struct local_sandbox *sandbox);
 
-/* What makes a repeated create the same create. `key` may be NULL. */
-struct local_idempotency {
-    const char *key;
-    const char *digest;
-};
-
 /* With a `source` it is a restore of the spec's snapshot, or else a fork of that running one. */
 struct local_sandbox *sandbox_create(const struct local_sandbox_spec *spec,
-                                     struct local_sandbox *source,
-                                     struct local_idempotency idempotency,
-                                     struct local_error *error);
+                                     struct local_sandbox *source, struct local_error *error);
 
 /* Pauses, stops, resumes or destroys it. */
 bool sandbox_change_state(struct local_sandbox *sandbox, enum local_sandbox_state state,
@@ -76,3 +68,13 @@ void expiry_start(void);
 
 /* Something has got a deadline. */
 void expiry_wake(void);
+
+/* Snapshots as the API's objects, oldest first; or a new one, or NULL. `comment` may be NULL. */
+json_t *snapshots_describe(const struct local_sandbox *sandbox);
+json_t *snapshot_create(struct local_sandbox *sandbox, const char *comment,
+                        struct local_error *error);
+
+/* `id` is a UUID. */
+bool snapshot_delete(struct local_sandbox *sandbox, const char *id, struct local_error *error);
+bool snapshot_copy_files(struct local_sandbox *sandbox, const char *id, const char *directory,
+                         struct local_error *error);
