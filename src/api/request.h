@@ -51,5 +51,5 @@ struct api_call *api_call_start(struct api *api, const struct request *request,
                                 const struct api_terms *terms);
 
 struct body_sink *file_sink_create(struct spool *spool);
-struct body_sink *event_sink_create(api_output_fn *output, void *context);
-struct body_sink *change_sink_create(api_change_fn *changed, void *context);
+/* One of the two functions is NULL. */
+struct body_sink *event_sink_create(api_output_fn *output, api_change_fn *changed, void *context);

@@ -200,7 +200,7 @@ struct api_call *api_follow_events(struct api *api, api_change_fn *changed,
         .method = "GET",
         .path = g_strdup("/events/stream?types=sandbox.*"),
         .replay = REPLAY_NEVER,
-        .sink = change_sink_create(changed, terms->context),
+        .sink = event_sink_create(NULL, changed, terms->context),
         .is_transfer = true,
     };
     return api_call_start(api, &request, terms);
@@ -227,7 +227,7 @@ struct api_call *api_exec(struct api *api, const char *id, const struct api_exec
 struct api_call *api_exec_stream(struct api *api, const char *id, const struct api_exec *exec,
                                  api_output_fn *output, const struct api_terms *terms) {
     struct request request = exec_request(id, "/exec/stream", exec);
-    request.sink = event_sink_create(output, terms->context);
+    request.sink = event_sink_create(output, NULL, terms->context);
     return api_call_start(api, &request, terms);
 }
 

@@ -66,19 +66,6 @@ static void destroy_event_sink(struct body_sink *sink) {
     g_free(events);
 }
 
-static struct body_sink *create_event_sink(struct event_sink wanted) {
-    struct event_sink *events = g_memdup2(&wanted, sizeof wanted);
-    events->sink = (struct body_sink){write_events, complete_events, .destroy = destroy_event_sink};
-    events->sse.context = events;
-    sse_init(&events->sse);
-    return &events->sink;
-}
-
-struct body_sink *event_sink_create(api_output_fn *output, void *context) {
-    return create_event_sink(
-        (struct event_sink){.sse.event = on_event, .output = output, .context = context});
-}
-
 static void on_change(void *context, const char *name G_GNUC_UNUSED, const char *data,
                       size_t size) {
     const struct event_sink *events = context;
@@ -86,9 +73,15 @@ static void on_change(void *context, const char *name G_GNUC_UNUSED, const char 
     events->changed(events->context, id);
 }
 
-struct body_sink *change_sink_create(api_change_fn *changed, void *context) {
-    return create_event_sink(
-        (struct event_sink){.sse.event = on_change, .changed = changed, .context = context});
+struct body_sink *event_sink_create(api_output_fn *output, api_change_fn *changed, void *context) {
+    struct event_sink *events = g_new(struct event_sink, 1);
+    *events = (struct event_sink){{write_events, complete_events, .destroy = destroy_event_sink},
+                                  {.event = changed ? on_change : on_event, .context = events},
+                                  output,
+                                  changed,
+                                  .context = context};
+    sse_init(&events->sse);
+    return &events->sink;
 }
 
 static bool check_spool(const struct body_sink *sink, struct fault *fault) {

@@ -32,27 +32,18 @@ static GBytes *overflow_line(void) {
     return line_of(NULL, "overflow", NULL);
 }
 
-static void announce(struct sandbox *sandbox, const char *event, const struct event_key *keys,
-                     bool is_last) {
+void events_announce(struct sandbox *sandbox, const char *event, const struct event_key *keys) {
     const GQueue *readers = &sandbox->account->event_readers;
     g_autoptr(GBytes) line = readers->head ? line_of(sandbox, event, keys) : NULL;
     for (const GList *link = readers->head; link; link = link->next) {
         struct event_reader *reader = link->data;
         if (!reader->sandbox || reader->sandbox == sandbox)
             line_reader_add(&reader->lines, line);
-        if (reader->sandbox == sandbox && is_last) {
+        if (reader->sandbox == sandbox && g_str_equal(event, "destroyed")) {
             line_reader_end(&reader->lines, NULL);
             watch_end(&reader->watch);
         }
     }
-}
-
-void events_announce(struct sandbox *sandbox, const char *event, const struct event_key *keys) {
-    announce(sandbox, event, keys, false);
-}
-
-void events_announce_destroyed(struct sandbox *sandbox) {
-    announce(sandbox, "destroyed", NULL, true);
 }
 
 static void on_refreshed(struct waiter *refreshed, const struct fault *fault) {

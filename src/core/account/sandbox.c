@@ -43,7 +43,7 @@ static void enter_phase(struct sandbox *sandbox, enum sandbox_phase phase, uint6
     if (phase == sandbox->phase)
         return;
     if (phase == SANDBOX_GONE && is_listed)
-        events_announce_destroyed(sandbox);
+        events_announce(sandbox, "destroyed", NULL);
     if (phase == SANDBOX_GONE || sandbox->phase == SANDBOX_GONE)
         forget_names(sandbox->account);
     if (phase == SANDBOX_GONE && sandbox->account->state == ACCOUNT_OPEN)
@@ -74,8 +74,7 @@ struct sandbox *sandbox_ref(struct sandbox *sandbox) {
 
 static void clear(void *memory) {
     struct sandbox *sandbox = memory;
-    if (sandbox->env)
-        env_destroy(sandbox->env);
+    env_destroy(sandbox->env);
     g_datalist_clear(&sandbox->parts);
     error_log_finish(&sandbox->errors);
     api_sandbox_destroy(sandbox->facts);

@@ -1,4 +1,5 @@
-#include "advice.h"
+/* Notes on changes that are accepted, but may not do what the user expects. */
+#include "draft.h"
 
 #include "miosafs/core/env/path.h"
 #include "rules.h"

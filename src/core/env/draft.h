@@ -48,3 +48,13 @@ bool env_draft_has_commits(const struct env_draft *draft);
 
 /* Takes the commits back out of `vars`; all of the input is then uncommitted again. */
 void env_draft_revert(struct env_draft *draft, struct env_vars *vars);
+
+/* One paste must not push everything else out of `errors`. */
+#define ENV_NOTE_LIMIT 8
+
+/*
+ * An array of `struct fault`, at most ENV_NOTE_LIMIT and one that says that there are more.
+ * `statements` are those that led from `before` to `after`.
+ */
+GArray *env_advise(const struct env_vars *before, const struct env_vars *after,
+                   const GPtrArray *statements);

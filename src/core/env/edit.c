@@ -1,4 +1,3 @@
-#include "advice.h"
 #include "draft.h"
 #include "queue.h"
 

@@ -6,7 +6,11 @@
 #define QUEUE "previews"
 
 static void look(struct lifecycle_verb *verb);
-static void on_running(struct lifecycle_verb *verb);
+
+static void on_running(struct lifecycle_verb *verb) {
+    verb->edit.was_seen_running = true;
+    look(verb);
+}
 
 static void on_changed(struct lifecycle_verb *verb, struct api_result *result G_GNUC_UNUSED) {
     look(verb);
@@ -72,11 +76,6 @@ static void on_looked(struct lifecycle_verb *verb, struct api_result *result) {
 
 static void look(struct lifecycle_verb *verb) {
     verb->call = api_list_previews(verb->api, verb->id, edit_read(verb, on_looked));
-}
-
-static void on_running(struct lifecycle_verb *verb) {
-    verb->edit.was_seen_running = true;
-    look(verb);
 }
 
 void lifecycle_publish(struct sandbox *sandbox, int port, bool is_public, struct waiter *waiter) {

@@ -230,10 +230,6 @@ bool sandbox_update(struct local_sandbox *sandbox, const struct local_sandbox_sp
     return true;
 }
 
-static const char *label_of(const struct local_sandbox *sandbox) {
-    return sandbox->record.name ? sandbox->record.name : "sandbox";
-}
-
 bool sandbox_submit(struct local_sandbox *sandbox, const struct jail_request *request,
                     struct jail_operation *operation, struct local_error *error) {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&sandbox->lock);
@@ -248,8 +244,8 @@ bool sandbox_submit(struct local_sandbox *sandbox, const struct jail_request *re
         replace_jail(sandbox, NULL);
     if (!sandbox->jail) {
         g_autofree char *directory = store_sandbox_path(sandbox->record.id);
-        replace_jail(sandbox,
-                     jail_start(&(struct jail_layout){directory, label_of(sandbox), NULL}, error));
+        const char *label = sandbox->record.name ? sandbox->record.name : "sandbox";
+        replace_jail(sandbox, jail_start(&(struct jail_layout){directory, label, NULL}, error));
     }
     return sandbox->jail && jail_submit(sandbox->jail, request, operation, error);
 }

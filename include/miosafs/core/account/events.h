@@ -26,8 +26,5 @@ struct event_key {
 };
 #define TEXT_KEY(name, text) {(name), (text), -1}
 
-/* `keys` ends with one that has no name. */
+/* `keys` ends with one that has no name. "destroyed" also ends the readers of that sandbox. */
 void events_announce(struct sandbox *sandbox, const char *event, const struct event_key *keys);
-
-/* The last event of a sandbox, after which its own readers get end of file. */
-void events_announce_destroyed(struct sandbox *sandbox);
