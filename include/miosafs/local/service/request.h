@@ -15,7 +15,7 @@ struct local_endpoint {
     const char *method;
     const char *pattern; /* `~` is a sandbox's id, `#` a snapshot's and `*` a session's */
     bool (*handle)(struct local_call *call);
-    int state; /* the one that a change of state asks for */
+    unsigned state; /* the one that a change of state asks for */
 };
 
 struct local_route {
