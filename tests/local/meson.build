@@ -19,7 +19,7 @@ test(
 # Debian's aiohttp is seen only by Debian's own Python.
 system_python = find_program('/usr/bin/python3', 'python3')
 topics = [
-  'patience',
+  'slow_clients',
   'exec',
   'files',
   'http',
@@ -30,7 +30,7 @@ topics = [
   'terminals',
 ]
 foreach topic : topics
-  foreach user : topic in ['http', 'patience'] ? ['self'] : ['self', 'ordinary']
+  foreach user : topic in ['http', 'slow_clients'] ? ['self'] : ['self', 'ordinary']
     test(
       'local-@0@-@1@'.format(topic, user),
       system_python,

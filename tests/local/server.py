@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-PATIENCE = 60
+WAIT_MAX = 60
 SKIPPED = 77
 ORDINARY_ID = 54321
 PING, PONG = b"\x89\x82\0\0\0\0hi", b"\x8a\x02hi"
@@ -27,14 +27,14 @@ if os.environ.get("RUN_AS") == "ordinary":
 
 
 async def until(condition):
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(WAIT_MAX):
         while not await condition():
             await asyncio.sleep(0.02)
 
 
 async def read_reply(reader):
     """The status and the body of the next reply on a bare connection."""
-    async with asyncio.timeout(PATIENCE):
+    async with asyncio.timeout(WAIT_MAX):
         head = await reader.readuntil(b"\r\n\r\n")
         length = re.search(rb"(?i)content-length: (\d+)", head)
         return int(head.split()[1]), await reader.readexactly(int(length[1]) if length else 0)
@@ -174,13 +174,13 @@ class ServerTest(unittest.IsolatedAsyncioTestCase):
     async def expect(self, socket, wanted):
         seen = b""
         while wanted not in seen:
-            seen += await socket.receive_bytes(timeout=PATIENCE)
+            seen += await socket.receive_bytes(timeout=WAIT_MAX)
         return seen
 
     async def finish(self, socket):
         """All remaining output, the exit code (None without an exit frame) and the close code."""
         output, exit_code = bytearray(), None
-        while (message := await socket.receive(PATIENCE)).type != aiohttp.WSMsgType.CLOSE:
+        while (message := await socket.receive(WAIT_MAX)).type != aiohttp.WSMsgType.CLOSE:
             self.assertIsNone(exit_code, "the exit frame must be the last")
             if message.type == aiohttp.WSMsgType.TEXT:
                 exit_code = json.loads(message.data)["exit_code"]

@@ -3,7 +3,7 @@ import asyncio
 import random
 from subprocess import PIPE
 
-from server import PATIENCE, ServerTest, read_reply
+from server import WAIT_MAX, ServerTest, read_reply
 
 CHUNKED = "Transfer-Encoding: chunked"
 
@@ -13,7 +13,7 @@ class Http(ServerTest):
         reader, writer = await self.dial()
         writer.write(request)
         self.assertEqual((await read_reply(reader))[0], status, request[:200])
-        self.assertEqual(await asyncio.wait_for(reader.read(), PATIENCE), b"")
+        self.assertEqual(await asyncio.wait_for(reader.read(), WAIT_MAX), b"")
 
     async def test_curl_needs_one_connection_for_every_kind_of_request(self):
         content = random.Random(1).randbytes(3_000_000)
@@ -73,7 +73,7 @@ class Http(ServerTest):
                                                *headers[:60]), 200)
         reader, writer = await self.dial()
         writer.write(self.head("GET", "/whoami", *headers))
-        self.assertEqual(await asyncio.wait_for(reader.read(), PATIENCE), b"")
+        self.assertEqual(await asyncio.wait_for(reader.read(), WAIT_MAX), b"")
 
     async def test_file_that_shrinks_ends_its_download(self):
         await self.shell("truncate -s 400M f")
@@ -81,4 +81,4 @@ class Http(ServerTest):
         writer.write(self.head("GET", self.demo + "/fs/download?path=/workspace/f"))
         await reader.readuntil(b"\r\n\r\n")
         await self.shell(": >f")
-        self.assertLess(len(await asyncio.wait_for(reader.read(), PATIENCE)), 400 << 20)
+        self.assertLess(len(await asyncio.wait_for(reader.read(), WAIT_MAX)), 400 << 20)

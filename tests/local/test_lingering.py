@@ -5,7 +5,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from server import PATIENCE, ServerTest, host_processes, until
+from server import WAIT_MAX, ServerTest, host_processes, until
 
 
 class Lingering(ServerTest):
@@ -21,14 +21,14 @@ class Lingering(ServerTest):
         return record
 
     async def ended(self, process):
-        return await asyncio.wait_for(process.wait(), PATIENCE)
+        return await asyncio.wait_for(process.wait(), WAIT_MAX)
 
     async def leave(self, server=None):
         """Ends the mount, and checks that the server runs on with none of its pipes."""
         mount = self.server
         server = server or mount
         mount.stdin.close()
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(WAIT_MAX):
             self.assertEqual(await mount.stdout.read(), b"lingering %d\n" % server.pid)
             self.assertEqual(await mount.stderr.read(), b"")
         if mount is not server:

@@ -5,7 +5,7 @@ import random
 
 import aiohttp
 
-from server import PATIENCE, PING, PONG, ServerTest, read_reply, until
+from server import WAIT_MAX, PING, PONG, ServerTest, read_reply, until
 
 HELD_BACK = ('p=$(pgrep -x seq) && a=$(grep wchar /proc/$p/io) && sleep 1 && '
              'test "$a" = "$(grep wchar /proc/$p/io)"')
@@ -92,7 +92,7 @@ class Terminals(ServerTest):
     async def test_ping_is_answered(self):
         socket = await self.connect(await self.new_session("sleep 777"), autoping=False)
         await socket.ping(b"there?")
-        message = await socket.receive(PATIENCE)
+        message = await socket.receive(WAIT_MAX)
         self.assertEqual((message.type, message.data), (aiohttp.WSMsgType.PONG, b"there?"))
 
     async def test_unread_pongs_hold_the_client_back(self):
@@ -113,13 +113,13 @@ class Terminals(ServerTest):
         reader, writer = await self.dial()
         writer.write(self.handshake(session) + PING)
         self.assertEqual((await read_reply(reader))[0], 101)
-        self.assertEqual(await asyncio.wait_for(reader.readexactly(len(PONG)), PATIENCE), PONG)
+        self.assertEqual(await asyncio.wait_for(reader.readexactly(len(PONG)), WAIT_MAX), PONG)
 
     async def test_client_that_leaves_behind_unread_input_is_noticed(self):
         reader, writer = await self.dial()
         session = await self.new_session("stty raw -echo; echo ready; exec sleep 777")
         writer.write(self.handshake(session))
-        await asyncio.wait_for(reader.readuntil(b"ready"), PATIENCE)
+        await asyncio.wait_for(reader.readuntil(b"ready"), WAIT_MAX)
         await self.until_true("pgrep -x sleep")
         writer.write(b"\x82\xfe\xff\xff" + bytes(4 + 0xffff))
         writer.close()

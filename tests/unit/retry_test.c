@@ -68,7 +68,7 @@ Test(retry, closed_connections_cost_no_time_and_no_retry) {
     cr_assert_eq(attempts(retry, (struct attempt){.end = ATTEMPT_MET_CLOSED}), 15 + 10);
 }
 
-Test(retry, a_delay_is_obeyed_up_to_30_seconds_and_by_a_patient_call_ten_times) {
+Test(retry, a_delay_is_obeyed_up_to_30_seconds_and_ten_times_by_a_call_that_waits_for_budget) {
     struct retry retry = {REPLAY_ALWAYS, .deadline_at = DEADLINE};
     cr_assert_eq(
         retry_delay_ms(&retry, &(struct attempt){ATTEMPT_IN_DOUBT, .hint_ms = 30000}, START),

@@ -13,7 +13,7 @@ test_the_reserve_serves_when_pollers_have_spent_the_rest() {
     for _ in 1 2 3; do
         while :; do cat "$BOX/metrics" >/dev/null; done &
     done
-    PATIENCE=60 eventually has 'rate limit' cat "$BOX/metrics"
+    WAIT_MAX=60 eventually has 'rate limit' cat "$BOX/metrics"
     # On a slow machine, a check of the link may have taken from the reserve.
     expect_between $(($(remaining) + $(fake count route=whoami) - 1)) 30 33 'the reserve'
 

@@ -28,7 +28,7 @@ test_closes_after_its_last_use_and_leaves_only_its_program() {
     lacks hush-value fake log
     local used=$SECONDS
     rmdir "$JOB"
-    PATIENCE=45 eventually channel_is closed
+    WAIT_MAX=45 eventually channel_is closed
     expect_between $((SECONDS - used)) 29 46 'seconds that it stayed open'
     eventually no_terminals_left
     eventually is '' fake processes demo
@@ -177,7 +177,7 @@ test_a_verdict_on_damaged_frames_expires() {
     channel_is unavailable
     expect_refused ENOTSUP cat "$JOB/wait"
     release go
-    PATIENCE=90 eventually channel_is closed
+    WAIT_MAX=90 eventually channel_is closed
     is after cat "$JOB/stdout"
     rmdir "$JOB"
 }
@@ -273,7 +273,7 @@ test_a_terminals_output_is_no_activity() {
     before=$(fake show demo activity)
     eventually has '^[2-9]' grep -c '^10000' seen
     fake reset_all
-    PATIENCE=150 eventually has '^finished' tail -n 2 seen
+    WAIT_MAX=150 eventually has '^finished' tail -n 2 seen
     is 60 grep -c '^10000' seen
     is "$before" fake show demo activity
 }
@@ -285,7 +285,7 @@ sleeps_on_time() {
     named_terminal work
     fake set idle_clock=true
     put "$PTY/data" 'while :; do echo tick; sleep 0.1; done'
-    PATIENCE=30 eventually is stopped fake show demo state
+    WAIT_MAX=30 eventually is stopped fake show demo state
     expect_errno ECONNRESET cat "$PTY/data" >/dev/null
     is lost field "$PTY/status" state
     never_woken

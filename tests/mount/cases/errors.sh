@@ -115,7 +115,7 @@ test_a_revoked_key_is_reported_as_such() {
     is key_refused field "$MNT/.miosa/status" link
     is demo ls "$MNT"
     fake key "$FAKE_KEY"
-    PATIENCE=40 eventually is ok in_terminal 'echo ok'
+    WAIT_MAX=40 eventually is ok in_terminal 'echo ok'
     is up field "$MNT/.miosa/status" link
 }
 
@@ -145,9 +145,9 @@ outage() {
     has '\$' cat "$PTY/log" "$PTY/screen"
     rmdir "$PTY"
     fake up
-    PATIENCE=40 eventually is ok in_terminal 'echo ok'
+    WAIT_MAX=40 eventually is ok in_terminal 'echo ok'
     is up field "$MNT/.miosa/status" link
-    PATIENCE=40 eventually no_shell_left
+    WAIT_MAX=40 eventually no_shell_left
 }
 
 test_a_refusing_service_fails_calls_at_once_and_comes_back() {

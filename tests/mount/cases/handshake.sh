@@ -157,7 +157,7 @@ test_a_failed_delete_is_retried() {
     fake fault reset route=terminal_delete count=1
     fake fault status route=terminal_delete nth=2 count=2 status=500
     connects
-    PATIENCE=40 eventually no_terminals_left
+    WAIT_MAX=40 eventually no_terminals_left
     is 3 fake injected
 }
 

@@ -175,7 +175,7 @@ test_a_kept_command_waits_for_room_and_loses_nothing() {
     keep_command job "$GATE seq 1000; gate go; seq 3000000; touch printed; exit 3"
     fill
     open_gate go
-    PATIENCE=120 eventually has '^1[6-9][0-9]{6}$' field "$JOB/status" stdout_bytes
+    WAIT_MAX=120 eventually has '^1[6-9][0-9]{6}$' field "$JOB/status" stdout_bytes
     is_running "$JOB"
     has 'No space left' field "$JOB/status" save_error
     noted 'note: the guest cannot save .*make room'
@@ -198,7 +198,7 @@ test_unkeep_frees_a_command_that_waits_for_room() {
     in_guest true
     fill
     keep_command job 'head -c 20000000 /dev/zero'
-    PATIENCE=120 eventually has '^167[0-9]{5}$' field "$JOB/status" stdout_bytes
+    WAIT_MAX=120 eventually has '^167[0-9]{5}$' field "$JOB/status" stdout_bytes
     put "$JOB/ctl" unkeep
     is 0 cat "$JOB/wait"
     is 20000000 field "$JOB/status" stdout_bytes

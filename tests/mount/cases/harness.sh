@@ -5,7 +5,7 @@ verdict() {
     local inner
     inner=$(mktemp -d "$WORK/case.XXXXXX")
     mkdir "$inner/harness"
-    CASE=$inner PATIENCE=1 bash -c '. "$TESTS/mount/lib/all.sh"; catch_failures
+    CASE=$inner WAIT_MAX=1 bash -c '. "$TESTS/mount/lib/all.sh"; catch_failures
         stumbling() { false; echo text; }
         eval "$1"' inner "$1" >/dev/null || echo "status $?"
     if [[ -e $inner/harness/failures ]]; then
@@ -47,7 +47,7 @@ test_what_is_true_passes() {
     local script
     for script in 'refute grep a <<<b' 'lacks a echo b' 'differs a echo b' 'absent missing' \
         'expect_errno EIO,ENOENT cat missing' 'is a false || true' 'echo "$(false || true)"' \
-        'f() { echo >>tries; is 3 grep -c "" tries; true; }; PATIENCE=20 eventually f'; do
+        'f() { echo >>tries; is 3 grep -c "" tries; true; }; WAIT_MAX=20 eventually f'; do
         is passed verdict "$script"
     done
 }

@@ -47,7 +47,7 @@ test_an_early_reset_leaves_no_directory() {
         has 'look before you repeat it' field "$JOB/status" last_error
     done
     eventually requested 4 route=exec answer=200
-    PATIENCE=40 eventually guest_is_clean
+    WAIT_MAX=40 eventually guest_is_clean
 }
 
 test_a_late_start_is_barred_and_leaves_nothing() {

@@ -154,7 +154,7 @@ test_changes_made_elsewhere_show() {
     append "$BOX/env" MINE=1
     fake add name=late
     fake change demo name=renamed state=paused
-    PATIENCE=8 eventually is $'late\nrenamed' listed
+    WAIT_MAX=8 eventually is $'late\nrenamed' listed
     eventually is paused field "$MNT/renamed/status" state
     eventually absent "$BOX"
     has '^MINE=1$' cat "$MNT/renamed/env"
@@ -163,7 +163,7 @@ test_changes_made_elsewhere_show() {
 test_a_new_sandbox_resolves_without_a_listing() {
     mount_fake
     fake add name=late
-    PATIENCE=8 eventually test -d "$MNT/late"
+    WAIT_MAX=8 eventually test -d "$MNT/late"
 }
 
 test_a_failed_sandbox_is_listed_and_a_destroyed_one_is_not() {

@@ -109,7 +109,7 @@ for link in links[::8]:
 print("stalled", flush=True)
 time.sleep(600)
 END
-    PATIENCE=60 eventually is stalled cat stalled
+    WAIT_MAX=60 eventually is stalled cat stalled
     echoes
     is hello in_terminal 'echo hello'
     expect_between $(($(daemon_rss) - before)) 0 150000

@@ -77,7 +77,7 @@ test_asking_for_ever_does_not_keep_the_sandbox_awake() {
     mount_fake
     asking_terminal
     put "$PTY/data" 'n=0; while printf "\e[5n"; read -rd n a; do echo "<$((++n))>"; done'
-    PATIENCE=60 eventually noted 'pty/work.*unanswered'
+    WAIT_MAX=60 eventually noted 'pty/work.*unanswered'
     local activity
     activity=$(fake show demo activity)
     has '<1000>' cat "$PTY/log"

@@ -16,7 +16,7 @@ each_was_pinged() {
 
 # expect_lost NAME DESCRIPTOR: without a read; then it gives a part of the file NAME, and an error.
 expect_lost() {
-    PATIENCE=40 eventually is lost field "$BOX/pty/$1/status" state
+    WAIT_MAX=40 eventually is lost field "$BOX/pty/$1/status" state
     is unknown cat "$BOX/pty/$1/wait"
     noted "pty/$1.*connection was lost"
     expect_errno ECONNRESET cat <&"$2" >got
@@ -59,7 +59,7 @@ test_a_vanished_network_is_found_behind_any_backlog() {
     expect_lost flooded 4
     expect_between "$(stat -c %s got)" $((8 << 20)) $((47 << 20)) 'bytes that were taken in'
     ip link set lo up
-    PATIENCE=40 eventually no_terminals_left
+    WAIT_MAX=40 eventually no_terminals_left
 }
 
 # libwebsockets 4.3 ends a connection whose route is gone, and the channel then reconnects.

@@ -143,7 +143,7 @@ test_an_ended_terminals_directory_stays_a_minute() {
     open_terminal
     local closed=$SECONDS
     exec 3>&-
-    PATIENCE=75 eventually absent "$PTY"
+    WAIT_MAX=75 eventually absent "$PTY"
     expect_between $((SECONDS - closed)) 59 76 'seconds that it stayed'
 }
 

@@ -21,8 +21,6 @@ value_of() {
 mount_traced() {
     use_unhurried_mount
     mount_workspace fake "trace=$WORK/trace" "$@"
-    BACKEND=plain
-    ! on_channel || BACKEND=channel
     echo hush-old >"$GUEST/hush-name"
     eventually is hush-name ls "$WS/"
 }

@@ -66,7 +66,7 @@ test_no_ending_of_a_socket_touches_freed_memory() {
     # valgrind cannot run beside ASan. Unoptimised is the quickest to build.
     "$TESTS/mount/build-plain" "$BUILD/plain" debug src/cli/miosafs >build.log ||
         fail "$(<build.log)"
-    export PATIENCE=90 PATH=$BUILD/plain/src/cli:$PATH
+    export WAIT_MAX=90 PATH=$BUILD/plain/src/cli:$PATH
     # shellcheck disable=SC2034 # mount_fake reads it
     DAEMON_WRAPPER=(valgrind --quiet --error-exitcode=99 --undef-value-errors=no)
     head -c 500K /dev/urandom >blob

@@ -80,9 +80,9 @@ absent() {
     return 1
 }
 
-# eventually COMMAND...: repeats it until it succeeds, for at most $PATIENCE (20) seconds.
+# eventually COMMAND...: repeats it until it succeeds, for at most $WAIT_MAX (20) seconds.
 eventually() {
-    local deadline=$((SECONDS + ${PATIENCE:-20})) pause=1 said=$HARNESS/eventually.$BASHPID outcome
+    local deadline=$((SECONDS + ${WAIT_MAX:-20})) pause=1 said=$HARNESS/eventually.$BASHPID outcome
     while :; do
         attempt "$@" >"$said" 2>&1
         ((outcome != 0)) || return 0

@@ -68,7 +68,7 @@ expect_daemon_exit() {
     local pid
     pid=$(daemon_pid)
     rm "$HARNESS/mounts/${MNT##*/}"
-    PATIENCE=30 eventually daemon_ended "$pid"
+    WAIT_MAX=30 eventually daemon_ended "$pid"
     expect_equal "$(<"$HARNESS/exits/$pid")" "$1" "the daemon's exit status"
 }
 
@@ -76,7 +76,7 @@ expect_daemon_exit() {
 unmount() {
     local MNT=${1:-$MNT}
     [[ $PWD != "$MNT"* ]] || cd "$WORK"
-    PATIENCE=10 eventually umount "$MNT"
+    WAIT_MAX=10 eventually umount "$MNT"
     expect_daemon_exit 0
 }
 

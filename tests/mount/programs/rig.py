@@ -28,8 +28,8 @@ def fields(file):
     return dict(line.split(" ", 1) for line in file.read_text().splitlines())
 
 
-def eventually(condition, what, patience=60):
-    deadline = time.monotonic() + patience
+def eventually(condition, what, wait_max=60):
+    deadline = time.monotonic() + wait_max
     while not condition():
         assert time.monotonic() < deadline, f"never came true: {what}"
         time.sleep(0.05)

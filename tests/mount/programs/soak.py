@@ -196,7 +196,7 @@ def main():
                    "no terminal is left in a guest")
         for box in BOXES:  # this spares the wait for their channels to close
             (box / "ctl").write_text("stop\n")
-    eventually(is_tidy, "nothing is left on the service", patience=90)
+    eventually(is_tidy, "nothing is left on the service", wait_max=90)
     eventually(lambda: descriptors() <= idle_descriptors + 24, "descriptors are given back")
     # An ended terminal keeps its scrollback for a minute, so memory settles late. malloc keeps
     # the highest peak of a random load, which moves by a tenth; kept scrollbacks would double it.

@@ -1,14 +1,14 @@
 """Nothing that a client with the key leaves waiting is cut off. One wait serves all kinds."""
 import asyncio
 
-from server import PATIENCE, PING, ServerTest, read_reply
+from server import WAIT_MAX, PING, ServerTest, read_reply
 from test_files import FORM, FORM_END, form_start
 
 RELEASE = "until test -e go; do sleep 0.5; done; echo released"
 FILE_BYTES = 50 << 20
 
 
-class Patience(ServerTest):
+class SlowClients(ServerTest):
     async def send(self, request):
         reader, writer = await self.dial()
         writer.write(request)
@@ -32,7 +32,7 @@ class Patience(ServerTest):
 
         strangers = [await self.send(start) for start in (b"", b"GET /", b"GET / HTTP/1.1\r\nHo")]
         for reader, _ in strangers:
-            self.assertEqual(await asyncio.wait_for(reader.read(), PATIENCE), b"")
+            self.assertEqual(await asyncio.wait_for(reader.read(), WAIT_MAX), b"")
 
         idle[1].write(whoami)
         self.assertEqual((await read_reply(idle[0]))[0], 200)
@@ -47,6 +47,6 @@ class Patience(ServerTest):
         ended[1].write(PING)
         tail = b""
         while b'"exit_code":0}\x88\x02\x03\xe8' not in tail:
-            piece = await asyncio.wait_for(ended[0].read(1 << 16), PATIENCE)
+            piece = await asyncio.wait_for(ended[0].read(1 << 16), WAIT_MAX)
             self.assertTrue(piece)
             tail = tail[-32:] + piece
