@@ -1,5 +1,3 @@
-subdir('workspace')
-
 ctl_syntax_sources = files('ctl_syntax.c')
 fs_sources = files(
   'caller.c',
@@ -36,11 +34,18 @@ fs_sources = files(
   'tree/terminal.c',
   'tree/top.c',
   'tree/watch.c',
+  'workspace/attributes.c',
+  'workspace/directories.c',
+  'workspace/files.c',
+  'workspace/names.c',
+  'workspace/opening.c',
+  'workspace/pages.c',
+  'workspace/tree.c',
 )
 fs = declare_dependency(
   link_with: static_library(
     'fs',
-    fs_sources + ctl_syntax_sources + workspace_fs_sources,
+    fs_sources + ctl_syntax_sources,
     c_args: strict_warnings,
     dependencies: [core, fuse],
   ),

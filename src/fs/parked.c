@@ -30,7 +30,12 @@ static void on_interrupt(fuse_req_t request G_GNUC_UNUSED, void *context) {
 
 static void on_wake(struct waiter *waiter, const struct fault *fault) {
     struct parked *parked = CONTAINER_OF(waiter, struct parked, waiter);
-    parked->kind->resume(parked, fault);
+    if (parked->kind->resume)
+        parked->kind->resume(parked, fault);
+    else if (parked->kind->succeed && !fault)
+        parked->kind->succeed(parked);
+    else
+        fuse_reply_err(parked_end(parked), fault ? fault->code : 0);
 }
 
 void *parked_begin(fuse_req_t request, const struct parked_kind *kind) {
@@ -47,29 +52,14 @@ void *parked_begin(fuse_req_t request, const struct parked_kind *kind) {
     return parked;
 }
 
-static void on_deadline(void *context) {
-    struct parked *parked = context;
-    g_autofree struct fault *fault = g_steal_pointer(&parked->overdue);
-    waiter_leave(&parked->waiter);
-    parked->kind->resume(parked, fault);
-}
-
-void parked_set_deadline(struct parked *parked, int64_t delay_ms, const struct fault *fault) {
-    g_free(parked->overdue);
-    parked->overdue = g_memdup2(fault, sizeof *fault);
-    timer_start(&parked->deadline, delay_ms, on_deadline, parked);
-}
-
 fuse_req_t parked_end(struct parked *parked) {
     fuse_req_t request = g_steal_pointer(&parked->request);
     assert(request); /* `finish` must not end it again */
     g_queue_unlink(&fs_of(request)->parked, &parked->link);
-    timer_stop(&parked->deadline);
     timer_stop(&parked->signal_check);
     waiter_leave(&parked->waiter);
     if (parked->kind->finish)
         parked->kind->finish(parked);
-    g_free(parked->overdue);
     g_free(parked);
     return request;
 }

@@ -13,7 +13,10 @@ struct parked;
 struct parked_kind {
     size_t size; /* of the caller's struct, whose first member is the struct parked */
 
-    /* The waiter was woken. Answer through parked_end, or wait again. */
+    /*
+     * The waiter was woken. Answer through parked_end, or wait again. Without `resume`, a fault is
+     * answered with its errno, and success goes to `succeed`, or without that is answered with 0.
+     */
     void (*resume)(struct parked *parked, const struct fault *fault);
 
     /* Optional: answers through parked_end when the caller gives up. The default is `code`. */
@@ -33,6 +36,8 @@ struct parked_kind {
      * guest makes a change even so, and the kernel restarts no call that was answered with EINTR.
      */
     bool is_as_on_disk;
+
+    void (*succeed)(struct parked *parked);
 };
 
 /*
@@ -43,16 +48,12 @@ struct parked {
     struct waiter waiter; /* give this to the work */
     const struct parked_kind *kind;
     fuse_req_t request;
-    struct timer deadline, signal_check;
-    struct fault *overdue;
+    struct timer signal_check;
     GList link;
 };
 
 /* Returns the caller's struct, zeroed. It is gone once the waiter has been woken and answered. */
 void *parked_begin(fuse_req_t request, const struct parked_kind *kind);
-
-/* For a call that can wait less long than its work: leaves the work, and resumes with `fault`. */
-void parked_set_deadline(struct parked *parked, int64_t delay_ms, const struct fault *fault);
 
 /* Leaves the work, calls `finish`, frees, and returns the request for its one reply. */
 fuse_req_t parked_end(struct parked *parked);

@@ -45,13 +45,11 @@ struct setattr_call {
     struct file_attributes attributes;
 };
 
-static void resume_setattr(struct parked *parked, const struct fault *fault) {
+static void continue_setattr(struct parked *parked) {
     struct setattr_call *call = (struct setattr_call *)parked;
     struct ws_node *node = call->node;
     struct file_step step = {STEP_RESIZES, call->size};
-    if (fault) {
-        fuse_reply_err(parked_end(parked), fault->code);
-    } else if (step.size >= 0 && !call->file && !call->own_file) {
+    if (step.size >= 0 && !call->file && !call->own_file) {
         call->flushes = true;
         ws_open(node, O_WRONLY, &call->own_file, &parked->waiter);
     } else if (step.size >= 0) {
@@ -85,7 +83,7 @@ static struct timespec time_to_set(struct timespec time, bool is_set, bool is_no
 void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attributes, int changes,
                        struct fuse_file_info *file) {
     static const struct parked_kind kind =
-        WORKSPACE_CALL(struct setattr_call, .resume = resume_setattr, .finish = finish_setattr);
+        WORKSPACE_CALL(struct setattr_call, .succeed = continue_setattr, .finish = finish_setattr);
     bool resizes = changes & FUSE_SET_ATTR_SIZE;
     struct setattr_call *call = parked_begin(request, &kind);
     call->node = workspace_node(id);
@@ -102,7 +100,7 @@ void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attribute
     if (resizes && changes & FUSE_SET_ATTR_MTIME_NOW)
         call->attributes.mtime = NO_ATTRIBUTES.mtime;
     call->sets_attributes = file_attributes_change_any(&call->attributes);
-    resume_setattr(&call->parked, NULL);
+    continue_setattr(&call->parked);
 }
 
 void workspace_access(fuse_req_t request, fuse_ino_t id, int mask) {
@@ -135,22 +133,19 @@ static struct open_file *find_reader(fuse_req_t request, const struct ws_node *n
     return NULL;
 }
 
-static void resume_statfs(struct parked *parked, const struct fault *fault) {
+static void answer_statfs(struct parked *parked) {
     const struct statfs_call *call = (struct statfs_call *)parked;
     struct open_file *reader = find_reader(parked->request, call->node);
     struct statvfs space = call->space;
-    if (!fault && reader && !reader->space)
+    if (reader && !reader->space)
         reader->space = g_memdup2(&space, sizeof space);
-    if (fault)
-        fuse_reply_err(parked_end(parked), fault->code);
-    else
-        fuse_reply_statfs(parked_end(parked), &space);
+    fuse_reply_statfs(parked_end(parked), &space);
 }
 
 /* `tail -F` asks for the filesystem's type again and again, which must not keep the guest awake. */
 void workspace_statfs(fuse_req_t request, fuse_ino_t id) {
     static const struct parked_kind kind =
-        WORKSPACE_CALL(struct statfs_call, .resume = resume_statfs);
+        WORKSPACE_CALL(struct statfs_call, .succeed = answer_statfs);
     const struct open_file *reader = find_reader(request, workspace_node(id));
     if (reader && reader->space) {
         fuse_reply_statfs(request, reader->space);

@@ -29,26 +29,21 @@ static void reply_rows(fuse_req_t request, const struct directory_read *read) {
         workspace_remember(tree, workspace_node(g_array_index(taken, fuse_ino_t, i)));
 }
 
-static void resume_readdir(struct parked *parked, const struct fault *fault) {
+static void answer_readdir(struct parked *parked) {
     struct directory_read read = ((struct readdir_call *)parked)->read;
     struct ws_node *node = workspace_node(read.id);
-    fuse_req_t request = parked_end(parked);
-    if (fault) {
-        fuse_reply_err(request, fault->code);
-        return;
-    }
     char self[] = ".", above[] = "..";
     g_ptr_array_set_size(read.rows, 0);
     add_row(self, node, read.rows);
     add_row(above, ws_parent(node) ? ws_parent(node) : node, read.rows);
     g_hash_table_foreach(ws_children(node), add_row, read.rows);
     ws_note_read(node);
-    reply_rows(request, &read);
+    reply_rows(parked_end(parked), &read);
 }
 
 void workspace_readdir(fuse_req_t request, const struct directory_read *read) {
     static const struct parked_kind kind =
-        WORKSPACE_CALL(struct readdir_call, .resume = resume_readdir);
+        WORKSPACE_CALL(struct readdir_call, .succeed = answer_readdir);
     if (read->offset > 0 && read->rows->len > 0) {
         reply_rows(request, read);
         return;

@@ -1,28 +1,21 @@
-/* The content of open files. */
+/* Open files: their content, and their flock and fcntl locks. */
 #include "private.h"
 
 #include <errno.h>
-
-static const struct parked_kind plain_kind =
-    WORKSPACE_CALL(struct parked, .resume = workspace_resume_plainly);
 
 struct read_call {
     struct parked parked;
     GBytes *bytes;
 };
 
-static void resume_read(struct parked *parked, const struct fault *fault) {
+static void answer_read(struct parked *parked) {
     g_autoptr(GBytes) bytes = ((struct read_call *)parked)->bytes;
-    fuse_req_t request = parked_end(parked);
-    if (fault)
-        fuse_reply_err(request, fault->code);
-    else
-        fuse_reply_buf(request, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    fuse_reply_buf(parked_end(parked), g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
 void workspace_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off_t offset,
                     struct fuse_file_info *file) {
-    static const struct parked_kind kind = WORKSPACE_CALL(struct read_call, .resume = resume_read);
+    static const struct parked_kind kind = WORKSPACE_CALL(struct read_call, .succeed = answer_read);
     struct read_call *call = parked_begin(request, &kind);
     ws_read(open_file_of(file)->file, offset, size, &call->bytes, &call->parked.waiter);
 }
@@ -34,25 +27,21 @@ struct counting_call {
     bool is_taken;
 };
 
-static void answer_write(struct parked *parked, int code) {
+static void answer_write(struct parked *parked) {
     size_t size = (size_t)((struct counting_call *)parked)->figure;
-    if (code)
-        fuse_reply_err(parked_end(parked), code);
-    else
-        fuse_reply_write(parked_end(parked), size);
-}
-
-static void resume_write(struct parked *parked, const struct fault *fault) {
-    answer_write(parked, fault ? fault->code : 0);
+    fuse_reply_write(parked_end(parked), size);
 }
 
 /* Told EINTR, the caller would write the same bytes again. */
 static void abandon_write(struct parked *parked, int code) {
-    answer_write(parked, ((struct counting_call *)parked)->is_taken ? 0 : code);
+    if (((struct counting_call *)parked)->is_taken)
+        answer_write(parked);
+    else
+        fuse_reply_err(parked_end(parked), code);
 }
 
 static const struct parked_kind write_kind =
-    WORKSPACE_CALL(struct counting_call, .resume = resume_write, .abandon = abandon_write);
+    WORKSPACE_CALL(struct counting_call, .succeed = answer_write, .abandon = abandon_write);
 
 void workspace_write(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, const char *bytes,
                      size_t size, off_t offset, struct fuse_file_info *file) {
@@ -72,36 +61,57 @@ void workspace_copy(fuse_req_t request, fuse_ino_t from_id G_GNUC_UNUSED, off_t 
             (int64_t)MIN(size, INT64_MAX), &call->figure, &call->parked.waiter);
 }
 
-static void resume_lseek(struct parked *parked, const struct fault *fault) {
+static void answer_lseek(struct parked *parked) {
     int64_t found = ((struct counting_call *)parked)->figure;
-    if (fault)
-        fuse_reply_err(parked_end(parked), fault->code);
-    else
-        fuse_reply_lseek(parked_end(parked), found);
+    fuse_reply_lseek(parked_end(parked), found);
 }
 
 void workspace_lseek(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, off_t offset, int whence,
                      struct fuse_file_info *file) {
     static const struct parked_kind kind =
-        WORKSPACE_CALL(struct counting_call, .resume = resume_lseek);
+        WORKSPACE_CALL(struct counting_call, .succeed = answer_lseek);
     struct counting_call *call = parked_begin(request, &kind);
     ws_seek(open_file_of(file)->file, offset, whence, &call->figure, &call->parked.waiter);
 }
 
 void workspace_fallocate(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, int mode, off_t offset,
                          off_t size, struct fuse_file_info *file) {
-    struct parked *parked = parked_begin(request, &plain_kind);
-    ws_allocate(open_file_of(file)->file, mode, offset, size, &parked->waiter);
+    ws_allocate(open_file_of(file)->file, mode, offset, size, workspace_park(request));
 }
 
 void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
                      struct fuse_file_info *file) {
-    struct parked *parked = parked_begin(request, &plain_kind);
-    ws_sync(workspace_node(id), open_file_of(file)->file, &parked->waiter);
+    ws_sync(workspace_node(id), open_file_of(file)->file, workspace_park(request));
 }
 
 void workspace_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
                         struct fuse_file_info *file G_GNUC_UNUSED) {
-    struct parked *parked = parked_begin(request, &plain_kind);
-    ws_sync(workspace_node(id), NULL, &parked->waiter);
+    ws_sync(workspace_node(id), NULL, workspace_park(request));
+}
+
+void workspace_lock(fuse_req_t request, const struct fuse_file_info *file, uint64_t owner,
+                    const struct flock *range, bool blocks) {
+    static const struct parked_kind trying = {sizeof(struct parked), .is_as_on_disk = true};
+    static const struct parked_kind waiting = {sizeof(struct parked), .endless = true};
+    struct parked *parked =
+        parked_begin(request, blocks && range->l_type != F_UNLCK ? &waiting : &trying);
+    ws_lock(open_file_of(file)->file, &(struct ws_lock){*range, owner, blocks}, &parked->waiter);
+}
+
+struct test_call {
+    struct parked parked;
+    struct flock found;
+};
+
+static void answer_test(struct parked *parked) {
+    struct flock found = ((struct test_call *)parked)->found;
+    fuse_reply_lock(parked_end(parked), &found);
+}
+
+void workspace_getlk(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *file,
+                     struct flock *range) {
+    static const struct parked_kind kind = WORKSPACE_CALL(struct test_call, .succeed = answer_test);
+    struct test_call *call = parked_begin(request, &kind);
+    ws_test_lock(open_file_of(file)->file, &(struct ws_lock){*range, file->lock_owner, false},
+                 &call->found, &call->parked.waiter);
 }

@@ -11,24 +11,38 @@
 /* While one rename between directories waits, the kernel blocks every other in the mount. */
 #define RENAME_MAX_MS 5000
 
-static void resume_with_entry(struct parked *parked, const struct fault *fault) {
+/* A call that waits, about `node` or about `name` in it. The kernel holds the node meanwhile. */
+struct node_call {
+    struct parked parked;
+    struct ws_node *node;
+    char name[NAME_MAX + 1];
+    bool is_roots_mkdir;   /* of a read-only directory */
+    struct timer deadline; /* of a rename */
+};
+
+static struct node_call *park_at_name(fuse_req_t request, const struct parked_kind *kind,
+                                      fuse_ino_t parent, const char *name) {
+    struct node_call *call = parked_begin(request, kind);
+    call->node = workspace_node(parent);
+    g_strlcpy(call->name, name, sizeof call->name);
+    return call;
+}
+
+static void answer_entry(struct parked *parked) {
     const struct node_call *call = (struct node_call *)parked;
-    struct ws_node *child = fault ? NULL : ws_child(call->node, call->name);
+    struct ws_node *child = ws_child(call->node, call->name);
     if (child && call->is_roots_mkdir && S_ISDIR(ws_stat(child).st_mode))
         ws_admit_root(child);
     if (child)
         workspace_reply_entry(parked_end(parked), child, NULL);
     else
-        fuse_reply_err(parked_end(parked), fault ? fault->code : ENOENT);
+        fuse_reply_err(parked_end(parked), ENOENT);
 }
 
 static struct waiter *await_entry(fuse_req_t request, fuse_ino_t parent, const char *name) {
     static const struct parked_kind kind =
-        WORKSPACE_CALL(struct node_call, .resume = resume_with_entry);
-    struct node_call *call = parked_begin(request, &kind);
-    call->node = workspace_node(parent);
-    g_strlcpy(call->name, name, sizeof call->name);
-    return &call->parked.waiter;
+        WORKSPACE_CALL(struct node_call, .succeed = answer_entry);
+    return &park_at_name(request, &kind, parent, name)->parked.waiter;
 }
 
 void workspace_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
@@ -73,37 +87,35 @@ pid_t workspace_group_of(fuse_req_t request) {
 }
 
 void workspace_remove(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    static const struct parked_kind kind =
-        WORKSPACE_CALL(struct parked, .resume = workspace_resume_plainly);
     struct ws_node *node = ws_child(workspace_node(parent), name);
-    if (!node) {
+    if (node)
+        ws_remove(node, workspace_park(request));
+    else
         fuse_reply_err(request, ENOENT);
-        return;
-    }
-    struct parked *parked = parked_begin(request, &kind);
-    ws_remove(node, &parked->waiter);
 }
 
-static void resume_rename(struct parked *parked, const struct fault *fault) {
-    const struct node_call *call = (struct node_call *)parked;
-    if (!fault || fault->code != ETIME) {
-        workspace_resume_plainly(parked, fault);
-        return;
-    }
+static void on_rename_overdue(void *context) {
+    struct node_call *call = context;
     struct api_status status = api_status(ws_sandbox(call->node)->account->api);
-    struct fault overdue = *fault;
-    overdue.code = ETIMEDOUT;
+    struct fault overdue;
     if (status.rate_limit > 0 && status.rate_remaining == 0)
         fault_set(&overdue, EBUSY, "try again in a minute",
                   "the account's rate limit is used up, and a rename cannot wait for it");
+    else
+        fault_set(&overdue, ETIMEDOUT, "look whether it has happened, then try again",
+                  "the rename took over %d s", RENAME_MAX_MS / 1000);
     ws_report(call->node, call->name, &overdue);
-    workspace_resume_plainly(parked, &overdue);
+    fuse_reply_err(parked_end(&call->parked), overdue.code);
+}
+
+static void finish_rename(struct parked *parked) {
+    timer_stop(&((struct node_call *)parked)->deadline);
 }
 
 void workspace_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
                       fuse_ino_t new_parent, const char *new_name, unsigned flags) {
     static const struct parked_kind kind =
-        WORKSPACE_CALL(struct node_call, .resume = resume_rename);
+        WORKSPACE_CALL(struct node_call, .finish = finish_rename);
     struct ws_node *from = workspace_node(parent), *to = workspace_node(new_parent);
     struct ws_node *node = ws_child(from, name);
     if (!share_tree(from, to)) {
@@ -114,13 +126,8 @@ void workspace_rename(fuse_req_t request, fuse_ino_t parent, const char *name,
     } else if (!node) {
         fuse_reply_err(request, ENOENT);
     } else {
-        struct node_call *call = parked_begin(request, &kind);
-        struct fault overdue;
-        call->node = from;
-        g_strlcpy(call->name, name, sizeof call->name);
-        fault_set(&overdue, ETIME, "look whether it has happened, then try again",
-                  "the rename took over %d s", RENAME_MAX_MS / 1000);
-        parked_set_deadline(&call->parked, RENAME_MAX_MS, &overdue);
+        struct node_call *call = park_at_name(request, &kind, parent, name);
+        timer_start(&call->deadline, RENAME_MAX_MS, on_rename_overdue, call);
         ws_rename(node, to, new_name, !(flags & RENAME_NOREPLACE), &call->parked.waiter);
     }
 }

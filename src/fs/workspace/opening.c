@@ -106,11 +106,9 @@ void workspace_create(fuse_req_t request, fuse_ino_t parent, const char *name, m
     create(request, &open_kind, parent, name, mode, file->flags);
 }
 
-static void resume_mknod(struct parked *parked, const struct fault *fault) {
+static void continue_mknod(struct parked *parked) {
     struct open_call *call = (struct open_call *)parked;
-    if (fault) {
-        fuse_reply_err(parked_end(parked), fault->code);
-    } else if (!call->is_flushed) {
+    if (!call->is_flushed) {
         call->is_flushed = true;
         ws_flush(call->file, &parked->waiter);
     } else {
@@ -123,7 +121,7 @@ static void resume_mknod(struct parked *parked, const struct fault *fault) {
 void workspace_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
                      dev_t device G_GNUC_UNUSED) {
     static const struct parked_kind kind =
-        WORKSPACE_CALL(struct open_call, .resume = resume_mknod, .finish = finish_open);
+        WORKSPACE_CALL(struct open_call, .succeed = continue_mknod, .finish = finish_open);
     if (S_ISREG(mode))
         create(request, &kind, parent, name, mode, O_WRONLY | O_EXCL);
     else
@@ -164,7 +162,7 @@ static void resume_flush(struct parked *parked, const struct fault *fault) {
         (unflushed == UNFLUSHED_OPENING && is_last_close(parked->request, open)))
         ws_flush(open->file, &parked->waiter);
     else
-        workspace_resume_plainly(parked, fault);
+        fuse_reply_err(parked_end(parked), fault ? fault->code : 0);
 }
 
 void workspace_flush(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *file) {

@@ -26,14 +26,6 @@ struct workspace_tree {
 /* The kind of a call that has a deadline. */
 #define WORKSPACE_CALL(type, ...) {sizeof(type), .is_as_on_disk = true, __VA_ARGS__}
 
-/* A call that waits, about `node` or about `name` in it. The kernel holds the node meanwhile. */
-struct node_call {
-    struct parked parked;
-    struct ws_node *node;
-    char name[NAME_MAX + 1];
-    bool is_roots_mkdir; /* of a read-only directory */
-};
-
 static inline struct ws_node *workspace_node(fuse_ino_t id) {
     return (struct ws_node *)(uintptr_t)(id & ~WORKSPACE_NODE_BIT);
 }
@@ -55,8 +47,8 @@ void workspace_remember(struct workspace_tree *tree, struct ws_node *node);
 void workspace_refuse(fuse_req_t request, struct ws_node *node, const char *name, int code,
                       const char *cause, const char *cure);
 
-/* For a call whose answer is only an errno. */
-void workspace_resume_plainly(struct parked *parked, const struct fault *fault);
+/* Parks a call whose answer is only an errno. */
+struct waiter *workspace_park(fuse_req_t request);
 
 struct open_file {
     struct ws_file *file;

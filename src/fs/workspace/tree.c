@@ -109,8 +109,9 @@ void workspace_refuse(fuse_req_t request, struct ws_node *node, const char *name
     fuse_reply_err(request, code);
 }
 
-void workspace_resume_plainly(struct parked *parked, const struct fault *fault) {
-    fuse_reply_err(parked_end(parked), fault ? fault->code : 0);
+struct waiter *workspace_park(fuse_req_t request) {
+    static const struct parked_kind kind = {sizeof(struct parked), .is_as_on_disk = true};
+    return &((struct parked *)parked_begin(request, &kind))->waiter;
 }
 
 struct workspace_ids workspace_identify(fuse_ino_t id, const struct fuse_file_info *file) {
