@@ -83,23 +83,16 @@ void tree_readlink(fuse_req_t request, fuse_ino_t id) {
 struct measurement {
     struct parked parked;
     struct node *node;
-    struct bytes_waiter fetch;
 };
 
 /* After a failure the size is unknown, and the open will say why. */
-static void on_measured(struct waiter *waiter, const struct fault *fault G_GNUC_UNUSED) {
-    struct measurement *measurement = CONTAINER_OF(waiter, struct measurement, fetch.waiter);
-    struct node *node = measurement->node;
-    node_reply_attributes(parked_end(&measurement->parked), node);
-}
-
-static void finish_measurement(struct parked *parked) {
-    waiter_leave(&((struct measurement *)parked)->fetch.waiter);
+static void on_measured(struct parked *parked, const struct fault *fault G_GNUC_UNUSED) {
+    struct node *node = ((struct measurement *)parked)->node;
+    node_reply_attributes(parked_end(parked), node);
 }
 
 void tree_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file G_GNUC_UNUSED) {
-    static const struct parked_kind kind = {sizeof(struct measurement),
-                                            .finish = finish_measurement};
+    static const struct parked_kind kind = {sizeof(struct measurement), .resume = on_measured};
     struct node *node = node_of(request, id);
     if (!node->place.entry->stat_fetches) {
         node_reply_attributes(request, node);
@@ -107,8 +100,7 @@ void tree_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file
     }
     struct measurement *measurement = parked_begin(request, &kind);
     measurement->node = node;
-    measurement->fetch.waiter.wake = on_measured;
-    node->place.entry->fetch(&node->place, false, &measurement->fetch);
+    node->place.entry->fetch(&node->place, false, &measurement->parked.fetch);
 }
 
 static bool truncate_file(struct node *node, struct fuse_file_info *file, size_t size,

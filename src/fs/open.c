@@ -38,8 +38,7 @@ static void on_attached(struct parked *parked, const struct fault *fault) {
 }
 
 static void attach_and_open(struct handle *handle, fuse_req_t request) {
-    static const struct parked_kind kind = {sizeof(struct handle_call), on_attached,
-                                            .abandon = handle_abandon_open};
+    static const struct parked_kind kind = PARKED_OPEN(on_attached);
     struct fault fault;
     if (handle->place.fs->settings.read_only) {
         fault_set(&fault, EROFS, "mount without ro", "a read-only mount attaches no kept work");

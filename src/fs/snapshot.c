@@ -3,16 +3,14 @@
 
 #include <errno.h>
 
-struct load {
-    struct parked parked;
-    struct handle *handle;
-    struct bytes_waiter fetch;
-    bool is_open;
-    size_t size; /* of the read */
-    off_t offset;
-};
-
-static void keep(struct handle *handle, GBytes *text) {
+/* Takes what has been fetched for the call, or else what is known. */
+static void keep(const struct handle_call *call) {
+    struct handle *handle = call->handle;
+    const struct entry *entry = handle->place.entry;
+    GBytes *text = call->parked.fetch.bytes;
+    if (!text)
+        text = entry->awaits_end ? session_wait_text(handle_session(handle))
+                                 : entry->text(&handle->place);
     handle_set_size(handle, (int64_t)g_bytes_get_size(text));
     g_bytes_unref(handle->snapshot);
     handle->shift = 0;
@@ -47,93 +45,70 @@ static void reply_read(struct handle *handle, fuse_req_t request, size_t size, o
                (size_t)(end - start), start);
 }
 
-static void on_fetched(struct waiter *waiter, const struct fault *fault) {
-    struct load load = *CONTAINER_OF(waiter, struct load, fetch.waiter);
-    struct handle *handle = load.handle;
-    fuse_req_t request = parked_end(&CONTAINER_OF(waiter, struct load, fetch.waiter)->parked);
-    if (!fault)
-        keep(handle,
-             load.fetch.bytes ? load.fetch.bytes : handle->place.entry->text(&handle->place));
-    if (load.is_open)
-        handle_reply_open(handle, request, fault);
-    else if (fault)
-        place_refuse(&handle->place, NULL, request, fault);
-    else
-        reply_read(handle, request, load.size, load.offset);
-}
-
-static void on_session_changed(struct parked *parked, const struct fault *fault G_GNUC_UNUSED) {
-    struct load *load = (void *)parked;
-    struct session *session = handle_session(load->handle);
-    if (!session_has_ended(session)) {
-        waitlist_add(&session->changed, &parked->waiter);
-        return;
-    }
-    load->fetch.bytes = session_wait_text(session);
-    on_fetched(&load->fetch.waiter, NULL);
-}
-
-static void abandon(struct parked *parked, int code) {
-    struct load *load = (void *)parked;
-    struct handle *unopened = load->is_open ? load->handle : NULL;
-    waiter_leave(&load->fetch.waiter);
-    fuse_reply_err(parked_end(parked), code);
-    if (unopened)
-        handle_destroy(unopened);
-}
-
-static struct load *park(struct handle *handle, fuse_req_t request) {
-    static const struct parked_kind fetching = {.size = sizeof(struct load), .abandon = abandon};
-    static const struct parked_kind awaiting_end = {
-        .size = sizeof(struct load),
-        .resume = on_session_changed,
-        .endless = true,
-    };
-    struct load *load =
-        parked_begin(request, handle->place.entry->awaits_end ? &awaiting_end : &fetching);
-    load->handle = handle;
-    load->fetch.waiter.wake = on_fetched;
-    return load;
-}
-
-static void start(struct load *load, bool may_block) {
-    const struct place *place = &load->handle->place;
-    bool is_known = !may_block && !handle_is_walking(load->handle) && place->entry->is_known &&
-                    place->entry->is_known(place);
-    if (place->entry->awaits_end)
-        on_session_changed(&load->parked, NULL);
-    else if (place->entry->fetch && !is_known)
-        place->entry->fetch(place, may_block, &load->fetch);
-    else
-        on_fetched(&load->fetch.waiter, NULL);
-}
-
 static bool would_block(const struct handle *handle) {
     return handle->place.entry->awaits_end && !session_has_ended(handle_session(handle));
 }
 
-void snapshot_open(struct handle *handle, fuse_req_t request) {
-    /* `wait` blocks in the read instead, so that it can be opened first, and polled. */
-    if (would_block(handle)) {
-        handle_reply_open(handle, request, NULL);
+static void on_fetched_for_open(struct parked *parked, const struct fault *fault) {
+    struct handle_call call = *(struct handle_call *)parked;
+    if (!fault)
+        keep(&call);
+    handle_reply_open(call.handle, parked_end(parked), fault);
+}
+
+static void on_fetched_for_read(struct parked *parked, const struct fault *fault) {
+    struct handle_call call = *(struct handle_call *)parked;
+    if (fault) {
+        place_refuse(&call.handle->place, NULL, parked_end(parked), fault);
         return;
     }
-    struct load *load = park(handle, request);
-    load->is_open = true;
-    start(load, !(handle->flags & O_NONBLOCK));
+    keep(&call);
+    reply_read(call.handle, parked_end(parked), call.size, call.offset);
+}
+
+static void on_session_changed(struct parked *parked, const struct fault *fault G_GNUC_UNUSED) {
+    const struct handle *handle = ((struct handle_call *)parked)->handle;
+    if (would_block(handle))
+        waitlist_add(&handle_session(handle)->changed, &parked->waiter);
+    else
+        on_fetched_for_read(parked, NULL);
+}
+
+static void load(struct handle_call *call, bool may_block) {
+    const struct place *place = &call->handle->place;
+    bool is_known = !may_block && !handle_is_walking(call->handle) && place->entry->is_known &&
+                    place->entry->is_known(place);
+    if (place->entry->fetch && !place->entry->awaits_end && !is_known)
+        place->entry->fetch(place, may_block, &call->parked.fetch);
+    else
+        call->parked.kind->resume(&call->parked, NULL);
+}
+
+void snapshot_open(struct handle *handle, fuse_req_t request) {
+    static const struct parked_kind kind = PARKED_OPEN(on_fetched_for_open);
+    /* `wait` blocks in the read instead, so that it can be opened first, and polled. */
+    if (would_block(handle))
+        handle_reply_open(handle, request, NULL);
+    else
+        load(handle_park(handle, request, &kind), !(handle->flags & O_NONBLOCK));
 }
 
 void snapshot_read(struct handle *handle, fuse_req_t request, size_t size, off_t offset,
                    bool may_block) {
+    static const struct parked_kind fetching = {sizeof(struct handle_call),
+                                                .resume = on_fetched_for_read};
+    static const struct parked_kind awaiting_end = {sizeof(struct handle_call), on_session_changed,
+                                                    .endless = true};
     if (handle->snapshot && (offset > 0 || !handle->was_read_from_start)) {
         reply_read(handle, request, size, offset);
     } else if (would_block(handle) && !may_block) {
         handle_watch(handle);
         fuse_reply_err(request, EAGAIN);
     } else {
-        struct load *load = park(handle, request);
-        load->size = size;
-        load->offset = offset;
-        start(load, may_block);
+        struct handle_call *call = handle_park(
+            handle, request, handle->place.entry->awaits_end ? &awaiting_end : &fetching);
+        call->size = size;
+        call->offset = offset;
+        load(call, may_block);
     }
 }

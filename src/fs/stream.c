@@ -3,14 +3,6 @@
 
 #include <errno.h>
 
-struct stream_call {
-    struct parked parked;
-    struct handle *handle;
-    size_t size;
-    uint64_t position;
-    struct bytes_waiter peeked;
-};
-
 static void on_opened(struct parked *parked, const struct fault *unused G_GNUC_UNUSED) {
     struct handle *handle = ((struct handle_call *)parked)->handle;
     struct session *session = handle_session(handle);
@@ -30,10 +22,8 @@ static void on_begun(struct parked *parked, const struct fault *fault) {
 }
 
 void stream_open(struct handle *handle, fuse_req_t request) {
-    static const struct parked_kind starting = {sizeof(struct handle_call), on_opened,
-                                                .abandon = handle_abandon_open};
-    static const struct parked_kind beginning = {sizeof(struct handle_call), on_begun,
-                                                 .abandon = handle_abandon_open};
+    static const struct parked_kind starting = PARKED_OPEN(on_opened);
+    static const struct parked_kind beginning = PARKED_OPEN(on_begun);
     const struct stream *stream = handle->place.entry->stream;
     bool awaits_start =
         stream->awaits_start &&
@@ -62,33 +52,41 @@ bool stream_is_readable(const struct handle *handle) {
     return handle->place.entry->stream->has_output(handle) || !stream_news(handle);
 }
 
-static void serve(struct parked *parked, const struct fault *unused);
+struct stream_call {
+    struct handle_call base;
+    uint64_t position; /* the handle's, as this call began to peek */
+    bool is_peeking;
+};
 
-static void on_peeked(struct waiter *waiter, const struct fault *fault) {
-    struct stream_call *call = CONTAINER_OF(waiter, struct stream_call, peeked.waiter);
-    struct handle *handle = call->handle;
-    g_autoptr(GBytes) output = g_steal_pointer(&call->peeked.bytes);
-    if (fault) {
-        place_refuse(&handle->place, NULL, parked_end(&call->parked), fault);
-    } else if (handle->size < 0 && handle->reader.position != call->position) {
-        serve(&call->parked, NULL); /* another read of the same pipe has taken these bytes */
+static void serve(struct parked *parked);
+
+static void resume_read(struct parked *parked, const struct fault *fault) {
+    struct stream_call *call = (struct stream_call *)parked;
+    struct handle *handle = call->base.handle;
+    g_autoptr(GBytes) output = g_steal_pointer(&parked->fetch.bytes);
+    if (call->is_peeking && fault) {
+        place_refuse(&handle->place, NULL, parked_end(parked), fault);
+    } else if (!call->is_peeking ||
+               (handle->size < 0 && handle->reader.position != call->position)) {
+        serve(parked); /* there is news, or another read of the same pipe has taken these bytes */
     } else {
         size_t size;
         const char *bytes = g_bytes_get_data(output, &size);
-        if (fuse_reply_buf(parked_end(&call->parked), bytes, size) == 0)
+        if (fuse_reply_buf(parked_end(parked), bytes, size) == 0)
             handle->place.entry->stream->advance(handle, size);
     }
 }
 
-static void serve(struct parked *parked, const struct fault *unused G_GNUC_UNUSED) {
+static void serve(struct parked *parked) {
     struct stream_call *call = (struct stream_call *)parked;
-    struct handle *handle = call->handle;
+    struct handle *handle = call->base.handle;
     const struct stream *stream = handle->place.entry->stream;
     struct session *session = handle_session(handle);
     struct fault ending;
     call->position = handle->reader.position;
-    if (stream->has_output(handle))
-        stream->peek(handle, call->size, &call->peeked);
+    call->is_peeking = stream->has_output(handle);
+    if (call->is_peeking)
+        stream->peek(handle, call->base.size, &parked->fetch);
     else if (stream_news(handle))
         waitlist_add(stream_news(handle), &parked->waiter);
     else if (!session && stream->ending(handle))
@@ -99,16 +97,11 @@ static void serve(struct parked *parked, const struct fault *unused G_GNUC_UNUSE
         fuse_reply_err(parked_end(parked), ending.code);
 }
 
-static void finish_read(struct parked *parked) {
-    waiter_leave(&((struct stream_call *)parked)->peeked.waiter);
-}
-
 void stream_read(struct handle *handle, fuse_req_t request, size_t size, off_t offset,
                  bool may_block) {
-    static const struct parked_kind like_pipe = {sizeof(struct stream_call), .resume = serve,
-                                                 .finish = finish_read, .endless = true};
-    static const struct parked_kind like_file = {sizeof(struct stream_call), .resume = serve,
-                                                 .finish = finish_read};
+    static const struct parked_kind like_pipe = {sizeof(struct stream_call), resume_read,
+                                                 .endless = true};
+    static const struct parked_kind like_file = {sizeof(struct stream_call), .resume = resume_read};
     if (handle->size >= 0)
         handle->reader.position = (uint64_t)offset;
     if (!may_block && !stream_is_readable(handle)) {
@@ -116,9 +109,8 @@ void stream_read(struct handle *handle, fuse_req_t request, size_t size, off_t o
         fuse_reply_err(request, EAGAIN);
         return;
     }
-    struct stream_call *call = parked_begin(request, handle->size < 0 ? &like_pipe : &like_file);
-    call->handle = handle;
+    struct handle_call *call =
+        handle_park(handle, request, handle->size < 0 ? &like_pipe : &like_file);
     call->size = size;
-    call->peeked.waiter.wake = on_peeked;
-    serve(&call->parked, NULL);
+    serve(&call->parked);
 }

@@ -50,15 +50,17 @@ struct session *handle_session(const struct handle *handle);
 /* Answers an OPEN. On a fault, or if the caller is gone, it destroys the handle. */
 void handle_reply_open(struct handle *handle, fuse_req_t request, const struct fault *fault);
 
-/* A parked open, write or flush. Its kind has this struct's size. */
+/* A parked call on a handle. Its kind has at least this struct's size. */
 struct handle_call {
     struct parked parked;
     struct handle *handle;
-    size_t size; /* of a write */
+    size_t size;  /* of a read or a write */
+    off_t offset; /* of a read */
 };
 struct handle_call *handle_park(struct handle *handle, fuse_req_t request,
                                 const struct parked_kind *kind);
 void handle_abandon_open(struct parked *parked, int code);
+#define PARKED_OPEN(resume) {sizeof(struct handle_call), resume, .abandon = handle_abandon_open}
 
 /* Has the next change notify those who poll it. */
 void handle_watch(struct handle *handle);

@@ -45,7 +45,10 @@ struct parked_kind {
  * or is parked, and so in the mount's `parked`. Only parked_end gives it back, and frees this.
  */
 struct parked {
-    struct waiter waiter; /* give this to the work */
+    union { /* give one of these to the work */
+        struct waiter waiter;
+        struct bytes_waiter fetch;
+    };
     const struct parked_kind *kind;
     fuse_req_t request;
     struct timer signal_check;

@@ -3,21 +3,16 @@
 
 #include <errno.h>
 
-struct read_call {
-    struct parked parked;
-    GBytes *bytes;
-};
-
 static void answer_read(struct parked *parked) {
-    g_autoptr(GBytes) bytes = ((struct read_call *)parked)->bytes;
+    g_autoptr(GBytes) bytes = parked->fetch.bytes;
     fuse_reply_buf(parked_end(parked), g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
 void workspace_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off_t offset,
                     struct fuse_file_info *file) {
-    static const struct parked_kind kind = WORKSPACE_CALL(struct read_call, .succeed = answer_read);
-    struct read_call *call = parked_begin(request, &kind);
-    ws_read(open_file_of(file)->file, offset, size, &call->bytes, &call->parked.waiter);
+    static const struct parked_kind kind = WORKSPACE_CALL(struct parked, .succeed = answer_read);
+    struct parked *parked = parked_begin(request, &kind);
+    ws_read(open_file_of(file)->file, offset, size, &parked->fetch.bytes, &parked->waiter);
 }
 
 /* A call whose answer is one number. */
