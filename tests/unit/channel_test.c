@@ -259,6 +259,18 @@ Test(channel, a_job_that_never_started_goes_to_the_plain_path) {
     cr_assert_eq(channel_backend.fit(box, WORK_TERMINAL), FIT_GOOD);
 }
 
+Test(channel, one_that_opens_only_for_a_close_stays_unavailable_after_a_break) {
+    reach(CHANNEL_OPENING);
+    spoil_guest(CHANNEL_OPENING);
+    rig_run_for(0);
+    account->settings.reconnect_ms = 0;
+    rig.seen[CHANNEL_OPENING][ON_UNAVAILABLE] = false;
+    query_close(rig.channel, 8, NULL);
+    rig_end_stream(EIO, false);
+    rig_run_for(0);
+    cr_assert(rig.seen[CHANNEL_OPENING][ON_UNAVAILABLE] && !rig.seen[CHANNEL_OPENING][ON_LOST]);
+}
+
 Test(channel, a_start_that_was_lost_in_a_break_is_sent_again) {
     reach(CHANNEL_OPENING);
     rig_say_hello();

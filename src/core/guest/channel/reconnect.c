@@ -244,11 +244,12 @@ void channel_on_break(void *context, enum bridge_end how, const struct fault *fa
         return;
     }
     enum fallback_verdict verdict = weigh_break(channel, how, why.code);
+    if (verdict == FALLBACK_UNAVAILABLE)
+        channel_mark_unavailable(channel, &why);
     if (verdict == FALLBACK_NO_TERMINAL) {
         on_no_terminal(channel, &why);
-    } else if (verdict == FALLBACK_UNAVAILABLE) {
+    } else if (channel->history.fallback.is_unavailable) {
         /* The next attempt closes it, once the terminal is deleted. */
-        channel_mark_unavailable(channel, &why);
         retry_after_break(channel, how, &why);
     } else if (account_of(channel)->settings.reconnect_ms == 0 &&
                (was_open || how == BRIDGE_BROKEN)) {
