@@ -60,7 +60,6 @@ guest_headers = files(
   '../../include/miosafs/wire/frame.h',
   '../../include/miosafs/wire/protocol.h',
   'files/server.h',
-  'files/watches.h',
 )
 
 # A build has one C compiler, so musl's is run by hand. The service's guests are x86-64.

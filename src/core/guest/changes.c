@@ -1,6 +1,9 @@
 #include "miosafs/core/guest/changes.h"
 
+#include "miosafs/core/guest/guest.h"
+
 #include <assert.h>
+#include <errno.h>
 
 #define LEASES_SUSPENDED_MS 1000
 
@@ -8,6 +11,7 @@
 struct pending_changes {
     GQueue tickets; /* oldest first */
     size_t counts[TREE_COUNT + 1];
+    uint64_t written[TREE_COUNT], synced[TREE_COUNT]; /* changes ever; and those on the disk */
     struct fault *failure;
     int64_t leased_until, suspended_until;
     bool is_write_behind;
@@ -152,4 +156,68 @@ bool changes_use_write_behind(struct sandbox *sandbox) {
 
 void changes_set_write_behind(struct sandbox *sandbox, bool is_write_behind) {
     changes_of(sandbox)->is_write_behind = is_write_behind;
+}
+
+void changes_note_written(struct sandbox *sandbox, enum file_tree tree) {
+    changes_of(sandbox)->written[tree]++;
+    /* The other tree may show the same files. */
+    sandbox->files_expired_ticks[!tree] = ++sandbox->account->ticks;
+}
+
+/* What the mount has written reaches the guest's disk before that is saved, copied or stopped. */
+struct disk_sync {
+    struct file_call call;
+    uint64_t written[TREE_COUNT]; /* as it began */
+    struct waitlist done;
+    struct timer deadline;
+};
+
+static void conclude_sync(struct disk_sync *sync, const struct fault *fault) {
+    struct fault note;
+    timer_stop(&sync->deadline);
+    if (fault && !waitlist_is_empty(&sync->done)) {
+        fault_set(&note, 0, "a copy of its disk may lack the latest writes",
+                  "the guest's disk was not synced: %s", fault->cause);
+        sandbox_report(sync->call.sandbox, "ctl", &note);
+    }
+    waitlist_wake(&sync->done, NULL);
+}
+
+static void on_sync_overdue(void *context) {
+    struct disk_sync *sync = context;
+    struct fault fault;
+    fault_set(&fault, ETIMEDOUT, "", "it took too long");
+    sync->call.backend->cancel(&sync->call);
+    conclude_sync(sync, &fault);
+}
+
+static void on_synced(struct file_call *call, const struct file_result *result) {
+    g_autofree struct disk_sync *sync = CONTAINER_OF(call, struct disk_sync, call);
+    uint64_t *synced = changes_of(call->sandbox)->synced;
+    for (size_t tree = 0; !result->fault && tree < TREE_COUNT; tree++)
+        synced[tree] = MAX(synced[tree], sync->written[tree]);
+    conclude_sync(sync, result->fault);
+    sandbox_unref(call->sandbox);
+}
+
+void changes_sync(struct sandbox *sandbox, struct waiter *waiter) {
+    const struct pending_changes *changes = changes_of(sandbox);
+    enum file_tree tree =
+        changes->written[TREE_ROOTFS] > changes->synced[TREE_ROOTFS] ? TREE_ROOTFS : TREE_WORKSPACE;
+    if (changes->written[tree] == changes->synced[tree] ||
+        !sandbox_is_running(sandbox, &(struct fault){0})) {
+        waiter->wake(waiter, NULL);
+        return;
+    }
+    struct disk_sync *sync = g_new0(struct disk_sync, 1);
+    memcpy(sync->written, changes->written, sizeof sync->written);
+    sync->call = (struct file_call){
+        sandbox_ref(sandbox),
+        {OP_SYNC, FILE_WHOLE_DISK, tree, "", .how = tree == TREE_ROOTFS},
+        .reserved = true,
+        .done = on_synced,
+    };
+    waitlist_add(&sync->done, waiter);
+    timer_start(&sync->deadline, sandbox->account->settings.timeout_ms, on_sync_overdue, sync);
+    file_call_start(&sync->call, guest_files(sandbox, tree));
 }

@@ -1,5 +1,4 @@
 /* A node's attributes: as the guest last gave them, and as the pending changes will leave them. */
-#include "cache.h"
 #include "file.h"
 
 #include <assert.h>

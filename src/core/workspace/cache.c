@@ -1,4 +1,5 @@
-#include "cache.h"
+/* The mount's limits on what it remembers of all its guests: listings, and small files' content. */
+#include "node.h"
 
 #include <assert.h>
 #include <string.h>

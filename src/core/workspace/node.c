@@ -1,10 +1,8 @@
 #include "node.h"
 
-#include "cache.h"
 #include "file.h"
 #include "miosafs/core/guest/guest.h"
 #include "miosafs/core/workspace/links.h"
-#include "walk.h"
 
 #include <assert.h>
 #include <errno.h>

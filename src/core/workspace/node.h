@@ -203,3 +203,26 @@ void workspace_on_lost(struct file_listener *listener);
 
 /* refresh.c: lists one that is reachable and has no listing under way, and reports no failure. */
 void node_prefetch_listing(struct ws_node *directory, struct waiter *waiter);
+
+/* cache.c. A directory has been used; a node has been made; one is about to be freed. */
+void cache_touch(struct ws_node *directory);
+void cache_count(void);
+void cache_forget(struct ws_node *node);
+
+/* A child has lost its last hold, so that there is something to forget again. */
+void cache_note_released(struct ws_node *directory);
+
+/* The whole of a file, with what has been written to it here. Borrowed, or NULL. */
+GBytes *cache_find_content(const struct ws_node *node);
+void cache_put_content(struct ws_node *node, GBytes *content);
+void cache_apply_step(struct ws_node *node, struct file_step step, const void *bytes);
+void cache_drop_content(struct ws_node *node);
+
+/* walk.c. Its steps: a lookup in a directory, or with `is_read` a readdir; an open for reading. */
+void walk_note_directory(struct ws_node *directory, bool is_read);
+void walk_note_file(struct ws_node *file);
+
+/* Wakes `waiter` once no prefetch of this file is under way. */
+void walk_await_content(struct ws_node *file, struct waiter *waiter);
+
+void walk_end(struct workspace *workspace);

@@ -1,6 +1,4 @@
 /* Opening and creating, and when that need not wait for the guest. */
-#include "cache.h"
-#include "walk.h"
 #include "write_behind.h"
 
 #include <errno.h>

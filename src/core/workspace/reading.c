@@ -1,5 +1,4 @@
 /* Reading an open file: from the cache, whole if it is small, or else in blocks. */
-#include "cache.h"
 #include "file.h"
 
 #include <errno.h>

@@ -2,10 +2,8 @@
  * When the guest must be asked. A cached fact is valid while the guest would report a change to it.
  * Otherwise it is valid for FRESH_MS, or until a command ends or a line is typed.
  */
-#include "cache.h"
 #include "file.h"
 #include "miosafs/core/guest/changes.h"
-#include "walk.h"
 
 #include <errno.h>
 #include <string.h>

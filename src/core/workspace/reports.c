@@ -1,5 +1,4 @@
 /* What the guest tells of its own changes, and which facts that keeps true. */
-#include "cache.h"
 #include "file.h"
 #include "miosafs/core/guest/changes.h"
 

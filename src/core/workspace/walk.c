@@ -1,6 +1,7 @@
-#include "walk.h"
-
-#include "cache.h"
+/*
+ * Prefetching for a walk of the tree, such as cp -a, grep -r or git status. Egress is billed, so
+ * each step of the walking program earns a limited credit, and prefetching stops when it does.
+ */
 #include "file.h"
 
 #define PAUSE_MS 1500

@@ -3,7 +3,7 @@
  * acknowledgements would be billed as activity, so only a budget is sent between two requests.
  * After that, a watch that sees a change says so once and is muted. The others stay valid.
  */
-#include "watches.h"
+#include "server.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -67,8 +67,28 @@ void entry_show(struct file_request *request, const char *role, int directory, c
 /* listing.c */
 bool listing_is_empty(int directory); /* closes it */
 
-/* watches.c: each returns the watch, or 0 if the file's changes cannot be told. */
+/* watches.c */
+struct file_watch {
+    int number;
+    enum {
+        WATCH_FILE,
+        WATCH_DIRECTORY,
+        WATCH_MUTED,   /* a directory of which only a move or removal is reported */
+        WATCH_UNKNOWN, /* the mount has been told that all have ended */
+    } state;
+    uint64_t device, inode;
+    char *path;
+};
+
 int watches_start(void);
+int watches_descriptor(void);
+
+/* Valid until one is added or removed. NULL if there is none. */
+struct file_watch *watches_find(int number);
+void watches_remove(struct file_watch *watch);
+void watches_invalidate_all(void);
+
+/* Each returns the watch, or 0 if the file's changes cannot be told. */
 int watches_add_directory(int fd, const char *path);
 int watches_add_file(int directory, const char *name, const char *path);
 void watches_rename(const char *old_path, const char *new_path);

@@ -1,5 +1,5 @@
 /* The inotify watches: on each listed directory, each open file, and files with several names. */
-#include "watches.h"
+#include "server.h"
 
 #include <assert.h>
 #include <fcntl.h>

@@ -39,6 +39,6 @@ void changes_await_leases(struct sandbox *sandbox, struct waiter *waiter);
 bool changes_use_write_behind(struct sandbox *sandbox);
 void changes_set_write_behind(struct sandbox *sandbox, bool is_write_behind);
 
-/* sync.c. A failure of the sync gets a line in `errors`, and no fault: a pause must go ahead. */
+/* A failure of the sync gets a line in `errors`, and no fault: a pause must go ahead. */
 void changes_note_written(struct sandbox *sandbox, enum file_tree tree);
 void changes_sync(struct sandbox *sandbox, struct waiter *waiter);

@@ -1,10 +1,9 @@
-/* A command: one streamed exec of the wrapper, and a second exec to kill it. */
+/* A command: one streamed exec of the wrapper, and a further exec to kill or signal it. */
 #include "miosafs/base/spool.h"
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/plain/exec.h"
 #include "miosafs/core/guest/plain/plain.h"
 #include "miosafs/core/guest/plain/wrapper.h"
-#include "signals.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -13,6 +12,7 @@
 #define BACKSTOP_S 30
 /* For the last output after a kill, and for the stream's own end after the last output. */
 #define LAST_WORDS_MS 2000
+#define SIGNAL_TIMEOUT_S 10
 
 /* Reference-counted: the owner and the call hold it. */
 struct plain_command {
@@ -255,12 +255,55 @@ static void close_command(struct guest_job *base) {
     g_rc_box_release_full(command, clear);
 }
 
+/* A signal for its process group, which wakes nothing and may outlast the command. */
+struct plain_signal {
+    struct gate_pass pass;
+    char *script;
+    struct waitlist done;
+};
+
+static void end_signal(struct plain_signal *signal, const struct fault *fault) {
+    waitlist_wake(&signal->done, fault);
+    sandbox_unref(signal->pass.sandbox);
+    g_free(signal->script);
+    g_free(signal);
+}
+
+static void on_signalled(void *context, struct api_result *result) {
+    struct fault failed;
+    fault_set(&failed, EIO, "write `kill` alone", "the signal could not be sent in the guest");
+    end_signal(context, result->fault || result->exit.code == 0 ? result->fault : &failed);
+}
+
+static bool may_send_signal(void *context, struct fault *fault) {
+    return gate_is_still_open(&((struct plain_signal *)context)->pass, fault);
+}
+
+static void on_signal_at_gate(struct gate_pass *pass, const struct fault *fault) {
+    struct plain_signal *signal = CONTAINER_OF(pass, struct plain_signal, pass);
+    if (fault)
+        end_signal(signal, fault);
+    else
+        api_exec(pass->sandbox->account->api, pass->sandbox->facts->id,
+                 &(struct api_exec){signal->script, SIGNAL_TIMEOUT_S},
+                 &(struct api_terms){on_signalled, signal, .reserved = true,
+                                     .may_send = may_send_signal});
+}
+
 static void send_signal(struct guest_job *base, int number, struct waiter *waiter) {
     const struct plain_command *command = (void *)base;
-    if (command->remote)
-        plain_send_signal(command->owner.sandbox, command->remote->id, number, waiter);
-    else /* it is being killed */
+    if (!command->remote) { /* it is being killed */
         waiter->wake(waiter, NULL);
+        return;
+    }
+    struct plain_signal *signal = g_new(struct plain_signal, 1);
+    *signal = (struct plain_signal){
+        .pass = {sandbox_ref(command->owner.sandbox), MUST_NOT_WAKE, .reserved = true,
+                 .done = on_signal_at_gate},
+        .script = wrapper_signal_script(command->remote->id, number),
+    };
+    waitlist_add(&signal->done, waiter);
+    gate_enter(&signal->pass);
 }
 
 struct guest_job *plain_start_command(const struct guest_start *start,

@@ -98,3 +98,22 @@ bool plain_find_handle(struct plain_call *own);
 void plain_read(struct plain_call *own);
 void plain_write(struct plain_call *own);
 void plain_close(struct plain_call *own);
+
+/* file_scripts.c. The listings follow this, in base64. A shell's greeting may come before it. */
+#define OUTPUT_MARK "@miosafs@"
+
+/* The caller frees each. This one is for a listing, a sync, or a change that is no write. */
+char *file_script(const struct file_op *op);
+
+/* Does what the open's flags say, if the guest's user may, and shows the file. */
+char *file_script_open(const struct file_op *op);
+
+/* Shows the file; and gives it the second name `staged` in the root, unless that is NULL. */
+char *file_script_look(const struct file_op *op, const char *staged);
+
+/*
+ * Opens with `flags`, and takes the batch's steps in the file's own inode. Their bytes are in the
+ * upload `staged`, or else in the script.
+ */
+char *file_script_store(const struct file_op *op, int flags, const struct file_batch *batch,
+                        const char *staged);

@@ -4,7 +4,6 @@
  * script then makes them in the guest's own inode.
  */
 #include "file_call.h"
-#include "file_scripts.h"
 #include "miosafs/base/disk.h"
 #include "miosafs/base/spool.h"
 

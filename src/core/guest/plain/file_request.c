@@ -3,7 +3,6 @@
  * sandbox is running, and then for the rate budget.
  */
 #include "file_call.h"
-#include "file_scripts.h"
 #include "miosafs/core/guest/plain/dir_listing.h"
 
 #include <assert.h>

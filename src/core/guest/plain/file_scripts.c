@@ -1,5 +1,8 @@
-#include "file_scripts.h"
-
+/*
+ * The shell scripts for a guest's files. They need a POSIX shell with coreutils or BusyBox, and are
+ * short, as some runtimes take only 4096 bytes. Each ends by printing listings.
+ */
+#include "file_call.h"
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/plain/dir_listing.h"
 

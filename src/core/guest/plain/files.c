@@ -3,7 +3,6 @@
  * Requests may overtake each other, so calls that could disturb each other take turns.
  */
 #include "file_call.h"
-#include "file_scripts.h"
 #include "miosafs/base/spool.h"
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/plain/plain.h"
