@@ -39,15 +39,6 @@ static ssize_t read_device(int fd, void *buffer, size_t size, void *context G_GN
     return read(fd, buffer, size);
 }
 
-void fs_allow_parallel_lookups(struct fs *fs G_GNUC_UNUSED,
-                               struct fuse_conn_info *connection G_GNUC_UNUSED) {
-#if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 17)
-    fuse_set_feature_flag(connection, FUSE_CAP_PARALLEL_DIROPS);
-#else
-    fs->answering_init = true; /* this libfuse drops the flag, so write_device sets it */
-#endif
-}
-
 static ssize_t write_device(int fd, struct iovec *parts, int count, void *context) {
     struct fs *fs = context;
     const struct fuse_out_header *header = parts[0].iov_base;

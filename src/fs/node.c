@@ -36,8 +36,6 @@ static void destroy(struct node_table *table, struct node *node) {
 }
 
 void node_table_destroy(struct node_table *table) {
-    if (!table)
-        return;
     while (table->all.head)
         destroy(table, table->all.head->data);
     g_hash_table_unref(table->by_place);

@@ -10,7 +10,12 @@
 
 static void on_init(void *context, struct fuse_conn_info *connection) {
     struct fs *fs = context;
-    fs_allow_parallel_lookups(fs, connection);
+    /* Without this, one parked lookup blocks its siblings unkillably. */
+#if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 17)
+    fuse_set_feature_flag(connection, FUSE_CAP_PARALLEL_DIROPS);
+#else
+    fs->answering_init = true; /* this libfuse drops the flag, so fs.c's write_device sets it */
+#endif
     connection->max_read = fs->settings.max_read;
     connection->max_write = MIN(connection->max_write, FILE_WRITE_BYTES_MAX);
     connection->max_background = connection->congestion_threshold = BACKGROUND_REQUESTS_MAX;
@@ -112,10 +117,10 @@ static void on_flush(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *f
     (in_workspace(id) ? workspace_flush : tree_flush)(request, id, file);
 }
 
-static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only,
+static void on_fsync(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
                      struct fuse_file_info *file) {
     if (in_workspace(id))
-        workspace_fsync(request, id, data_only, file);
+        workspace_sync(request, id, file);
     else
         tree_flush(request, id, file);
 }
@@ -144,10 +149,10 @@ static void on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t
     (in_workspace(id) ? workspace_readdir : tree_readdir)(request, &read);
 }
 
-static void on_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only,
-                        struct fuse_file_info *file) {
+static void on_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
+                        struct fuse_file_info *file G_GNUC_UNUSED) {
     if (in_workspace(id))
-        workspace_fsyncdir(request, id, data_only, file);
+        workspace_sync(request, id, NULL);
     else
         fuse_reply_err(request, 0);
 }

@@ -30,7 +30,7 @@ HANDLER(read) tree_read, workspace_read;
 HANDLER(write) tree_write, workspace_write;
 HANDLER(flush) tree_flush, workspace_flush;
 HANDLER(release) tree_release, workspace_release;
-HANDLER(fsync) workspace_fsync, workspace_fsyncdir;
+void workspace_sync(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *file);
 HANDLER(fallocate) workspace_fallocate;
 HANDLER(lseek) workspace_lseek;
 HANDLER(copy_file_range) workspace_copy;

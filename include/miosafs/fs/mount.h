@@ -36,9 +36,6 @@ static inline struct fs *fs_of(fuse_req_t request) {
     return fuse_req_userdata(request);
 }
 
-/* Call it while INIT is answered. Else one parked lookup blocks its siblings unkillably. */
-void fs_allow_parallel_lookups(struct fs *fs, struct fuse_conn_info *connection);
-
 /* trace.c. Call them only while there is a trace. `body` is NULL for a reply that has none. */
 struct fuse_in_header;
 struct fuse_out_header;

@@ -7,7 +7,7 @@ struct ws_call;
 typedef void call_step(struct ws_call *call);
 
 struct ws_call {
-    struct ws_node *node;       /* held */
+    struct ws_node *node;       /* held; NULL for a call about the whole sandbox */
     struct ws_file *file;       /* referenced; or NULL */
     struct ws_request *request; /* that it waits for; or NULL */
     struct waitlist waiters;

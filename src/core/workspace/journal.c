@@ -177,19 +177,14 @@ void journal_add_step(struct journal *journal, uint64_t number, const struct fil
     go_on(journal);
 }
 
-void journal_end_change(struct journal *journal, uint64_t number) {
+void journal_end_change(struct journal *journal, uint64_t number, bool is_left) {
     assert(journal->change_count > 0 && number > 0 && number <= journal->last_number);
     journal->change_count--;
-    trace("journal sandbox=%s change=%" PRIu64 " state=ended",
-          journal->workspace->sandbox->facts->id, number);
-    journal_encode_end(journal->waiting, number);
-    go_on(journal);
-}
-
-void journal_leave_change(struct journal *journal) {
-    assert(journal->change_count > 0);
-    journal->change_count--;
-    journal->has_left_changes = true;
+    journal->has_left_changes |= is_left;
+    trace("journal sandbox=%s change=%" PRIu64 " state=%s", journal->workspace->sandbox->facts->id,
+          number, is_left ? "left" : "ended");
+    if (!is_left)
+        journal_encode_end(journal->waiting, number);
     go_on(journal);
 }
 

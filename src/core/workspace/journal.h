@@ -15,10 +15,9 @@ void journal_add_change(struct ws_node *node, struct file_op *op);
 /* Adds to a change. `step` is NULL if only its attributes have changed. */
 void journal_add_step(struct journal *journal, uint64_t number, const struct file_step *step,
                       const void *bytes, const struct file_attributes *attributes);
-void journal_end_change(struct journal *journal, uint64_t number);
 
-/* Leaves a change to the next mount, and so the file is not removed. */
-void journal_leave_change(struct journal *journal);
+/* A change that `is_left` goes to the next mount, and so the file is not removed. */
+void journal_end_change(struct journal *journal, uint64_t number, bool is_left);
 
 /* Wakes it, with no fault, once all that was added is in the file, or it has failed. */
 void journal_await(struct journal *journal, struct waiter *waiter);

@@ -56,12 +56,14 @@ static void destroy_node(struct ws_node *node) {
     g_free(node);
 }
 
-static struct ws_node *allocate(struct workspace *workspace, const char *name, mode_t mode) {
+static struct ws_node *allocate(struct workspace *workspace, struct ws_node *parent,
+                                const char *name, mode_t mode) {
     static uint64_t last_id;
     struct timespec now = wall_clock();
     struct ws_node *node = g_new(struct ws_node, 1);
     *node = (struct ws_node){
         .workspace = workspace,
+        .parent = parent,
         .name = g_strdup(name),
         .id = ++last_id,
         .next_alias = node,
@@ -76,14 +78,11 @@ static struct ws_node *allocate(struct workspace *workspace, const char *name, m
 }
 
 struct ws_node *node_create(struct ws_node *parent, const char *name, mode_t mode) {
-    struct ws_node *node = allocate(parent->workspace, name, mode);
-    node->parent = parent;
-    return ws_hold(node);
+    return ws_hold(allocate(parent->workspace, parent, name, mode));
 }
 
 struct ws_node *node_add_child(struct ws_node *parent, const char *name, mode_t mode) {
-    struct ws_node *node = allocate(parent->workspace, name, mode);
-    node->parent = parent;
+    struct ws_node *node = allocate(parent->workspace, parent, name, mode);
     node_attach(node);
     return node;
 }
@@ -93,7 +92,7 @@ struct ws_node *ws_create(struct sandbox *sandbox, enum file_tree tree,
     struct workspace *workspace = g_new(struct workspace, 1);
     *workspace = (struct workspace){
         .sandbox = sandbox_ref(sandbox),
-        .root = allocate(workspace, ".", S_IFDIR | 0755),
+        .root = allocate(workspace, NULL, ".", S_IFDIR | 0755),
         .tree = tree,
         .watched = g_hash_table_new(NULL, NULL),
         .prefetches = g_hash_table_new(NULL, NULL),

@@ -8,6 +8,13 @@
 /* The kernel keeps both files locked meanwhile. */
 #define COPY_MAX ((int64_t)1 << 30)
 
+static void ask(struct ws_request *request, void *out, int64_t most, struct waiter *waiter) {
+    struct ws_call *call = call_begin(request->node, NULL, waiter);
+    call->out = out;
+    call->got = most;
+    call_request(call, request);
+}
+
 static void on_measured(struct ws_request *request, const struct file_result *result) {
     const uint64_t *figures = result->figures;
     if (request->caller && !result->fault)
@@ -25,9 +32,7 @@ void ws_measure_space(struct ws_node *node, struct statvfs *space, struct waiter
     }
     while (!node->directory || !node_is_reachable(node, NULL))
         node = node->parent;
-    struct ws_call *call = call_begin(node, NULL, waiter);
-    call->out = space;
-    call_request(call, request_create(node, (struct file_op){.kind = OP_STATFS}, on_measured));
+    ask(request_create(node, (struct file_op){.kind = OP_STATFS}, on_measured), space, 0, waiter);
 }
 
 /* Programs expect these errors and fall back, so they get no line in `errors`. */
@@ -42,13 +47,6 @@ static void on_answered(struct ws_request *request, const struct file_result *re
 
 static void refuse(struct waiter *waiter, int code) {
     waiter->wake(waiter, &(struct fault){.code = code});
-}
-
-static void ask(struct ws_request *request, int64_t *figure, int64_t most, struct waiter *waiter) {
-    struct ws_call *call = call_begin(request->node, NULL, waiter);
-    call->out = figure;
-    call->got = most;
-    call_request(call, request);
 }
 
 /* cp punches each hole that it has skipped, beyond what it has written so far. */

@@ -149,7 +149,7 @@ void write_behind_end_change(struct ws_request *request, const struct fault *fau
         error_log_mark_late(&ws_sandbox(request->node)->errors);
     node_end_change(request->node, true);
     predict_directories(request, false);
-    journal_end_change(request->node->workspace->journal, request->call.op.number);
+    journal_end_change(request->node->workspace->journal, request->call.op.number, false);
     changes_end(g_steal_pointer(&request->ticket), fault);
 }
 
@@ -218,10 +218,7 @@ void write_behind_end_write(const struct ws_write *write, bool is_kept) {
     if (write->directory)
         node_end_change(write->directory, true);
     ws_release(write->directory);
-    if (is_kept)
-        journal_end_change(node->workspace->journal, write->number);
-    else
-        journal_leave_change(node->workspace->journal);
+    journal_end_change(node->workspace->journal, write->number, !is_kept);
 }
 
 bool write_behind_may_rename(const struct ws_node *node, struct fault *fault) {
@@ -262,24 +259,13 @@ void write_behind_note_wait(struct workspace *workspace) {
     ws_report(workspace->root, NULL, &note);
 }
 
-struct write_behind_switch {
-    struct sandbox *sandbox;
-    struct waiter changed;
-    struct waitlist done;
-};
-
-static void end_switch(struct waitlist *done) {
-    g_autofree struct write_behind_switch *turn =
-        CONTAINER_OF(done, struct write_behind_switch, done);
-    waiter_leave(&turn->changed);
-    sandbox_unref(turn->sandbox);
+static void report_drained(struct ws_call *call) {
+    struct fault fault;
+    call_end(call, changes_went_well(call->out, &fault) ? NULL : &fault);
 }
 
-static void on_drained(struct waiter *changed, const struct fault *unused G_GNUC_UNUSED) {
-    struct write_behind_switch *turn = CONTAINER_OF(changed, struct write_behind_switch, changed);
-    struct fault fault;
-    waitlist_wake(&turn->done, changes_went_well(turn->sandbox, &fault) ? NULL : &fault);
-    end_switch(&turn->done);
+static void release_sandbox(struct ws_call *call) {
+    sandbox_unref(call->out);
 }
 
 void ws_set_write_behind(struct sandbox *sandbox, bool is_write_behind, struct waiter *waiter) {
@@ -288,9 +274,8 @@ void ws_set_write_behind(struct sandbox *sandbox, bool is_write_behind, struct w
         waiter->wake(waiter, NULL);
         return;
     }
-    struct write_behind_switch *turn = g_new(struct write_behind_switch, 1);
-    *turn = (struct write_behind_switch){sandbox_ref(sandbox), .changed.wake = on_drained,
-                                         .done.deserted = end_switch};
-    waitlist_add(&turn->done, waiter);
-    changes_await(sandbox, &turn->changed);
+    struct ws_call *call = call_begin(NULL, NULL, waiter);
+    call->out = sandbox_ref(sandbox);
+    call->finish = release_sandbox;
+    changes_await(sandbox, call_then(call, report_drained));
 }

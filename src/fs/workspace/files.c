@@ -74,14 +74,8 @@ void workspace_fallocate(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, int mo
     ws_allocate(open_file_of(file)->file, mode, offset, size, workspace_park(request));
 }
 
-void workspace_fsync(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
-                     struct fuse_file_info *file) {
-    ws_sync(workspace_node(id), open_file_of(file)->file, workspace_park(request));
-}
-
-void workspace_fsyncdir(fuse_req_t request, fuse_ino_t id, int data_only G_GNUC_UNUSED,
-                        struct fuse_file_info *file G_GNUC_UNUSED) {
-    ws_sync(workspace_node(id), NULL, workspace_park(request));
+void workspace_sync(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *file) {
+    ws_sync(workspace_node(id), file ? open_file_of(file)->file : NULL, workspace_park(request));
 }
 
 void workspace_lock(fuse_req_t request, const struct fuse_file_info *file, uint64_t owner,

@@ -27,9 +27,13 @@ static const char prelude[] =
     "w=" GUEST_ROOT "; [ -d $w ] || mkdir $w || no \"no $w, and it cannot be made\"\n"
     "cd -P $w || gone; w=$PWD\n";
 
+static void append_word(GString *script, const char *before, const char *word, const char *after) {
+    text_append_shell_word(g_string_append(script, before), word);
+    g_string_append(script, after);
+}
+
 static void enter(GString *script, const char *directory) {
-    text_append_shell_word(g_string_append(script, "enter "), directory);
-    g_string_append_c(script, '\n');
+    append_word(script, "enter ", directory, "\n");
 }
 
 /* Enters the file's directory, and puts its name in $f. */
@@ -37,8 +41,7 @@ static void go_to(GString *script, const char *path) {
     const char *slash = strrchr(path, '/');
     g_autofree char *directory = g_strndup(path, slash ? (size_t)(slash - path) : 0);
     enter(script, directory);
-    text_append_shell_word(g_string_append(script, "f=./"), slash ? slash + 1 : ".");
-    g_string_append_c(script, '\n');
+    append_word(script, "f=./", slash ? slash + 1 : ".", "\n");
 }
 
 static void show_file(GString *script) {
@@ -53,22 +56,17 @@ static void list(GString *script, const struct file_op *op) {
                            "{ show ./* ./.[!.]* ./..?*\n",
                            GUESSED_ENTRIES_MAX);
     g_auto(GStrv) below = g_strsplit(op->target, "/", -1);
-    for (guint i = 1; i < g_strv_length(below); i++) {
-        g_string_append(script, "down ./");
-        text_append_shell_word(script, below[i]);
-        g_string_append_c(script, '\n');
-    }
+    for (guint i = 1; i < g_strv_length(below); i++)
+        append_word(script, "down ./", below[i], "\n");
     g_string_append(script, "} | base64\n");
 }
 
 static void make(GString *script, const struct file_op *op) {
     g_string_append(script, "has \"$f\" && no 'File exists'\n");
-    if (op->target) {
-        g_string_append(script, "ln -s -- ");
-        text_append_shell_word(script, op->target);
-    } else {
+    if (op->target)
+        append_word(script, "ln -s -- ", op->target, "");
+    else
         g_string_append_printf(script, "mkdir -m %04o", op->mode & ALLPERMS);
-    }
     show_file(g_string_append(script, " \"$f\" || exit\n"));
 }
 
@@ -105,10 +103,10 @@ static void rename_file(GString *script, const struct file_op *op) {
                 "{ show \"$f\"; cd \"$d\" && show; } | base64\n");
 }
 
-static void touch(GString *script, const char *which, struct timespec time, const char *file) {
+static void touch(GString *script, const char *which, struct timespec time) {
     if (time.tv_nsec == UTIME_OMIT)
         return;
-    g_autofree char *command = g_strdup_printf("touch -ch%s %s", which, file);
+    g_autofree char *command = g_strdup_printf("touch -ch%s \"$f\"", which);
     if (time.tv_nsec == UTIME_NOW) {
         g_string_append_printf(script, "%s || exit\n", command);
         return;
@@ -123,17 +121,16 @@ static void touch(GString *script, const char *which, struct timespec time, cons
     g_string_append_printf(script, "%s -d @%lld || exit\n", command, (long long)time.tv_sec);
 }
 
-static void set_attributes(GString *script, const struct file_attributes *attributes,
-                           const char *file) {
+static void set_attributes(GString *script, const struct file_attributes *attributes) {
     /* Five digits, or GNU chmod keeps a directory's setgid bit. */
     if (attributes->mode >= 0)
-        g_string_append_printf(script, "chmod %05o %s || exit\n", (unsigned)attributes->mode, file);
+        g_string_append_printf(script, "chmod %05o \"$f\" || exit\n", (unsigned)attributes->mode);
     if (attributes->atime.tv_sec == attributes->mtime.tv_sec &&
         attributes->atime.tv_nsec == attributes->mtime.tv_nsec) {
-        touch(script, "", attributes->mtime, file);
+        touch(script, "", attributes->mtime);
     } else {
-        touch(script, "a", attributes->atime, file);
-        touch(script, "m", attributes->mtime, file);
+        touch(script, "a", attributes->atime);
+        touch(script, "m", attributes->mtime);
     }
 }
 
@@ -159,7 +156,7 @@ static void change_attributes(GString *script, const struct file_op *op) {
     else
         g_string_append(script, S_ISLNK(op->mode) ? "[ -h \"$f\" ] || gone\n"
                                                   : "[ -e \"$f\" ] && [ ! -h \"$f\" ] || gone\n");
-    set_attributes(script, &op->attributes, "\"$f\"");
+    set_attributes(script, &op->attributes);
     show_file(script);
 }
 
@@ -209,7 +206,7 @@ static void open_file(GString *script, const struct file_op *op, int flags) {
 
 static char *finish(GString *script, const struct file_attributes *attributes) {
     g_string_append(script, "[ -z \"$m\" ] || chmod $m \"$f\" || exit\n");
-    set_attributes(script, attributes, "\"$f\"");
+    set_attributes(script, attributes);
     show_file(script);
     return g_string_free(script, FALSE);
 }
