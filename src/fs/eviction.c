@@ -1,4 +1,4 @@
-#include "miosafs/fs/eviction.h"
+#include "miosafs/fs/node.h"
 
 #include <malloc.h>
 #include <string.h>

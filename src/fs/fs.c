@@ -1,7 +1,6 @@
 /* The connection to the kernel. */
 #include "miosafs/base/trace.h"
 #include "miosafs/fs/calls.h"
-#include "miosafs/fs/eviction.h"
 #include "miosafs/fs/handle.h"
 #include "miosafs/fs/parked.h"
 #include "miosafs/fs/temporary.h"

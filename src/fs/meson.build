@@ -10,7 +10,6 @@ fs_sources = files(
   'lookup.c',
   'names.c',
   'node.c',
-  'open.c',
   'operations.c',
   'parked.c',
   'place.c',

@@ -1,6 +1,5 @@
 #include "miosafs/fs/node.h"
 
-#include "miosafs/fs/eviction.h"
 #include "miosafs/fs/handle.h"
 #include "miosafs/fs/temporary.h"
 

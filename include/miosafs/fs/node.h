@@ -39,3 +39,23 @@ void node_reply_entry(fuse_req_t request, fuse_ino_t parent, const char *name,
 
 /* Never waits, and asks the service nothing. */
 void node_reply_attributes(fuse_req_t request, struct node *node);
+
+/*
+ * eviction.c makes the kernel forget directories that are gone. Left alone it keeps their names
+ * until memory is short, and with them a terminal's scrollback or a command's output.
+ */
+struct eviction *eviction_create(struct fs *fs);
+void eviction_stop(struct eviction *eviction);
+
+/* Once the loop is dry. */
+void eviction_destroy(struct eviction *eviction);
+
+/* The kernel knows `node` by this name. */
+void eviction_track(struct node *node, fuse_ino_t parent, const char *name);
+void eviction_untrack(struct node *node);
+
+/* Something may have gone. An idle mount sets no timer. */
+void eviction_schedule(struct eviction *eviction);
+
+/* Has it forget this name soon, whatever that is. */
+void eviction_drop(struct eviction *eviction, fuse_ino_t parent, const char *name);

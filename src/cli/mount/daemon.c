@@ -13,7 +13,7 @@
 #include "miosafs/core/metrics/feed.h"
 #include "miosafs/core/metrics/usage.h"
 #include "miosafs/core/session/cleanup.h"
-#include "miosafs/core/workspace/recovery.h"
+#include "miosafs/core/workspace/workspace.h"
 #include "miosafs/fs/fs.h"
 
 #include <errno.h>

@@ -1,9 +1,11 @@
-#include "journal.h"
-
+/*
+ * STATE_DIR/journal/ID: a workspace's write_behind changes, from the first until a moment after the
+ * last has ended. Its mount holds a lock on it. It survives the daemon's death, not the machine's.
+ */
 #include "journal_format.h"
 #include "miosafs/base/disk.h"
 #include "miosafs/base/text.h"
-#include "request.h"
+#include "write_behind.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -1,10 +1,10 @@
-#include "miosafs/core/workspace/recovery.h"
-
+/* What a killed mount has left in the journals of `write_behind`. */
 #include "journal_format.h"
 #include "miosafs/base/text.h"
 #include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
 #include "miosafs/core/guest/guest.h"
+#include "miosafs/core/workspace/workspace.h"
 #include "unsaved.h"
 
 #include <errno.h>

@@ -2,7 +2,6 @@
  * Write-back. A batch is sent when it is full, due, or needed by another call. If it
  * fails, it and all that its file wrote after it go to unsaved/ together.
  */
-#include "journal.h"
 #include "miosafs/core/guest/changes.h"
 #include "unsaved.h"
 #include "write_behind.h"

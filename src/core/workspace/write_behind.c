@@ -1,6 +1,5 @@
 #include "write_behind.h"
 
-#include "journal.h"
 #include "miosafs/core/guest/changes.h"
 
 #include <errno.h>

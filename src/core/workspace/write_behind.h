@@ -26,3 +26,19 @@ void write_behind_await_journal(struct ws_call *call, call_step *next);
 
 /* Counts a change that waited for the guest. After many, a note suggests `write_behind`. */
 void write_behind_note_wait(struct workspace *workspace);
+
+/* journal.c. Both accept NULL. Without room, changes wait for the guest until it is emptied. */
+bool journal_has_room(const struct journal *journal);
+bool journal_has_failed(const struct journal *journal);
+
+/* Makes the workspace's journal if there is none, and sets the operation's journal and number. */
+void journal_add_change(struct ws_node *node, struct file_op *op);
+/* Adds to a change. `step` is NULL if only its attributes have changed. */
+void journal_add_step(struct journal *journal, uint64_t number, const struct file_step *step,
+                      const void *bytes, const struct file_attributes *attributes);
+
+/* A change that `is_left` goes to the next mount, and so the file is not removed. */
+void journal_end_change(struct journal *journal, uint64_t number, bool is_left);
+
+/* Wakes it, with no fault, once all that was added is in the file, or it has failed. */
+void journal_await(struct journal *journal, struct waiter *waiter);

@@ -1,5 +1,4 @@
 /* What a program writes joins its node's buffer; a close or an fsync waits for the outcome. */
-#include "journal.h"
 #include "miosafs/core/guest/changes.h"
 #include "write_behind.h"
 

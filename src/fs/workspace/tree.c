@@ -1,7 +1,7 @@
 /* The nodes that the kernel knows, and the answers that all operations share. */
 #include "private.h"
 
-#include "miosafs/fs/eviction.h"
+#include "miosafs/fs/node.h"
 
 #include <assert.h>
 

@@ -119,7 +119,7 @@ static bool serve(const struct wire_frame *frame) {
     static struct file_request request;
     enum file_op_kind kind = (enum file_op_kind)(frame->type - FILES_REQUEST);
     if (frame->type == FILES_DATA)
-        return writing_take_data(frame);
+        return content_take_data(frame);
     if (frame->type == FILES_CANCEL) {
         workers_cancel(frame->id, 0);
         return true;
@@ -133,7 +133,7 @@ static bool serve(const struct wire_frame *frame) {
         code = (request.options & FILE_FORCES ? dispatch_by_force : dispatch)(kind, &request);
         guards_end_change(&request, code);
     }
-    writing_drop_data();
+    content_drop_data();
     request.done.fields[DONE_ERRNO] = code == EALREADY ? 0 : (uint64_t)code;
     if (code != ANSWERS_LATER)
         server_send(&request.done);

@@ -111,9 +111,9 @@ place_handler serve_make, serve_link, serve_remove, serve_rename;
 int changes_at_places(struct file_request *request, place_handler *change, size_t count);
 int changes_set_attributes(const struct file_request *request, int fd);
 
-/* writing.c */
-bool writing_take_data(const struct wire_frame *frame);
-void writing_drop_data(void);
+/* content.c */
+bool content_take_data(const struct wire_frame *frame);
+void content_drop_data(void);
 
 /* guards.c, for the changes of `write_behind`. `field` is the first of a struct file_guard. */
 int guards_check(const struct file_request *request, int directory, const char *name,

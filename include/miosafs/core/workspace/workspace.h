@@ -103,6 +103,9 @@ void ws_set_attributes(struct ws_node *node, const struct file_attributes *attri
 /* Switching it off waits for all that is under way, and reports a failure among it. */
 void ws_set_write_behind(struct sandbox *sandbox, bool is_write_behind, struct waiter *waiter);
 
+/* Delivers each change once, or keeps it in unsaved/. Calls and commands in its sandbox wait. */
+void recovery_start(struct account *account);
+
 /* Open files. `flags` are an open's. ESTALE means that the name is to be looked up again. */
 void ws_open(struct ws_node *node, int flags, struct ws_file **file, struct waiter *waiter);
 void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int flags, pid_t group,
