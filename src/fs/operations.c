@@ -172,23 +172,16 @@ static void on_fallocate(fuse_req_t request, fuse_ino_t id, int mode, off_t offs
         fuse_reply_err(request, EOPNOTSUPP);
 }
 
-static void lock(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *file,
-                 uint64_t owner, const struct flock *range, bool blocks) {
-    if (in_workspace(id))
-        workspace_lock(request, file, owner, range, blocks);
-    else
-        tree_lock(request, id, file, owner, range, blocks);
-}
-
 static void on_setlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,
                      struct flock *range, int blocks) {
-    lock(request, id, file, file->lock_owner, range, blocks);
+    (in_workspace(id) ? workspace_lock : tree_lock)(request, id, file, file->lock_owner, range,
+                                                    blocks);
 }
 
 static void on_flock(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file, int how) {
     int type = how & LOCK_EX ? F_WRLCK : F_RDLCK;
     struct flock all = {.l_type = (short)(how & LOCK_UN ? F_UNLCK : type)};
-    lock(request, id, file, 0, &all, !(how & LOCK_NB));
+    (in_workspace(id) ? workspace_lock : tree_lock)(request, id, file, 0, &all, !(how & LOCK_NB));
 }
 
 static void on_getlk(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file,

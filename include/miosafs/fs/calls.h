@@ -38,10 +38,9 @@ void tree_poll(fuse_req_t request, struct fuse_file_info *file, struct fuse_poll
 
 /* An `owner` of 0 means flock, whose locks belong to the open file. */
 HANDLER(getlk) tree_getlk, workspace_getlk;
-void tree_lock(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *file, uint64_t owner,
-               const struct flock *range, bool blocks);
-void workspace_lock(fuse_req_t request, const struct fuse_file_info *file, uint64_t owner,
-                    const struct flock *range, bool blocks);
+typedef void lock_handler(fuse_req_t request, fuse_ino_t id, const struct fuse_file_info *file,
+                          uint64_t owner, const struct flock *range, bool blocks);
+lock_handler tree_lock, workspace_lock;
 void tree_end_locks(struct fs *fs, fuse_ino_t id, const struct fuse_file_info *file,
                     uint64_t owner);
 

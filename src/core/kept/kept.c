@@ -97,12 +97,11 @@ static void on_searched(struct waiter *searched, const struct fault *fault) {
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     struct kept_search *search = CONTAINER_OF(pass, struct kept_search, pass);
-    struct guest_search request = {&search->searched,
-                                   search->purpose == SEARCH_TO_ADOPT ? on_found : ignore};
     if (fault)
         on_searched(&search->searched, fault);
     else
-        channel_search(pass->sandbox, &request);
+        channel_search(pass->sandbox, search->purpose == SEARCH_TO_ADOPT ? on_found : ignore,
+                       &search->searched);
 }
 
 static void start_search(struct sandbox *sandbox, enum search_purpose purpose,

@@ -78,8 +78,9 @@ void workspace_sync(fuse_req_t request, fuse_ino_t id, const struct fuse_file_in
     ws_sync(workspace_node(id), file ? open_file_of(file)->file : NULL, workspace_park(request));
 }
 
-void workspace_lock(fuse_req_t request, const struct fuse_file_info *file, uint64_t owner,
-                    const struct flock *range, bool blocks) {
+void workspace_lock(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED,
+                    const struct fuse_file_info *file, uint64_t owner, const struct flock *range,
+                    bool blocks) {
     static const struct parked_kind trying = {sizeof(struct parked), .is_as_on_disk = true};
     static const struct parked_kind waiting = {sizeof(struct parked), .endless = true};
     struct parked *parked =

@@ -125,7 +125,6 @@ static void fail_all(GList *calls, const struct fault *why, bool may_have_acted)
         struct fault fault = why ? *why : (struct fault){0};
         if (may_have_acted && own->state == CALL_SENT && own->call->op.kind >= OP_WRITE)
             fault_doubt_outcome(&fault);
-        own->state = CALL_DROPPED;
         hand_back(own, why ? &(struct file_result){.fault = &fault} : NULL);
     }
 }
@@ -272,7 +271,6 @@ static void conclude(struct file_client *client, struct channel_file_call *own,
     forget_handle(client, &own->call->op, result.has_opened);
     /* To the other tree, which may show the same files, this answer is output. */
     file_client_of(client->sandbox, !client->tree)->heard.uncued += own->call->op.kind >= OP_WRITE;
-    own->state = CALL_DROPPED;
     hand_back(own, &result);
     catch_up_advance(client, heard);
 }

@@ -19,7 +19,7 @@ struct channel_query {
 
     struct api_terms terms; /* of a clean-up; else `done` is NULL */
     struct waitlist searched;
-    void (*found)(struct sandbox *sandbox, const struct guest_description *description);
+    channel_found *found;
     size_t found_count;
 };
 
@@ -92,10 +92,10 @@ void query_close(struct channel *channel, uint64_t id, const struct api_terms *t
     ask(query);
 }
 
-void channel_search(struct sandbox *sandbox, const struct guest_search *search) {
+void channel_search(struct sandbox *sandbox, channel_found *found, struct waiter *waiter) {
     struct channel_query *query = create(sandbox, WIRE_LIST, text_random_id());
-    query->found = search->found;
-    waitlist_add(&query->searched, search->waiter);
+    query->found = found;
+    waitlist_add(&query->searched, waiter);
     ask(query);
 }
 

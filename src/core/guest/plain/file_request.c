@@ -95,12 +95,11 @@ static void on_reply(void *context, struct api_result *reply) {
     request->script = NULL;
     request->transfer = NULL;
     request->may_have_acted |= reply->may_have_acted;
-    if (request->is_held_back && may_try_again(request, reply)) {
-        enter_gate(own);
-        return;
-    }
     if (request->is_held_back) {
-        conclude(own, &request->failure);
+        if (may_try_again(request, reply))
+            enter_gate(own);
+        else
+            conclude(own, &request->failure);
         return;
     }
     if (reply->fault)

@@ -137,15 +137,18 @@ static void begin(void *context) {
     }
 }
 
+static void begin_soon(struct plain_call *own) {
+    own->state = PLAIN_AT_WORK;
+    timer_start(&own->timer, 0, begin, own);
+}
+
 void plain_schedule(struct plain_files *files) {
     for (const GList *link = files->calls.head; link; link = link->next) {
         struct plain_call *own = link->data;
-        if (own->state == PLAIN_AWAITING_TURN && has_turn(own)) {
+        if (own->state == PLAIN_AWAITING_TURN && has_turn(own))
             plain_request_begin(own);
-        } else if (own->state == PLAIN_QUEUED && has_turn(own)) {
-            own->state = PLAIN_AT_WORK;
-            timer_start(&own->timer, 0, begin, own);
-        }
+        else if (own->state == PLAIN_QUEUED && has_turn(own))
+            begin_soon(own);
     }
 }
 
@@ -218,12 +221,10 @@ static void start(struct file_call *call) {
 static void cancel(struct file_call *call) {
     struct plain_call *own = call->state;
     own->is_cancelled = true;
-    if (own->state == PLAIN_QUEUED) {
-        own->state = PLAIN_AT_WORK;
-        timer_start(&own->timer, 0, begin, own);
-    } else if (own->state != PLAIN_AT_WORK) {
+    if (own->state == PLAIN_QUEUED)
+        begin_soon(own);
+    else if (own->state != PLAIN_AT_WORK)
         plain_request_cancel(own);
-    }
 }
 
 const struct file_backend plain_files = {"plain", .start = start, .cancel = cancel};

@@ -42,12 +42,8 @@ void channel_job_let_go(struct guest_job *job); /* frees it, and leaves the gues
 struct guest_job *channel_recall(const struct guest_start *start, bool is_terminal);
 void channel_job_attach(struct guest_job *job, int64_t may_start_until);
 
-struct guest_search {
-    struct waiter *waiter;
-    void (*found)(struct sandbox *sandbox, const struct guest_description *description);
-};
-
-void channel_search(struct sandbox *sandbox, const struct guest_search *search);
+typedef void channel_found(struct sandbox *sandbox, const struct guest_description *description);
+void channel_search(struct sandbox *sandbox, channel_found *found, struct waiter *waiter);
 
 /* Samples that the guest sends unasked. */
 struct channel_feed_events {
