@@ -1,6 +1,6 @@
 /* The channel's frames, as the mount takes them from a guest and as the holder takes the mount's.
  */
-#include "../../src/core/guest/channel/marks.h"
+#include "../../src/core/guest/channel/program.h"
 #include "../unit/holder_rig.h"
 #include "fuzz.h"
 #include "miosafs/core/guest/channel/stream.h"

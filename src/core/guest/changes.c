@@ -127,18 +127,14 @@ static void on_lease_ended(void *ticket) {
     changes_end(ticket, NULL);
 }
 
-static void add_ticket_for_leases(struct sandbox *sandbox) {
-    int64_t left_ms = changes_of(sandbox)->leased_until - clock_ms();
-    changes_suspend_leases(sandbox);
-    if (left_ms <= 0)
-        return;
-    struct change_ticket *ticket = changes_begin(sandbox, NO_TREE);
-    timer_start(&ticket->lease, left_ms, on_lease_ended, ticket);
-}
-
 void changes_await(struct sandbox *sandbox, struct waiter *waiter) {
     changes_flush(sandbox);
-    add_ticket_for_leases(sandbox);
+    int64_t leased_ms = changes_of(sandbox)->leased_until - clock_ms();
+    changes_suspend_leases(sandbox);
+    if (leased_ms > 0) {
+        struct change_ticket *ticket = changes_begin(sandbox, NO_TREE);
+        timer_start(&ticket->lease, leased_ms, on_lease_ended, ticket);
+    }
     changes_await_sent(sandbox, NO_TREE, waiter);
 }
 

@@ -228,6 +228,7 @@ void file_close(struct ws_file *file, struct ws_call *call) {
     struct ws_node *node = file->node;
     assert(!file->is_closed);
     file->unflushed = UNFLUSHED_NOTHING;
+    file->locked_through = NULL;
     if (file->holds_locks)
         workspace_on_flush(&node->workspace->listener);
     if (file_buffer(file))

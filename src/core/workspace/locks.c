@@ -34,21 +34,16 @@ static struct ws_file *lock_file_for(struct ws_file *file, uint64_t owner) {
     return lock_file;
 }
 
-static void close_lock_file(struct ws_file *lock_file, struct ws_call *call) {
-    lock_file->locked_through = NULL;
-    file_close(lock_file, call);
-}
-
 void locks_end_through(struct ws_file *file) {
     for (struct ws_file *lock_file; (lock_file = find_lock_file(file->node, 0, file));)
-        close_lock_file(lock_file, NULL);
+        file_close(lock_file, NULL);
 }
 
 void ws_end_locks(struct ws_file *file, uint64_t owner, struct waiter *waiter) {
     struct ws_file *lock_file = find_lock_file(file->node, owner, NULL);
     bool waits = lock_file && lock_file->holds_locks;
     if (lock_file)
-        close_lock_file(lock_file, waits ? call_begin(file->node, NULL, waiter) : NULL);
+        file_close(lock_file, waits ? call_begin(file->node, NULL, waiter) : NULL);
     if (!waits)
         waiter->wake(waiter, NULL);
 }

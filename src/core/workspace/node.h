@@ -218,8 +218,8 @@ void cache_put_content(struct ws_node *node, GBytes *content);
 void cache_apply_step(struct ws_node *node, struct file_step step, const void *bytes);
 void cache_drop_content(struct ws_node *node);
 
-/* walk.c. Its steps: a lookup in a directory, or with `is_read` a readdir; an open for reading. */
-void walk_note_directory(struct ws_node *directory, bool is_read);
+/* walk.c. Its steps, besides ws_note_read: a lookup in a directory; an open for reading. */
+void walk_note_lookup(struct ws_node *directory);
 void walk_note_file(struct ws_node *file);
 
 /* Wakes `waiter` once no prefetch of this file is under way. */

@@ -188,7 +188,7 @@ static void find_children(struct ws_node *node, const char *wanted, struct waite
     else
         list_now(node, waiter);
     if (!is_known || node->workspace->walk)
-        walk_note_directory(node, false);
+        walk_note_lookup(node);
     if (is_known)
         waiter->wake(waiter, NULL);
 }
@@ -206,10 +206,6 @@ void ws_refresh_children(struct ws_node *node, const char *wanted, struct waiter
     struct ws_call *call = call_begin(node, NULL, waiter);
     call->bytes = g_strdup(wanted);
     call_catch_up(call, find_children_now);
-}
-
-void ws_note_read(struct ws_node *directory) {
-    walk_note_directory(directory, true);
 }
 
 /* A lease would outlast the output that announces a change, so there is none while any may come. */

@@ -221,18 +221,23 @@ static bool enter(struct walk *walk, struct ws_node *directory) {
     return true;
 }
 
-void walk_note_directory(struct ws_node *directory, bool is_read) {
+void walk_note_lookup(struct ws_node *directory) {
+    struct walk *walk = step(directory->workspace);
+    if (walk && enter(walk, directory))
+        go_on(walk);
+}
+
+void ws_note_read(struct ws_node *directory) {
     struct walk *walk = step(directory->workspace);
     if (!walk)
         return;
-    bool has_stepped = enter(walk, directory);
-    if (is_read && mark(walk, directory, WAS_READ)) {
+    enter(walk, directory);
+    if (mark(walk, directory, WAS_READ)) {
         offer_files(walk, directory);
         if (walk->directory_credit > 0 && mark(walk, directory, HAS_QUEUED_DIRECTORIES))
             queue_children(&walk->directories, directory, is_worth_listing, true);
     }
-    if (has_stepped || is_read)
-        go_on(walk);
+    go_on(walk);
 }
 
 void walk_note_file(struct ws_node *file) {

@@ -113,24 +113,16 @@ int serve_rename(struct file_request *request, const struct file_place places[])
     return 0;
 }
 
-static void take_times(const struct file_request *request, struct timespec times[2]) {
-    const uint64_t *fields = request->fields;
-    times[0] = (struct timespec){(time_t)fields[FIELD_ATIME], (long)fields[FIELD_ATIME + 1]};
-    times[1] = (struct timespec){(time_t)fields[FIELD_MTIME], (long)fields[FIELD_MTIME + 1]};
-}
-
 int changes_set_attributes(const struct file_request *request, int fd) {
     uint64_t mode = request->fields[FIELD_NEW_MODE];
-    struct timespec times[2];
-    take_times(request, times);
+    struct timespec times[] = {time_in(request, FIELD_ATIME), time_in(request, FIELD_MTIME)};
     return mode && fchmod(fd, (mode_t)mode - 1) != 0 ? errno : outcome_of(futimens(fd, times));
 }
 
 static int set_by_name(struct file_request *request, const struct file_place place[]) {
     uint64_t mode = request->fields[FIELD_NEW_MODE];
     struct stat status;
-    struct timespec times[2];
-    take_times(request, times);
+    struct timespec times[] = {time_in(request, FIELD_ATIME), time_in(request, FIELD_MTIME)};
     if (!look(place, &status))
         return errno;
     if (S_ISLNK(status.st_mode) != S_ISLNK(request->fields[FIELD_MODE]))

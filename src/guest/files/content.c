@@ -102,10 +102,8 @@ static int take_steps(const struct file_request *request) {
 
 /* The time of a log that the guest has written since does not go back. */
 static bool is_older_than_file(const struct file_request *request, const struct stat *before) {
-    struct timespec stamp = {(time_t)request->fields[FIELD_MTIME],
-                             (long)request->fields[FIELD_MTIME + 1]};
     return request->handle->appends && !request->fields[FIELD_JOURNAL] && before->st_size > 0 &&
-           file_guard_time(stamp) < file_guard_time(before->st_mtim);
+           file_guard_time(time_in(request, FIELD_MTIME)) < file_guard_time(before->st_mtim);
 }
 
 static int write_file(struct file_request *request) {

@@ -39,6 +39,10 @@ static inline int outcome_of(long result) {
     return result >= 0 ? 0 : errno;
 }
 
+static inline struct timespec time_in(const struct file_request *request, enum files_field field) {
+    return (struct timespec){(time_t)request->fields[field], (long)request->fields[field + 1]};
+}
+
 /* server.c */
 void server_send(const struct wire_frame *frame);
 

@@ -1,6 +1,5 @@
 #include "bridge.h"
 
-#include "marks.h"
 #include "miosafs/base/text.h"
 #include "miosafs/base/trace.h"
 #include "miosafs/core/guest/guest.h"

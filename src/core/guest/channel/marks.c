@@ -1,6 +1,6 @@
-#include "marks.h"
+/* Before its frames, a terminal prints a shell's noise, and among that marks: `<NONCE:WORDS>`. */
+#include "program.h"
 
-#include <glib.h>
 #include <string.h>
 
 size_t mark_find(const char *nonce, const char *text, size_t size, char **words) {

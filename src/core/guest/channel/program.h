@@ -16,3 +16,8 @@ char *program_script(struct account *account, const char *nonce, const char *how
 
 /* What to type after `need`. NULL if there is no program for that machine. */
 GString *program_delivery(struct account *account, const char *nonce, const char *machine);
+
+#define MARK_MAX 256
+
+/* marks.c. Returns how much of the text is used up. At a mark's end, sets `words`, to be freed. */
+size_t mark_find(const char *nonce, const char *text, size_t size, char **words);
