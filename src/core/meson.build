@@ -60,6 +60,7 @@ core_sources = files(
   'guest/channel/stream.c',
   'guest/channel/traffic.c',
   'guest/channel/window.c',
+  'guest/file_calls.c',
   'guest/files.c',
   'guest/gate.c',
   'guest/plain/backend.c',
