@@ -139,3 +139,27 @@ test_a_change_of_unknown_outcome_says_to_look() {
     is 2 grep -c 'look before you repeat it' "$BOX/errors"
     lacks 'try again' cat "$BOX/errors"
 }
+
+# The holder stands still, so that the refusal comes while the command is starting.
+test_run_does_not_end_input_that_was_refused() {
+    mount_small
+    cat "$WS/file" >/dev/null
+    is open field "$BOX/status" channel
+    fill_disk
+    mkfifo input
+    exec 4<>input
+    kill -STOP "$(holder_pid)"
+    miosafs run -c demo 'cat; touch whole' <input 4>&- 2>err &
+    local run=$!
+    eventually has 'state starting' sh -c 'cat "$0"/exec/*/status' "$BOX"
+    until grep -q 'stdin.*No space' "$BOX/errors"; do
+        echo more >&4
+        sleep 0.1
+    done
+    sleep 0.3 # for it to look at the command's state
+    kill -CONT "$(holder_pid)"
+    expect_status 255 wait "$run"
+    has 'stdin: No space' cat err
+    eventually guest_lacks '^cat'
+    absent "$GUEST/whole"
+}

@@ -57,7 +57,10 @@ bool run_streams_send_input(const struct run_directory *directory, int file, str
             continue;
         int code = errno;
         run_directory_fail(directory, "stdin", fault);
-        return code == EPIPE || run_directory_progress(directory) != RUN_IS_RUNNING;
+        /* It is no failure only if the command can read no more. */
+        enum run_progress progress =
+            code == EPIPE ? RUN_HAS_ENDED : run_directory_progress(directory);
+        return progress == RUN_IS_GONE || progress > RUN_IS_RUNNING;
     }
     return count == 0;
 }
