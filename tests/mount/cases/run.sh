@@ -330,6 +330,19 @@ test_sigkill_leaves_nothing() {
     eventually guest_lacks '^sleep 601'
 }
 
+test_sigkill_is_no_end_of_input() {
+    mount_workspace fake "trace=$PWD/trace"
+    idle_pipe
+    : >out
+    miosafs run -c demo 'echo ready; cat; touch whole' <&4 >>out &
+    eventually has ready cat out
+    interrupt $! KILL
+    eventually no_runs_left
+    eventually guest_lacks '^cat'
+    absent "$GUEST/whole"
+    lacks input_ending cat trace
+}
+
 test_a_slow_reader_gets_what_a_child_prints_last() {
     mount_local
     is 6000000 wc -c < <(miosafs run -n demo bash -c 'exec > >(read -r n; head -c $n /dev/zero); echo 6000000' |

@@ -74,6 +74,10 @@ static bool launch(const struct run_options *options, const char *script, enum i
     if (!run_directory_make(&directory, fault) ||
         !run_directory_write(&directory, "ctl", verbs, fault))
         return false;
+    /*
+     * `stdin` gets the lowest descriptor. The kernel releases a killed process's files from the
+     * highest down, so `tie` removes the command before its input can seem to have ended.
+     */
     if (mode != INPUT_NONE &&
         (input = run_directory_open(&directory, "stdin", O_WRONLY, fault)) < 0)
         return false;
