@@ -242,3 +242,25 @@ Test(resume, a_closed_command_is_killed_before_its_input_ends) {
     jobs_take_frame(&client, &(struct wire_frame){.type = WIRE_CLOSE, .id = ID});
     cr_assert(rig_was_killed_with_input_open);
 }
+
+/* As with a loaded one, no mount has taken it, and its output may be less than a mount has had. */
+Test(resume, no_attach_offset_makes_a_loaded_jobs_offsets_wrap) {
+    static const char words[] = "name\0/\0program";
+    struct job_client client = {.id = 1, .send = discard};
+    struct wire_frame start = {
+        WIRE_START,
+        ID,
+        {[START_KIND] = KIND_COMMAND, [START_ARGUMENTS] = 1, [START_IS_KEPT] = 1},
+        words,
+        sizeof words};
+    cr_assert(jobs_take_frame(&client, &start));
+    struct job *job = rig_job(&client);
+    job->loss = LOSS_STATUS;
+    struct wire_frame attach = {
+        WIRE_ATTACH, ID,
+        .fields = {[ATTACH_OFFSET] = UINT64_MAX, [ATTACH_TOKEN] = 1, [ATTACH_TAKES] = 1}};
+    cr_assert(jobs_take_frame(&client, &attach));
+    cr_assert_eq(job->output.first, KEPT_NUMBER_MAX + 1);
+    cr_assert_eq(job->sent, job->output.end);
+    jobs_take_frame(&client, &(struct wire_frame){.type = WIRE_CLOSE, .id = ID});
+}
