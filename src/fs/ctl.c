@@ -171,7 +171,10 @@ static void advance(struct batch *batch) {
         finish(batch, &fault);
     } else {
         set_state(batch, REQUEST_RUNNING, 0);
-        verb->run(request, &batch->step);
+        if (verb->run)
+            verb->run(request, &batch->step);
+        else
+            batch->step.wake(&batch->step, verb->apply(request, &fault) ? NULL : &fault);
     }
     place_finish(&place);
 }

@@ -16,11 +16,7 @@ struct ctl_request {
     struct api_blueprint blueprint;
 };
 
-typedef bool ctl_check(struct ctl_request *request, struct fault *fault);
-typedef bool ctl_precheck(const struct ctl_request *request, struct fault *fault);
-typedef void ctl_run(const struct ctl_request *request, struct waiter *waiter);
-
-/* Only `name`, `summary` and `run` are required. A table ends with a row that has no name. */
+/* It needs `name`, `summary`, and `run` or `apply`. A table ends with a row that has no name. */
 struct verb {
     const char *name, *usage, *summary;
     unsigned arguments_min;
@@ -35,16 +31,17 @@ struct verb {
     int variant;        /* tells apart the rows that share a function */
 
     /* Refuses bad input. It may fill in `number` and `blueprint`. */
-    ctl_check *check;
+    bool (*check)(struct ctl_request *request, struct fault *fault);
 
     /* A rename onto `ctl` does not wait for `run`, so this refuses what is known to fail there. */
-    ctl_precheck *precheck;
+    bool (*precheck)(const struct ctl_request *request, struct fault *fault);
 
     /* Whether it first waits for the place's session to have started. */
     bool (*awaits_start)(const struct ctl_request *request);
 
-    /* Does the work, and wakes the waiter: at once, or when the work is done. */
-    ctl_run *run;
+    /* The work. `run` wakes the waiter, now or later; `apply` stands in if it never waits. */
+    bool (*apply)(const struct ctl_request *request, struct fault *fault);
+    void (*run)(const struct ctl_request *request, struct waiter *waiter);
 };
 
 extern const struct sink ctl_sink;

@@ -113,8 +113,8 @@ struct sink {
 extern const struct entry root_entry, sandbox_entry;
 extern const struct directory mount_directory, pty_directory, terminal_directory, exec_directory,
     command_directory, watch_directory, mount_watch_directory, tcp_directory;
-extern const struct sink env_sink, data_sink, resize_sink, stdin_sink;
-extern const struct stream data_stream, output_stream;
+extern const struct sink env_sink, data_sink, resize_sink;
+extern const struct stream data_stream;
 
 /* For a row's `size`, where making its text costs too much for a stat. */
 int64_t size_unknown(const struct place *place);

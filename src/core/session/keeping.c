@@ -126,12 +126,10 @@ bool session_needs_attaching(const struct session *session) {
     return session_is_detached(session) || session->keeping.attachment == CATCHING_UP;
 }
 
-bool session_end_attaching(struct session *session, const struct fault *fault) {
-    bool was_attaching = session_needs_attaching(session);
-    if (was_attaching)
+void session_end_attaching(struct session *session, const struct fault *fault) {
+    if (session_needs_attaching(session))
         set_attachment(session, fault ? DETACHED : ATTACHED, fault);
     waitlist_wake(&session->keeping.attached, fault);
-    return was_attaching;
 }
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {

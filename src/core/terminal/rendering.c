@@ -290,8 +290,8 @@ void terminal_answer_questions(struct terminal *terminal) {
     render(terminal->answering);
 }
 
-static void start_rendering(struct terminal *terminal, bool is_reply, bool waits,
-                            struct bytes_waiter *waiter) {
+void terminal_render(struct terminal *terminal, bool is_reply, bool waits,
+                     struct bytes_waiter *waiter) {
     /* A read that does not wait may be a search, such as grep -r, and is no sign of a user. */
     if (waits) {
         answers_renew(&terminal->answers, false, clock_ms());
@@ -300,12 +300,4 @@ static void start_rendering(struct terminal *terminal, bool is_reply, bool waits
     struct rendering *rendering = create(terminal, is_reply, waits);
     waitlist_add(&rendering->done, &waiter->waiter);
     on_terminal_event(&rendering->step, NULL);
-}
-
-void terminal_read_screen(struct terminal *terminal, bool wait, struct bytes_waiter *waiter) {
-    start_rendering(terminal, false, wait, waiter);
-}
-
-void terminal_read_reply(struct terminal *terminal, bool wait, struct bytes_waiter *waiter) {
-    start_rendering(terminal, true, wait, waiter);
 }

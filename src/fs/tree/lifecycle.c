@@ -4,8 +4,9 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/kept/kept.h"
 #include "miosafs/core/lifecycle/timeouts.h"
+#include "miosafs/core/ports/ports.h"
 #include "miosafs/core/workspace/workspace.h"
-#include "verbs.h"
+#include "miosafs/fs/ctl.h"
 
 #include <errno.h>
 #include <string.h>
@@ -22,7 +23,7 @@ static bool is_unfit_for_name(gunichar character) {
     return !g_unichar_isalnum(character) && !g_unichar_ismark(character);
 }
 
-bool check_plain_name(const char *name, struct fault *fault) {
+static bool check_plain_name(const char *name, struct fault *fault) {
     for (const char *at = name; *at; at = g_utf8_next_char(at)) {
         if (is_unfit_for_name(g_utf8_get_char(at)))
             return fault_set(fault, EINVAL, "write the name first, as one plain word",
@@ -70,7 +71,7 @@ static bool check_create(struct ctl_request *request, struct fault *fault) {
 }
 
 /* What makes any change at the service fail: an outage, or a sandbox that is gone. */
-bool precheck_change(const struct ctl_request *request, struct fault *fault) {
+static bool precheck_change(const struct ctl_request *request, struct fault *fault) {
     const struct place *place = request->place;
     const struct fault *outage = api_status(place->fs->account->api).outage;
     if (outage)
@@ -84,7 +85,7 @@ static bool precheck_create(const struct ctl_request *request, struct fault *fau
         return false;
     /* An earlier line may resume the source. */
     return lifecycle_precheck_create(request->place->fs->account, &request->blueprint,
-                                    request->place->sandbox, fault) ||
+                                     request->place->sandbox, fault) ||
            (!request->is_first && fault->code == EHOSTDOWN);
 }
 
@@ -169,11 +170,9 @@ static bool precheck_mkdir(const struct ctl_request *request, struct fault *faul
                      request->verb->name, request->arguments[0]);
 }
 
-static void run_mkdir(const struct ctl_request *request, struct waiter *waiter) {
+static bool make_directory(const struct ctl_request *request, struct fault *fault) {
     const struct directory *directory = is_pty(request) ? &pty_directory : &exec_directory;
-    struct fault fault;
-    waiter->wake(waiter,
-                 directory->make(request->place, request->arguments[0], &fault) ? NULL : &fault);
+    return directory->make(request->place, request->arguments[0], fault);
 }
 
 static void adopt(const struct ctl_request *request, struct waiter *waiter) {
@@ -182,6 +181,103 @@ static void adopt(const struct ctl_request *request, struct waiter *waiter) {
 
 static void set_write_behind(const struct ctl_request *request, struct waiter *waiter) {
     ws_set_write_behind(request->place->sandbox, request->number, waiter);
+}
+
+static bool check_snapshot(struct ctl_request *request, struct fault *fault) {
+    char *const *words = request->arguments;
+    if (words[0] && words[1])
+        return fault_set(fault, EINVAL, "write: snapshot [NAME]", "a snapshot's name is one word");
+    if (sandbox_runs_soma(request->place->sandbox))
+        return fault_set(fault, ENOTSUP, "copy out what you need",
+                         "the SOMA runtime has no snapshots");
+    return !words[0] || check_plain_name(words[0], fault);
+}
+
+/* An earlier line may resume it. */
+static bool precheck_snapshot(const struct ctl_request *request, struct fault *fault) {
+    return precheck_change(request, fault) &&
+           (!request->is_first || sandbox_is_running(request->place->sandbox, fault));
+}
+
+static void run_snapshot(const struct ctl_request *request, struct waiter *waiter) {
+    lifecycle_snapshot(request->place->sandbox, request->arguments[0], waiter);
+}
+
+/* Another client's name may have spaces. */
+static void run_unsnapshot(const struct ctl_request *request, struct waiter *waiter) {
+    g_autofree char *snapshot = g_strjoinv(" ", request->arguments);
+    lifecycle_unsnapshot(request->place->sandbox, snapshot, waiter);
+}
+
+static bool check_restore(struct ctl_request *request, struct fault *fault) {
+    return check_plain_name(request->arguments[1], fault);
+}
+
+static bool precheck_restore(const struct ctl_request *request, struct fault *fault) {
+    struct api_blueprint blueprint = {.name = request->arguments[1]};
+    return precheck_change(request, fault) &&
+           lifecycle_precheck_create(request->place->fs->account, &blueprint, NULL, fault);
+}
+
+static void run_restore(const struct ctl_request *request, struct waiter *waiter) {
+    lifecycle_restore(request->place->sandbox, request->arguments[0], request->arguments[1],
+                      waiter);
+}
+
+static bool has_at_most_two(const struct ctl_request *request) {
+    return !request->arguments[1] || !request->arguments[2];
+}
+
+static bool read_forward(const struct ctl_request *request, struct forwarded_port *wanted,
+                         struct fault *fault) {
+    static const char cure[] = "write: forward PORT [LOCAL [any]]";
+    int64_t local = request->number;
+    if (request->arguments[1] && !text_to_number(request->arguments[1], 0, UINT16_MAX, &local))
+        return fault_set(fault, EINVAL, cure,
+                         "LOCAL is one port of this machine, or 0 for a free one");
+    bool has_more = !has_at_most_two(request);
+    if (has_more && (!g_str_equal(request->arguments[2], "any") || request->arguments[3]))
+        return fault_set(fault, EINVAL, cure, "only `any` may follow LOCAL");
+    *wanted = (struct forwarded_port){(int)request->number, (int)local,
+                                      has_more ? FORWARD_ANY : FORWARD_OWNER};
+    return true;
+}
+
+static bool check_forward(struct ctl_request *request, struct fault *fault) {
+    return read_forward(request, &(struct forwarded_port){0}, fault);
+}
+
+static bool forward(const struct ctl_request *request, struct fault *fault) {
+    struct forwarded_port wanted = {0};
+    return read_forward(request, &wanted, fault) &&
+           forward_add(request->place->sandbox, wanted, fault);
+}
+
+static void run_unforward(const struct ctl_request *request, struct waiter *waiter) {
+    forward_remove(request->place->sandbox, (int)request->number);
+    waiter->wake(waiter, NULL);
+}
+
+static bool check_publish(struct ctl_request *request, struct fault *fault) {
+    static const char *const visibilities[] = {"public", "private", NULL};
+    if (!has_at_most_two(request) ||
+        (request->arguments[1] && !g_strv_contains(visibilities, request->arguments[1])))
+        return fault_set(fault, EINVAL, "write: publish PORT [public]",
+                         "only `public` may follow the port");
+    return !sandbox_is_local(request->place->sandbox) ||
+           fault_set(fault, ENOTSUP, "use `forward`", "a local sandbox has no previews");
+}
+
+static void run_publish(const struct ctl_request *request, struct waiter *waiter) {
+    lifecycle_publish(request->place->sandbox, (int)request->number,
+                      g_strcmp0(request->arguments[1], "public") == 0, waiter);
+}
+
+static void run_unpublish(const struct ctl_request *request, struct waiter *waiter) {
+    if (sandbox_is_local(request->place->sandbox))
+        waiter->wake(waiter, NULL);
+    else
+        lifecycle_unpublish(request->place->sandbox, (int)request->number, waiter);
 }
 
 const struct verb sandbox_verbs[] = {
@@ -200,9 +296,9 @@ const struct verb sandbox_verbs[] = {
      .takes_more = true, .takes_hash = true, .confirms_name = true, .check = check_own_name,
      .precheck = precheck_destroy, .variant = API_DESTROY, .run = change},
     {"pty", "NAME", "as mkdir pty/NAME", 1, .makes_name = true, .check = check_mkdir,
-     .precheck = precheck_mkdir, .run = run_mkdir},
+     .precheck = precheck_mkdir, .apply = make_directory},
     {"exec", "NAME", "as mkdir exec/NAME", 1, .makes_name = true, .check = check_mkdir,
-     .precheck = precheck_mkdir, .run = run_mkdir},
+     .precheck = precheck_mkdir, .apply = make_directory},
     {"adopt", NULL, "list the kept terminals and commands that another machine left",
      .precheck = precheck_change, .run = adopt},
     {"rename", "NAME", "give it another name; all that is open stays so", 1,
@@ -220,7 +316,7 @@ const struct verb sandbox_verbs[] = {
     {"restore", "SNAPSHOT NAME", "make a new sandbox from a snapshot, with the same env", 2,
      .check = check_restore, .precheck = precheck_restore, .run = run_restore},
     {"forward", "PORT [LOCAL [any]]", "reach it at localhost; 0: a free port; any: for all users",
-     PORT_ARGUMENT, .takes_more = true, .check = check_forward, .run = run_forward},
+     PORT_ARGUMENT, .takes_more = true, .check = check_forward, .apply = forward},
     {"unforward", "PORT", "stop listening for it", PORT_ARGUMENT, .run = run_unforward},
     {"publish", "PORT [public]",
      "give that port a URL, shown in ports; private unless you say, as visits are billed",

@@ -14,13 +14,12 @@ static bool check_keys(struct ctl_request *request, struct fault *fault) {
     return keys_encode(request->arguments, false, unused, fault);
 }
 
-static void send_keys(const struct ctl_request *request, struct waiter *waiter) {
+static bool send_keys(const struct ctl_request *request, struct fault *fault) {
+    struct terminal *terminal = request->place->terminal;
     g_autoptr(GByteArray) input = g_byte_array_new();
-    bool application_cursor = terminal_has_application_cursor(request->place->terminal);
-    struct fault fault;
-    bool sent = keys_encode(request->arguments, application_cursor, input, &fault) &&
-                terminal_write(request->place->terminal, input->data, input->len, &fault);
-    waiter->wake(waiter, sent ? NULL : &fault);
+    return keys_encode(request->arguments, terminal_has_application_cursor(terminal), input,
+                       fault) &&
+           terminal_write(terminal, input->data, input->len, fault);
 }
 
 static void set_quiet(const struct ctl_request *request, struct waiter *waiter) {
@@ -43,9 +42,8 @@ static void keep(const struct ctl_request *request, struct waiter *waiter) {
     session_keep(&request->place->terminal->session, request->verb->variant, waiter);
 }
 
-static void stay(const struct ctl_request *request, struct waiter *waiter) {
-    struct fault fault;
-    waiter->wake(waiter, terminal_stay(request->place->terminal, &fault) ? NULL : &fault);
+static bool stay(const struct ctl_request *request, struct fault *fault) {
+    return terminal_stay(request->place->terminal, fault);
 }
 
 static void remove_terminal(const struct place *place) {
@@ -60,13 +58,13 @@ static void run_remove(const struct ctl_request *request, struct waiter *waiter)
 const struct verb terminal_verbs[] = {
     {"keys", "KEY…", "press keys, by their names: keys Ctrl+C Up Enter", 1, .takes_more = true,
      .takes_hash = true, .is_typing = true, .check = check_keys, .attaches = true,
-     .run = send_keys},
+     .apply = send_keys},
     {"quiet", "MS", "the silence that ends a reply (at first 500)", 1, .max = DEADLINE_MAX_MS,
      .run = set_quiet},
     {"deadline", "MS", "the longest that a reply waits (at first 10000)", 1, .max = DEADLINE_MAX_MS,
      .run = set_deadline},
     {"hangup", NULL, "end the terminal, and keep its files", .run = hang_up},
-    {"stay", NULL, "let a numbered terminal outlast its last close", .run = stay},
+    {"stay", NULL, "let a numbered terminal outlast its last close", .apply = stay},
     {"keep", NULL, "let it outlive the mount", .check = check_named, .attaches = true,
      .awaits_start = ctl_always, .variant = true, .run = keep},
     {"unkeep", NULL, "undo that", .attaches = true, .awaits_start = ctl_always, .run = keep},
@@ -78,12 +76,8 @@ static GBytes *status_text(const struct place *place) {
     return terminal_status_text(place->terminal);
 }
 
-static void fetch_screen(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
-    terminal_read_screen(place->terminal, may_block, waiter);
-}
-
-static void fetch_reply(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
-    terminal_read_reply(place->terminal, may_block, waiter);
+static void render(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
+    terminal_render(place->terminal, g_str_equal(place->entry->name, "reply"), may_block, waiter);
 }
 
 static GBytes *log_text(const struct place *place) {
@@ -102,8 +96,8 @@ const struct directory terminal_directory = {
             {.name = "status", .text = status_text, .attaching = TRIES_ATTACHING},
             {.name = "wait", .awaits_end = true},
             {CTL_ENTRY(terminal_verbs)},
-            {.name = "screen", .fetch = fetch_screen},
-            {.name = "reply", .fetch = fetch_reply},
+            {.name = "screen", .fetch = render},
+            {.name = "reply", .fetch = render},
             {.name = "log", .text = log_text, .size = scrollback_size},
             {.name = "modes", .text = modes_text},
             {0},

@@ -50,9 +50,9 @@ bool session_needs_attaching(const struct session *session);
 /* Wakes `waiter` once the output so far has come. It wakes no sandbox. */
 void session_attach(struct session *session, struct waiter *waiter);
 
-/* For the events `described` and `started`. The second returns whether that ended an attach. */
+/* For the events `described` and `started`. */
 void session_take_description(struct session *session, const struct guest_description *description);
-bool session_end_attaching(struct session *session, const struct fault *fault);
+void session_end_attaching(struct session *session, const struct fault *fault);
 
 /*
  * The mount or the sandbox is ending. For work that is not kept, this wakes `removal` at once. Kept

@@ -91,11 +91,12 @@ bool terminal_resize(struct terminal *terminal, struct terminal_size size, struc
 /* Makes a numbered one outlast its last close, for as long as its shell runs. */
 bool terminal_stay(struct terminal *terminal, struct fault *fault);
 
-/* `screen` and `reply` cost nothing until they are read. With `wait`, a start is waited for. */
-void terminal_read_screen(struct terminal *terminal, bool wait, struct bytes_waiter *waiter);
-
-/* Without `wait` it gives what is there now, and does not count as having shown it. */
-void terminal_read_reply(struct terminal *terminal, bool wait, struct bytes_waiter *waiter);
+/*
+ * Reads `screen` or `reply`, which cost nothing until then. One that `waits` does so for a start
+ * too. A reply that does not gives what is there now, and does not count as having shown it.
+ */
+void terminal_render(struct terminal *terminal, bool is_reply, bool waits,
+                     struct bytes_waiter *waiter);
 
 /* What brings a fresh terminal to where the scrollback begins. */
 GBytes *terminal_modes_text(const struct terminal *terminal);
