@@ -25,11 +25,8 @@ int main(int argc, char **argv) {
         return top_main(argc - 1, argv + 1);
     struct options options;
     struct fault fault;
-    int status = EXIT_USAGE;
-    if (options_parse(argc, argv, &options, &fault))
-        status = act(&options);
-    else
-        log_failure(&fault);
+    bool is_valid = options_parse(argc, argv, &options, &fault);
+    int status = is_valid ? act(&options) : log_exit(&fault, EXIT_USAGE);
     options_finish(&options);
     return status;
 }

@@ -55,11 +55,21 @@ struct awaited {
     struct fault fault;
 };
 
+/* A call to the service. Zero it. Its fault's code is 0 on success. */
+struct answer {
+    struct api_terms terms;
+    bool is_done, has_request_id;
+    struct fault fault;
+    struct api_result result;
+    char *text;   /* its `output` */
+    json_t *json; /* of that, or NULL */
+};
+
 struct check {
     struct setup setup;
     char *scratch; /* stands in for state_dir, so that a mount's state is left alone */
     struct local_server *local;
-    struct awaited local_start;
+    struct awaited local_start, work_done;
     struct account *account;
     struct sandbox *sandbox;
     char name[32], copy_name[40];
@@ -68,6 +78,8 @@ struct check {
         is_unreachable;
 
     GString *finding;           /* of the trial under way */
+    struct answer answer;       /* to its latest call */
+    struct fault fault;         /* of what it last waited for; its code is 0 if that succeeded */
     struct fault request_fault; /* of one of its requests, if any failed */
     struct trial_terminal terminal;
     bool uses_key;
@@ -93,6 +105,7 @@ extern const struct trial trials[];
 enum verdict find(struct check *check, enum verdict verdict, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 enum verdict find_fault(struct check *check, enum verdict verdict, const struct fault *fault);
+enum verdict find_failure(struct check *check, enum verdict verdict); /* with the check's `fault` */
 
 /* waiting.c. False if the time passes, or a signal comes; `done` may be NULL. */
 bool wait_for(struct check *check, const bool *done, int64_t timeout_ms);
@@ -100,37 +113,31 @@ bool wait_for(struct check *check, const bool *done, int64_t timeout_ms);
 /* False if an outage outlasts that many times `timeout`. */
 bool wait_out_outage(struct check *check, int timeouts);
 
+/* Each of these waits, and leaves its outcome in the check's `fault`. */
 struct waiter *awaited_waiter(struct awaited *awaited);
 bool awaited_succeeds(struct check *check, struct awaited *awaited);
-
-/* A call. Declare it as an ANSWER, and zero it. Its fault's code is 0 on success. */
-struct answer {
-    struct api_terms terms;
-    bool is_done, has_request_id;
-    struct fault fault;
-    struct api_result result;
-    char *text; /* its `output` */
-};
 const struct api_terms *answer_terms(struct answer *answer);
 bool answer_succeeds(struct check *check, struct answer *answer, struct api_call *call);
 void answer_finish(struct answer *answer);
-#define ANSWER __attribute__((cleanup(answer_finish))) struct answer
 
-/* Makes a call about the check's sandbox, with any further arguments, and waits for it. */
-#define ASK_SANDBOX(check, answer, call, ...)                                                      \
-    answer_succeeds(check, answer,                                                                 \
-                    call((check)->account->api, (check)->sandbox->facts->id, ##__VA_ARGS__,        \
-                         answer_terms(answer)))
+/* Calls a function whose last argument is a waiter. */
+#define AWAIT(check, work, ...)                                                                    \
+    (work(__VA_ARGS__, awaited_waiter(&(check)->work_done)),                                       \
+     awaited_succeeds(check, &(check)->work_done))
+
+/* Makes a call, with any further arguments, and leaves its reply in the check's `answer`. */
+#define ASK(check, call, ...)                                                                      \
+    answer_succeeds(check, &(check)->answer,                                                       \
+                    call((check)->account->api, ##__VA_ARGS__, answer_terms(&(check)->answer)))
+#define ASK_SANDBOX(check, call, ...) ASK(check, call, (check)->sandbox->facts->id, ##__VA_ARGS__)
 
 /* A path that begins with `~` is the sandbox's. False without a reply. */
-bool ask_raw(struct check *check, struct answer *answer, const char *method, const char *path,
-             const char *json);
-json_t *answer_json(const struct answer *answer);
-bool ask_exec(struct check *check, struct answer *answer, const char *command, int64_t timeout_sec);
-bool refresh_facts(struct check *check, struct fault *fault);
+bool ask_raw(struct check *check, const char *method, const char *path, const char *json);
+bool ask_exec(struct check *check, const char *command);
+bool refresh_facts(struct check *check);
 
 /* Runs it on the channel or the plain path. The caller frees the output; NULL on failure. */
-GString *run_script(struct check *check, bool on_channel, const char *script, struct fault *fault);
+GString *run_script(struct check *check, bool on_channel, const char *script);
 
 /* terminal.c. `argv` may be NULL, for a plain shell. */
 bool trial_terminal_create(struct check *check, struct trial_terminal *terminal,
@@ -175,7 +182,7 @@ trial_fn try_idle_clock, try_idle_output, try_idle_pings, try_idle_reports, try_
 
 /* A background process that writes the time to TICKS, for a minute or until that is removed. */
 #define TICKS "/tmp/miosafs-check-ticks"
-bool start_ticker(struct check *check, struct answer *answer);
+bool start_ticker(struct check *check);
 
 /* Exits with 0 if it still runs. */
 #define TICKER_RUNS                                                                                \
@@ -183,4 +190,4 @@ bool start_ticker(struct check *check, struct answer *answer);
     "0.1; [ $(ticks) -gt $n ] && exit; done; exit 1"
 
 /* Sets each timeout to another value and back, never beyond what the user agreed to. */
-bool move_timeouts(struct check *check, struct fault *fault);
+bool move_timeouts(struct check *check);

@@ -19,20 +19,17 @@
 #define FILE_PATH "/tmp/miosafs-check"
 
 enum verdict try_exec(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_exec(check, &answer, "echo out; exit 3", EXEC_SEC))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    if (!g_str_equal(answer.text, "out\n") || answer.result.exit.code != 3)
+    if (!ask_exec(check, "echo out; exit 3"))
+        return find_failure(check, VERDICT_FAILED);
+    if (!g_str_equal(check->answer.text, "out\n") || check->answer.result.exit.code != 3)
         return find(check, VERDICT_FAILED, "its output or its exit status is wrong");
     return find(check, VERDICT_OK, "output and exit status arrive");
 }
 
 static char *missing_of(struct check *check, const char *tools) {
-    ANSWER answer = {0};
     g_autofree char *script = g_strdup_printf(
         "for t in %s; do command -v $t >/dev/null || printf ' %%s' $t; done", tools);
-    return ask_exec(check, &answer, script, EXEC_SEC) ? g_strndup(answer.text, 200)
-                                                      : g_strdup(" an answer");
+    return ask_exec(check, script) ? g_strndup(check->answer.text, 200) : g_strdup(" an answer");
 }
 
 enum verdict try_guest_tools(struct check *check) {
@@ -46,35 +43,30 @@ enum verdict try_guest_tools(struct check *check) {
 }
 
 enum verdict try_workspace(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_exec(check, &answer, "[ -d /workspace ] && exit; mkdir /workspace && exit 1; exit 2",
-                  EXEC_SEC))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    int code = answer.result.exit.code;
+    if (!ask_exec(check, "[ -d /workspace ] && exit; mkdir /workspace && exit 1; exit 2"))
+        return find_failure(check, VERDICT_FAILED);
+    int code = check->answer.result.exit.code;
     return code == 0 ? find(check, VERDICT_OK, "/workspace exists")
                      : find(check, code == 1 ? VERDICT_DIFFERS : VERDICT_FAILED,
                             "/workspace is missing%s", code == 1 ? "" : ", and cannot be made");
 }
 
 enum verdict try_identity(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_exec(check, &answer,
-                  "cat " IDENTITY " >/dev/null 2>&1 && exit; [ -e " IDENTITY " ] && exit 1; exit 2",
-                  EXEC_SEC))
-        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
-    int code = answer.result.exit.code;
+    if (!ask_exec(check, "cat " IDENTITY " >/dev/null 2>&1 && exit; [ -e " IDENTITY
+                         " ] && exit 1; exit 2"))
+        return find_failure(check, VERDICT_SKIPPED);
+    int code = check->answer.result.exit.code;
     return code == 0 ? find(check, VERDICT_OK, "the guest's user can read " IDENTITY)
                      : find(check, VERDICT_DIFFERS, IDENTITY " %s",
                             code == 1 ? "cannot be read by the guest's user" : "is missing");
 }
 
 enum verdict try_architecture(struct check *check) {
-    ANSWER answer = {0};
     struct utsname own;
     uname(&own);
-    if (!ask_exec(check, &answer, "uname -m", EXEC_SEC))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    const char *machine = g_strstrip(answer.text);
+    if (!ask_exec(check, "uname -m"))
+        return find_failure(check, VERDICT_FAILED);
+    const char *machine = g_strstrip(check->answer.text);
     const char *program = g_str_equal(machine, "x86_64") ? channel_program_for(machine) : NULL;
     if (program)
         return find(check, VERDICT_OK, "x86_64, which %s is built for", program);
@@ -84,28 +76,26 @@ enum verdict try_architecture(struct check *check) {
 }
 
 enum verdict try_exec_timeout(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_exec(check, &answer, "sleep 8", 1))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    if (!answer.result.exit.timed_out)
+    if (!ASK_SANDBOX(check, api_exec, &(struct api_exec){"sleep 8", 1}))
+        return find_failure(check, VERDICT_FAILED);
+    if (!check->answer.result.exit.timed_out)
         return find(check, VERDICT_FAILED, "a command outlasts its timeout, or that is not told");
-    return answer.result.http_status < 300
+    return check->answer.result.http_status < 300
                ? find(check, VERDICT_OK, "the reply tells of it")
-               : find(check, VERDICT_DIFFERS, "it is an HTTP %ld", answer.result.http_status);
+               : find(check, VERDICT_DIFFERS, "it is an HTTP %ld",
+                      check->answer.result.http_status);
 }
 
 enum verdict try_longest_timeout(struct check *check) {
-    ANSWER answer = {0};
-    return ask_exec(check, &answer, "true", 86400)
+    return ASK_SANDBOX(check, api_exec, &(struct api_exec){"true", 86400})
                ? find(check, VERDICT_OK, "a command may run for a day")
-               : find_fault(check, VERDICT_DIFFERS, &answer.fault);
+               : find_failure(check, VERDICT_DIFFERS);
 }
 
 enum verdict try_background(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_exec(check, &answer, "{ sleep 3; echo late; } & echo early", EXEC_SEC))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    return strstr(answer.text, "late")
+    if (!ask_exec(check, "{ sleep 3; echo late; } & echo early"))
+        return find_failure(check, VERDICT_FAILED);
+    return strstr(check->answer.text, "late")
                ? find(check, VERDICT_DIFFERS, "a reply waits for background children")
                : find(check, VERDICT_OK, "a reply does not wait for background children");
 }
@@ -117,84 +107,81 @@ enum verdict try_overlap(struct check *check) {
         "[ $(wc -l <$f) -ge 2 ] && exec echo Q$((3+4)); i=$((i+1)); sleep 0.1; done\","
         "\"timeout\":20}";
     g_autofree char *path = g_strconcat("/sandboxes/", check->sandbox->facts->id, "/exec", NULL);
-    ANSWER first = {0};
-    ANSWER second = {0};
+    __attribute__((cleanup(answer_finish))) struct answer first = {0};
+    const struct answer *second = &check->answer;
     struct api_call *call =
         api_ask_raw(check->account->api, "POST", path, body, answer_terms(&first));
-    ask_raw(check, &second, "POST", path, body);
-    if (!answer_succeeds(check, &first, call) || second.fault.code)
-        return find_fault(check, VERDICT_FAILED, first.fault.code ? &first.fault : &second.fault);
-    long status = MAX(first.result.http_status, second.result.http_status);
+    ask_raw(check, "POST", path, body);
+    if (!answer_succeeds(check, &first, call) || second->fault.code)
+        return find_fault(check, VERDICT_FAILED, first.fault.code ? &first.fault : &second->fault);
+    long status = MAX(first.result.http_status, second->result.http_status);
     if (status >= 300)
         return find(check, VERDICT_DIFFERS, "a second command gets HTTP %ld", status);
-    return strstr(first.text, "Q7") && strstr(second.text, "Q7")
+    return strstr(first.text, "Q7") && strstr(second->text, "Q7")
                ? find(check, VERDICT_OK, "two commands run at once")
                : find(check, VERDICT_DIFFERS, "a second command waits for the first");
 }
 
 enum verdict try_much_output(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_exec(check, &answer, "yes | head -c " G_STRINGIFY(MUCH_OUTPUT), EXEC_SEC))
-        return find_fault(check, VERDICT_DIFFERS, &answer.fault);
-    return find(check, strlen(answer.text) == MUCH_OUTPUT ? VERDICT_OK : VERDICT_DIFFERS,
-                "%zu of " G_STRINGIFY(MUCH_OUTPUT) " bytes arrive", strlen(answer.text));
+    if (!ask_exec(check, "yes | head -c " G_STRINGIFY(MUCH_OUTPUT)))
+        return find_failure(check, VERDICT_DIFFERS);
+    return find(check, strlen(check->answer.text) == MUCH_OUTPUT ? VERDICT_OK : VERDICT_DIFFERS,
+                "%zu of " G_STRINGIFY(MUCH_OUTPUT) " bytes arrive", strlen(check->answer.text));
 }
 
 enum verdict try_stream(struct check *check) {
     static const char *const keys[] = {"line", "data", "text"};
-    ANSWER answer = {0};
-    if (!ask_raw(check, &answer, "POST", "~/exec/stream",
-                 "{\"command\":\"echo Q7\",\"timeout\":20}"))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
+    if (!ask_raw(check, "POST", "~/exec/stream", "{\"command\":\"echo Q7\",\"timeout\":20}"))
+        return find_failure(check, VERDICT_FAILED);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         g_autofree char *pattern = g_strdup_printf("\"%s\": *\"Q7", keys[i]);
-        bool has_line_end = strstr(answer.text, "Q7\\n") != NULL;
+        bool has_line_end = strstr(check->answer.text, "Q7\\n") != NULL;
         bool is_usual = check->setup.is_local || (i == 0 && !has_line_end);
-        if (g_regex_match_simple(pattern, answer.text, G_REGEX_RAW, 0))
+        if (g_regex_match_simple(pattern, check->answer.text, G_REGEX_RAW, 0))
             return find(check, is_usual ? VERDICT_OK : VERDICT_DIFFERS,
                         "output comes in `%s`, %s line ends", keys[i],
                         has_line_end ? "with" : "without");
     }
     return find(check, VERDICT_FAILED, "HTTP %ld, with no event that holds the output",
-                answer.result.http_status);
+                check->answer.result.http_status);
 }
 
 enum verdict try_stream_errors(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_raw(check, &answer, "POST", "~/exec/stream",
-                 "{\"command\":\"sleep 8\",\"timeout\":1}"))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    if (answer.result.http_status >= 300)
-        return find(check, VERDICT_DIFFERS, "a timeout is an HTTP %ld", answer.result.http_status);
-    if (g_regex_match_simple("^event: *error", answer.text, G_REGEX_RAW | G_REGEX_MULTILINE, 0))
+    if (!ask_raw(check, "POST", "~/exec/stream", "{\"command\":\"sleep 8\",\"timeout\":1}"))
+        return find_failure(check, VERDICT_FAILED);
+    if (check->answer.result.http_status >= 300)
+        return find(check, VERDICT_DIFFERS, "a timeout is an HTTP %ld",
+                    check->answer.result.http_status);
+    if (g_regex_match_simple("^event: *error", check->answer.text, G_REGEX_RAW | G_REGEX_MULTILINE,
+                             0))
         return find(check, VERDICT_DIFFERS, "a timeout is an `error` event");
-    if (g_regex_match_simple("^event: *exit", answer.text, G_REGEX_RAW | G_REGEX_MULTILINE, 0))
+    if (g_regex_match_simple("^event: *exit", check->answer.text, G_REGEX_RAW | G_REGEX_MULTILINE,
+                             0))
         return find(check, VERDICT_OK, "a timeout is an `exit` event");
     return find(check, VERDICT_FAILED, "after a timeout the stream just ends");
 }
 
-static bool passes_bytes(struct check *check, bool on_channel, struct fault *fault) {
+static bool passes_bytes(struct check *check, bool on_channel) {
     static const char expected[] = "a\0\r\n\377";
-    g_autoptr(GString) output = run_script(check, on_channel, "printf 'a\\000\\r\\n\\377'", fault);
-    return output && ((output->len == sizeof expected - 1 &&
-                       memcmp(output->str, expected, output->len) == 0) ||
-                      fault_set(fault, EIO, "", "a command's output is changed on the way"));
+    g_autoptr(GString) output = run_script(check, on_channel, "printf 'a\\000\\r\\n\\377'");
+    return output &&
+           ((output->len == sizeof expected - 1 &&
+             memcmp(output->str, expected, output->len) == 0) ||
+            fault_set(&check->fault, EIO, "", "a command's output is changed on the way"));
 }
 
 enum verdict try_plain_command(struct check *check) {
-    struct fault fault;
-    return passes_bytes(check, false, &fault)
-               ? find(check, VERDICT_OK, "its output arrives byte for byte")
-               : find_fault(check, VERDICT_FAILED, &fault);
+    return passes_bytes(check, false) ? find(check, VERDICT_OK, "its output arrives byte for byte")
+                                      : find_failure(check, VERDICT_FAILED);
 }
 
 enum verdict try_probe(struct check *check) {
-    ANSWER answer = {0};
     struct figures figures;
-    guest_probe(check->sandbox, true, answer_terms(&answer));
-    if (!answer_succeeds(check, &answer, NULL))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    if (!sample_parse(answer.text, strlen(answer.text), &(struct cpu_reading){0}, &figures))
+    guest_probe(check->sandbox, true, answer_terms(&check->answer));
+    if (!answer_succeeds(check, &check->answer, NULL))
+        return find_failure(check, VERDICT_FAILED);
+    if (!sample_parse(check->answer.text, strlen(check->answer.text), &(struct cpu_reading){0},
+                      &figures))
         return find(check, VERDICT_FAILED, "it gives no figure");
     if (figures.cpu_pct >= 0 && figures.mem_pct >= 0 && figures.disk_pct >= 0)
         return find(check, VERDICT_OK, "CPU, memory and disk are known");
@@ -208,57 +195,45 @@ static void note_rate(struct check *check, const char *transfer, int64_t bytes, 
     check->transfer = transfer;
 }
 
-static bool moves_file(struct check *check, int64_t size, struct fault *fault) {
-    struct api *api = check->account->api;
-    const char *id = check->sandbox->facts->id;
-    ANSWER answer = {0};
+static bool moves_file(struct check *check, int64_t size) {
     int fd = memfd_create("check", MFD_CLOEXEC);
     if (fd < 0 || ftruncate(fd, size) != 0) {
         disk_close(fd);
-        return fault_set_disk(fault, errno, "cannot make a file to send");
+        return fault_set_disk(&check->fault, errno, "cannot make a file to send");
     }
     struct spool *spool = spool_create(check->scratch);
-    bool is_sent = answer_succeeds(
-        check, &answer, api_upload(api, id, FILE_PATH, fd, 0, size, answer_terms(&answer)));
+    bool is_sent = ASK_SANDBOX(check, api_upload, FILE_PATH, fd, 0, size);
     int64_t began_us = g_get_monotonic_time();
-    if (is_sent &&
-        answer_succeeds(check, &answer,
-                        api_download(api, id, FILE_PATH, spool, answer_terms(&answer))) &&
-        spool_size(spool) != size)
-        fault_set(&answer.fault, EIO, "", "a file comes back with another size");
-    *fault = answer.fault;
-    if (!fault->code)
+    if (is_sent && ASK_SANDBOX(check, api_download, FILE_PATH, spool) && spool_size(spool) != size)
+        fault_set(&check->fault, EIO, "", "a file comes back with another size");
+    if (!check->fault.code)
         note_rate(check,
                   size == LARGE_FILE ? "an 11 MB file, by the plain path"
                                      : "a 64 KiB file, by the plain path",
                   size, began_us);
     spool_destroy(spool);
     close(fd);
-    return !fault->code;
+    return !check->fault.code;
 }
 
 enum verdict try_files(struct check *check) {
-    struct fault fault;
-    if (!moves_file(check, SMALL_FILE, &fault))
-        return find_fault(check, VERDICT_FAILED, &fault);
-    return moves_file(check, LARGE_FILE, &fault)
-               ? find(check, VERDICT_OK, "11 MB go in and come out")
-               : find_fault(check, VERDICT_DIFFERS, &fault);
+    if (!moves_file(check, SMALL_FILE))
+        return find_failure(check, VERDICT_FAILED);
+    return moves_file(check, LARGE_FILE) ? find(check, VERDICT_OK, "11 MB go in and come out")
+                                         : find_failure(check, VERDICT_DIFFERS);
 }
 
 enum verdict try_channel(struct check *check) {
-    struct fault fault;
     enum verdict if_broken =
         check->account->settings.channel == CHANNEL_REQUIRE ? VERDICT_FAILED : VERDICT_DIFFERS;
     if (check->account->settings.channel == CHANNEL_OFF)
         return find(check, VERDICT_SKIPPED, "channel=off");
-    if (!passes_bytes(check, true, &fault))
-        return find_fault(check, if_broken, &fault);
+    if (!passes_bytes(check, true))
+        return find_failure(check, if_broken);
     int64_t began_us = g_get_monotonic_time();
-    g_autoptr(GString) output =
-        run_script(check, true, "head -c " G_STRINGIFY(BULK) " /dev/zero", &fault);
+    g_autoptr(GString) output = run_script(check, true, "head -c " G_STRINGIFY(BULK) " /dev/zero");
     if (!output)
-        return find_fault(check, if_broken, &fault);
+        return find_failure(check, if_broken);
     note_rate(check, "8 MB of a command's output, over the channel", (int64_t)output->len,
               began_us);
     return find(check, VERDICT_OK, "miosafs-guest runs, and passes its self-test");

@@ -8,10 +8,9 @@
 #define UNUSED_PORT 47613
 
 enum verdict try_usage(struct check *check) {
-    ANSWER answer = {0};
-    if (!ASK_SANDBOX(check, &answer, api_get_usage))
-        return find_fault(check, VERDICT_DIFFERS, &answer.fault);
-    const struct api_usage *usage = &answer.result.usage;
+    if (!ASK_SANDBOX(check, api_get_usage))
+        return find_failure(check, VERDICT_DIFFERS);
+    const struct api_usage *usage = &check->answer.result.usage;
     if (isnan(usage->cost_cents) || isnan(usage->rate_cents_per_hour))
         return find(check, VERDICT_DIFFERS, "it lacks the %s",
                     isnan(usage->cost_cents) ? "cost" : "rate");
@@ -21,23 +20,20 @@ enum verdict try_usage(struct check *check) {
 
 /* The figures are left out, as the output is for a bug report. */
 enum verdict try_account_usage(struct check *check) {
-    struct api *api = check->account->api;
-    ANSWER credit = {0};
-    ANSWER spending = {0};
-    if (!answer_succeeds(check, &credit, api_get_credit(api, answer_terms(&credit))) ||
-        !answer_succeeds(check, &spending, api_get_spending(api, answer_terms(&spending))))
-        return find_fault(check, VERDICT_DIFFERS,
-                          credit.fault.code ? &credit.fault : &spending.fault);
-    return isnan(credit.result.usage.credit_cents) || isnan(spending.result.usage.cost_cents)
+    if (!ASK(check, api_get_credit))
+        return find_failure(check, VERDICT_DIFFERS);
+    double credit_cents = check->answer.result.usage.credit_cents;
+    if (!ASK(check, api_get_spending))
+        return find_failure(check, VERDICT_DIFFERS);
+    return isnan(credit_cents) || isnan(check->answer.result.usage.cost_cents)
                ? find(check, VERDICT_DIFFERS, "the credit or this month's cost is missing")
                : find(check, VERDICT_OK, "the credit and this month's cost are given");
 }
 
 enum verdict try_usage_shape(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_raw(check, &answer, "GET", API_SPENDING_PATH, NULL))
-        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
-    json_auto_t *body = answer_json(&answer);
+    if (!ask_raw(check, "GET", API_SPENDING_PATH, NULL))
+        return find_failure(check, VERDICT_SKIPPED);
+    const json_t *body = check->answer.json;
     const json_t *data = json_object_get(body, "data");
     const json_t *results = json_object_get(json_is_object(data) ? data : body, "results");
     if (json_object_get(json_array_get(results, 0), "credit_cents"))
@@ -48,75 +44,61 @@ enum verdict try_usage_shape(struct check *check) {
 }
 
 enum verdict try_processes(struct check *check) {
-    ANSWER answer = {0};
-    if (!ASK_SANDBOX(check, &answer, api_list_processes))
-        return find_fault(check, VERDICT_DIFFERS, &answer.fault);
-    return answer.result.is_old ? find(check, VERDICT_DIFFERS, "the list is not live")
-                                : find(check, VERDICT_OK, "they are listed");
+    if (!ASK_SANDBOX(check, api_list_processes))
+        return find_failure(check, VERDICT_DIFFERS);
+    return check->answer.result.is_old ? find(check, VERDICT_DIFFERS, "the list is not live")
+                                       : find(check, VERDICT_OK, "they are listed");
 }
 
 enum verdict try_listeners(struct check *check) {
-    ANSWER answer = {0};
-    return ASK_SANDBOX(check, &answer, api_list_listeners)
-               ? find(check, VERDICT_OK, "they are listed")
-               : find_fault(check, VERDICT_DIFFERS, &answer.fault);
+    return ASK_SANDBOX(check, api_list_listeners) ? find(check, VERDICT_OK, "they are listed")
+                                                  : find_failure(check, VERDICT_DIFFERS);
 }
 
 static void on_event(void *context G_GNUC_UNUSED, const char *id G_GNUC_UNUSED) {
 }
 
 enum verdict try_events(struct check *check) {
-    ANSWER answer = {0};
-    struct api_call *call = api_follow_events(check->account->api, on_event, answer_terms(&answer));
-    if (wait_for(check, &answer.is_done, EVENTS_MS))
-        return answer.fault.code ? find_fault(check, VERDICT_DIFFERS, &answer.fault)
-                                 : find(check, VERDICT_DIFFERS, "the stream ends at once");
+    struct api_call *call =
+        api_follow_events(check->account->api, on_event, answer_terms(&check->answer));
+    if (wait_for(check, &check->answer.is_done, EVENTS_MS))
+        return check->answer.fault.code ? find_fault(check, VERDICT_DIFFERS, &check->answer.fault)
+                                        : find(check, VERDICT_DIFFERS, "the stream ends at once");
     api_call_cancel(call);
-    answer_succeeds(check, &answer, call);
-    return answer.result.http_status == 200
+    answer_succeeds(check, &check->answer, call);
+    return check->answer.result.http_status == 200
                ? find(check, VERDICT_OK, "the stream stays open")
                : find(check, VERDICT_DIFFERS, "no stream begins in %d s", EVENTS_MS / 1000);
 }
 
 /* Private, and of a port on which nothing listens. */
 enum verdict try_previews(struct check *check) {
-    ANSWER answer = {0};
-    struct awaited step;
-    lifecycle_publish(check->sandbox, UNUSED_PORT, false, awaited_waiter(&step));
-    if (!awaited_succeeds(check, &step) && step.fault.code == EINVAL)
-        return find_fault(check, VERDICT_SKIPPED, &step.fault);
-    if (!step.fault.code) {
-        ask_raw(check, &answer, "GET", "~/previews", NULL);
-        lifecycle_unpublish(check->sandbox, UNUSED_PORT, awaited_waiter(&step));
-    }
-    if (!awaited_succeeds(check, &step))
-        return find_fault(check, VERDICT_FAILED, &step.fault);
-    json_auto_t *list = answer_json(&answer);
-    return json_is_array(json_object_get(list, "data"))
+    if (!AWAIT(check, lifecycle_publish, check->sandbox, UNUSED_PORT, false))
+        return find_failure(check, check->fault.code == EINVAL ? VERDICT_SKIPPED : VERDICT_FAILED);
+    ask_raw(check, "GET", "~/previews", NULL);
+    if (!AWAIT(check, lifecycle_unpublish, check->sandbox, UNUSED_PORT))
+        return find_failure(check, VERDICT_FAILED);
+    return json_is_array(json_object_get(check->answer.json, "data"))
                ? find(check, VERDICT_OK, "a private one comes and goes")
                : find(check, VERDICT_DIFFERS, "they are not listed in `data`");
 }
 
 enum verdict try_snapshots(struct check *check) {
-    ANSWER answer = {0};
-    struct awaited step;
     if (sandbox_runs_soma(check->sandbox))
         return find(check, VERDICT_SKIPPED, "this runtime has none");
-    if (!ASK_SANDBOX(check, &answer, api_list_snapshots))
-        return find_fault(
-            check, api_result_is_unsupported(&answer.result) ? VERDICT_DIFFERS : VERDICT_FAILED,
-            &answer.fault);
+    if (!ASK_SANDBOX(check, api_list_snapshots))
+        return find_failure(check, api_result_is_unsupported(&check->answer.result)
+                                       ? VERDICT_DIFFERS
+                                       : VERDICT_FAILED);
     int64_t began = clock_ms();
-    lifecycle_snapshot(check->sandbox, "check", awaited_waiter(&step));
-    if (!awaited_succeeds(check, &step))
-        return find_fault(check, VERDICT_FAILED, &step.fault);
+    if (!AWAIT(check, lifecycle_snapshot, check->sandbox, "check"))
+        return find_failure(check, VERDICT_FAILED);
     double took = (double)(clock_ms() - began) / 1000;
-    if (ASK_SANDBOX(check, &answer, api_list_snapshots) && answer.result.rows->len == 1)
-        check->snapshot = g_array_index(answer.result.rows, struct api_snapshot, 0);
-    lifecycle_unsnapshot(check->sandbox, "check", awaited_waiter(&step));
-    return awaited_succeeds(check, &step)
+    if (ASK_SANDBOX(check, api_list_snapshots) && check->answer.result.rows->len == 1)
+        check->snapshot = g_array_index(check->answer.result.rows, struct api_snapshot, 0);
+    return AWAIT(check, lifecycle_unsnapshot, check->sandbox, "check")
                ? find(check, VERDICT_OK, "one was ready after %.1f s, and is deleted", took)
-               : find_fault(check, VERDICT_FAILED, &step.fault);
+               : find_failure(check, VERDICT_FAILED);
 }
 
 enum verdict try_snapshot_keep(struct check *check) {
@@ -129,13 +111,12 @@ enum verdict try_snapshot_keep(struct check *check) {
 
 /* Longer than its timeout, so that it changes nothing. */
 enum verdict try_settings(struct check *check) {
-    struct awaited step;
-    lifecycle_set_idle(check->sandbox, CHECK_TIMEOUT_SEC + 1, awaited_waiter(&step));
-    return awaited_succeeds(check, &step) ? find(check, VERDICT_OK, "a new idle timeout shows")
-                                          : find_fault(check, VERDICT_FAILED, &step.fault);
+    return AWAIT(check, lifecycle_set_idle, check->sandbox, CHECK_TIMEOUT_SEC + 1)
+               ? find(check, VERDICT_OK, "a new idle timeout shows")
+               : find_failure(check, VERDICT_FAILED);
 }
 
-bool move_timeouts(struct check *check, struct fault *fault) {
+bool move_timeouts(struct check *check) {
     static const struct {
         enum timeout_kind kind;
         int64_t seconds;
@@ -146,20 +127,14 @@ bool move_timeouts(struct check *check, struct fault *fault) {
         {TIMEOUT_IDLE, CHECK_TIMEOUT_SEC + 1},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
-        struct awaited step;
-        lifecycle_set_timeout(check->sandbox, steps[i].kind, steps[i].seconds,
-                              awaited_waiter(&step));
-        if (!awaited_succeeds(check, &step)) {
-            *fault = step.fault;
+        if (!AWAIT(check, lifecycle_set_timeout, check->sandbox, steps[i].kind, steps[i].seconds))
             return false;
-        }
     }
     return true;
 }
 
 enum verdict try_timeouts(struct check *check) {
-    struct fault fault;
-    return move_timeouts(check, &fault)
+    return move_timeouts(check)
                ? find(check, VERDICT_OK, "both can be raised and lowered while it runs")
-               : find_fault(check, VERDICT_FAILED, &fault);
+               : find_failure(check, VERDICT_FAILED);
 }

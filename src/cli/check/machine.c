@@ -1,7 +1,7 @@
 /* What a mount needs of this machine. */
 #include "check_private.h"
 #include "miosafs/base/trace.h"
-#include "miosafs/cli/mount/mounting.h"
+#include "miosafs/cli/mount/daemon.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/fs/fs.h"
 

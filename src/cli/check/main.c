@@ -4,7 +4,6 @@
 #include "miosafs/cli/common/log.h"
 #include "miosafs/cli/common/subcommands.h"
 #include "miosafs/cli/mount/daemon.h"
-#include "miosafs/cli/mount/local_server.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -73,6 +72,10 @@ enum verdict find_fault(struct check *check, enum verdict verdict, const struct 
     if (!check->sandbox && *fault->cure && !strstr(fault->cure, "miosafs check"))
         g_string_append_printf(check->finding, "; %s", fault->cure);
     return verdict;
+}
+
+enum verdict find_failure(struct check *check, enum verdict verdict) {
+    return find_fault(check, verdict, &check->fault);
 }
 
 static void on_signal(uv_signal_t *handle, int number) {
@@ -182,26 +185,15 @@ static int run_trials(struct check *check, uv_signal_t signals[]) {
 }
 
 static void tear_down(struct check *check, uv_signal_t signals[]) {
-    struct api *api = check->account ? check->account->api : NULL;
     check->is_uninterruptible = true;
-    if (api) {
-        struct awaited closed = {0};
-        account_close(check->account, awaited_waiter(&closed));
-        awaited_succeeds(check, &closed);
-        api_stop(api);
-        account_stop(check->account);
-    }
-    local_server_stop(check->local);
+    if (check->account)
+        AWAIT(check, account_close, check->account);
+    daemon_stop_account(check->account, check->local);
     for (size_t i = 0; i < ENDING_SIGNALS && signals[i].data; i++)
         uv_close((uv_handle_t *)&signals[i], NULL);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     sandbox_unref(check->sandbox);
-    account_destroy(check->account);
-    api_destroy(api);
-    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-    local_server_destroy(check->local);
-    trace_close();
-    uv_loop_close(uv_default_loop());
+    daemon_destroy_account(check->account, check->local);
     if (check->scratch)
         g_spawn_sync(NULL, (char **)(const char *[]){"rm", "-rf", check->scratch, NULL}, NULL,
                      G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL, NULL, NULL);
@@ -211,16 +203,14 @@ int check_main(const struct options *options) {
     struct check check = {.finding = g_string_new(NULL)};
     uv_signal_t signals[ENDING_SIGNALS] = {0};
     struct fault fault;
-    int status = EXIT_USAGE;
     g_snprintf(check.name, sizeof check.name, "miosafs-check-%.8s",
                text_of_id(text_random_id()).text);
     g_snprintf(check.copy_name, sizeof check.copy_name, "%s-copy", check.name);
-    if (setup_begin(options, &check.setup, &fault))
-        status = run_trials(&check, signals);
-    else
-        log_failure(&fault);
+    int status = setup_begin(options, &check.setup, &fault) ? run_trials(&check, signals)
+                                                            : log_exit(&fault, EXIT_USAGE);
     tear_down(&check, signals);
     setup_finish(&check.setup);
+    answer_finish(&check.answer);
     g_free(check.scratch);
     g_string_free(check.finding, TRUE);
     return status;

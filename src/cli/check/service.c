@@ -1,7 +1,6 @@
 /* The shapes of the service's replies, and the life of the check's sandbox. */
 #include "check_private.h"
 #include "miosafs/cli/mount/daemon.h"
-#include "miosafs/cli/mount/local_server.h"
 #include "miosafs/core/lifecycle/lifecycle.h"
 
 #include <errno.h>
@@ -40,14 +39,12 @@ static bool reach_server(struct check *check) {
 }
 
 enum verdict try_service(struct check *check) {
-    ANSWER answer = {0};
     if (!reach_server(check))
-        return find_fault(check, VERDICT_FAILED, &check->local_start.fault);
+        return find_failure(check, VERDICT_FAILED);
     for (int i = 0; i < ROUND_TRIPS; i++) {
         int64_t began_us = g_get_monotonic_time();
-        if (!answer_succeeds(check, &answer,
-                             api_check_key(check->account->api, answer_terms(&answer))))
-            return find_fault(check, VERDICT_FAILED, &answer.fault);
+        if (!ASK(check, api_check_key))
+            return find_failure(check, VERDICT_FAILED);
         double took_ms = (double)(g_get_monotonic_time() - began_us) / 1000;
         check->round_trip_ms = i == 0 ? took_ms : MIN(check->round_trip_ms, took_ms);
     }
@@ -63,21 +60,18 @@ enum verdict try_rate_headers(struct check *check) {
 }
 
 enum verdict try_listing(struct check *check) {
-    struct awaited listed;
-    ANSWER answer = {0};
-    account_refresh(check->account, 0, true, awaited_waiter(&listed));
-    if (!awaited_succeeds(check, &listed))
-        return find_fault(check, VERDICT_FAILED, &listed.fault);
-    if (!ask_raw(check, &answer, "GET", "/sandboxes?limit=1", NULL))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    json_auto_t *page = answer_json(&answer);
+    if (!AWAIT(check, account_refresh, check->account, 0, true) ||
+        !ask_raw(check, "GET", "/sandboxes?limit=1", NULL))
+        return find_failure(check, VERDICT_FAILED);
+    const json_t *page = check->answer.json;
     if (json_is_boolean(json_object_get(json_object_get(page, "meta"), "has_next_page")))
         return find(check, VERDICT_OK, "pages say whether another follows");
     return find(check, VERDICT_DIFFERS, "%s",
                 json_object_get(page, "page") ? "pages give a total" : "there are no pages");
 }
 
-static const char *shape_of(const struct answer *answer, const json_t *body, const char **code) {
+static const char *shape_of(const struct answer *answer, const char **code) {
+    const json_t *body = answer->json;
     const json_t *error = json_object_get(body, "error");
     const json_t *first = json_array_get(json_object_get(body, "errors"), 0);
     *code = json_string_value(json_object_get(json_is_object(error) ? error
@@ -97,21 +91,19 @@ static const char *shape_of(const struct answer *answer, const json_t *body, con
 enum verdict try_error_body(struct check *check) {
     g_autofree char *id = g_uuid_string_random();
     g_autofree char *path = g_strconcat("/sandboxes/", id, NULL);
-    ANSWER answer = {0};
-    if (!ask_raw(check, &answer, "GET", path, NULL))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    if (answer.result.http_status != 404)
+    if (!ask_raw(check, "GET", path, NULL))
+        return find_failure(check, VERDICT_FAILED);
+    if (check->answer.result.http_status != 404)
         return find(check, VERDICT_DIFFERS, "an unknown sandbox gives HTTP %ld",
-                    answer.result.http_status);
-    json_auto_t *body = answer_json(&answer);
-    const char *code, *shape = shape_of(&answer, body, &code);
+                    check->answer.result.http_status);
+    const char *code, *shape = shape_of(&check->answer, &code);
     bool is_lower = code && g_ascii_islower(*code);
-    if (!shape && !is_lower && code && answer.has_request_id)
+    if (!shape && !is_lower && code && check->answer.has_request_id)
         return find(check, VERDICT_OK, "a 404 has a code, a message and a request id");
     return find(check, VERDICT_DIFFERS, "in a 404's body, %s%s%s",
                 shape ? shape : "`error` is an object",
                 is_lower ? ", and codes are in lower case" : "",
-                answer.has_request_id ? "" : ", and it has no request id");
+                check->answer.has_request_id ? "" : ", and it has no request id");
 }
 
 /* The service may have ignored the name, or made two. */
@@ -137,23 +129,21 @@ static bool is_outcome_unknown(int code) {
 }
 
 /* A signal does not interrupt it, or the sandbox might appear after the clean-up. */
-static bool create(struct check *check, const char *size, struct awaited *created) {
+static bool create(struct check *check, const char *size) {
     struct api_blueprint blueprint = {check->name, .size = size, .timeout_sec = CHECK_TIMEOUT_SEC,
                                       .persistent = -1};
     check->may_have_created = check->is_uninterruptible = true;
-    lifecycle_create(check->account, &blueprint, NULL, awaited_waiter(created));
-    int code = awaited_succeeds(check, created) ? 0 : created->fault.code;
-    check->create_is_unconfirmed = is_outcome_unknown(code);
-    return code == 0;
+    bool is_made = AWAIT(check, lifecycle_create, check->account, &blueprint, NULL);
+    check->create_is_unconfirmed = is_outcome_unknown(check->fault.code);
+    return is_made;
 }
 
 enum verdict try_create(struct check *check) {
-    struct awaited created;
     int64_t began = clock_ms();
     uint64_t requests = api_status(check->account->api).requests;
-    if (!create(check, "xs", &created) &&
-        (created.fault.code != EINVAL || find_own(check) || !create(check, NULL, &created)))
-        return find_fault(check, VERDICT_FAILED, &created.fault);
+    if (!create(check, "xs") &&
+        (check->fault.code != EINVAL || find_own(check) || !create(check, NULL)))
+        return find_failure(check, VERDICT_FAILED);
     if (!find_own(check))
         return find(check, VERDICT_FAILED, "it is not listed under its name");
     check->sandbox = sandbox_ref(find_own(check));
@@ -163,12 +153,9 @@ enum verdict try_create(struct check *check) {
 }
 
 enum verdict try_envelope(struct check *check) {
-    ANSWER answer = {0};
-    struct fault fault;
-    if (!refresh_facts(check, &fault) || !ask_raw(check, &answer, "GET", "~", NULL))
-        return find_fault(check, VERDICT_FAILED, fault.code ? &fault : &answer.fault);
-    json_auto_t *body = answer_json(&answer);
-    if (json_is_object(json_object_get(body, "data")))
+    if (!refresh_facts(check) || !ask_raw(check, "GET", "~", NULL))
+        return find_failure(check, VERDICT_FAILED);
+    if (json_is_object(json_object_get(check->answer.json, "data")))
         return find(check, VERDICT_OK, "objects come inside `data`");
     return find(check, check->setup.is_local ? VERDICT_OK : VERDICT_DIFFERS, "objects come bare");
 }
@@ -203,40 +190,33 @@ enum verdict try_runtime(struct check *check) {
                 runtime ? runtime : "not named");
 }
 
-static bool list(struct check *check, struct awaited *listed) {
+static bool list(struct check *check) {
     wait_out_outage(check, DESTROY_OUTAGE_TIMEOUTS);
-    account_refresh(check->account, 0, true, awaited_waiter(listed));
-    return awaited_succeeds(check, listed);
+    return AWAIT(check, account_refresh, check->account, 0, true);
 }
 
-static bool destroy(struct check *check, struct sandbox *sandbox, struct awaited *destroyed) {
+static bool destroy(struct check *check, struct sandbox *sandbox) {
     for (int i = 0; i < DESTROY_TRIES; i++) {
         bool is_up = wait_out_outage(check, DESTROY_OUTAGE_TIMEOUTS);
-        lifecycle_change(sandbox, API_DESTROY, 0, awaited_waiter(destroyed));
-        if (awaited_succeeds(check, destroyed) || !is_up)
+        if (AWAIT(check, lifecycle_change, sandbox, API_DESTROY, 0) || !is_up)
             break;
     }
-    return !destroyed->fault.code;
+    return !check->fault.code;
 }
 
 /* After a create or fork whose outcome is unknown, it may take a while to be listed. */
 static void await_late(struct check *check, bool is_unconfirmed) {
     int64_t end = clock_ms() + is_unconfirmed * LATE_CREATE_MS;
-    while (list(check, &(struct awaited){0}) && !find_own_except(check, check->sandbox) &&
-           clock_ms() < end)
+    while (list(check) && !find_own_except(check, check->sandbox) && clock_ms() < end)
         wait_for(check, NULL, LIST_AGAIN_MS);
 }
 
 static enum verdict examine_copy(struct check *check, const struct sandbox *copy) {
-    ANSWER answer = {0};
-    if (!answer_succeeds(check, &answer,
-                         api_exec(check->account->api, copy->facts->id,
-                                  &(struct api_exec){TICKER_RUNS, EXEC_SEC},
-                                  answer_terms(&answer))))
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
-    if (answer.result.exit.timed_out)
+    if (!ASK(check, api_exec, copy->facts->id, &(struct api_exec){TICKER_RUNS, EXEC_SEC}))
+        return find_failure(check, VERDICT_FAILED);
+    if (check->answer.result.exit.timed_out)
         return find(check, VERDICT_FAILED, "a command in the copy does not end");
-    return answer.result.exit.code == 0
+    return check->answer.result.exit.code == 0
                ? find(check, VERDICT_DIFFERS, "a copy holds the source's processes too")
                : find(check, VERDICT_OK, "a copy holds only the disk, and no process");
 }
@@ -245,38 +225,36 @@ static enum verdict examine_copy(struct check *check, const struct sandbox *copy
 enum verdict try_fork(struct check *check) {
     struct api_blueprint blueprint = {check->copy_name, .timeout_sec = CHECK_TIMEOUT_SEC,
                                       .persistent = -1};
-    struct awaited step;
-    ANSWER answer = {0};
     if (sandbox_runs_soma(check->sandbox))
         return find(check, VERDICT_SKIPPED, "this runtime has none");
-    if (!start_ticker(check, &answer) || check->is_interrupted)
-        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
+    if (!start_ticker(check) || check->is_interrupted)
+        return find_failure(check, VERDICT_SKIPPED);
     check->is_uninterruptible = true;
-    lifecycle_create(check->account, &blueprint, check->sandbox, awaited_waiter(&step));
-    if (!awaited_succeeds(check, &step))
-        await_late(check, is_outcome_unknown(step.fault.code));
+    bool is_made = AWAIT(check, lifecycle_create, check->account, &blueprint, check->sandbox);
+    struct fault refusal = check->fault;
+    if (!is_made)
+        await_late(check, is_outcome_unknown(refusal.code));
     struct sandbox *copy = find_own_except(check, check->sandbox);
     enum verdict verdict;
     if (copy)
         sandbox_ref(copy);
-    if (step.fault.code)
-        verdict = find_fault(check, step.fault.code == EDQUOT ? VERDICT_SKIPPED : VERDICT_FAILED,
-                             &step.fault);
+    if (!is_made)
+        verdict =
+            find_fault(check, refusal.code == EDQUOT ? VERDICT_SKIPPED : VERDICT_FAILED, &refusal);
     else if (copy)
         verdict = examine_copy(check, copy);
     else
         verdict = find(check, VERDICT_FAILED, "the copy is not listed");
     if (copy)
-        destroy(check, copy, &step);
-    else if (is_outcome_unknown(step.fault.code))
+        destroy(check, copy);
+    else if (is_outcome_unknown(refusal.code))
         g_string_append(check->finding, "; the copy is not listed, but may have been made");
     sandbox_unref(copy);
-    ask_exec(check, &answer, "rm -f " TICKS, EXEC_SEC);
+    ask_exec(check, "rm -f " TICKS);
     return verdict;
 }
 
 enum verdict try_destroy(struct check *check) {
-    struct awaited step;
     if (!check->may_have_created)
         return find(check, VERDICT_SKIPPED, "nothing was made");
     trial_terminal_delete(check, &check->terminal);
@@ -290,27 +268,26 @@ enum verdict try_destroy(struct check *check) {
     if (!check->sandbox)
         check->sandbox = sandbox_ref(find_own(check));
     struct sandbox *own = sandbox_ref(check->sandbox);
-    for (int i = 0; own && i < DESTROY_TRIES && destroy(check, own, &step); i++) {
+    for (int i = 0; own && i < DESTROY_TRIES && destroy(check, own); i++) {
         sandbox_unref(own);
-        list(check, &(struct awaited){0});
+        list(check);
         own = find_own(check) ? sandbox_ref(find_own(check)) : NULL;
     }
     if (!own)
         return find(check, VERDICT_OK, "%s is gone", check->name);
-    find_fault(check, VERDICT_FAILED, &step.fault);
+    find_failure(check, VERDICT_FAILED);
     g_string_append_printf(check->finding, "; %s is left", sandbox_directory(own));
     sandbox_unref(own);
     return VERDICT_FAILED;
 }
 
 enum verdict try_destroyed(struct check *check) {
-    ANSWER answer = {0};
-    if (!check->sandbox->was_destroyed || !ask_raw(check, &answer, "GET", "~", NULL))
+    if (!check->sandbox->was_destroyed || !ask_raw(check, "GET", "~", NULL))
         return find(check, VERDICT_SKIPPED, "it needs `destroy`");
-    return answer.result.http_status == 404
+    return check->answer.result.http_status == 404
                ? find(check, VERDICT_OK, "a destroyed sandbox gives 404")
                : find(check, VERDICT_DIFFERS, "a destroyed sandbox gives HTTP %ld",
-                      answer.result.http_status);
+                      check->answer.result.http_status);
 }
 
 enum verdict try_round_trip(struct check *check) {

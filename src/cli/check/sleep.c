@@ -18,14 +18,13 @@ struct clock_reading {
 };
 
 static bool read_clock(struct check *check, struct clock_reading *reading) {
-    struct fault fault;
     wait_for(check, NULL, SETTLING_MS);
     reading->asked_at = clock_ms();
-    bool is_read = refresh_facts(check, &fault);
+    bool is_read = refresh_facts(check);
     reading->answered_at = clock_ms();
     reading->left_ms = check->sandbox->facts->timeout_remaining_ms;
     if (!is_read)
-        find_fault(check, VERDICT_SKIPPED, &fault);
+        find_failure(check, VERDICT_SKIPPED);
     else if (reading->left_ms < 0)
         find(check, VERDICT_SKIPPED, "the time left is not given");
     return is_read && reading->left_ms >= 0;
@@ -96,13 +95,12 @@ enum verdict try_idle_pings(struct check *check) {
 
 static void ask_for_reports(struct check *check) {
     static const char *const paths[] = {"~/usage", "~/previews", "~/snapshots"};
-    ANSWER answer = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
-        if (!ask_raw(check, &answer, "GET", paths[i], NULL))
-            check->request_fault = answer.fault;
-        else if (answer.result.http_status == 429 || answer.result.http_status >= 500)
+        if (!ask_raw(check, "GET", paths[i], NULL))
+            check->request_fault = check->fault;
+        else if (check->answer.result.http_status == 429 || check->answer.result.http_status >= 500)
             fault_set(&check->request_fault, EIO, "", "%s gives HTTP %ld", paths[i] + 2,
-                      answer.result.http_status);
+                      check->answer.result.http_status);
     }
 }
 
@@ -150,34 +148,31 @@ enum verdict try_idle_feed(struct check *check) {
 }
 
 static enum verdict change(struct check *check, enum api_change wanted, const char *done) {
-    struct awaited changed;
     int64_t began = clock_ms();
-    lifecycle_change(check->sandbox, wanted, 0, awaited_waiter(&changed));
-    return awaited_succeeds(check, &changed) ? find(check, VERDICT_OK, "it %s after %.1f s", done,
-                                                    (double)(clock_ms() - began) / 1000)
-                                             : find_fault(check, VERDICT_FAILED, &changed.fault);
+    return AWAIT(check, lifecycle_change, check->sandbox, wanted, 0)
+               ? find(check, VERDICT_OK, "it %s after %.1f s", done,
+                      (double)(clock_ms() - began) / 1000)
+               : find_failure(check, VERDICT_FAILED);
 }
 
-bool start_ticker(struct check *check, struct answer *answer) {
+bool start_ticker(struct check *check) {
     static const char ticker[] =
         "setsid sh -c 'for i in $(seq 600); do read -r t _ </proc/uptime; echo $t; sleep 0.1; "
         "[ -e " TICKS " ] || exit; done' >" TICKS " 2>&1 </dev/null & "
         "until [ -s " TICKS " ]; do sleep 0.1; done";
-    return ask_exec(check, answer, ticker, EXEC_SEC);
+    return ask_exec(check, ticker);
 }
 
 enum verdict try_pause(struct check *check) {
-    ANSWER answer = {0};
     if (!sandbox_is_persistent(check->sandbox))
         return find(check, VERDICT_SKIPPED, "the sandbox is not persistent");
-    start_ticker(check, &answer);
+    start_ticker(check);
     return change(check, API_PAUSE, "was paused");
 }
 
 static bool is_awake(struct check *check) {
-    struct fault fault;
-    if (!refresh_facts(check, &fault))
-        check->request_fault = fault;
+    if (!refresh_facts(check))
+        check->request_fault = check->fault;
     return check->sandbox->phase != SANDBOX_PAUSED;
 }
 
@@ -206,13 +201,12 @@ enum verdict try_resume(struct check *check) {
 }
 
 enum verdict try_paused_processes(struct check *check) {
-    ANSWER answer = {0};
-    if (!ask_exec(check, &answer, "sleep 1; cat " TICKS "; " TICKER_RUNS, EXEC_SEC))
-        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
-    if (answer.result.exit.code != 0)
+    if (!ask_exec(check, "sleep 1; cat " TICKS "; " TICKER_RUNS))
+        return find_failure(check, VERDICT_SKIPPED);
+    if (check->answer.result.exit.code != 0)
         return find(check, VERDICT_DIFFERS, "they do not outlast a pause");
     double first = 0, latest = 0, gap = 0;
-    for (char *at = answer.text, *end; *at; at = end) {
+    for (char *at = check->answer.text, *end; *at; at = end) {
         double tick = g_ascii_strtod(at, &end);
         if (end == at)
             break;
@@ -227,33 +221,29 @@ enum verdict try_paused_processes(struct check *check) {
 }
 
 enum verdict try_stop(struct check *check) {
-    ANSWER answer = {0};
     if (!sandbox_is_persistent(check->sandbox))
         return find(check, VERDICT_SKIPPED, "the sandbox is not persistent");
-    if (!ask_exec(check, &answer, "echo written >" LASTING_FILE, EXEC_SEC))
-        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
+    if (!ask_exec(check, "echo written >" LASTING_FILE))
+        return find_failure(check, VERDICT_SKIPPED);
     return change(check, API_STOP, "was stopped");
 }
 
 enum verdict try_stopped_timeouts(struct check *check) {
-    struct fault fault;
-    bool has_moved = move_timeouts(check, &fault);
+    bool has_moved = move_timeouts(check);
     if (check->sandbox->phase != SANDBOX_STOPPED)
         return find(check, VERDICT_FAILED, "it is %s after they were set",
                     sandbox_state(check->sandbox));
     return has_moved ? find(check, VERDICT_OK, "both can be set, and it stays stopped")
-                     : find_fault(check, VERDICT_DIFFERS, &fault);
+                     : find_failure(check, VERDICT_DIFFERS);
 }
 
 enum verdict try_stopped_files(struct check *check) {
-    ANSWER answer = {0};
     if (change(check, API_RESUME, "ran again") != VERDICT_OK)
         return VERDICT_FAILED;
-    if (!ask_exec(check, &answer, "cat " LASTING_FILE " && exit; [ -w /var/tmp ] || echo refused",
-                  EXEC_SEC))
-        return find_fault(check, VERDICT_SKIPPED, &answer.fault);
-    if (g_str_equal(answer.text, "written\n"))
+    if (!ask_exec(check, "cat " LASTING_FILE " && exit; [ -w /var/tmp ] || echo refused"))
+        return find_failure(check, VERDICT_SKIPPED);
+    if (g_str_equal(check->answer.text, "written\n"))
         return find(check, VERDICT_OK, "/var/tmp outlasts a stop");
     return find(check, VERDICT_DIFFERS, "/var/tmp %s",
-                *answer.text ? "cannot be written" : "does not outlast a stop");
+                *check->answer.text ? "cannot be written" : "does not outlast a stop");
 }

@@ -32,13 +32,12 @@ bool trial_terminal_create(struct check *check, struct trial_terminal *terminal,
     char variable[] = "CHECK_ENV=passed";
     struct api_terminal wanted = {80, 24, (char *const *)(argv ? argv : shell),
                                   (char *[]){variable, NULL}};
-    ANSWER answer = {0};
     trial_terminal_delete(check, terminal);
-    ASK_SANDBOX(check, &answer, api_create_terminal, &wanted);
-    *terminal = (struct trial_terminal){answer.result.session, .fault = answer.fault,
+    ASK_SANDBOX(check, api_create_terminal, &wanted);
+    *terminal = (struct trial_terminal){check->answer.result.session, .fault = check->fault,
                                         .output = g_string_new(NULL)};
-    answer.result.session = (struct api_session){0};
-    return !answer.fault.code;
+    check->answer.result.session = (struct api_session){0};
+    return !check->fault.code;
 }
 
 bool trial_terminal_await(struct check *check, struct trial_terminal *terminal, const char *text) {
@@ -64,10 +63,9 @@ bool trial_terminal_connect(struct check *check, struct trial_terminal *terminal
 }
 
 void trial_terminal_delete(struct check *check, struct trial_terminal *terminal) {
-    ANSWER answer = {0};
     api_socket_close(terminal->socket);
     if (terminal->session.id)
-        ASK_SANDBOX(check, &answer, api_delete_terminal, terminal->session.id);
+        ASK_SANDBOX(check, api_delete_terminal, terminal->session.id);
     api_result_finish(&(struct api_result){.session = terminal->session});
     if (terminal->output)
         g_string_free(terminal->output, TRUE);

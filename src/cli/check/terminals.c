@@ -184,16 +184,15 @@ enum verdict try_refusal(struct check *check) {
 
 enum verdict try_close(struct check *check) {
     struct trial_terminal *terminal = &check->terminal;
-    ANSWER answer = {0};
     if (!open_terminal(check, terminal, check->uses_key))
         return find_fault(check, VERDICT_FAILED, &terminal->fault);
     api_socket_close(g_steal_pointer(&terminal->socket));
     wait_for(check, NULL, CLOSE_MS);
     g_autofree char *id = g_steal_pointer(&terminal->session.id);
-    if (ASK_SANDBOX(check, &answer, api_delete_terminal, id))
+    if (ASK_SANDBOX(check, api_delete_terminal, id))
         return find(check, VERDICT_OK, "a closed terminal can be deleted");
-    if (answer.fault.code != ENOENT)
-        return find_fault(check, VERDICT_FAILED, &answer.fault);
+    if (check->fault.code != ENOENT)
+        return find_failure(check, VERDICT_FAILED);
     return find(check, check->setup.is_local ? VERDICT_OK : VERDICT_DIFFERS,
                 "a closed terminal is gone by itself");
 }

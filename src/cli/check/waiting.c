@@ -52,7 +52,8 @@ bool awaited_succeeds(struct check *check, struct awaited *awaited) {
     if (!wait_for(check, &awaited->is_done, G_MAXINT))
         fault_set(&awaited->fault, EINTR, "", "interrupted");
     waiter_leave(&awaited->waiter);
-    return !awaited->fault.code;
+    check->fault = awaited->fault;
+    return !check->fault.code;
 }
 
 static void on_answered(void *context, struct api_result *result) {
@@ -60,6 +61,7 @@ static void on_answered(void *context, struct api_result *result) {
     size_t size = 0;
     const char *output = result->output ? g_bytes_get_data(result->output, &size) : NULL;
     answer->text = g_strndup(output ? output : "", size);
+    answer->json = json_loads(answer->text, JSON_DECODE_INT_AS_REAL, NULL);
     answer->has_request_id = *result->request_id;
     answer->result = *result;
     if (result->fault)
@@ -79,40 +81,30 @@ bool answer_succeeds(struct check *check, struct answer *answer, struct api_call
         api_call_cancel(call);
     while (!answer->is_done)
         uv_run(uv_default_loop(), UV_RUN_ONCE);
-    return !answer->fault.code;
+    check->fault = answer->fault;
+    return !check->fault.code;
 }
 
 void answer_finish(struct answer *answer) {
     api_result_finish(&answer->result);
     g_free(answer->text);
+    json_decref(answer->json);
     *answer = (struct answer){0};
 }
 
-bool ask_raw(struct check *check, struct answer *answer, const char *method, const char *path,
-             const char *json) {
+bool ask_raw(struct check *check, const char *method, const char *path, const char *json) {
     g_autofree char *whole =
         *path == '~' ? g_strconcat("/sandboxes/", check->sandbox->facts->id, path + 1, NULL)
                      : g_strdup(path);
-    return answer_succeeds(
-        check, answer, api_ask_raw(check->account->api, method, whole, json, answer_terms(answer)));
+    return ASK(check, api_ask_raw, method, whole, json);
 }
 
-json_t *answer_json(const struct answer *answer) {
-    return json_loads(answer->text, JSON_DECODE_INT_AS_REAL, NULL);
+bool ask_exec(struct check *check, const char *command) {
+    return ASK_SANDBOX(check, api_exec, &(struct api_exec){command, EXEC_SEC});
 }
 
-bool ask_exec(struct check *check, struct answer *answer, const char *command,
-              int64_t timeout_sec) {
-    struct api_exec exec = {command, timeout_sec};
-    return ASK_SANDBOX(check, answer, api_exec, &exec);
-}
-
-bool refresh_facts(struct check *check, struct fault *fault) {
-    struct awaited refreshed;
-    sandbox_refresh(check->sandbox, 0, true, awaited_waiter(&refreshed));
-    bool is_fresh = awaited_succeeds(check, &refreshed);
-    *fault = refreshed.fault;
-    return is_fresh;
+bool refresh_facts(struct check *check) {
+    return AWAIT(check, sandbox_refresh, check->sandbox, 0, true);
 }
 
 struct script_run {
@@ -139,7 +131,7 @@ static void on_ended(void *context, const struct guest_end *end) {
     set_flag(&run->has_ended);
 }
 
-GString *run_script(struct check *check, bool on_channel, const char *script, struct fault *fault) {
+GString *run_script(struct check *check, bool on_channel, const char *script) {
     static const struct guest_events events = {on_nothing, on_output, on_nothing,
                                                .ended = on_ended};
     struct script_run run = {.output = g_string_new(NULL)};
@@ -154,8 +146,8 @@ GString *run_script(struct check *check, bool on_channel, const char *script, st
     if (!wait_for(check, &run.has_ended, SCRIPT_TIMEOUT_SEC * 1000))
         fault_set(&run.fault, ETIMEDOUT, "", "a command did not end in time");
     job->ops->close(job);
-    *fault = run.fault;
-    if (fault->code)
+    check->fault = run.fault;
+    if (run.fault.code)
         g_string_free(g_steal_pointer(&run.output), TRUE);
     return run.output;
 }

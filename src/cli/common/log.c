@@ -54,6 +54,11 @@ void log_failure(const struct fault *fault) {
     say(LOG_ERR, text);
 }
 
+int log_exit(const struct fault *fault, int status) {
+    log_failure(fault);
+    return status;
+}
+
 void log_warning(const char *text) {
     g_autofree char *line = g_strconcat("warning: ", text, NULL);
     say(LOG_WARNING, line);

@@ -1,6 +1,7 @@
-#include "background.h"
-
+/* Going to the background, so that the command's status tells whether the mount works. */
 #include "miosafs/cli/common/log.h"
+#include "miosafs/cli/common/subcommands.h"
+#include "miosafs/cli/mount/daemon.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,46 +52,49 @@ static int await_mount(int from_child, const char *mount_point) {
     else
         fault_set(&fault, EIO, "run it with -d to see why", "the mount does not answer: %s",
                   detached ? g_strerror(code) : g_strsignal(WTERMSIG(status)));
-    log_failure(&fault);
-    return EXIT_FAILURE;
+    return log_exit(&fault, EXIT_FAILURE);
 }
 
-bool background_fork(const char *mount_point, int *parent, int *status) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0 || (child = fork()) < 0) {
-        struct fault fault;
-        fault_set(&fault, errno, "check the limits on processes and open files",
-                  "cannot start the daemon: %s", g_strerror(errno));
-        log_failure(&fault);
-        *status = EXIT_FAILURE;
-        return false;
-    }
-    if (child == 0) {
-        close(ends[0]);
-        *parent = ends[1];
-        return true;
-    }
-    pass_signals_on();
-    close(ends[1]);
-    *status = await_mount(ends[0], mount_point);
-    close(ends[0]);
-    return false;
-}
-
-void background_close_inherited(int parent) {
+/* The daemon would otherwise hold what the caller left open for its whole life. */
+static void close_inherited(int parent) {
     for (int fd = STDERR_FILENO + 1; fd < parent; fd++)
         close(fd);
     closefrom(parent + 1);
 }
 
-bool background_detach(int parent) {
-    /* Not before the mount: autofs lets only its own process group touch the mount point. */
-    setsid();
-    int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        dup2(nowhere, stream);
-    close(nowhere);
-    bool heard = write(parent, "", 1) == 1;
-    close(parent);
-    return heard;
+static int set_up_and_run(const struct options *options, int parent) {
+    struct setup setup;
+    struct fault fault;
+    int status = EXIT_FAILURE;
+    if (setup_make(options, &setup, &fault)) {
+        if (chdir("/") != 0)
+            g_ptr_array_add(setup.warnings, g_strdup("the working directory stays in use"));
+        if (parent >= 0)
+            close_inherited(parent);
+        status = daemon_run(&setup, parent);
+    } else {
+        log_failure(&fault);
+    }
+    setup_finish(&setup);
+    return status;
+}
+
+/* The fork comes before any thread or loop exists. */
+int mount_main(const struct options *options) {
+    int ends[2];
+    if (options->foreground)
+        return set_up_and_run(options, -1);
+    if (pipe2(ends, O_CLOEXEC) != 0 || (child = fork()) < 0) {
+        struct fault fault;
+        fault_set(&fault, errno, "check the limits on processes and open files",
+                  "cannot start the daemon: %s", g_strerror(errno));
+        return log_exit(&fault, EXIT_FAILURE);
+    }
+    if (child == 0) {
+        close(ends[0]);
+        return set_up_and_run(options, ends[1]);
+    }
+    pass_signals_on();
+    close(ends[1]);
+    return await_mount(ends[0], options->path);
 }

@@ -1,11 +1,8 @@
 #include "miosafs/cli/mount/daemon.h"
 
-#include "background.h"
 #include "miosafs/base/trace.h"
 #include "miosafs/cli/common/log.h"
 #include "miosafs/cli/common/subcommands.h"
-#include "miosafs/cli/mount/local_server.h"
-#include "miosafs/cli/mount/mounting.h"
 #include "miosafs/core/account/account.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/guest/plain/plain.h"
@@ -17,6 +14,7 @@
 #include "miosafs/fs/fs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,7 +34,6 @@ struct daemon {
     enum phase phase;
     int status;
     struct local_server *local;
-    struct api *api;
     struct account *account;
     struct fs *fs;
     struct waiter listed, closed;
@@ -50,11 +47,7 @@ static void stop(void *context) {
     waiter_leave(&daemon->closed);
     if (daemon->fs)
         fs_stop(daemon->fs);
-    if (daemon->api) {
-        api_stop(daemon->api);
-        account_stop(daemon->account);
-    }
-    local_server_stop(daemon->local);
+    daemon_stop_account(daemon->account, daemon->local);
 }
 
 static void on_closed(struct waiter *closed, const struct fault *fault G_GNUC_UNUSED) {
@@ -104,6 +97,19 @@ static void log_warnings(const struct setup *setup) {
         log_warning(setup->warnings->pdata[i]);
 }
 
+/* Leaves the caller's session and streams, and lets the parent return. False if that is gone. */
+static bool detach(int parent) {
+    /* Not before the mount: autofs lets only its own process group touch the mount point. */
+    setsid();
+    int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        dup2(nowhere, stream);
+    close(nowhere);
+    bool heard = write(parent, "", 1) == 1;
+    close(parent);
+    return heard;
+}
+
 static void mount_and_serve(void *context) {
     struct daemon *daemon = context;
     const struct setup *setup = daemon->setup;
@@ -129,7 +135,7 @@ static void mount_and_serve(void *context) {
         return;
     g_message("mounted %s on %s", setup->options->source, setup->mount_point);
     log_warnings(setup); /* nobody sees stderr at boot */
-    if (!background_detach(daemon->parent))
+    if (!detach(daemon->parent))
         end(daemon);
 }
 
@@ -149,10 +155,6 @@ static void on_key_checked(void *context, struct api_result *result) {
         account_refresh(daemon->account, 0, true, &daemon->listed);
 }
 
-static char *reread_key(void *setup) {
-    return setup_reread_key(setup);
-}
-
 struct account *daemon_create_account(const struct setup *setup, const char *url, const char *key) {
     static const struct guest_backends backends = {&channel_backend, &plain_backend,
                                                    &plain_transport, channel_free_terminal};
@@ -166,7 +168,7 @@ struct account *daemon_create_account(const struct setup *setup, const char *url
         .proxies = setup->proxies,
         .timeout_ms = options->timeout_ms,
         .keepalive_ms = options->keepalive_ms,
-        .reread_key = reread_key,
+        .reread_key = setup_reread_key,
         .context = (void *)setup,
     });
     struct account_settings settings = {
@@ -189,20 +191,37 @@ struct account *daemon_create_account(const struct setup *setup, const char *url
     return account_create(api, &settings);
 }
 
+void daemon_stop_account(struct account *account, struct local_server *local) {
+    if (account) {
+        api_stop(account->api);
+        account_stop(account);
+    }
+    local_server_stop(local);
+}
+
+void daemon_destroy_account(struct account *account, struct local_server *local) {
+    struct api *api = account ? account->api : NULL;
+    account_destroy(account);
+    api_destroy(api);
+    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    local_server_destroy(local);
+    trace_close();
+    uv_loop_close(uv_default_loop());
+}
+
 static void reach_server(void *context, const char *url, const char *key) {
     struct daemon *daemon = context;
     if (daemon->phase != STARTING)
         return;
     daemon->account = daemon_create_account(daemon->setup, url, key);
-    daemon->api = daemon->account->api;
-    api_check_key(daemon->api,
+    api_check_key(daemon->account->api,
                   &(struct api_terms){.done = on_key_checked, .context = daemon, .reserved = true});
 }
 
 static void on_local_server_ended(void *context, const struct fault *fault) {
     struct daemon *daemon = context;
-    if (daemon->api)
-        api_abandon(daemon->api, fault);
+    if (daemon->account)
+        api_abandon(daemon->account->api, fault);
     if (daemon->phase == SERVING) {
         log_failure(fault);
         account_report(daemon->account, ".", fault);
@@ -229,8 +248,7 @@ static void ignore_signals(struct daemon *daemon) {
     }
 }
 
-/* `parent` is from background_fork, or -1 in the foreground. */
-static int run_daemon(const struct setup *setup, int parent) {
+int daemon_run(const struct setup *setup, int parent) {
     struct daemon daemon = {
         .setup = setup,
         .parent = parent,
@@ -254,30 +272,6 @@ static int run_daemon(const struct setup *setup, int parent) {
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     if (daemon.fs)
         fs_destroy(daemon.fs);
-    account_destroy(daemon.account);
-    api_destroy(daemon.api);
-    uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-    local_server_destroy(daemon.local);
-    trace_close();
-    uv_loop_close(uv_default_loop());
+    daemon_destroy_account(daemon.account, daemon.local);
     return daemon.status;
-}
-
-int mount_main(const struct options *options) {
-    int parent = -1, status = EXIT_FAILURE;
-    if (!options->foreground && !background_fork(options->path, &parent, &status))
-        return status;
-    struct setup setup;
-    struct fault fault;
-    if (setup_make(options, &setup, &fault)) {
-        if (chdir("/") != 0)
-            g_ptr_array_add(setup.warnings, g_strdup("the working directory stays in use"));
-        if (parent >= 0)
-            background_close_inherited(parent);
-        status = run_daemon(&setup, parent);
-    } else {
-        log_failure(&fault);
-    }
-    setup_finish(&setup);
-    return status;
 }

@@ -1,6 +1,5 @@
-#include "miosafs/cli/mount/local_server.h"
-
 #include "miosafs/base/timer.h"
+#include "miosafs/cli/mount/daemon.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "miosafs/cli/mount/mounting.h"
-
+/* The kernel's side of a mount: libfuse's arguments, and the one step that may need root. */
 #include "miosafs/cli/common/log.h"
+#include "miosafs/cli/mount/daemon.h"
 #include "miosafs/fs/fs.h"
 
 #include <errno.h>

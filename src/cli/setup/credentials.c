@@ -1,8 +1,7 @@
 #include "miosafs/cli/setup/credentials.h"
 
+#include "config_files.h"
 #include "miosafs/api/url.h"
-#include "secret_file.h"
-#include "vendor_config.h"
 
 #include <errno.h>
 

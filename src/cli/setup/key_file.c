@@ -1,5 +1,5 @@
+#include "config_files.h"
 #include "miosafs/cli/setup/credentials.h"
-#include "secret_file.h"
 
 #include <errno.h>
 

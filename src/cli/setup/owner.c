@@ -1,6 +1,5 @@
-#include "miosafs/cli/setup/owner.h"
-
 #include "miosafs/base/text.h"
+#include "miosafs/cli/setup/setup.h"
 
 #include <errno.h>
 #include <grp.h>

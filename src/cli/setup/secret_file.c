@@ -1,4 +1,4 @@
-#include "secret_file.h"
+#include "config_files.h"
 
 #include "miosafs/base/text.h"
 

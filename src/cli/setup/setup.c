@@ -179,7 +179,8 @@ void setup_finish(struct setup *setup) {
     g_free(setup->ca_file);
 }
 
-char *setup_reread_key(const struct setup *setup) {
+char *setup_reread_key(void *context) {
+    const struct setup *setup = context;
     const struct credentials *first = &setup->credentials;
     if (setup->is_local || !g_path_is_absolute(first->origin))
         return NULL;

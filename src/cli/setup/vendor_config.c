@@ -1,6 +1,4 @@
-#include "vendor_config.h"
-
-#include "secret_file.h"
+#include "config_files.h"
 #include "toml.h"
 
 #include <errno.h>

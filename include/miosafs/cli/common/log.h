@@ -13,6 +13,9 @@ void log_begin(bool to_syslog);
 void log_failure(const struct fault *fault);
 void log_warning(const char *text);
 
+/* log_failure, for a function that then returns the exit status `status`. */
+int log_exit(const struct fault *fault, int status);
+
 /* Diverts stderr, which libfuse and fusermount3 write to, until log_release. */
 struct captured_stderr {
     int original, copy;

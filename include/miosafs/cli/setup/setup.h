@@ -3,7 +3,28 @@
 
 #include "miosafs/cli/common/options.h"
 #include "miosafs/cli/setup/credentials.h"
-#include "miosafs/cli/setup/owner.h"
+
+#include <sys/types.h>
+
+/*
+ * The user whom a mount belongs to. When root mounts for another user, the process is that user
+ * from owner_assume on, and keeps root only as its saved id until owner_drop_root.
+ */
+struct owner {
+    uid_t uid;
+    gid_t gid;      /* of the files */
+    char *home;     /* NULL if there is none */
+    bool from_root; /* root mounts for another user */
+};
+
+/* `user` and `group` are names, numbers or NULL. `owner` is to be finished whatever the result. */
+bool owner_assume(const char *user, const char *group, struct owner *owner, struct fault *fault);
+void owner_finish(struct owner *owner);
+
+/* These do nothing unless `from_root`, and abort rather than go on as the wrong user. */
+void owner_borrow_root(const struct owner *owner);
+void owner_return_root(const struct owner *owner);
+void owner_drop_root(const struct owner *owner);
 
 /* Every path is absolute. */
 struct setup {
@@ -26,5 +47,5 @@ bool setup_begin(const struct options *options, struct setup *setup, struct faul
 bool setup_find_server(struct setup *setup, struct fault *fault);
 bool setup_make_state_dir(struct setup *setup, struct fault *fault);
 
-/* The key as its file has it now, in the same profile and for the same server; else NULL. */
-char *setup_reread_key(const struct setup *setup);
+/* A setup's key as its file has it now, in the same profile and for the same server; else NULL. */
+char *setup_reread_key(void *context);
