@@ -1,4 +1,3 @@
-#include "leave.h"
 #include "miosafs/base/text.h"
 #include "miosafs/cli/client/client.h"
 #include "miosafs/cli/client/console.h"
@@ -15,6 +14,7 @@ enum {
     END_OF_FILE_KEY = 0x04, /* Ctrl-D */
     QUIET_MS = 500,
     REST_OF_KEY_MS = 100,
+    STATUS_MAX = 4096,
     CHUNK_SIZE = 64 * 1024,
     /* Typed input is read this far ahead, so that Ctrl-] is seen behind a paste that is stuck. */
     TYPED_INPUT_LIMIT = 4 * 1024 * 1024,
@@ -209,6 +209,66 @@ static bool read_exit_status(struct attachment *attachment, int64_t *status) {
     return (text && text_to_number(g_strstrip(text), 0, 255, status)) ||
            fault_set(&attachment->fault, EIO, "the terminal's status file has the reason",
                      "the terminal ended, and its exit status is unknown");
+}
+
+/* Made beforehand, as a signal handler cannot allocate. */
+static struct {
+    bool is_fresh;
+    char *directory, *left, *advice;
+} prepared;
+
+static char *as_word(const char *path) {
+    bool is_plain = !path[strspn(path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/._-+@:")];
+    return is_plain ? g_strdup(path) : g_shell_quote(path);
+}
+
+/* Without this, leave_terminal does nothing. */
+static void leave_prepare(const char *directory, bool is_fresh) {
+    g_autofree char *word = as_word(directory);
+    prepared.is_fresh = is_fresh;
+    prepared.directory = g_strdup(directory);
+    prepared.left = g_strdup_printf("miosafs: left %s running", directory);
+    /* `top` shows the last line. */
+    prepared.advice = g_strdup_printf(
+        "\n  to end it:    rmdir %s\n  to come back: miosafs attach %s\n", word, word);
+}
+
+static bool make_stay(void) {
+    return client_write(client_open(AT_FDCWD, prepared.directory, "ctl", O_WRONLY), "stay\n");
+}
+
+/* One try, so that a stalled stderr cannot keep a signal from ending the process. */
+static bool say(const char *text) {
+    return write(STDERR_FILENO, text, strlen(text)) >= 0;
+}
+
+/*
+ * Writes `stay` for a fresh terminal, unless its shell is known to be in the foreground. Says on
+ * stderr how to come back to one that runs on. Safe in a signal handler; call it before `data` is
+ * closed.
+ */
+static void leave_terminal(void) {
+    if (!prepared.directory)
+        return;
+    char status[STATUS_MAX] = "";
+    int file = client_open(AT_FDCWD, prepared.directory, "status", O_RDONLY);
+    if (file >= 0) {
+        ssize_t size = read(file, status, sizeof status - 1);
+        status[MAX(size, 0)] = '\0';
+        close(file);
+    }
+    bool is_in_shell = g_str_equal(client_field(status, "in_shell").text, "1");
+    bool has_ended = *client_field(status, "exit_code").text;
+    if (has_ended || (prepared.is_fresh && (is_in_shell || !make_stay())))
+        return;
+    say(prepared.left);
+    struct client_value program = client_field(status, "foreground");
+    if (*program.text && !is_in_shell) {
+        say(", with ");
+        say(program.text);
+        say(" in the foreground");
+    }
+    say(prepared.advice);
 }
 
 int attach_main(const char *path) {

@@ -7,66 +7,72 @@
 
 #define PID_NAMESPACE "/proc/self/ns/pid"
 
-static void remove_directory(const struct run_directory *directory) {
-    TEMP_FAILURE_RETRY(unlinkat(directory->sandbox, directory->path, AT_REMOVEDIR));
+static char *sandbox_path; /* for messages */
+static int sandbox;        /* a descriptor, which outlasts a change of its name */
+static char own_path[64];  /* exec/run-NAMESPACE-PID */
+static GMutex lock;
+static bool is_given_up;
+
+static void remove_directory(void) {
+    TEMP_FAILURE_RETRY(unlinkat(sandbox, own_path, AT_REMOVEDIR));
 }
 
 /* A pid means something only in its own namespace. */
-bool run_directory_init(struct run_directory *directory, const char *sandbox_path,
-                        struct fault *fault) {
+bool run_directory_init(char *path, struct fault *fault) {
+    sandbox_path = path;
     struct stat pids;
     if (stat(PID_NAMESPACE, &pids) != 0)
         return fault_set(fault, errno, "mount /proc", PID_NAMESPACE ": %s", g_strerror(errno));
-    *directory = (struct run_directory){.sandbox_path = sandbox_path};
-    g_mutex_init(&directory->lock);
-    g_snprintf(directory->path, sizeof directory->path, "exec/run-%ju-%d", (uintmax_t)pids.st_ino,
-               getpid());
-    directory->sandbox = (int)TEMP_FAILURE_RETRY(open(sandbox_path, O_PATH | O_CLOEXEC));
-    if (directory->sandbox < 0)
-        return run_directory_fail(directory, "", fault);
-    return true;
+    g_snprintf(own_path, sizeof own_path, "exec/run-%ju-%d", (uintmax_t)pids.st_ino, getpid());
+    sandbox = (int)TEMP_FAILURE_RETRY(open(sandbox_path, O_PATH | O_CLOEXEC));
+    return sandbox >= 0 || run_directory_fail("", fault);
 }
 
-bool run_directory_make(struct run_directory *directory, struct fault *fault) {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&directory->lock);
-    if (directory->is_given_up)
+bool run_directory_make(struct fault *fault) {
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+    if (is_given_up)
         return fault_set(fault, ECANCELED, "try again", "the command was cancelled");
-    remove_directory(directory);
-    return TEMP_FAILURE_RETRY(mkdirat(directory->sandbox, directory->path, 0700)) == 0 ||
-           run_directory_fail(directory, "", fault);
+    remove_directory();
+    return TEMP_FAILURE_RETRY(mkdirat(sandbox, own_path, 0700)) == 0 ||
+           run_directory_fail("", fault);
 }
 
-bool run_directory_give_up(struct run_directory *directory) {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&directory->lock);
-    if (directory->is_given_up)
+bool run_directory_give_up(void) {
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+    if (is_given_up)
         return false;
-    remove_directory(directory);
-    return directory->is_given_up = true;
+    remove_directory();
+    return is_given_up = true;
 }
 
-int run_directory_open(const struct run_directory *directory, const char *file, int flags,
-                       struct fault *fault) {
-    int fd = client_open(directory->sandbox, directory->path, file, flags);
+int run_directory_open(const char *file, int flags, struct fault *fault) {
+    int fd = client_open(sandbox, own_path, file, flags);
     if (fd < 0)
-        run_directory_fail(directory, file, fault);
+        run_directory_fail(file, fault);
     return fd;
 }
 
-bool run_directory_write(const struct run_directory *directory, const char *file, const char *text,
-                         struct fault *fault) {
-    return client_write(client_open(directory->sandbox, directory->path, file, O_WRONLY), text) ||
-           run_directory_fail(directory, file, fault);
+bool run_directory_write(const char *file, const char *text, struct fault *fault) {
+    return client_write(client_open(sandbox, own_path, file, O_WRONLY), text) ||
+           run_directory_fail(file, fault);
 }
 
-char *run_directory_read(const struct run_directory *directory, const char *file) {
-    return client_read(client_open(directory->sandbox, directory->path, file, O_RDONLY));
+char *run_directory_read(const char *file) {
+    return client_read(client_open(sandbox, own_path, file, O_RDONLY));
 }
 
-enum run_progress run_directory_progress(const struct run_directory *directory) {
+/* O_NONBLOCK saves a round trip to the service. */
+struct client_value run_directory_channel(void) {
+    g_autofree char *status =
+        client_read(client_open(sandbox, ".", "status", O_RDONLY | O_NONBLOCK));
+    return client_field(status, "channel");
+}
+
+enum run_progress run_directory_progress(void) {
     static const char *const states[] = {
         [RUN_IS_GONE] = "",           [RUN_IS_IDLE] = "idle",      [RUN_IS_STARTING] = "starting",
         [RUN_IS_RUNNING] = "running", [RUN_HAS_FAILED] = "failed", [RUN_IS_LOST] = "lost"};
-    g_autofree char *status = run_directory_read(directory, "status");
+    g_autofree char *status = run_directory_read("status");
     struct client_value state = client_field(status, "state");
     enum run_progress progress = RUN_IS_GONE;
     while (progress < RUN_HAS_ENDED && !g_str_equal(state.text, states[progress]))
@@ -74,10 +80,9 @@ enum run_progress run_directory_progress(const struct run_directory *directory) 
     return progress;
 }
 
-bool run_directory_fail(const struct run_directory *directory, const char *file,
-                        struct fault *fault) {
+bool run_directory_fail(const char *file, struct fault *fault) {
     int code = errno;
-    g_autofree char *path = g_build_filename(directory->sandbox_path, directory->path, file, NULL);
+    g_autofree char *path = g_build_filename(sandbox_path, own_path, file, NULL);
     const char *cure = code == EROFS                              ? "mount without ro"
                        : code == ENOTCONN || code == ECONNABORTED ? "the mount has ended"
                                                                   : "see the sandbox's errors file";

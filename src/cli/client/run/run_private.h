@@ -5,46 +5,26 @@
 
 #include <stdint.h>
 
-/* options.c: the command line. It borrows from `argv`. */
-struct run_options {
-    bool wants_help, joins_words, no_input, no_wake;
-    int64_t input_timeout_sec;
-    const char *sandbox;
-    char **words; /* at least one, and then NULL */
-};
+/* directory.c: the one directory in exec/ that this process owns. Any thread may use it. */
 
-bool run_options_parse(int argc, char **argv, struct run_options *options, struct fault *fault);
-
-/* What to write to `cmd`. The caller frees it. */
-char *run_options_script(const struct run_options *options);
-
-/* directory.c: the directory in exec/ that this process owns. Any thread may use it. */
-struct run_directory {
-    const char *sandbox_path; /* for messages */
-    int sandbox;              /* a descriptor, which outlasts a change of its name */
-    char path[64];            /* exec/run-NAMESPACE-PID */
-    GMutex lock;
-    bool is_given_up;
-};
-
-/* It makes no directory yet. */
-bool run_directory_init(struct run_directory *directory, const char *sandbox_path,
-                        struct fault *fault);
+/* It makes no directory yet, and takes `path`, which is the sandbox's. */
+bool run_directory_init(char *path, struct fault *fault);
 
 /* Makes it, in place of any earlier one. */
-bool run_directory_make(struct run_directory *directory, struct fault *fault);
+bool run_directory_make(struct fault *fault);
 
 /* Removes it for good, which kills the command. True for the first caller only. */
-bool run_directory_give_up(struct run_directory *directory);
+bool run_directory_give_up(void);
 
 /* -1 on failure. */
-int run_directory_open(const struct run_directory *directory, const char *file, int flags,
-                       struct fault *fault);
-bool run_directory_write(const struct run_directory *directory, const char *file, const char *text,
-                         struct fault *fault);
+int run_directory_open(const char *file, int flags, struct fault *fault);
+bool run_directory_write(const char *file, const char *text, struct fault *fault);
 
 /* NULL on failure. The caller frees it. */
-char *run_directory_read(const struct run_directory *directory, const char *file);
+char *run_directory_read(const char *file);
+
+/* `channel` in the sandbox's status. */
+struct client_value run_directory_channel(void);
 
 /* The `state` in the command's `status`, in the order in which they come. */
 enum run_progress {
@@ -56,18 +36,17 @@ enum run_progress {
     RUN_IS_LOST,
     RUN_HAS_ENDED /* in any other state */
 };
-enum run_progress run_directory_progress(const struct run_directory *directory);
+enum run_progress run_directory_progress(void);
 
 /* Explains errno, after a call on `file` failed. Returns false. */
-bool run_directory_fail(const struct run_directory *directory, const char *file,
-                        struct fault *fault);
+bool run_directory_fail(const char *file, struct fault *fault);
 
 /*
  * signals.c: from now on signals go to the command. One that cannot reach it, or that finds the
  * output stuck, gives up the directory and ends this process. Call it before any other thread is
  * made.
  */
-void run_signals_forward(struct run_directory *directory);
+void run_signals_forward(void);
 
 /* Nobody reads the output any more: the command gets SIGPIPE, and is killed if it lives on. */
 void run_signals_break_pipe(void);
@@ -87,12 +66,10 @@ void run_signals_reraise(int status);
 bool run_streams_has_input(void);
 
 /* Until standard input or the command ends. `file` is left open. */
-bool run_streams_send_input(const struct run_directory *directory, int file, struct fault *fault);
+bool run_streams_send_input(int file, struct fault *fault);
 
 /* All of it, before the run. A pause gets a warning, and fails once it lasts `timeout_sec`. */
-bool run_streams_gather_input(const struct run_directory *directory, int file, int64_t timeout_sec,
-                              struct fault *fault);
+bool run_streams_gather_input(int file, int64_t timeout_sec, struct fault *fault);
 
 /* Copies `file` to STDOUT_FILENO or STDERR_FILENO. A run that was lost or failed is no failure. */
-bool run_streams_show_output(const struct run_directory *directory, int file, int stream,
-                             struct fault *fault);
+bool run_streams_show_output(int file, int stream, struct fault *fault);

@@ -11,7 +11,6 @@
 #define STUCK_US (2 * G_TIME_SPAN_SECOND)
 
 /* Global, as signals are. A time of 0 means that nothing is under way. */
-static struct run_directory *directory;
 static sigset_t awaited;
 static GAsyncQueue *undelivered;
 static atomic_bool was_forwarded[NSIG], is_queued[NSIG];
@@ -32,7 +31,7 @@ G_GNUC_NORETURN static void die_of(int number) {
 }
 
 G_GNUC_NORETURN static void give_up(int number) {
-    run_directory_give_up(directory);
+    run_directory_give_up();
     die_of(number);
 }
 
@@ -47,7 +46,7 @@ static void *deliver(void *unused G_GNUC_UNUSED) {
         /* By name: the guest may number them differently. */
         g_autofree char *line = g_strdup_printf("kill %s\n", sigabbrev_np(number));
         delivering_since = g_get_monotonic_time();
-        bool is_delivered = run_directory_write(directory, "ctl", line, &(struct fault){0});
+        bool is_delivered = run_directory_write("ctl", line, &(struct fault){0});
         delivering_since = 0;
         if (!is_delivered && asks_for_end(number))
             give_up(number);
@@ -56,7 +55,7 @@ static void *deliver(void *unused G_GNUC_UNUSED) {
 }
 
 static void forward(int number) {
-    if (run_directory_progress(directory) < RUN_IS_RUNNING ||
+    if (run_directory_progress() < RUN_IS_RUNNING ||
         (asks_for_end(number) && is_stuck(delivering_since)))
         give_up(number);
     was_forwarded[number] = true;
@@ -88,9 +87,8 @@ static void *receive(void *unused G_GNUC_UNUSED) {
     return NULL;
 }
 
-void run_signals_forward(struct run_directory *own_directory) {
+void run_signals_forward(void) {
     static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE};
-    directory = own_directory;
     undelivered = g_async_queue_new();
     sigemptyset(&awaited);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {

@@ -49,17 +49,16 @@ bool run_streams_has_input(void) {
     return !is_null && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) != O_WRONLY;
 }
 
-bool run_streams_send_input(const struct run_directory *directory, int file, struct fault *fault) {
+bool run_streams_send_input(int file, struct fault *fault) {
     char chunk[CHUNK_SIZE];
     ssize_t count;
     while ((count = read_input(chunk, fault)) > 0) {
         if (client_write_all(file, chunk, (size_t)count))
             continue;
         int code = errno;
-        run_directory_fail(directory, "stdin", fault);
+        run_directory_fail("stdin", fault);
         /* It is no failure only if the command can read no more. */
-        enum run_progress progress =
-            code == EPIPE ? RUN_HAS_ENDED : run_directory_progress(directory);
+        enum run_progress progress = code == EPIPE ? RUN_HAS_ENDED : run_directory_progress();
         return progress == RUN_IS_GONE || progress > RUN_IS_RUNNING;
     }
     return count == 0;
@@ -83,8 +82,7 @@ static bool await_input(int64_t timeout_sec, bool *has_warned, struct fault *fau
                      (int)timeout_sec);
 }
 
-bool run_streams_gather_input(const struct run_directory *directory, int file, int64_t timeout_sec,
-                              struct fault *fault) {
+bool run_streams_gather_input(int file, int64_t timeout_sec, struct fault *fault) {
     char chunk[CHUNK_SIZE];
     bool has_warned = false;
     while (await_input(timeout_sec, &has_warned, fault)) {
@@ -92,13 +90,12 @@ bool run_streams_gather_input(const struct run_directory *directory, int file, i
         if (count <= 0)
             return count == 0;
         if (!client_write_all(file, chunk, (size_t)count))
-            return run_directory_fail(directory, "stdin", fault);
+            return run_directory_fail("stdin", fault);
     }
     return false;
 }
 
-bool run_streams_show_output(const struct run_directory *directory, int file, int stream,
-                             struct fault *fault) {
+bool run_streams_show_output(int file, int stream, struct fault *fault) {
     char chunk[CHUNK_SIZE];
     bool is_stdout = stream == STDOUT_FILENO, is_broken = false;
     ssize_t count;
@@ -117,7 +114,7 @@ bool run_streams_show_output(const struct run_directory *directory, int file, in
     }
     if (count == 0)
         return true;
-    run_directory_fail(directory, is_stdout ? "stdout" : "stderr", fault);
-    enum run_progress progress = run_directory_progress(directory);
+    run_directory_fail(is_stdout ? "stdout" : "stderr", fault);
+    enum run_progress progress = run_directory_progress();
     return progress == RUN_IS_LOST || progress == RUN_HAS_FAILED;
 }

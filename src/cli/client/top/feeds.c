@@ -1,7 +1,5 @@
 #include "poller.h"
 
-#include "io.h"
-
 #include <errno.h>
 #include <jansson.h>
 #include <math.h>

@@ -1,5 +1,4 @@
-#include "figures.h"
-
+#include "canvas.h"
 #include "fleet.h"
 
 #include <math.h>

@@ -30,7 +30,7 @@ bool top_row_is_running(const struct top_row *row) {
 }
 
 const char *top_row_state(const struct top_row *row) {
-    return row->pending_state ? row->pending_state : row->state;
+    return row->pending ? row->pending->state : row->state;
 }
 
 static double figure(const char *text, double min, double max) {

@@ -26,6 +26,10 @@ struct top_schedule {
     bool is_busy;
 };
 
+struct top_verb {
+    const char *name, *line, *state, *done;
+};
+
 /* Reference-counted, as calls on the mount outlast the listing. Its texts are valid UTF-8, but
  * untrusted. */
 struct top_row {
@@ -36,7 +40,7 @@ struct top_row {
     guint8 history[TOP_GAUGES][TOP_HISTORY]; /* percentages, the newest last */
     struct top_usage usage;
     bool is_listed, is_visible;
-    const char *pending_state; /* "pausing" or "resuming", while top waits for that */
+    const struct top_verb *pending; /* while top waits for that */
 
     struct top_schedule usage_read, feed_call; /* the second opens the feed, or drains it */
     int feed;                                  /* a descriptor, or -1 */

@@ -1,4 +1,4 @@
-#include "io.h"
+#include "poller.h"
 
 #include <errno.h>
 #include <unistd.h>

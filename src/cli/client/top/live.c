@@ -2,7 +2,6 @@
 #include "screen.h"
 
 #include "poller.h"
-#include "terminal.h"
 
 #include <errno.h>
 #include <glib-unix.h>
@@ -137,10 +136,8 @@ int top_run_live(const char *mount) {
     struct fault fault;
     if (live.signals < 0)
         fault_set(&fault, errno, "close some files", "signalfd: %s", g_strerror(errno));
-    if (live.signals < 0 || !top_terminal_open(&fault)) {
-        log_failure(&fault);
-        return EXIT_FAILURE;
-    }
+    if (live.signals < 0 || !top_terminal_open(&fault))
+        return log_exit(&fault, EXIT_FAILURE);
     live.poller = top_poller_start(mount, false);
     struct top_fleet *fleet = &live.poller->fleet;
     top_view_init(&live.view, fleet);
@@ -153,10 +150,8 @@ int top_run_live(const char *mount) {
     top_child_reap(&live.child, fleet, SIGTERM);
     top_terminal_leave();
     top_view_finish(&live.view);
-    if (fleet->failure.code) {
-        log_failure(&fleet->failure);
-        return EXIT_FAILURE;
-    }
+    if (fleet->failure.code)
+        return log_exit(&fleet->failure, EXIT_FAILURE);
     top_await_verbs(fleet);
     if (live.fatal_signal)
         take_default_action(live.fatal_signal);

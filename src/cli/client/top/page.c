@@ -1,7 +1,5 @@
 #include "screen.h"
 
-#include "figures.h"
-
 enum {
     INFO_MS = 5000,
     MESSAGE_LINES_MAX = 4,

@@ -1,6 +1,5 @@
 #include "poller.h"
 
-#include "io.h"
 #include "miosafs/base/waitlist.h"
 
 #include <errno.h>

@@ -1,7 +1,5 @@
 #include "screen.h"
 
-#include "figures.h"
-
 #include <math.h>
 
 enum {
@@ -174,7 +172,7 @@ static void put_column(struct top_canvas *canvas, const struct top_layout *layou
         top_put_cell(canvas, style == TOP_PLAIN ? TOP_STRONG : TOP_PLAIN, -width, row->name);
         break;
     case TOP_COLUMN_STATE:
-        top_put_cell(canvas, row->pending_state ? TOP_WARNING : style, -width, top_row_state(row));
+        top_put_cell(canvas, row->pending ? TOP_WARNING : style, -width, top_row_state(row));
         break;
     case TOP_COLUMN_HEALTH:
         top_put_cell(canvas, style_of_health(row->health), -width, row->health);

@@ -1,4 +1,4 @@
-#include "terminal.h"
+#include "screen.h"
 
 #include "miosafs/cli/client/console.h"
 
@@ -10,23 +10,20 @@
 
 static attr_t attributes[TOP_STYLES];
 
-static const struct top_key_name {
+static const struct {
     int code;
-    enum top_key key;
     const char *sequences[4]; /* what terminals send, though TERM's entry may not say so */
 } key_names[] = {
-    {KEY_UP, TOP_KEY_UP, {"\033[A"}},
-    {KEY_DOWN, TOP_KEY_DOWN, {"\033[B"}},
-    {KEY_RIGHT, TOP_KEY_RIGHT, {"\033[C"}},
-    {KEY_LEFT, TOP_KEY_LEFT, {"\033[D"}},
-    {KEY_PPAGE, TOP_KEY_PAGE_UP, {"\033[5~"}},
-    {KEY_NPAGE, TOP_KEY_PAGE_DOWN, {"\033[6~"}},
-    {KEY_HOME, TOP_KEY_HOME, {"\033[1~", "\033[H", "\033OH"}},
-    {KEY_END, TOP_KEY_END, {"\033[4~", "\033[F", "\033OF"}},
-    {KEY_ENTER, TOP_KEY_ENTER, {"\r", "\n"}},
-    {KEY_BACKSPACE, TOP_KEY_BACKSPACE, {"\177", "\b"}},
-    {KEY_F(1), TOP_KEY_HELP, {0}},
-    {KEY_F(10), TOP_KEY_QUIT, {0}},
+    {KEY_UP, {"\033[A"}},
+    {KEY_DOWN, {"\033[B"}},
+    {KEY_RIGHT, {"\033[C"}},
+    {KEY_LEFT, {"\033[D"}},
+    {KEY_PPAGE, {"\033[5~"}},
+    {KEY_NPAGE, {"\033[6~"}},
+    {KEY_HOME, {"\033[1~", "\033[H", "\033OH"}},
+    {KEY_END, {"\033[4~", "\033[F", "\033OF"}},
+    {KEY_ENTER, {"\r", "\n"}},
+    {KEY_BACKSPACE, {"\177", "\b"}},
 };
 
 static void choose_attributes(void) {
@@ -142,9 +139,5 @@ int top_terminal_key(void) {
         return TOP_KEY_NONE;
     if (kind == OK)
         return code == TOP_KEY_ESCAPE ? after_escape() : (int)code;
-    for (size_t i = 0; i < G_N_ELEMENTS(key_names); i++) {
-        if ((int)code == key_names[i].code)
-            return key_names[i].key;
-    }
-    return TOP_KEY_OTHER;
+    return TOP_KEY((int)code);
 }

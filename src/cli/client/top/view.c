@@ -1,4 +1,4 @@
-#include "view.h"
+#include "screen.h"
 
 #include <math.h>
 
