@@ -290,3 +290,14 @@ Test(channel, a_guest_that_has_reported_a_job_cannot_have_it_started_twice) {
     rig_send_frame((struct wire_frame){WIRE_GONE, .id = 7});
     cr_assert(!rig_was_sent(WIRE_START) && rig.starts == 1 && rig.ends == 1);
 }
+
+Test(channel, a_job_that_was_taken_during_an_unkeep_is_kept_again_once_it_is_attached) {
+    reach(CHANNEL_OPEN);
+    channel_job_keep(rig.job, false, NULL);
+    rig_send_frame((struct wire_frame){WIRE_GONE, 7, .fields[GONE_WAS_TAKEN] = 1});
+    cr_assert_eq(rig.end.fate, FATE_TAKEN);
+    channel_job_attach(rig.job, 0);
+    account->settings.reconnect_ms = 0;
+    rig_end_stream(EIO, false);
+    cr_assert(rig.ends == 2 && rig.end.fate == FATE_DETACHED);
+}

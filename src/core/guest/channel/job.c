@@ -269,6 +269,7 @@ void channel_job_limit_time(struct guest_job *base, int64_t timeout_sec) {
 void channel_job_attach(struct guest_job *base, int64_t may_start_until) {
     struct channel_job *job = (void *)base;
     job_set_state(job, JOB_ATTACHING);
+    job->keeping = KEEPING_NOW;
     job->is_killed = false;
     job->may_start_until = may_start_until;
     g_clear_pointer(&job->failure, g_free);
