@@ -59,6 +59,7 @@ static bool refuse_unknown(const struct verb *verbs, const char *word, struct fa
         g_string_append_printf(cure, "%s %s", verb == verbs ? "" : ",", verb->name);
     if (verbs == mount_verbs)
         g_string_append(cure, "; a sandbox's own ctl has the others");
+    assert(cure->len < sizeof fault->cure);
     /* Anything but a plain word may be a secret that was meant for `env`. */
     size_t letters = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z);
     if (word[letters] || letters > QUOTED_VERB_MAX)

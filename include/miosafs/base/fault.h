@@ -8,7 +8,7 @@
 struct fault {
     int code; /* an errno; 0 in a note, which explains without failing */
     char cause[320];
-    char cure[200];
+    char cure[256];
     char request_id[80];
 };
 
