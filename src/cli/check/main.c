@@ -1,6 +1,5 @@
 #include "check_private.h"
 #include "miosafs/base/text.h"
-#include "miosafs/base/trace.h"
 #include "miosafs/cli/common/log.h"
 #include "miosafs/cli/common/subcommands.h"
 #include "miosafs/cli/mount/daemon.h"

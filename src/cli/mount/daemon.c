@@ -2,7 +2,6 @@
 
 #include "miosafs/base/trace.h"
 #include "miosafs/cli/common/log.h"
-#include "miosafs/cli/common/subcommands.h"
 #include "miosafs/core/account/account.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/core/guest/plain/plain.h"

@@ -5,7 +5,6 @@
 #include "miosafs/core/account/sandbox.h"
 
 #include <assert.h>
-#include <errno.h>
 
 /* Long enough for clean-up that has to wait for the next rate window. */
 #define CLOSE_TIMEOUTS 5

@@ -1,8 +1,6 @@
 #include "feed_private.h"
 #include "miosafs/core/guest/channel/channel.h"
 
-#include <errno.h>
-
 #define LINES_WAITING_MAX 32
 #define FRESH_MS 2000
 /* A guest may send any number. */

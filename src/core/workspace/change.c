@@ -1,7 +1,6 @@
 /* Changes to names and attributes. The tree changes at the answer, or at once if journaled. */
 #include "write_behind.h"
 
-#include <errno.h>
 #include <string.h>
 
 /* Makes the change in the tree. */

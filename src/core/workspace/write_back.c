@@ -7,7 +7,6 @@
 #include "write_behind.h"
 
 #include <assert.h>
-#include <errno.h>
 
 /* With the trip added, the guest has a write within a second. */
 #define DUE_MS 800

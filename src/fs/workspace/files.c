@@ -1,8 +1,6 @@
 /* Open files: their content, and their flock and fcntl locks. */
 #include "private.h"
 
-#include <errno.h>
-
 static void answer_read(struct parked *parked) {
     g_autoptr(GBytes) bytes = parked->fetch.bytes;
     fuse_reply_buf(parked_end(parked), g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));

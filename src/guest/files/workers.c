@@ -4,7 +4,6 @@
 #include "miosafs/guest/loop.h"
 
 #include <assert.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>

@@ -2,7 +2,6 @@
 #include "miosafs/local/limits.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib-unix.h>
 #include <pty.h>
 #include <sys/resource.h>

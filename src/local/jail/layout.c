@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <glob.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define NOBODY 65534

@@ -6,7 +6,6 @@
 #include "miosafs/local/service/lifetime.h"
 #include "miosafs/local/service/store.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>

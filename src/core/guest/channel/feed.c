@@ -1,8 +1,6 @@
 /* A feed's place on the channel. It is the least of its users, and yields its terminal to all. */
 #include "channel_private.h"
 
-#include <errno.h>
-
 void channel_feed(struct sandbox *sandbox, const struct channel_feed_events *feed) {
     struct channel *channel = channel_of(sandbox);
     channel->feed = feed;

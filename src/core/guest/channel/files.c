@@ -2,8 +2,6 @@
 #include "file_client.h"
 #include "file_messages.h"
 #include "miosafs/base/text.h"
-#include "miosafs/base/trace.h"
-#include "miosafs/core/guest/channel/channel.h"
 
 #include <assert.h>
 #include <errno.h>
