@@ -387,7 +387,7 @@ test_a_guest_that_sends_rubbish_costs_only_its_own_channel() {
     touch "$(fake path other /tmp/go)"
     is fine cat "$JOB/stdout"
     is ran in_guest 'echo ran'
-    expect_between $(($(daemon_peak_rss) - before)) 0 12000 "the daemon's growth in KiB"
+    expect_growth "$before" 12000
     unmount
     kill "$(holder_pid)" # as nothing can reach it any more
 }
@@ -402,7 +402,7 @@ test_a_guest_that_floods_before_its_hello_is_given_up() {
     before=$(daemon_peak_rss)
     is ran in_guest 'echo ran'
     has 'prints without end' field "$BOX/status" channel_reason
-    expect_between $(($(daemon_peak_rss) - before)) 0 12000 "the daemon's growth in KiB"
+    expect_growth "$before" 12000
 }
 
 test_survives_a_command_that_empties_tmp() {

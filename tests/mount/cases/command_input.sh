@@ -83,7 +83,7 @@ test_a_writer_waits_for_a_command_that_does_not_read() {
     is 30000000 cat "$JOB/stdout"
     expect_status 1 wait $writer
     has "${ERRNO_TEXT[EPIPE]}" cat said
-    expect_between $(($(daemon_peak_rss) - before)) 0 12000 "the daemon's growth in KiB"
+    expect_growth "$before" 12000
 }
 
 # backends: channel
@@ -169,7 +169,7 @@ test_a_pipe_has_one_reader_no_spool_and_holds_the_command_back() {
     is oops cat "$JOB/stderr"
     is '' cat "$JOB/stdout" "$JOB/stderr"
     is 5000000 tail -n 1 "$JOB/result"
-    expect_between $(($(daemon_peak_rss) - before)) 0 25000 "the daemon's growth in KiB"
+    expect_growth "$before" 25000
 }
 
 # backends: channel

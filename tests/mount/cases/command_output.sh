@@ -71,7 +71,7 @@ test_is_whole_for_late_readers_and_spools_to_disk() {
     for _ in 1 2; do
         cmp <(head -c 50000000 /dev/zero) <(cat "$JOB/stdout")
     done
-    expect_between $(($(daemon_peak_rss) - before)) 0 25000 "the daemon's growth in KiB"
+    expect_growth "$before" 25000
     rmdir "$JOB"
     eventually is '' find "$STATE" -size +1M
     eventually lacks deleted ls -l "/proc/$(daemon_pid)/fd"

@@ -144,3 +144,33 @@ test_the_script_ends_with_what_failed_and_what_it_left_out() {
         '1 quick=|linted|[FAIL] unit|[FAIL] a::c|FAILED: the tests above' ending_of .ci/run
     RESULTS='' is '1 quick=|linted|FAILED: the mount cases did not run' ending_of .ci/run
 }
+
+# tidied: the files that a copy of scripts/lint gives to clang-tidy.
+tidied() {
+    PATH=$WORK/bin:$PATH project/scripts/lint build >said
+    sed -n 's|^tidy \(\./\)\?||p' said | sort | xargs
+}
+
+test_a_quick_lint_tidies_what_a_change_can_affect() {
+    mkdir -p project/{scripts,src} bin
+    cp "$TESTS/../scripts/lint" project/scripts
+    touch project/src/{a.c,b.c,shared.h} project/.clang-tidy
+    put project/scripts/check-layers '#!/bin/sh'
+    for tool in clang-format-19 shellcheck flake8; do put "bin/$tool" '#!/bin/sh'; done
+    put bin/clang-tidy-19 $'#!/bin/sh\nfor last; do :; done; echo "tidy $last"'
+    put bin/ninja '#!/bin/sh
+        printf "a.o: #deps 2\n    ../src/a.c\n    ../src/shared.h\n\nb.o: #deps 1\n    ../src/b.c\n"'
+    chmod +x project/scripts/* bin/*
+    export QUICK=1
+    is 'src/a.c src/b.c' tidied 2>/dev/null # there is no repository yet
+    git -C project init -q
+    git -C project add .
+    git -C project -c user.name=test -c user.email=test@localhost commit -qm first
+    is '' tidied
+    QUICK='' is 'src/a.c src/b.c' tidied
+    echo >project/src/shared.h
+    touch project/src/new.c
+    is 'src/a.c src/new.c' tidied
+    echo >project/.clang-tidy
+    is 'src/a.c src/b.c src/new.c' tidied
+}

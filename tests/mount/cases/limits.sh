@@ -20,7 +20,7 @@ test_an_endless_reply_is_cut_off() {
     fake fault endless route=download status=403
     expect_refused EACCES cat "$BOX/workspace/file"
 
-    expect_between $(($(daemon_peak_rss) - before)) 0 150000 "the daemon's growth in KiB"
+    expect_growth "$before" 150000
     fake clear
     is ok in_terminal 'echo ok'
 }
@@ -38,7 +38,7 @@ test_odd_frames_cost_no_memory_and_broken_ones_are_an_error() {
     # A frame that claims a terabyte, and ends with its connection.
     fake frames raw:827f0000010000000000616263 leave
     expect_errno ECONNRESET cat <&3
-    expect_between $(($(daemon_peak_rss) - before)) 0 8000 "the daemon's growth in KiB"
+    expect_growth "$before" 8000
 
     open_terminal
     fake frames raw:8f00 # no such opcode
@@ -112,4 +112,20 @@ test_running_out_of_descriptors_is_no_outage() {
         exec {next}>&-
     done
     eventually open_terminal
+}
+
+# backends: channel plain
+test_holes_stay_holes_however_many() {
+    if on_channel; then mount_served; else mount_workspace fake; fi
+    local count=17000
+    on_channel || count=200
+    program workspace_calls holes sparse $count
+    cp --sparse=always sparse "$WS/file"
+    cmp sparse "$GUEST/file"
+    is "$(program workspace_calls extents sparse)" program workspace_calls extents "$GUEST/file"
+    expect_between "$(du -k "$WS/file" | cut -f1)" $((count * 4)) $((count * 5)) KiB
+    on_channel || return 0
+    program workspace_calls holes "$GUEST/theirs" 50
+    in_guest true
+    is "50 $((49 * 16384 + 4))" program workspace_calls extents "$WS/theirs"
 }

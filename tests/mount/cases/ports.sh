@@ -112,7 +112,7 @@ END
     WAIT_MAX=60 eventually is stalled cat stalled
     echoes
     is hello in_terminal 'echo hello'
-    expect_between $(($(daemon_rss) - before)) 0 150000
+    expect_between "$(daemon_rss)" 1 $((before + 150000)) "the daemon's memory in KiB"
 }
 
 test_another_user_cannot_connect() {

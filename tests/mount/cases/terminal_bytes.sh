@@ -95,7 +95,7 @@ test_one_huge_frame_arrives_whole_over_tls() {
 
 # expect_little_growth KIB_BEFORE
 expect_little_growth() {
-    expect_between $(($(daemon_peak_rss) - $1)) 0 12000 "the daemon's growth in KiB"
+    expect_growth "$1" 12000
 }
 
 slow_reader_gets_everything() {

@@ -147,7 +147,7 @@ test_tells_how_a_command_outlasts_a_break() {
     release go
     is 0 cat "$JOB/wait"
     unmount
-    has '^wanted opening installing hello open break reconnecting .*gate_passed hello open unused closed$' \
+    has '^wanted opening (installing )?hello open break reconnecting .*gate_passed hello open unused closed$' \
         channel_story
     is 'queued starting running ended closed' \
         xargs -a <(sed -n 's/.* backend=channel kind=command state=\([a-z]*\) error=-$/\1/p' trace)

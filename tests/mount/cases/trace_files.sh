@@ -6,8 +6,8 @@ tells() {
     local pattern number=0 found
     sed 's/^[^ ]* //; s/ sandbox=[^ ]*//' "$WORK/trace" >"$WORK/story"
     for pattern; do
-        found=$(tail -n "+$((number + 1))" "$WORK/story" | grep -nEm 1 "^$pattern( |\$)") ||
-            fail "after line $number, no line is: $pattern"$'\n'"$(cat -n "$WORK/story")"
+        found=$(tail -n "+$((number + 1))" "$WORK/story" | grep -nE "^$pattern( |\$)") ||
+            fail "$(cat -n "$WORK/story")"$'\n'"after line $number, no line is: $pattern"
         number=$((number + ${found%%:*}))
     done
 }
@@ -141,7 +141,10 @@ test_tells_of_a_commands_files_but_not_of_its_stream() {
     mount_traced
     start_command hush-job 'echo hush-output; sleep 600'
     eventually is hush-output cat "$JOB/log"
-    timeout 0.5 cat "$JOB/wait" || true
+    in_background cat "$JOB/wait"
+    eventually has '/wait$' readlink "/proc/$!/fd/3" # so it blocks in its read, not its open
+    eventually blocked $!
+    interrupt $!
     expect_errno EINVAL put "$BOX/ctl" hush-verb
     end_trace
     job=$(value_of job ' op=open .* file=wait ')

@@ -337,21 +337,6 @@ test_joining_parts_costs_what_they_hold() {
     fi
 }
 
-test_holes_stay_holes() {
-    mount_ready
-    local count=17000
-    on_channel || count=200
-    program workspace_calls holes sparse $count
-    cp --sparse=always sparse "$WS/file"
-    cmp sparse "$GUEST/file"
-    is "$(program workspace_calls extents sparse)" program workspace_calls extents "$GUEST/file"
-    expect_between "$(du -k "$WS/file" | cut -f1)" $((count * 4)) $((count * 5)) KiB
-    on_channel || return 0
-    program workspace_calls holes "$GUEST/theirs" 50
-    in_guest true
-    is "50 $((49 * 16384 + 4))" program workspace_calls extents "$WS/theirs"
-}
-
 # backends: channel
 test_a_copy_stays_in_the_guest() {
     mount_ready

@@ -48,7 +48,7 @@ REFUSED_FORMS=(
     '^ *! [^|]*$' 'bash ignores a failed "!": use a negative check'
     '(test|\[) ! -[a-z] "?\$\{?(MNT|BOX|WS|PTY|JOB)'
     'this also passes on a broken mount: use absent or is'
-    '[^|]\| *(head|grep( -\w+)* -\w*q)' 'the writer may die of SIGPIPE: use has, or sed -n'
+    '[^|]\| *(head|grep( -\w+)* -\w*[qm])' 'the writer may die of SIGPIPE: use has, or sed -n'
     '^( +|function +)test_\S* *[({]|^test_\w*[^(_[:alnum:] ]'
     'this case would not be found: write test_NAME() {'
 )

@@ -97,6 +97,11 @@ daemon_peak_rss() {
     awk '$1 == "VmHWM:" { print $2 }' "/proc/$(daemon_pid)/status"
 }
 
+# expect_growth EARLIER_PEAK KIB: at most that. The kernel's count is rough, so a peak may also fall.
+expect_growth() {
+    expect_between "$(daemon_peak_rss)" 1 $(($1 + $2)) "the daemon's peak memory in KiB"
+}
+
 measure_memory() {
     ASAN_OPTIONS+=:quarantine_size_mb=1
 }

@@ -128,7 +128,7 @@ static void on_gate_answered(struct gate_pass *gate, const struct fault *fault) 
     struct channel *channel = CONTAINER_OF(gate, struct channel, retry.gate);
     struct awake_facts facts = channel_awake_facts(channel);
     bool may_still_sleep = fault && channel->state == CHANNEL_ASLEEP;
-    if (gate->is_shut) {
+    if (fault && gate->is_shut) {
         on_not_running(channel, fault);
     } else if (!may_still_sleep &&
                awake_forbids_connecting(&facts, channel_has_job(channel, job_waits_for_guest))) {
