@@ -61,7 +61,6 @@ test(
   find_program('/usr/bin/python3'),
   args: [files('../fake/forkserver.py'), mount_tests, '--jobs=10', '--verbose'],
   depends: [installed_programs, case_init],
-  is_parallel: false,
-  priority: -1,
+  priority: 2, # it is the longest, so it starts first
   timeout: 1800,
 )
