@@ -114,8 +114,9 @@ test_a_missing_tool_has_its_own_cure() {
 
 # The limit does not hold for root.
 test_no_processes_has_its_own_cure() {
-    setpriv --reuid=54321 true || skip 'it needs the real root'
+    # The limit counts a user's processes on the whole machine, so no other test has this one.
+    setpriv --reuid=54322 true || skip 'it needs the real root'
     mount_fake
     chmod 755 "$(guest_file /tmp)" "$(guest_file /workspace)"
-    fails_under 'prlimit --nproc=2 setpriv --reuid=54321' 'the guest can start no more processes'
+    fails_under 'prlimit --nproc=2 setpriv --reuid=54322' 'the guest can start no more processes'
 }
