@@ -41,15 +41,6 @@ static void check_head(const char *bytes, size_t size) {
     http_head_clear(&head);
 }
 
-static const struct local_endpoint endpoints[] = {
-    {"GET", .pattern = "whoami"},
-    {"GET", .pattern = "sandboxes"},
-    {"GET", .pattern = "sandboxes/~"},
-    {"DELETE", .pattern = "sandboxes/~/terminal/*"},
-    {"POST", .pattern = "sandboxes/~/restore/#"},
-    {0},
-};
-
 /* The input is `METHOD PATH`; the path also serves as a file's. */
 static void check_route(const char *bytes, size_t size) {
     const char *space = memchr(bytes, ' ', size);
@@ -58,11 +49,13 @@ static void check_route(const char *bytes, size_t size) {
     g_autofree char *path = g_strndup(bytes + start, size - start);
     struct local_error error;
     struct local_route route;
-    if (request_parse_route(endpoints, method, path, &route, &error)) {
+    if (request_parse_route(method, path, &route, &error)) {
         g_assert_cmpuint(strspn(route.sandbox_id, "0123456789abcdefABCDEF-"), ==,
-                         strchr(route.endpoint->pattern, '~') ? 36 : 0);
+                         route.name <= ROUTE_CREATE ? 0 : 36);
         g_assert_true(strstr(path, route.sandbox_id) && g_str_has_suffix(path, route.session_id));
-        g_assert_true(!*route.session_id == !strpbrk(route.endpoint->pattern, "#*"));
+        bool has_second_id = route.name == ROUTE_TERMINAL_DELETE ||
+                             route.name == ROUTE_SNAPSHOT_DELETE || route.name == ROUTE_RESTORE;
+        g_assert_true(!*route.session_id == !has_second_id);
     } else {
         assert_refused(&error);
     }

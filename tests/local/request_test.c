@@ -8,30 +8,20 @@
 
 static struct local_error error;
 
-static const struct local_endpoint endpoints[] = {
-    {"GET", .pattern = "whoami"},
-    {"GET", .pattern = "sandboxes"},
-    {"GET", .pattern = "sandboxes/~"},
-    {"DELETE", .pattern = "sandboxes/~/terminal/*"},
-    {"POST", .pattern = "sandboxes/~/restore/#"},
-    {0},
-};
-
 Test(request, route_carries_its_ids) {
     struct local_route route;
-    cr_assert(request_parse_route(endpoints, "DELETE", "/api/v1/sandboxes/" ID "/terminal/ab",
-                                  &route, &error));
-    cr_assert_eq(route.endpoint, &endpoints[3]);
+    cr_assert(
+        request_parse_route("DELETE", "/api/v1/sandboxes/" ID "/terminal/ab", &route, &error));
+    cr_assert_eq(route.name, ROUTE_TERMINAL_DELETE);
     cr_assert_str_eq(route.sandbox_id, ID);
     cr_assert_str_eq(route.session_id, "ab");
 }
 
 Test(request, a_snapshots_id_is_a_uuid) {
     struct local_route route;
-    cr_assert(request_parse_route(endpoints, "POST", "/api/v1/sandboxes/" ID "/restore/" ID, &route,
-                                  &error));
-    cr_assert_not(request_parse_route(endpoints, "POST", "/api/v1/sandboxes/" ID "/restore/..",
-                                      &route, &error));
+    cr_assert(request_parse_route("POST", "/api/v1/sandboxes/" ID "/restore/" ID, &route, &error));
+    cr_assert_not(
+        request_parse_route("POST", "/api/v1/sandboxes/" ID "/restore/..", &route, &error));
     cr_assert_eq(error.status, 404);
 }
 
@@ -45,8 +35,7 @@ Test(request, near_misses_are_no_route) {
                                         "/api/v1/sandboxes/7c1e90ab-52d4-4f0b-9a33-0d6be41c77f2f"};
     for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
         struct local_route route;
-        cr_assert_not(request_parse_route(endpoints, "GET", paths[i], &route, &error), "%s",
-                      paths[i]);
+        cr_assert_not(request_parse_route("GET", paths[i], &route, &error), "%s", paths[i]);
         cr_assert_eq(error.status, 404);
     }
 }

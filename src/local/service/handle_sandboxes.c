@@ -40,7 +40,7 @@ bool handle_create(struct local_call *call) {
     struct local_sandbox_spec spec;
     struct local_sandbox *sandbox = NULL;
     if (request_parse_sandbox(call->body->str, call->body->len, &spec, call->error)) {
-        spec.snapshot_id = *call->route.session_id ? call->route.session_id : NULL;
+        spec.snapshot_id = call->route.name == ROUTE_RESTORE ? call->route.session_id : NULL;
         g_autofree char *request =
             g_strconcat(call->route.sandbox_id, call->route.session_id, call->body->str, NULL);
         g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, request, -1);
@@ -57,14 +57,20 @@ bool handle_create(struct local_call *call) {
 }
 
 bool handle_state_change(struct local_call *call) {
-    return sandbox_change_state(call->sandbox, call->route.endpoint->state, call->error) &&
-           handle_show(call);
+    static const enum local_sandbox_state wanted[] = {
+        [ROUTE_PAUSE] = SANDBOX_PAUSED,
+        [ROUTE_STOP] = SANDBOX_STOPPED,
+        [ROUTE_RESUME] = SANDBOX_RUNNING,
+        [ROUTE_DESTROY] = SANDBOX_DESTROYED,
+    };
+    bool changed = sandbox_change_state(call->sandbox, wanted[call->route.name], call->error);
+    return changed && handle_show(call);
 }
 
 bool handle_update(struct local_call *call) {
     struct local_sandbox_spec spec;
     bool updated = request_parse_sandbox(call->body->str, call->body->len, &spec, call->error) &&
-                   (spec.timeout_seconds || g_str_equal(call->route.endpoint->method, "PATCH") ||
+                   (spec.timeout_seconds || call->route.name == ROUTE_UPDATE ||
                     refuse(call->error, 400, "MISSING_PARAM", "timeout_sec is required")) &&
                    sandbox_update(call->sandbox, &spec, call->error);
     sandbox_spec_clear(&spec);

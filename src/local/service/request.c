@@ -5,10 +5,42 @@
 #include <jansson.h>
 #include <string.h>
 
+/* In a pattern, `~` is a sandbox's id and `*` a session's or a snapshot's. The first match wins. */
+static const struct {
+    const char *method;
+    const char *pattern;
+    enum local_route_name name;
+} routes[] = {
+    {"GET", "whoami", ROUTE_WHOAMI},
+    {"GET", "sandboxes", ROUTE_LIST},
+    {"POST", "sandboxes", ROUTE_CREATE},
+    {"GET", "sandboxes/~", ROUTE_SHOW},
+    {"DELETE", "sandboxes/~", ROUTE_DESTROY},
+    {"POST", "sandboxes/~/pause", ROUTE_PAUSE},
+    {"POST", "sandboxes/~/stop", ROUTE_STOP},
+    {"POST", "sandboxes/~/resume", ROUTE_RESUME},
+    {"POST", "sandboxes/~/fork", ROUTE_FORK},
+    {"POST", "sandboxes/~/extend", ROUTE_EXTEND},
+    {"GET", "sandboxes/~/top", ROUTE_PROCESSES},
+    {"GET", "sandboxes/~/ports", ROUTE_LISTENERS},
+    {"PATCH", "sandboxes/~", ROUTE_UPDATE},
+    {"GET", "sandboxes/~/snapshots", ROUTE_SNAPSHOT_LIST},
+    {"POST", "sandboxes/~/snapshots", ROUTE_SNAPSHOT_CREATE},
+    {"DELETE", "sandboxes/~/snapshots/*", ROUTE_SNAPSHOT_DELETE},
+    {"POST", "sandboxes/~/restore/*", ROUTE_RESTORE},
+    {"POST", "sandboxes/~/exec", ROUTE_EXEC},
+    {"POST", "sandboxes/~/exec/stream", ROUTE_EXEC_STREAM},
+    {"POST", "sandboxes/~/terminal", ROUTE_TERMINAL_CREATE},
+    {"GET", "sandboxes/~/terminal/stream", ROUTE_TERMINAL_STREAM},
+    {"DELETE", "sandboxes/~/terminal/*", ROUTE_TERMINAL_DELETE},
+    {"GET", "sandboxes/~/fs/download", ROUTE_DOWNLOAD},
+    {"POST", "sandboxes/~/fs/upload", ROUTE_UPLOAD},
+};
+
 static bool matches(const char *pattern, const char *path, struct local_route *route) {
     route->sandbox_id[0] = route->session_id[0] = '\0';
     for (; *pattern; pattern++) {
-        if (strchr("~#*", *pattern)) {
+        if (*pattern == '~' || *pattern == '*') {
             char *id = *pattern == '~' ? route->sandbox_id : route->session_id;
             size_t room = *pattern == '~' ? sizeof route->sandbox_id : sizeof route->session_id;
             size_t length = strcspn(path, "/");
@@ -23,15 +55,16 @@ static bool matches(const char *pattern, const char *path, struct local_route *r
     return *path == '\0';
 }
 
-bool request_parse_route(const struct local_endpoint *endpoints, const char *method,
-                         const char *path, struct local_route *route, struct local_error *error) {
+bool request_parse_route(const char *method, const char *path, struct local_route *route,
+                         struct local_error *error) {
     static const char base[] = "/api/v1/";
-    for (const struct local_endpoint *at = endpoints; g_str_has_prefix(path, base) && at->method;
-         at++) {
-        if (strcmp(method, at->method) != 0 || !matches(at->pattern, path + strlen(base), route))
+    for (size_t i = 0; g_str_has_prefix(path, base) && i < G_N_ELEMENTS(routes); i++) {
+        if (strcmp(method, routes[i].method) != 0 ||
+            !matches(routes[i].pattern, path + strlen(base), route))
             continue;
-        route->endpoint = at;
-        if (strchr(at->pattern, '#') && !g_uuid_string_is_valid(route->session_id))
+        route->name = routes[i].name;
+        if ((route->name == ROUTE_SNAPSHOT_DELETE || route->name == ROUTE_RESTORE) &&
+            !g_uuid_string_is_valid(route->session_id))
             return refuse(error, 404, "NOT_FOUND", "no such snapshot");
         if (route->sandbox_id[0] && !g_uuid_string_is_valid(route->sandbox_id))
             return refuse(error, 400, "INVALID_ID", "a sandbox's id is a UUID");

@@ -5,32 +5,31 @@
 
 static const char *server_key;
 
-static const struct local_endpoint endpoints[] = {
-    {"GET", "whoami", .handle = handle_whoami},
-    {"GET", "sandboxes", .handle = handle_list},
-    {"POST", "sandboxes", .handle = handle_create},
-    {"GET", "sandboxes/~", .handle = handle_show},
-    {"DELETE", "sandboxes/~", .handle = handle_state_change, .state = SANDBOX_DESTROYED},
-    {"POST", "sandboxes/~/pause", .handle = handle_state_change, .state = SANDBOX_PAUSED},
-    {"POST", "sandboxes/~/stop", .handle = handle_state_change, .state = SANDBOX_STOPPED},
-    {"POST", "sandboxes/~/resume", .handle = handle_state_change, .state = SANDBOX_RUNNING},
-    {"POST", "sandboxes/~/fork", .handle = handle_create},
-    {"POST", "sandboxes/~/extend", .handle = handle_update},
-    {"GET", "sandboxes/~/top", .handle = handle_processes},
-    {"GET", "sandboxes/~/ports", .handle = handle_listeners},
-    {"PATCH", "sandboxes/~", .handle = handle_update},
-    {"GET", "sandboxes/~/snapshots", .handle = handle_snapshot_list},
-    {"POST", "sandboxes/~/snapshots", .handle = handle_snapshot_create},
-    {"DELETE", "sandboxes/~/snapshots/#", .handle = handle_snapshot_delete},
-    {"POST", "sandboxes/~/restore/#", .handle = handle_create},
-    {"POST", "sandboxes/~/exec", .handle = handle_exec},
-    {"POST", "sandboxes/~/exec/stream", .handle = handle_exec_stream},
-    {"POST", "sandboxes/~/terminal", .handle = handle_terminal_create},
-    {"GET", "sandboxes/~/terminal/stream", .handle = handle_terminal_stream},
-    {"DELETE", "sandboxes/~/terminal/*", .handle = handle_terminal_delete},
-    {"GET", "sandboxes/~/fs/download", .handle = handle_download},
-    {"POST", "sandboxes/~/fs/upload", .handle = handle_upload},
-    {0},
+static bool (*const handlers[])(struct local_call *) = {
+    [ROUTE_WHOAMI] = handle_whoami,
+    [ROUTE_LIST] = handle_list,
+    [ROUTE_CREATE] = handle_create,
+    [ROUTE_SHOW] = handle_show,
+    [ROUTE_DESTROY] = handle_state_change,
+    [ROUTE_PAUSE] = handle_state_change,
+    [ROUTE_STOP] = handle_state_change,
+    [ROUTE_RESUME] = handle_state_change,
+    [ROUTE_FORK] = handle_create,
+    [ROUTE_EXTEND] = handle_update,
+    [ROUTE_UPDATE] = handle_update,
+    [ROUTE_RESTORE] = handle_create,
+    [ROUTE_SNAPSHOT_LIST] = handle_snapshot_list,
+    [ROUTE_SNAPSHOT_CREATE] = handle_snapshot_create,
+    [ROUTE_SNAPSHOT_DELETE] = handle_snapshot_delete,
+    [ROUTE_LISTENERS] = handle_listeners,
+    [ROUTE_PROCESSES] = handle_processes,
+    [ROUTE_EXEC] = handle_exec,
+    [ROUTE_EXEC_STREAM] = handle_exec_stream,
+    [ROUTE_TERMINAL_CREATE] = handle_terminal_create,
+    [ROUTE_TERMINAL_STREAM] = handle_terminal_stream,
+    [ROUTE_TERMINAL_DELETE] = handle_terminal_delete,
+    [ROUTE_DOWNLOAD] = handle_download,
+    [ROUTE_UPLOAD] = handle_upload,
 };
 
 static bool read_body(struct local_call *call) {
@@ -49,10 +48,9 @@ static bool dispatch(struct local_call *call) {
     bool has_key = http_has_bearer(head, server_key);
     if (has_key)
         http_trust(call->http);
-    bool routed =
-        request_parse_route(endpoints, head->method, head->path, &call->route, call->error);
-    if (routed && call->route.endpoint->handle == handle_terminal_stream)
-        return handle_terminal_stream(call);
+    bool routed = request_parse_route(head->method, head->path, &call->route, call->error);
+    if (routed && call->route.name == ROUTE_TERMINAL_STREAM)
+        return handlers[call->route.name](call);
     if (!has_key)
         return refuse(call->error, 401, "UNAUTHORIZED", "the key is missing or wrong");
     if (!routed)
@@ -62,8 +60,8 @@ static bool dispatch(struct local_call *call) {
         return false;
     if (http_header(head, "upgrade"))
         return refuse(call->error, 400, "INVALID_REQUEST", "this route takes no Upgrade header");
-    return (call->route.endpoint->handle == handle_upload || read_body(call)) &&
-           call->route.endpoint->handle(call);
+    return (call->route.name == ROUTE_UPLOAD || read_body(call)) &&
+           handlers[call->route.name](call);
 }
 
 static bool on_request(struct http_connection *connection, struct local_error *error) {

@@ -9,24 +9,40 @@
 
 #define LOCAL_TEMPLATE "miosa-sandbox"
 
-struct local_call;
-
-struct local_endpoint {
-    const char *method;
-    const char *pattern; /* `~` is a sandbox's id, `#` a snapshot's and `*` a session's */
-    bool (*handle)(struct local_call *call);
-    unsigned state; /* the one that a change of state asks for */
+enum local_route_name {
+    ROUTE_WHOAMI,
+    ROUTE_LIST,
+    ROUTE_CREATE,
+    ROUTE_SHOW,
+    ROUTE_DESTROY,
+    ROUTE_PAUSE,
+    ROUTE_STOP,
+    ROUTE_RESUME,
+    ROUTE_FORK,
+    ROUTE_EXTEND,
+    ROUTE_PROCESSES,
+    ROUTE_LISTENERS,
+    ROUTE_UPDATE,
+    ROUTE_SNAPSHOT_LIST,
+    ROUTE_SNAPSHOT_CREATE,
+    ROUTE_SNAPSHOT_DELETE,
+    ROUTE_RESTORE,
+    ROUTE_EXEC,
+    ROUTE_EXEC_STREAM,
+    ROUTE_TERMINAL_CREATE,
+    ROUTE_TERMINAL_STREAM,
+    ROUTE_TERMINAL_DELETE,
+    ROUTE_DOWNLOAD,
+    ROUTE_UPLOAD,
 };
 
 struct local_route {
-    const struct local_endpoint *endpoint;
+    enum local_route_name name;
     char sandbox_id[37]; /* empty if the route has none */
     char session_id[65]; /* or a snapshot's */
 };
-
-/* The first match wins. The last of `endpoints` is all zeroes. */
-bool request_parse_route(const struct local_endpoint *endpoints, const char *method,
-                         const char *path, struct local_route *route, struct local_error *error);
+bool request_parse_route(const char *method, const char *path, struct local_route *route,
+                         struct local_error *error);
 
 /* The body of a call about a sandbox. What it left out is NULL, 0, persistent or negative. */
 struct local_sandbox_spec {
