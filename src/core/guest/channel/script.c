@@ -1,5 +1,4 @@
-/* The mount's own scripts, such as the probe, as jobs. On some runtimes an exec kills the user's.
- */
+/* The mount's own scripts, such as the probe, as jobs. An exec may kill the user's processes. */
 #include "channel_private.h"
 #include "miosafs/base/text.h"
 

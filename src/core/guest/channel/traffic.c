@@ -196,7 +196,8 @@ static bool on_frame(void *context, struct wire_frame *frame) {
     struct channel_job *job = g_hash_table_lookup(channel->jobs, &frame->id);
     if (!job)
         return true;
-    job_check(job_ref(job));
+    job_check(job);
+    job_ref(job);
     uint64_t before = job->stream.received + job->stream.confirmed;
     uint64_t delivered = job->stream.delivered;
     catch_up_follow(job, frame);
