@@ -5,7 +5,7 @@ import struct
 import subprocess
 import time
 
-from link import ROUND_TRIP_MS, holder_process, linked, read_until, timed
+from link import LOOPBACK, UNLIMITED, holder_process, linked, read_until, timed
 from rig import BUILD, interleave, together
 from table import at_least, at_most, p50, row
 
@@ -48,8 +48,8 @@ def bare_input(link):
 
 
 def bulk():
-    for round_trip_ms, where in ((0, "on loopback"), (ROUND_TRIP_MS, "at 40 ms")):
-        with linked(round_trip_ms) as (far, _), far.mount() as mount, far.terminal() as link:
+    for path, where in ((LOOPBACK, "on loopback"), (UNLIMITED, "at 40 ms")):
+        with linked(path) as (far, _), far.mount() as mount, far.terminal() as link:
             blob = far.workspace / "blob"
             blob.write_bytes(os.urandom(BULK_SIZE))
             link.sendall(frame(b"stty raw -echo; echo RE''ADY; exec sh\n"))
@@ -70,13 +70,13 @@ def bulk():
 
 
 def reset():
-    with linked() as (far, relay), far.mount() as mount:
+    with linked(UNLIMITED) as (far, relay), far.mount() as mount:
         terminal = os.open(mount.box / "pty/new", os.O_RDWR)
         os.write(terminal, b"stty raw -echo; echo RE''ADY; exec cat\n")
         read_until(terminal, b"READY\n")
 
         def type_after_reset():
-            relay.reset()
+            relay.tell("reset")
             os.write(terminal, b"x")
             read_until(terminal, b"x")
 
@@ -91,7 +91,7 @@ def reset():
 
 
 def holder():
-    with linked(0) as (far, _), far.mount() as mount:
+    with linked(LOOPBACK) as (far, _), far.mount() as mount:
         (mount.box / "pty/idle").mkdir()
         (mount.box / "pty/idle/reply").read_text()
         time.sleep(8)  # it looks at the terminal's foreground for 6.4 s after the last output
@@ -109,7 +109,7 @@ def many_terminals():
     if int(pathlib.Path("/proc/sys/kernel/pty/max").read_text()) < 12_000:
         row("10,000 terminals over 100 sandboxes", {}, "", "needs `kernel.pty.max` of 12,000")
         return
-    with linked(0) as (far, _), far.mount() as mount:
+    with linked(LOOPBACK) as (far, _), far.mount() as mount:
         boxes = [mount.path / f"box{number}" for number in range(100)]
         for box in boxes:
             (mount.path / ".miosa/ctl").write_text(f"create {box.name}\n")

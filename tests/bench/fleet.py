@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 
-from link import linked, read_until, timed
+from link import LOOPBACK, linked, read_until, timed
 from rig import HERE, SCRATCH, Mount, Process
 from table import at_most, row
 
@@ -140,6 +140,6 @@ def compare_under(stream, *stress):
 
 
 def accuracy():
-    with linked(0) as (far, _), far.mount() as mount:
+    with linked(LOOPBACK) as (far, _), far.mount() as mount:
         compare_under(mount.box / "watch/metrics", "--cpu", "2", "--cpu-load", "30")
         compare_under(mount.box / "watch/metrics", "--vm", "1", "--vm-bytes", "1G", "--vm-keep")

@@ -1,4 +1,4 @@
-"""Real sandboxes behind a link with a delay: miosafs-local, in a network of its own."""
+"""Real sandboxes behind a link with a delay and a rate: miosafs-local, in a network of its own."""
 import contextlib
 import http.client
 import json
@@ -8,21 +8,51 @@ import socket
 import subprocess
 import tempfile
 import time
+import typing
 import urllib.parse
 
 from rig import BUILD, SCRATCH, Mount, Process
 
 ROUND_TRIP_MS = 40
+RELAY = SCRATCH / "bench-relay"
+SEND_BUFFER_MIN = 32 << 10
+
+
+class Link(typing.NamedTuple):
+    """Rates are in Mbit/s, and 0 is no limit."""
+    down: float
+    up: float
+    round_trip_ms: int
+
+
+class Cost(typing.NamedTuple):
+    seconds: float
+    trips: int
+    down: int
+    up: int
+
+
+BROADBAND = Link(50, 10, ROUND_TRIP_MS)
+SLOW = Link(1, 1, 300)
+UNLIMITED = Link(0, 0, ROUND_TRIP_MS)
+LOOPBACK = Link(0, 0, 0)
 
 
 class Relay(Process):
-    def __init__(self, port, round_trip_ms, far_side):
-        super().__init__(BUILD / "tests/bench/bench-relay", port, round_trip_ms, far_side.network)
+    def __init__(self, port, link, far_side):
+        super().__init__(RELAY, port, far_side.network, link.round_trip_ms, int(link.down * 1e6),
+                         int(link.up * 1e6))
         self.read_line()
 
-    def reset(self):
-        print(file=self.process.stdin)
-        self.read_line()
+    def tell(self, word):
+        """`word` is count, reset or silence. Returns the totals so far."""
+        print(word, file=self.process.stdin)
+        return [int(count) for count in self.read_line().split()]
+
+    def cost(self, work):
+        before = self.tell("count")
+        seconds, = timed(work)
+        return Cost(seconds, *(now - then for now, then in zip(self.tell("count"), before)))
 
 
 class FarSide(Process):
@@ -42,6 +72,11 @@ class FarSide(Process):
         mount = Mount(self, "-o", ",".join([f"key_file={self.key_file}", *options]))
         mount.box = mount.path / "demo"
         return mount
+
+    def own_workspace(self):
+        """Gives the guest's user what was put there from outside."""
+        home = self.workspace.parent / "home"
+        subprocess.run(["chown", "-hR", f"--reference={home}", self.workspace], check=True)
 
     @contextlib.contextmanager
     def terminal(self):
@@ -64,9 +99,28 @@ class FarSide(Process):
 
 
 @contextlib.contextmanager
-def linked(round_trip_ms=ROUND_TRIP_MS):
+def send_buffers(network, rate, round_trip_ms):
+    """Limits them to the link's window: what is under way, and what is queued. Linux sizes them by
+    that window on a real link, and would let them grow to 4 MiB on loopback."""
+    def sysctl(*words):
+        return subprocess.check_output(["nsenter", f"--net={network}", "sysctl", *words], text=True)
+
+    usual = sysctl("-n", "net.ipv4.tcp_wmem").strip()
+    if rate:
+        most = max(int(2 * rate * 125 * round_trip_ms), SEND_BUFFER_MIN)
+        sysctl(f"net.ipv4.tcp_wmem=4096 16384 {most}")
+    try:
+        yield
+    finally:
+        sysctl(f"net.ipv4.tcp_wmem={usual}")
+
+
+@contextlib.contextmanager
+def linked(link):
     """Yields the far side and its relay."""
-    with FarSide() as far, Relay(far.port, round_trip_ms, far) as relay:
+    with FarSide() as far, send_buffers(far.network, link.down, link.round_trip_ms), \
+            send_buffers("/proc/self/ns/net", link.up, link.round_trip_ms), \
+            Relay(far.port, link, far) as relay:
         yield far, relay
 
 

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 
+import adhoc
 import channel
 import files
 import fleet
@@ -46,6 +47,8 @@ def describe_machine():
 
 
 def main(names):
+    if names[:1] == ["try"]:
+        return adhoc.main(names[1:])
     if not MEASURES.keys() >= set(names):
         raise SystemExit("the measures are: " + " ".join(MEASURES))
     require_optimised_build()

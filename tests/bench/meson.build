@@ -19,13 +19,14 @@ bench_bridge = executable(
   build_by_default: false,
 )
 
-bench_relay = executable('bench-relay', 'relay.c', dependencies: glib, build_by_default: false)
+# For the linters. `run` builds its own.
+executable('bench-relay', 'relay.c', dependencies: glib, build_by_default: false)
 
 benchmark(
   'miosafs',
   find_program('run'),
   env: {'BUILD': meson.project_build_root()},
-  depends: [miosafs, bench_server, bench_client, bench_bridge, bench_relay],
+  depends: [miosafs, bench_server, bench_client, bench_bridge],
   verbose: true,
   timeout: 3600,
 )

@@ -7,7 +7,7 @@ import sys
 import time
 
 from files import STALE_SECONDS
-from link import ROUND_TRIP_MS, Relay, holder_process, linked, read_until, timed
+from link import ROUND_TRIP_MS, UNLIMITED, Relay, holder_process, linked, read_until, timed
 from rig import BUILD, SCRATCH, Process, interleave
 from table import at_least, at_most, p50, row
 
@@ -52,12 +52,12 @@ def beside_ssh(*options):
                 f"PidFile={pid_file}", f"ListenAddress=127.0.0.1:{SSH_PORT}"]
     ssh = ["ssh", "-q", "-F", "none", "-p", str(SSH_PORT), "-S", str(master), "127.0.0.1"]
     with contextlib.ExitStack() as stack:
-        far, _ = stack.enter_context(linked())
+        far, _ = stack.enter_context(linked(UNLIMITED))
         stack.enter_context(Process(
             "nsenter", f"--net={far.network}", "/usr/sbin/sshd", "-D", "-f", "/dev/null", "-h", key,
             *(f"-o{each}" for each in settings)))
         await_file(pid_file)
-        stack.enter_context(Relay(SSH_PORT, ROUND_TRIP_MS, far))
+        stack.enter_context(Relay(SSH_PORT, UNLIMITED, far))
         stack.enter_context(Process(
             *ssh, "-MN", "-i", key, "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null",
             "-L", f"{SSH_FORWARD}:127.0.0.1:{SERVER_PORT}"))
@@ -116,7 +116,7 @@ def warm():
 
 
 def cold():
-    with linked() as (far, _):
+    with linked(UNLIMITED) as (far, _):
         def trial(work, *options):
             with far.mount(*options) as mount:
                 (mount.box / "exec/job").mkdir()

@@ -5,7 +5,7 @@ import time
 
 from channel import await_word, frame
 from files import STALE_SECONDS
-from link import linked
+from link import LOOPBACK, linked
 from rig import SCHEMES, Bridge, Client, Mount, Server, interleave, one_core
 from table import at_least, at_most, p50, row
 
@@ -52,7 +52,7 @@ def keystroke():
 
 def channel_keystroke():
     """Both type into `cat` in the same sandbox. The daemons' own processor time is compared."""
-    with one_core(), linked(0) as (far, _), far.mount() as mount, far.terminal() as link:
+    with one_core(), linked(LOOPBACK) as (far, _), far.mount() as mount, far.terminal() as link:
         link.sendall(frame(b"stty raw -echo; echo RE''ADY; exec cat\n"))
         await_word(link, b"READY\n")
         link.sendall(frame(b"$"))

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 
-from link import ROUND_TRIP_MS, Relay, linked, timed
+from link import LOOPBACK, ROUND_TRIP_MS, UNLIMITED, Relay, linked, timed
 from rig import SCRATCH, Process, interleave
 from table import at_most, p50, row
 
@@ -46,17 +46,17 @@ class Sshfs(Process):
 
 
 @contextlib.contextmanager
-def beside_sshfs(round_trip_ms=ROUND_TRIP_MS, **options):
+def beside_sshfs(link=UNLIMITED, **options):
     """Yields the guest's real directory, and its path through each contender."""
     with contextlib.ExitStack() as stack:
-        far, _ = stack.enter_context(linked(round_trip_ms))
+        far, _ = stack.enter_context(linked(link))
         roots = {name: stack.enter_context(far.mount(*each)).box / "workspace"
                  for name, each in {"mount": [], **options}.items()}
         for root in roots.values():
             os.listdir(root)
         stack.enter_context(Process("nsenter", f"--net={far.network}", sys.executable, "-c",
                                     SFTP_LISTENER)).read_line()
-        stack.enter_context(Relay(SFTP_PORT, round_trip_ms, far))
+        stack.enter_context(Relay(SFTP_PORT, link, far))
         yield far.workspace, {**roots, "sshfs": stack.enter_context(Sshfs(far.workspace)).path}
 
 
@@ -138,14 +138,14 @@ def fill(directory, count):
 
 
 def many_names():
-    with beside_sshfs(0) as (guest, roots):
+    with beside_sshfs(LOOPBACK) as (guest, roots):
         for how, line in (("by its path", "ls -l $THERE/"), ("from inside", "cd $THERE; ls -l")):
             times = compare(roots, line, lambda name: fill(guest / name, NAMES), 2)
             row(f"`ls -l` of 60,000 names {how}, on loopback", times, "s", judge(times, 1))
 
 
 def large_tree():
-    with linked(0) as (far, _), far.mount() as mount:
+    with linked(LOOPBACK) as (far, _), far.mount() as mount:
         os.listdir(mount.box / "workspace")
         for number in range(TREE_FILES // 1000):
             fill(far.workspace / f"tree/{number}", 1000)

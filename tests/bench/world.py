@@ -8,7 +8,7 @@ import struct
 import subprocess
 import threading
 
-from rig import PEM, SCRATCH
+from rig import BUILD, PEM, SCRATCH
 
 SLOW_HOST = "slow.test"
 DNS_SECONDS = 0.7
@@ -60,5 +60,8 @@ def prepare():
     resolver.bind(("127.0.0.1", 53))
     threading.Thread(target=_resolve_slowly, args=[resolver], daemon=True).start()
 
+    (SCRATCH / ".gitconfig").write_text(
+        "[safe]\ndirectory = *\n[user]\nname = Bench\nemail = bench@example.org\n")
     os.environ.update(MIOSA_API_KEY="msk_u_" + secrets.token_hex(16),
+                      PATH=f"{BUILD}/src/cli:{os.environ['PATH']}",
                       NODE_PATH="/usr/share/nodejs", NODE_EXTRA_CA_CERTS=str(certificate))
