@@ -28,6 +28,13 @@ void file_call_start(struct file_call *call, const struct file_backend *backend)
     backend->start(call);
 }
 
+void file_call_hurry(struct file_call *call) {
+    bool was_ahead = call->op.options & FILE_IS_AHEAD;
+    call->op.options &= ~(unsigned)FILE_IS_AHEAD;
+    if (was_ahead && call->backend && call->backend->hurry)
+        call->backend->hurry(call);
+}
+
 void file_call_trace(struct file_call *call, const char *state) {
     trace("file_call sandbox=%s io=%" PRIu64 " state=%s", call->sandbox->facts->id,
           file_call_id(call), state);

@@ -135,6 +135,7 @@ struct file_result {
     const struct guest_stat *directory,
         *origin; /* where its name is; where a rename took it from */
     GBytes *content;
+    bool is_torn; /* the file may have changed amid the read, so `content` must not be cached */
     uint64_t figures[FILES_FIGURES];
     const struct file_batch *held; /* of a failed write: with earlier ones that it had held */
     bool held_is_partial;          /* there was no room to add this call's batch to those */
@@ -159,6 +160,9 @@ uint64_t file_call_id(struct file_call *call);
 /* Hands it to a back end; and gives it its answer. Both write a line of the trace. */
 void file_call_start(struct file_call *call, const struct file_backend *backend);
 void file_call_end(struct file_call *call, const struct file_result *result);
+
+/* Somebody now waits for a call that has FILE_IS_AHEAD, which this clears. It may be unstarted. */
+void file_call_hurry(struct file_call *call);
 
 /* Says in the trace what it waits for, or does next. */
 void file_call_trace(struct file_call *call, const char *state);
@@ -196,6 +200,8 @@ struct file_backend {
     bool (*has_caught_up)(struct sandbox *sandbox, enum file_tree tree);
     void (*catch_up)(struct sandbox *sandbox, enum file_tree tree, struct waiter *waiter);
     bool (*expects_output)(struct sandbox *sandbox);
+
+    void (*hurry)(struct file_call *call); /* through file_call_hurry; or NULL */
 };
 
 /* Faults that both back ends and the workspace give. */

@@ -25,6 +25,7 @@ struct channel_file_call {
     } state;
     GQueue *queue;
     GList queued;
+    int64_t ahead_size;
     struct output_mark heard; /* as it was sent */
     struct file_answer answer;
     struct timer ending;
@@ -79,12 +80,11 @@ static void enqueue(struct channel_file_call *own, GQueue *queue) {
 }
 
 static void take_out(struct file_client *client, struct channel_file_call *own) {
-    const struct file_op *op = &own->call->op;
     enqueue(own, NULL);
     assert(g_hash_table_lookup(client->calls, &own->id) == own);
     g_hash_table_remove(client->calls, &own->id);
     client->blocked_count -= own->state == CALL_BLOCKED;
-    client->ahead_size -= own->state == CALL_SENT && op->options & FILE_IS_AHEAD ? op->size : 0;
+    client->ahead_size -= own->ahead_size;
     check_client(client);
 }
 
@@ -214,7 +214,8 @@ static void send_due(struct file_client *client) {
         own->state = CALL_SENT;
         file_call_trace(call, "sent");
         own->heard = client->heard;
-        client->ahead_size += call->op.options & FILE_IS_AHEAD ? call->op.size : 0;
+        own->ahead_size = call->op.options & FILE_IS_AHEAD ? call->op.size : 0;
+        client->ahead_size += own->ahead_size;
         file_message_append(out, own->id, &call->op);
         job->base.ops->write(&job->base, out->data, out->len);
         if (call->taken)
@@ -433,6 +434,15 @@ static void cancel(struct file_call *call) {
     }
 }
 
+static void hurry(struct file_call *call) {
+    struct file_client *client = file_client_of(call->sandbox, call->op.tree);
+    struct channel_file_call *own = call->state;
+    if (own->queue != &client->ahead)
+        return;
+    admit(client, own);
+    advance(client);
+}
+
 static enum file_connection use(struct sandbox *sandbox, enum file_tree tree) {
     const struct channel_job *job = file_client_of(sandbox, tree)->job;
     if (!job || job->state != JOB_RUNNING)
@@ -455,4 +465,5 @@ const struct file_backend channel_files = {
     catch_up_is_done,
     catch_up_await,
     expects_output,
+    hurry,
 };
