@@ -86,6 +86,11 @@ comma in a value as _\\,_ or put the value in double quotes.
 	How long a broken channel is tried again, counting only time that this machine
 	is awake; default 120, at most 86400. 0 fails at once.
 
+*linger=*_SECONDS_
+	How long an unused channel stays open, so that the next command or file call
+	need not connect; default 300. It keeps no sandbox awake, but takes one of the
+	organization's terminals, which it gives up only to this mount's own work.
+
 *write_behind*
 	Changes to a guest's files return at once, and reach it in order. A failure
 	shows at the next *fsync*, as by *sync* _DIRECTORY_, or the next command; the

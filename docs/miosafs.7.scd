@@ -231,7 +231,8 @@ In a sandbox's _ctl_:
 The *channel* is one connection to a sandbox that carries all its terminals, commands,
 files, ports and feeds of metrics. At the first use of any of these, the mount opens one
 of the service's terminals and starts the program *miosafs-guest* in it. The channel
-closes 30 seconds after the last use has ended. Only the start of a terminal or a command
+closes five minutes after the last use has ended (the option *linger*), or 30 seconds
+after it where a sandbox can have only one terminal. Only the start of a terminal or a command
 wakes a sandbox; reconnecting does not. An idle terminal on the channel does not keep the
 sandbox awake.
 

@@ -11,6 +11,23 @@ static struct awake_facts long_unused(enum channel_state state) {
                                 .since_hello_ms = 660000};
 }
 
+Test(awake, an_unused_channel_lingers_only_where_that_costs_nothing) {
+    const struct awake_facts usual = {.idle_limit_ms = 3600000,
+                                      .linger_ms = 300000,
+                                      .starts_without_input = true,
+                                      .job_count = 1};
+    struct awake_facts rows[] = {usual, usual, usual, usual, usual, usual, usual};
+    const int64_t wanted_ms[] = {300000, 300000, RECENT_MS, RECENT_MS, 60000, RECENT_MS, 2000};
+    rows[1].starts_without_input = rows[2].starts_without_input = false;
+    rows[1].job_count = 0;
+    rows[3].has_one_terminal = rows[6].has_one_terminal = true;
+    rows[4].idle_limit_ms = 120000;
+    rows[5].idle_limit_ms = 8000;
+    rows[6].linger_ms = 2000;
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
+        cr_expect_eq(awake_linger_ms(&rows[i]), wanted_ms[i], "row %zu", i);
+}
+
 Test(awake, a_ping_is_due_after_keepalive_or_a_quarter_of_the_limit) {
     struct awake_facts facts = {.idle_limit_ms = -1, .keepalive_ms = 20000, .since_input_ms = 5000};
     cr_assert_eq(awake_ping_due_ms(&facts), 15000);
@@ -56,8 +73,8 @@ Test(awake, closes_take_a_new_connection_only_where_that_saves_input) {
     others[1].starts_without_input = false;
     others[2].job_count = 1;
     others[3].query_count = 257;
-    others[4].since_input_ms = LINGER_MS - 1;
-    others[5].since_hello_ms = LINGER_MS - 1;
+    others[4].since_input_ms = RECENT_MS - 1;
+    others[5].since_hello_ms = RECENT_MS - 1;
     cr_assert(awake_closes_by_reopening(&quiet));
     for (size_t i = 0; i < sizeof others / sizeof *others; i++)
         cr_expect_not(awake_closes_by_reopening(&others[i]), "row %zu", i);

@@ -199,6 +199,7 @@ void rig_start(void) {
     account->settings.backends = &backends;
     account->settings.track_remote = track_remote;
     account->settings.reconnect_ms = 120000;
+    account->settings.linger_ms = 300000;
     account->settings.keepalive_ms = 20000;
     rig = (struct channel_rig){.channel = channel_of(box)};
 }

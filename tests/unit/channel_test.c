@@ -171,7 +171,7 @@ static void cause(enum channel_state from, enum channel_event event) {
         learn_state(from == CHANNEL_ASLEEP ? "running" : "paused");
     } else if (event == ON_CLOSES_DUE) {
         rig.channel->history.start = BRIDGE_START_RUNS;
-        rig_run_for(LINGER_MS);
+        rig_run_for(RECENT_MS);
         rig.job->ops->close(rig.job);
         rig.job = NULL;
     } else if (event == ON_UNUSED) {
@@ -240,6 +240,17 @@ Test(channel, it_is_lost_after_the_time_of_reconnect) {
     cr_assert_eq(rig.channel->state, CHANNEL_RECONNECTING);
     rig_run_for(1);
     cr_assert(rig.channel->state == CHANNEL_CLOSED && rig.ends == 1 && rig.clean_ups == 1);
+}
+
+Test(channel, an_unused_one_stays_open_and_silent_for_the_time_of_linger) {
+    reach(CHANNEL_OPEN);
+    channel_job_let_go(g_steal_pointer(&rig.job));
+    int64_t input_at = rig.channel->input_at;
+    rig_run_for(account->settings.linger_ms - 1);
+    cr_assert(rig.channel->state == CHANNEL_OPEN && rig.channel->input_at == input_at);
+    cr_assert_str_empty(pending_calls());
+    rig_run_for(1);
+    cr_assert_eq(rig.channel->state, CHANNEL_CLOSED);
 }
 
 Test(channel, the_time_of_a_pause_does_not_count_for_that) {

@@ -47,8 +47,9 @@ Test(gate, only_what_may_wake_trusts_an_old_state) {
 
 Test(gate, an_open_channel_stands_in_for_the_state_only_for_a_while) {
     box->has_open_channel = true;
+    account->settings.linger_ms = 300000;
     for (int wakes = 1; wakes >= 0; wakes--) {
-        age_facts(wakes ? 20000 : 40000);
+        age_facts(wakes ? 320000 : 340000);
         watch(&passed);
         pass = (struct gate_pass){box, MUST_NOT_WAKE, .done = on_done, .takes_channel = true};
         gate_enter(&pass);

@@ -37,6 +37,8 @@ static const struct setting {
      .preset = "auto"},
     {"reconnect", "SECONDS", SECONDS, FIELD(reconnect_ms),
      "how long a broken channel is tried again", "120", "0", "86400"},
+    {"linger", "SECONDS", SECONDS, FIELD(linger_ms), "how long an unused channel stays open", "300",
+     "1", "3600"},
     {"metrics_ttl", "SECONDS", SECONDS, FIELD(metrics_ttl_ms), "how long a sample is shared", "1",
      "0", "3600"},
     {"scrollback", "BYTES", BYTES, FIELD(scrollback), "output kept for each terminal", "1M", "1K",

@@ -178,6 +178,7 @@ struct account *daemon_create_account(const struct setup *setup, const char *url
         .metrics_ttl_ms = options->metrics_ttl_ms,
         .keepalive_ms = options->keepalive_ms,
         .reconnect_ms = options->reconnect_ms,
+        .linger_ms = options->linger_ms,
         .channel = (enum channel_mode)options->channel,
         .scrollback = (size_t)options->scrollback,
         .probe_all = options->probe_all,

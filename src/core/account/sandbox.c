@@ -7,6 +7,7 @@
 
 #include <errno.h>
 
+/* Beyond the time for which an unused channel lingers. */
 #define CHANNEL_PROOF_MS 30000
 #define GONE_LINGER_MS 60000
 
@@ -219,7 +220,8 @@ void sandbox_explain_delay(const struct sandbox *sandbox, struct fault *fault) {
 }
 
 bool sandbox_is_proven_by_channel(const struct sandbox *sandbox) {
-    return sandbox->has_open_channel && clock_ms() - sandbox->facts_at < CHANNEL_PROOF_MS;
+    return sandbox->has_open_channel &&
+           clock_ms() - sandbox->facts_at < sandbox->account->settings.linger_ms + CHANNEL_PROOF_MS;
 }
 
 const struct runtime_traits *sandbox_runtime(const struct sandbox *sandbox) {

@@ -29,7 +29,7 @@ enum cleanup_state {
     CLEANUP_IN_USE,   /* its owner still has it */
     CLEANUP_REMOVING, /* an attempt is under way */
     CLEANUP_WAITING,  /* for `retry`; or for nothing, once the closing mount has given up */
-    CLEANUP_ASLEEP,   /* its sandbox is, so it waits for `phase_changed` */
+    CLEANUP_ASLEEP,   /* its sandbox is, so it waits to be roused */
     CLEANUP_GONE,
     CLEANUP_LEFT, /* to the next mount */
 };
@@ -47,7 +47,7 @@ struct tracked {
     GList link;
     enum cleanup_state state;
     struct gate_pass pass;
-    struct waiter phase_changed;
+    struct waiter roused; /* by a change of phase, or by `remote.sooner` */
     struct timer retry;
     int failures, closing_failures, rechecks;
     struct waitlist first_outcome;
@@ -93,8 +93,8 @@ static void finish(struct tracked *tracked, bool is_gone) {
 
 static void attempt(void *context);
 
-static void on_phase_changed(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
-    struct tracked *tracked = CONTAINER_OF(waiter, struct tracked, phase_changed);
+static void on_roused(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    struct tracked *tracked = CONTAINER_OF(waiter, struct tracked, roused);
     if (tracked->cleanup->account->state != ACCOUNT_STOPPED)
         timer_start(&tracked->retry, 0, attempt, tracked);
 }
@@ -174,7 +174,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
         if (has_files && !tracked->remote.was_stopped) /* nothing runs, so it is not pending */
             tracked->cleanup->account->pending_cleanups--;
         tracked->remote.was_stopped |= has_files;
-        waitlist_add(&pass->sandbox->phase_changed, &tracked->phase_changed);
+        waitlist_add(&pass->sandbox->phase_changed, &tracked->roused);
         end_attempt(tracked, CLEANUP_ASLEEP, NULL);
     } else {
         finish(tracked, true);
@@ -184,6 +184,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
 static void attempt(void *context) {
     struct tracked *tracked = context;
     const struct account *account = tracked->cleanup->account;
+    waiter_leave(&tracked->roused);
     if (tracked->remote.can_wait && account->state == ACCOUNT_OPEN &&
         !api_status(account->api).has_spare) {
         if (tracked->state != CLEANUP_WAITING)
@@ -214,7 +215,13 @@ static void on_released(struct remote *remote, bool is_gone, struct waiter *wait
         waitlist_add(&tracked->first_outcome, waiter);
     g_queue_push_tail_link(&tracked->cleanup->backlog, &tracked->link);
     tracked->cleanup->account->pending_cleanups++;
-    attempt(tracked);
+    if (!remote->sooner) {
+        attempt(tracked);
+        return;
+    }
+    set_state(tracked, CLEANUP_WAITING, NULL);
+    waitlist_add(remote->sooner, &tracked->roused);
+    timer_start(&tracked->retry, remote->delay_ms, attempt, tracked);
 }
 
 /* As the mount ends, what is waiting is tried once more, now. */
@@ -226,7 +233,7 @@ static void on_account_changed(struct waiter *waiter, const struct fault *unused
         if (cleanup->account->state == ACCOUNT_STOPPED) {
             timer_stop(&tracked->retry);
         } else if (tracked->state != CLEANUP_REMOVING && tracked->closing_failures == 0) {
-            waiter_leave(&tracked->phase_changed);
+            waiter_leave(&tracked->roused);
             retry_while_closing(tracked, 0);
         }
     }
@@ -247,7 +254,7 @@ static void destroy_cleanup(void *part) {
         g_warning("%zu terminals or commands are left for the next mount to clean up",
                   cleanup->account->pending_cleanups);
     for (GList *link; (link = g_queue_pop_head_link(&cleanup->backlog));) {
-        waiter_leave(&((struct tracked *)link->data)->phase_changed);
+        waiter_leave(&((struct tracked *)link->data)->roused);
         destroy(link->data, false);
     }
     waiter_leave(&cleanup->account_changed);
@@ -268,7 +275,7 @@ struct remote *cleanup_track(struct sandbox *sandbox, unsigned kind, const char 
         .serial = ++last_serial,
         .link.data = tracked,
         .pass = {sandbox, MUST_NOT_WAKE, .reserved = true, .done = on_gate_passed},
-        .phase_changed.wake = on_phase_changed,
+        .roused.wake = on_roused,
     };
     tracked->record =
         record_file_create(tracked->cleanup->records, &tracked->remote, directory_of(tracked));

@@ -19,7 +19,7 @@ test_carries_everything_in_one_terminal_and_no_request() {
 }
 
 test_closes_after_its_last_use_and_leaves_only_its_program() {
-    mount_checked
+    mount_checked linger=10
     put "$BOX/env" TOKEN=hush-value
     start_command job 'echo "$TOKEN" >/dev/null; exec sleep 600'
     eventually guest_runs '^sleep 600'
@@ -29,7 +29,7 @@ test_closes_after_its_last_use_and_leaves_only_its_program() {
     local used=$SECONDS
     rmdir "$JOB"
     WAIT_MAX=45 eventually channel_is closed
-    expect_between $((SECONDS - used)) 29 46 'seconds that it stayed open'
+    expect_between $((SECONDS - used)) 9 46 'seconds that it stayed open'
     eventually no_terminals_left
     eventually is '' fake processes demo
     is 700 stat -c %a "$(guest_file /tmp)"/.miosafs-guest-*

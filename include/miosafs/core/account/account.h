@@ -27,6 +27,7 @@ struct account_settings {
     const char *state_dir; /* absolute, and it exists */
     const char *server;    /* for `.miosa/status` */
     int64_t timeout_ms, lifecycle_timeout_ms, metrics_ttl_ms, keepalive_ms, reconnect_ms;
+    int64_t linger_ms;
     enum channel_mode channel;
     size_t scrollback;
     bool probe_all, watch_all, write_behind;

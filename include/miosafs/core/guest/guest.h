@@ -143,8 +143,8 @@ struct guest_backends {
     const struct guest_transport *transport;
 
     /*
-     * The service has refused this sandbox a terminal, for its limit. True if a feed gives up its
-     * own; `deleted` is then woken later.
+     * The service has refused this sandbox a terminal, for its limit. True if a feed or an unused
+     * channel gives up its own; `deleted` is then woken later.
      */
     bool (*free_terminal)(struct sandbox *sandbox, struct waiter *deleted);
 };

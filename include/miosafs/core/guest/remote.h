@@ -13,10 +13,12 @@ enum remote_kind {
 struct remote {
     struct sandbox *sandbox;
     enum remote_kind kind;
-    char *id;         /* a terminal's session id, a command's token, or a number in hex */
-    int bar_sec;      /* for how long its start may yet arrive, and must be prevented */
-    bool was_stopped; /* its sandbox, so that only files can be left */
-    bool can_wait;    /* for spare rate budget, as a whole fleet of feeds may end at once */
+    char *id;                /* a terminal's session id, a command's token, or a number in hex */
+    int bar_sec;             /* for how long its start may yet arrive, and must be prevented */
+    bool was_stopped;        /* its sandbox, so that only files can be left */
+    bool can_wait;           /* for spare rate budget, as a whole fleet of feeds may end at once */
+    int64_t delay_ms;        /* before the first attempt */
+    struct waitlist *sooner; /* ends that delay */
     void (*released)(struct remote *remote, bool is_gone, struct waiter *waiter);
 };
 
@@ -35,4 +37,14 @@ static inline void remote_forget(struct remote *remote) {
 static inline void remote_clean_up(struct remote *remote, struct waiter *waiter) {
     if (remote)
         remote->released(remote, false, waiter);
+}
+
+/* The same after a delay, which ends early when `sooner` is woken or the mount ends. */
+static inline void remote_clean_up_later(struct remote *remote, int64_t delay_ms,
+                                         struct waitlist *sooner) {
+    if (!remote)
+        return;
+    remote->delay_ms = delay_ms;
+    remote->sooner = sooner;
+    remote_clean_up(remote, NULL);
 }

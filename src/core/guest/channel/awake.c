@@ -7,6 +7,16 @@
 #define QUIET_JOBS_MAX (GREETING_IN_COMMAND_MAX / 64)
 #define QUIET_QUERIES_MAX (GREETING_IN_COMMAND_MAX / 32)
 
+int64_t awake_linger_ms(const struct awake_facts *facts) {
+    bool ends_with_input = facts->job_count > 0 && !facts->starts_without_input;
+    if (facts->has_one_terminal || ends_with_input)
+        return MIN(facts->linger_ms, RECENT_MS);
+    /* Its file servers must be ended before the sandbox falls asleep. */
+    if (facts->idle_limit_ms > 0)
+        return MIN(facts->linger_ms, MAX(facts->idle_limit_ms / 2, RECENT_MS));
+    return facts->linger_ms;
+}
+
 int64_t awake_ping_due_ms(const struct awake_facts *facts) {
     int64_t interval_ms = facts->keepalive_ms;
     if (facts->idle_limit_ms > 0)
@@ -28,5 +38,5 @@ int64_t awake_idle_poll_ms(const struct awake_facts *facts) {
 bool awake_closes_by_reopening(const struct awake_facts *facts) {
     return facts->state == CHANNEL_OPEN && facts->starts_without_input && facts->job_count == 0 &&
            facts->query_count <= QUIET_QUERIES_MAX &&
-           MIN(facts->since_input_ms, facts->since_hello_ms) >= LINGER_MS;
+           MIN(facts->since_input_ms, facts->since_hello_ms) >= RECENT_MS;
 }

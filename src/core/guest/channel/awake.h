@@ -11,17 +11,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* An unused channel stays open this long, and input within this time still counts as recent. */
-#define LINGER_MS 30000
+/* Use or input within this time is recent. */
+#define RECENT_MS 30000
 
 struct awake_facts {
     enum channel_state state;
     int64_t idle_limit_ms; /* how long the sandbox runs after activity; negative: no known limit */
-    int64_t keepalive_ms;
+    int64_t keepalive_ms, linger_ms;
     int64_t since_input_ms, since_hello_ms;
     bool starts_without_input; /* the service runs a terminal's command, so nothing is typed */
+    bool has_one_terminal;
     unsigned job_count, query_count;
 };
+
+/* How long the channel stays open after its last use. Its jobs are then idle file servers. */
+int64_t awake_linger_ms(const struct awake_facts *facts);
 
 /* While a command runs: the time until a ping is due, which is not positive if it is due now. */
 int64_t awake_ping_due_ms(const struct awake_facts *facts);

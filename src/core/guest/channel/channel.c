@@ -136,9 +136,11 @@ struct awake_facts channel_awake_facts(const struct channel *channel) {
         .state = channel->state,
         .idle_limit_ms = sandbox_idle_limit_sec(channel->sandbox) * 1000,
         .keepalive_ms = channel->sandbox->account->settings.keepalive_ms,
+        .linger_ms = channel->sandbox->account->settings.linger_ms,
         .since_input_ms = now - channel->input_at,
         .since_hello_ms = now - channel->connection.hello_at,
         .starts_without_input = channel->history.start == BRIDGE_START_RUNS,
+        .has_one_terminal = sandbox_runtime(channel->sandbox)->has_one_terminal,
         .job_count = g_hash_table_size(channel->jobs),
         .query_count = channel->queries.length,
     };
@@ -159,6 +161,7 @@ void channel_want(struct channel *channel) {
     channel->input_at = clock_ms();
     channel->history.fallback.strikes = 0;
     reconnect_begin(channel);
+    waitlist_wake(&channel->wanted, NULL);
 }
 
 static bool would_be_left(const struct channel_job *job) {
@@ -173,14 +176,28 @@ static bool leaves_jobs(const struct channel *channel) {
            (channel_has_job(channel, would_be_left) || queries_close_jobs(&channel->queries));
 }
 
-static bool has_users(const struct channel *channel) {
+bool channel_has_users(const struct channel *channel) {
     return channel->queries.length > 0 || channel_has_job(channel, job_needs_channel_open);
+}
+
+static int64_t unused_ms(const struct channel *channel) {
+    return channel->used_at ? clock_ms() - channel->used_at : INT64_MAX;
+}
+
+bool channel_is_at_rest(const struct channel *channel) {
+    return !channel_has_users(channel) && unused_ms(channel) >= RECENT_MS;
+}
+
+static int64_t linger_left_ms(const struct channel *channel) {
+    struct awake_facts facts = channel_awake_facts(channel);
+    return channel->sandbox->account->state == ACCOUNT_OPEN
+               ? MAX(awake_linger_ms(&facts) - unused_ms(channel), 0)
+               : 0;
 }
 
 /* A whole fleet of feeds may end at once, so their terminals are deleted from spare rate budget. */
 static bool can_delete_later(const struct channel *channel) {
-    return channel->connection.is_fed && !has_users(channel) &&
-           clock_ms() - channel->used_at >= LINGER_MS &&
+    return channel->connection.is_fed && channel_is_at_rest(channel) &&
            !sandbox_runtime(channel->sandbox)->has_one_terminal;
 }
 
@@ -203,6 +220,9 @@ void channel_close(struct channel *channel, enum channel_event event, const stru
     channel_transition(channel, event, why);
 
     bool needs_clean_up = leaves_jobs(channel);
+    /* Idle file servers are not worth a connection of their own before their time is up. */
+    int64_t clean_up_in_ms =
+        event == ON_LOST || channel_has_users(channel) ? 0 : linger_left_ms(channel);
     struct remote *remote = g_steal_pointer(&channel->remote);
     const struct channel_feed_events *feed = g_steal_pointer(&channel->feed);
     GQueue queries = channel->queries;
@@ -223,10 +243,12 @@ void channel_close(struct channel *channel, enum channel_event event, const stru
     queries_fail(&queries, &for_work);
     if (feed)
         feed->ended(sandbox, &fault, event == ON_NO_TERMINAL);
-    if (needs_clean_up)
-        remote_clean_up(remote, NULL);
-    else
+    if (!needs_clean_up)
         remote_forget(remote);
+    else if (clean_up_in_ms > 0 && channel->state == CHANNEL_CLOSED)
+        remote_clean_up_later(remote, clean_up_in_ms, &channel->wanted);
+    else
+        remote_clean_up(remote, NULL);
     account_release(sandbox->account);
     sandbox_unref(sandbox);
 }
@@ -239,16 +261,22 @@ static bool is_kept_by_feed(const struct channel *channel) {
 
 static void review(void *context);
 
-/* It has no query, and no job but idle file servers. Those end first, and then it closes. */
+/*
+ * It has no query, and no job but idle file servers. Those end first, and then it closes. It
+ * reconnects for them only while they have been used recently.
+ */
 static void review_unused(struct channel *channel) {
     enum channel_state state = channel->state;
     bool has_jobs = g_hash_table_size(channel->jobs) > 0;
     bool is_connecting = state == CHANNEL_OPENING || state == CHANNEL_RECONNECTING;
-    bool may_linger = channel->sandbox->account->state == ACCOUNT_OPEN &&
-                      (state == CHANNEL_OPEN || (is_connecting && has_jobs));
-    int64_t linger_ms = may_linger ? channel->used_at + LINGER_MS - clock_ms() : 0;
-    if (linger_ms > 0)
-        timer_start(&channel->review, linger_ms, review, channel);
+    int64_t linger_ms = linger_left_ms(channel);
+    int64_t wait_ms = state == CHANNEL_OPEN       ? linger_ms
+                      : is_connecting && has_jobs ? MIN(linger_ms, RECENT_MS - unused_ms(channel))
+                                                  : 0;
+    if (wait_ms > 0)
+        timer_start(&channel->review, wait_ms, review, channel);
+    else if (has_jobs && linger_ms > 0 && is_connecting)
+        channel_close(channel, ON_UNUSED, NULL, NULL);
     else if (has_jobs)
         channel_tell_jobs(channel, job_lose, &channel->retry.cause);
     else if (!is_kept_by_feed(channel))
@@ -267,7 +295,7 @@ static void review(void *context) {
     struct channel *channel = context;
     struct awake_facts facts = channel_awake_facts(channel);
     check_channel(channel);
-    if (!has_users(channel))
+    if (!channel_has_users(channel))
         review_unused(channel);
     else if (waits_in_vain(channel))
         channel_close(channel, ON_LOST, &channel->retry.cause, NULL);

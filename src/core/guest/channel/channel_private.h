@@ -69,6 +69,7 @@ struct channel {
     int64_t used_at, input_at;
     struct timer review, keep_awake;
     struct waiter phase_changed, account_changed;
+    struct waitlist wanted; /* woken as it begins to open */
 };
 
 /* channel.c */
@@ -91,6 +92,8 @@ void channel_disconnect(struct channel *channel, struct waiter *deleted);
 void channel_close(struct channel *channel, enum channel_event event, const struct fault *why,
                    struct waiter *deleted);
 
+bool channel_has_users(const struct channel *channel);  /* other than a feed */
+bool channel_is_at_rest(const struct channel *channel); /* nor has it had one recently */
 bool channel_has_job(const struct channel *channel, bool (*is_meant)(const struct channel_job *));
 void channel_tell_jobs(struct channel *channel,
                        void (*tell)(struct channel_job *job, const struct fault *why),

@@ -1,4 +1,4 @@
-/* A feed's place on the channel. It is the least of its users, and yields its terminal to all. */
+/* A feed's place on the channel; and how a feed or an unused channel gives up its terminal. */
 #include "channel_private.h"
 
 void channel_feed(struct sandbox *sandbox, const struct channel_feed_events *feed) {
@@ -22,28 +22,41 @@ bool channel_opens_without_input(const struct sandbox *sandbox) {
 }
 
 static bool only_feeds(const struct channel *channel) {
-    return channel && channel->feed && g_hash_table_size(channel->jobs) == 0 &&
-           channel->queries.length == 0;
+    return channel && channel->feed && !channel_has_users(channel);
+}
+
+/* A feed displaces no other, and no channel that was just in use. */
+static bool gives_way(const struct channel *channel, bool is_to_feed) {
+    if (!channel || channel->state != CHANNEL_OPEN)
+        return false;
+    return is_to_feed ? !channel->feed && channel_is_at_rest(channel) : !channel_has_users(channel);
+}
+
+/* The longest unused goes first, and then the youngest feed. */
+static bool gives_way_sooner(const struct channel *one, const struct channel *other) {
+    if (!one->feed != !other->feed)
+        return !one->feed;
+    return one->feed ? one->connection.hello_at > other->connection.hello_at
+                     : one->used_at < other->used_at;
 }
 
 bool channel_free_terminal(struct sandbox *sandbox, struct waiter *deleted) {
-    /* A feed displaces no other, and another sandbox's terminal is no help against its own limit.
-     */
-    if (only_feeds(channel_find(sandbox)) || sandbox_runtime(sandbox)->has_one_terminal)
+    /* Another sandbox's terminal is no help against a limit of its own. */
+    if (sandbox_runtime(sandbox)->has_one_terminal)
         return false;
-    struct channel *youngest = NULL;
+    bool is_for_feed = only_feeds(channel_find(sandbox));
+    struct channel *first = NULL;
     GHashTableIter all;
     g_hash_table_iter_init(&all, sandbox->account->by_id);
     for (void *other; g_hash_table_iter_next(&all, NULL, &other);) {
         struct channel *channel = channel_find(other);
-        if (only_feeds(channel) && channel->state == CHANNEL_OPEN &&
-            (!youngest || channel->connection.hello_at > youngest->connection.hello_at))
-            youngest = channel;
+        if (gives_way(channel, is_for_feed) && (!first || gives_way_sooner(channel, first)))
+            first = channel;
     }
     struct fault fault;
     fault_set(&fault, EDQUOT, "close some terminals",
               "the organization has too many terminals, so the feed gave up its own");
-    if (youngest)
-        channel_close(youngest, ON_NO_TERMINAL, &fault, deleted);
-    return youngest != NULL;
+    if (first)
+        channel_close(first, ON_NO_TERMINAL, &fault, deleted);
+    return first != NULL;
 }
