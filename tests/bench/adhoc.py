@@ -33,11 +33,11 @@ def main(words):
     parser.add_argument("commands", metavar="COMMAND", nargs="+")
     arguments = parser.parse_args(words)
     world.prepare()
-    with linked(arguments.link) as (far, relay), far.mount(*arguments.options) as mount:
+    with linked(arguments.link) as (_, far, relay), far.mount(*arguments.options) as mount:
         os.environ.update(GUEST=str(far.workspace), BOX=str(mount.box))
         subprocess.run(["miosafs", "run", "-n", mount.box, "true"], check=True)
         subprocess.run(["bash", "-ec", arguments.setup], cwd=far.workspace, check=True)
-        far.own_workspace()
+        far.give_to_guest(far.workspace)
         os.chdir(mount.box / "workspace")
         statuses = []
         for line in arguments.commands:

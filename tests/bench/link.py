@@ -1,15 +1,13 @@
 """Real sandboxes behind a link with a delay and a rate: miosafs-local, in a network of its own."""
 import contextlib
-import http.client
-import json
 import os
 import pathlib
-import socket
 import subprocess
 import tempfile
 import time
 import typing
 import urllib.parse
+import urllib.request
 
 from rig import BUILD, SCRATCH, Mount, Process
 
@@ -42,6 +40,7 @@ class Relay(Process):
     def __init__(self, port, link, far_side):
         super().__init__(RELAY, port, far_side.network, link.round_trip_ms, int(link.down * 1e6),
                          int(link.up * 1e6))
+        self.network = far_side.network
         self.read_line()
 
     def tell(self, word):
@@ -66,36 +65,28 @@ class FarSide(Process):
         self.key_file = self.state / "key"
         self.key_file.touch(0o600)
         self.key_file.write_text(self.key)
-        self.workspace = next(self.state.glob("sandboxes/*")) / "workspace"  # once it has run
+        self.workspace = next(self.state.glob("sandboxes/*")) / "workspace"
 
     def mount(self, *options):
         mount = Mount(self, "-o", ",".join([f"key_file={self.key_file}", *options]))
         mount.box = mount.path / "demo"
         return mount
 
-    def own_workspace(self):
-        """Gives the guest's user what was put there from outside."""
-        home = self.workspace.parent / "home"
-        subprocess.run(["chown", "-hR", f"--reference={home}", self.workspace], check=True)
+    def boot(self):
+        """Makes the workspace exist. The guest's program is not installed yet."""
+        urllib.request.urlopen(urllib.request.Request(
+            f"{self.url}/sandboxes/{self.workspace.parent.name}/exec", b'{"command": "true"}',
+            {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"})).close()
 
-    @contextlib.contextmanager
-    def terminal(self):
-        """Yields the socket of one of the service's terminals, after the upgrade."""
-        api = http.client.HTTPConnection("127.0.0.1", self.port)
-        api.request("POST", f"/api/v1/sandboxes/{self.workspace.parent.name}/terminal", "{}",
-                    {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"})
-        session = json.load(api.getresponse())
-        session = session.get("data", session)
-        url = urllib.parse.urlsplit(session["ws_url"])
-        with socket.create_connection(("127.0.0.1", self.port)) as link:
-            link.sendall("\r\n".join([
-                f"GET {url.path}?{url.query} HTTP/1.1", "Upgrade: websocket", "Connection: Upgrade",
-                f"Authorization: Bearer {session['stream_auth']}", "Sec-WebSocket-Version: 13",
-                f"Sec-WebSocket-Key: {'A' * 22}==", "Sec-WebSocket-Protocol: miosa-terminal-v1",
-                "\r\n"]).encode())
-            answer = link.recv(4096)
-            assert answer.startswith(b"HTTP/1.1 101"), answer
-            yield link
+    def give_to_guest(self, tree):
+        """For what was put into the workspace from outside."""
+        subprocess.run(["chown", "-hR", f"--reference={self.workspace}", tree], check=True)
+
+
+class Site(typing.NamedTuple):
+    link: Link
+    far: FarSide
+    relay: Relay
 
 
 @contextlib.contextmanager
@@ -117,11 +108,11 @@ def send_buffers(network, rate, round_trip_ms):
 
 @contextlib.contextmanager
 def linked(link):
-    """Yields the far side and its relay."""
     with FarSide() as far, send_buffers(far.network, link.down, link.round_trip_ms), \
             send_buffers("/proc/self/ns/net", link.up, link.round_trip_ms), \
             Relay(far.port, link, far) as relay:
-        yield far, relay
+        far.boot()
+        yield Site(link, far, relay)
 
 
 def holder_process():
@@ -139,4 +130,7 @@ def timed(work):
 def read_until(descriptor, ending):
     seen = b""
     while not seen.endswith(ending):
-        seen += os.read(descriptor, 1)
+        byte = os.read(descriptor, 1)
+        if not byte:
+            raise RuntimeError(f"the terminal ended after {seen}")
+        seen += byte

@@ -16,15 +16,27 @@ SCRATCH = pathlib.Path.home()
 HERE = pathlib.Path(__file__).parent
 PEM = SCRATCH / "server.pem"
 CORES = os.sched_getaffinity(0)
-SCHEMES = ("ws", "wss")
+STALE_SECONDS = 3.1  # just over the time for which a listing is trusted
 # For hundreds of threads that would otherwise keep a daemon that is ready to run from its core.
 YIELDING = 19
 
 
+def resident_bytes(process, kind="VmRSS"):
+    """`process` is a directory in /proc."""
+    words = (process / "status").read_text().split()
+    return int(words[words.index(kind + ":") + 1]) * 1024
+
+
+def cpu_seconds(process):
+    threads = process.glob("task/*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
 class Process(contextlib.AbstractContextManager):
-    def __init__(self, *argv, stdin=subprocess.PIPE):
+    def __init__(self, *argv):
         self.process = subprocess.Popen([str(word) for word in argv], text=True, bufsize=1,
-                                        stdin=stdin, stdout=subprocess.PIPE)
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.proc = pathlib.Path(f"/proc/{self.process.pid}")
 
     def __exit__(self, *exception):
         self.process.terminate()
@@ -36,24 +48,26 @@ class Process(contextlib.AbstractContextManager):
             raise RuntimeError(f"{self.process.args} ended")
         return line
 
+    def await_that(self, is_ready):
+        while not is_ready():
+            if self.process.poll() is not None:
+                raise RuntimeError(f"{self.process.args} ended")
+            time.sleep(0.01)
+
     def resident_bytes(self, kind="VmRSS"):
-        words = pathlib.Path(f"/proc/{self.process.pid}/status").read_text().split()
-        return int(words[words.index(kind + ":") + 1]) * 1024
+        return resident_bytes(self.proc, kind)
 
     def cpu_seconds(self):
-        threads = pathlib.Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+        return cpu_seconds(self.proc)
 
 
 class Server(Process):
-    def __init__(self, scheme, sandboxes=1, get_delay_ms=0, host="127.0.0.1", nice=0):
-        self.secure = scheme == "wss"
+    def __init__(self, sandboxes=1, get_delay_ms=0, host="127.0.0.1", nice=0):
         super().__init__("nice", "-n", nice, BUILD / "tests/bench/bench-server", host, sandboxes,
-                         get_delay_ms, *[PEM] * self.secure)
+                         get_delay_ms, PEM)
         port = int(self.read_line())
-        self.url = f"{'https' if self.secure else 'http'}://{host}:{port}"
-        connect = http.client.HTTPSConnection if self.secure else http.client.HTTPConnection
-        self.control = connect("127.0.0.1", port)
+        self.url = f"https://{host}:{port}"
+        self.control = http.client.HTTPSConnection("127.0.0.1", port)
 
     def counts(self):
         self.control.request("GET", "/counts",
@@ -75,10 +89,7 @@ class Mount(Process):
         if isinstance(server, Server):  # its terminals have no shell
             options = ("-o", "channel=off", *options)
         super().__init__(BUILD / "src/cli/miosafs", "-f", *options, server.url, self.path)
-        while not self.path.is_mount():
-            if self.process.poll() is not None:
-                raise RuntimeError("miosafs did not mount")
-            time.sleep(0.01)
+        self.await_that(self.path.is_mount)
 
     @contextlib.contextmanager
     def terminals(self, count, at_once):
@@ -102,47 +113,6 @@ class Mount(Process):
         finally:
             for descriptor in descriptors:
                 os.close(descriptor)
-
-
-class Bridge(Process):
-    """The least that FUSE adds: see bridge.c."""
-
-    def __init__(self, url, link=subprocess.PIPE):
-        self.box = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH))
-        super().__init__(BUILD / "tests/bench/bench-bridge", url, self.box, stdin=link)
-        while not self.box.is_mount():
-            time.sleep(0.01)
-
-
-class Client(Process):
-    """`way` is mount, floor, bare or peer."""
-
-    def __init__(self, way, server, mount=None):
-        if way == "peer":
-            super().__init__("node", HERE / "peer.js", server.url)
-        else:
-            super().__init__(BUILD / "tests/bench/bench-client", way,
-                             mount.box if way == "mount" else server.url)
-
-    def begin(self, verb, number=0, text=""):
-        print(verb, number, text, file=self.process.stdin)
-
-    def durations(self):
-        return [float(word) for word in self.read_line().split()]
-
-    def run(self, *command):
-        self.begin(*command)
-        return self.durations()
-
-    @contextlib.contextmanager
-    def meanwhile(self, *command):
-        """Yields a list that, after the block, holds the command's durations."""
-        durations = []
-        self.begin(*command)
-        time.sleep(0.02)
-        yield durations
-        durations += self.run("stop")
-        self.durations()
 
 
 def together(work, count):

@@ -1,5 +1,5 @@
 /*
- * bench-server HOST SANDBOXES GET_DELAY_MS [PEM]: as little of the service as the benchmark needs,
+ * bench-server HOST SANDBOXES GET_DELAY_MS PEM: as little of the service as the benchmark needs,
  * with a blocking thread for each connection. It listens on loopback, which clients know as HOST,
  * prints its port, and tells at /counts how often each route was called.
  */
@@ -145,7 +145,7 @@ static bool serve_request(BIO *wire) {
 }
 
 static void *serve_connection(void *fd) {
-    BIO *wire = wire_open(GPOINTER_TO_INT(fd), tls, false);
+    BIO *wire = wire_open(GPOINTER_TO_INT(fd), tls);
     while (serve_request(wire))
         ;
     BIO_free_all(wire);
@@ -160,14 +160,13 @@ static void load_certificate(const char *path) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 4 || !getenv("MIOSA_API_KEY"))
-        errx(EXIT_FAILURE, "usage: MIOSA_API_KEY=KEY %s HOST SANDBOXES GET_DELAY_MS [PEM]", *argv);
+    if (argc != 5 || !getenv("MIOSA_API_KEY"))
+        errx(EXIT_FAILURE, "usage: MIOSA_API_KEY=KEY %s HOST SANDBOXES GET_DELAY_MS PEM", *argv);
     signal(SIGPIPE, SIG_IGN);
     authorization = g_strconcat("Bearer ", getenv("MIOSA_API_KEY"), NULL);
     sandbox_count = atoi(argv[2]);
     get_delay_ms = atoi(argv[3]);
-    if (argv[4])
-        load_certificate(argv[4]);
+    load_certificate(argv[4]);
 
     int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -175,7 +174,7 @@ int main(int argc, char **argv) {
         getsockname(listener, (void *)&address, &(socklen_t){sizeof address}))
         err(EXIT_FAILURE, "listening");
     int port = ntohs(address.sin_port);
-    socket_url = g_strdup_printf("%s://%s:%d" SOCKET_PATH, tls ? "wss" : "ws", argv[1], port);
+    socket_url = g_strdup_printf("wss://%s:%d" SOCKET_PATH, argv[1], port);
     g_print("%d\n", port);
     for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
         g_atomic_int_inc(&connections);

@@ -5,32 +5,14 @@
 
 #define ACCEPT_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 #define FLOOD "flood "
-#define SINK "sink "
 #define OUTPUT_LINE "\033[32mcompiling\033[0m src/one/of/very/many/files.c ... done in 3 ms\r\n"
-
-static void prompt(BIO *wire) {
-    wire_write(wire, OPCODE_BINARY, "$", 1, false);
-}
 
 static void flood(BIO *wire, size_t left) {
     char text[FRAME_SIZE];
     for (size_t i = 0; i < sizeof text; i++)
         text[i] = OUTPUT_LINE[i % strlen(OUTPUT_LINE)];
-    while (left > 0 && wire_write(wire, OPCODE_BINARY, text, MIN(left, sizeof text), false))
+    while (left > 0 && wire_write(wire, OPCODE_BINARY, text, MIN(left, sizeof text)))
         left -= MIN(left, sizeof text);
-}
-
-/* Returns the number of bytes to swallow. */
-static size_t answer(BIO *wire, const struct frame *frame) {
-    if (g_str_has_prefix(frame->payload, SINK)) {
-        prompt(wire);
-        return strtoull(frame->payload + strlen(SINK), NULL, 10);
-    }
-    if (g_str_has_prefix(frame->payload, FLOOD))
-        flood(wire, strtoull(frame->payload + strlen(FLOOD), NULL, 10));
-    else
-        wire_write(wire, OPCODE_BINARY, frame->payload, frame->size, false);
-    return 0;
 }
 
 void terminal_serve(BIO *wire, const char *websocket_key) {
@@ -42,23 +24,15 @@ void terminal_serve(BIO *wire, const char *websocket_key) {
                "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
                "Sec-WebSocket-Protocol: " SUBPROTOCOL "\r\nSec-WebSocket-Accept: %s\r\n\r\n",
                proof);
-    prompt(wire);
+    wire_write(wire, OPCODE_BINARY, "$", 1);
 
-    size_t to_swallow = 0;
     struct frame frame = {0};
     while (BIO_flush(wire) > 0 && frame.opcode != OPCODE_CLOSE && wire_read(wire, &frame)) {
-        if (frame.opcode == OPCODE_BINARY && to_swallow > 0) {
-            to_swallow -= MIN(to_swallow, frame.size);
-            if (to_swallow == 0)
-                prompt(wire);
-            continue;
-        }
-        frame_unmask(&frame);
-        if (frame.opcode == OPCODE_BINARY)
-            to_swallow = answer(wire, &frame);
+        if (frame.opcode == OPCODE_BINARY && g_str_has_prefix(frame.payload, FLOOD))
+            flood(wire, strtoull(frame.payload + strlen(FLOOD), NULL, 10));
         else if (frame.opcode == OPCODE_PING)
-            wire_write(wire, OPCODE_PONG, frame.payload, frame.size, false);
-        else if (frame.opcode == OPCODE_CLOSE)
-            wire_write(wire, OPCODE_CLOSE, frame.payload, frame.size, false);
+            wire_write(wire, OPCODE_PONG, frame.payload, frame.size);
+        else if (frame.opcode == OPCODE_BINARY || frame.opcode == OPCODE_CLOSE)
+            wire_write(wire, frame.opcode, frame.payload, frame.size);
     }
 }

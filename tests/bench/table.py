@@ -1,33 +1,42 @@
 """The results, as rows of a Markdown table."""
 import statistics
 
-UNITS = {"µs": 1e-6, "ms": 1e-3, "s": 1, "MB/s": 1e6, "KiB": 2**10, "MiB": 2**20, "": 1}
-
 
 def p50(samples):
     return {name: statistics.median(values) for name, values in samples.items()}
 
 
-def _number(value):
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+def number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _judge(value, limit, is_met, bound, unit):
-    return f"{_number(value)}{unit} ({bound} {limit:g}){'' if is_met else ' **missed**'}"
+def duration(seconds):
+    if seconds >= 1:
+        return f"{number(seconds)} s"
+    return f"{number(seconds * 1e3)} ms" if seconds >= 1e-3 else f"{number(seconds * 1e6)} µs"
+
+
+def traffic(size):
+    return f"{number(size / 1e6)} MB" if size >= 1e6 else f"{number(size / 1e3)} KB"
+
+
+def memory(size):
+    return f"{number(size / 2**20)} MiB" if size >= 2**20 else f"{number(size / 2**10)} KiB"
+
+
+def listed(figures, form=duration):
+    return ", ".join(f"{name} {form(value)}" for name, value in figures.items())
 
 
 def at_most(value, limit, unit=""):
-    return _judge(value, limit, value <= limit, "≤", unit)
+    unit = unit.replace("trips", "trip") if value == 1 else unit
+    return f"{number(value)}{unit} (≤ {limit:,g}){'' if value <= limit else ' **missed**'}"
 
 
-def at_least(value, limit, unit=""):
-    return _judge(value, limit, value >= limit, "≥", unit)
+def heading(title):
+    print(f"\n## {title}\n\n| Work | miosafs | Peers, best first | Result (target) |\n"
+          "|---|---|---|---|", flush=True)
 
 
-def heading():
-    print("| Measure | Figures | Result (target) |\n|---|---|---|")
-
-
-def row(measure, figures, unit, *results):
-    shown = ", ".join(f"{name} {_number(value / UNITS[unit])}" for name, value in figures.items())
-    print(f"| {measure} | {f'{shown} {unit}'.strip()} | {'; '.join(results)} |", flush=True)
+def row(work, own, *results, peers=""):
+    print(f"| {work} | {own} | {peers} | {'; '.join(filter(None, results))} |", flush=True)

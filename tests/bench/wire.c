@@ -9,13 +9,10 @@
 #define MASKED 0x80
 #define TWO_BYTE_SIZE 126
 
-BIO *wire_open(int fd, SSL_CTX *tls, bool is_client) {
+BIO *wire_open(int fd, SSL_CTX *tls) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    BIO *stream = BIO_new_socket(fd, BIO_CLOSE);
-    if (tls) {
-        SSL_CTX_set_read_ahead(tls, 1);
-        stream = BIO_push(BIO_new_ssl(tls, is_client), stream);
-    }
+    SSL_CTX_set_read_ahead(tls, 1);
+    BIO *stream = BIO_push(BIO_new_ssl(tls, false), BIO_new_socket(fd, BIO_CLOSE));
     BIO *buffer = BIO_new(BIO_f_buffer());
     BIO_set_buffer_size(buffer, BUFFER_SIZE);
     return BIO_push(buffer, stream);
@@ -36,29 +33,23 @@ bool wire_read(BIO *wire, struct frame *frame) {
             return false;
         frame->size = head[2] << 8 | head[3];
     }
-    memset(frame->mask, 0, sizeof frame->mask);
-    return frame->size <= FRAME_SIZE &&
-           read_all(wire, frame->mask, head[1] & MASKED ? sizeof frame->mask : 0) &&
-           read_all(wire, frame->payload, frame->size);
-}
-
-void frame_unmask(struct frame *frame) {
+    unsigned char mask[4];
+    if (frame->size > FRAME_SIZE || !read_all(wire, mask, sizeof mask) ||
+        !read_all(wire, frame->payload, frame->size))
+        return false;
     for (size_t i = 0; i < frame->size; i++)
-        frame->payload[i] = (char)(frame->payload[i] ^ frame->mask[i % sizeof frame->mask]);
+        frame->payload[i] = (char)(frame->payload[i] ^ mask[i % sizeof mask]);
     frame->payload[frame->size] = '\0';
+    return true;
 }
 
-bool wire_write(BIO *wire, enum opcode opcode, const void *payload, size_t size, bool is_client) {
-    unsigned char head[8] = {FINAL | opcode, size};
+bool wire_write(BIO *wire, enum opcode opcode, const void *payload, size_t size) {
+    unsigned char head[4] = {FINAL | opcode, size};
     int head_size = 2;
     if (size >= TWO_BYTE_SIZE) {
         head[1] = TWO_BYTE_SIZE;
         head[head_size++] = size >> 8;
         head[head_size++] = size & 0xff;
-    }
-    if (is_client) {
-        head[1] |= MASKED;
-        head_size += 4;
     }
     return BIO_write(wire, head, head_size) == head_size &&
            BIO_write(wire, payload, (int)size) == (int)size;

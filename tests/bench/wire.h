@@ -1,4 +1,4 @@
-/* Blocking WebSocket frames, plain or over TLS, for the server and the bare client. */
+/* Blocking WebSocket frames over TLS, for the server. */
 #pragma once
 
 #include <openssl/ssl.h>
@@ -20,16 +20,14 @@ enum opcode {
 struct frame {
     enum opcode opcode;
     size_t size;
-    unsigned char mask[4];
     char payload[FRAME_SIZE + 1];
 };
 
-/* A buffered stream that owns `fd`. Without `tls` it is plain. Free it with BIO_free_all. */
-BIO *wire_open(int fd, SSL_CTX *tls, bool is_client);
+/* A buffered stream that owns `fd`. Free it with BIO_free_all. */
+BIO *wire_open(int fd, SSL_CTX *tls);
 
-/* Leaves the payload masked. False at the end of the stream, or for a frame over FRAME_SIZE. */
+/* False at the end of the stream, or for a frame over FRAME_SIZE. */
 bool wire_read(BIO *wire, struct frame *frame);
-void frame_unmask(struct frame *frame);
 
-/* Needs a BIO_flush. A client's mask is zero, which leaves the payload as it is. */
-bool wire_write(BIO *wire, enum opcode opcode, const void *payload, size_t size, bool is_client);
+/* Needs a BIO_flush. */
+bool wire_write(BIO *wire, enum opcode opcode, const void *payload, size_t size);

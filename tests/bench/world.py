@@ -63,5 +63,4 @@ def prepare():
     (SCRATCH / ".gitconfig").write_text(
         "[safe]\ndirectory = *\n[user]\nname = Bench\nemail = bench@example.org\n")
     os.environ.update(MIOSA_API_KEY="msk_u_" + secrets.token_hex(16),
-                      PATH=f"{BUILD}/src/cli:{os.environ['PATH']}",
-                      NODE_PATH="/usr/share/nodejs", NODE_EXTRA_CA_CERTS=str(certificate))
+                      PATH=f"{BUILD}/src/cli:{os.environ['PATH']}")
