@@ -33,6 +33,7 @@ fs_sources = files(
   'workspace/attributes.c',
   'workspace/directories.c',
   'workspace/files.c',
+  'workspace/links.c',
   'workspace/names.c',
   'workspace/opening.c',
   'workspace/pages.c',

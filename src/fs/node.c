@@ -10,6 +10,8 @@
 /* What a stream may yet print before a reader that believes fstat stops short. */
 #define STREAM_HEADROOM (16 * 1024 * 1024)
 #define CACHE_SECONDS 1.0
+/* An upper bound, as some kernels cut a cached target at the link's size. */
+#define CHANGING_LINK_SIZE 64
 
 struct node_table {
     struct node root;
@@ -101,7 +103,7 @@ static size_t size_of(const struct node *node, pid_t caller) {
         return place->temporary->content->len;
     if (entry->link) {
         g_autofree char *target = entry->link_changes ? NULL : entry->link(place);
-        return target ? strlen(target) : 0;
+        return target ? strlen(target) : CHANGING_LINK_SIZE;
     }
     const struct handle *handle = handle_meant(node, caller);
     if (handle && handle->size >= 0)
@@ -131,12 +133,20 @@ static double attribute_seconds(const struct node *node) {
     return node->place.entry->directory ? CACHE_SECONDS : 0;
 }
 
+static bool can_serve_again(const struct node *node) {
+    const struct entry *entry = node->place.entry;
+    /* The kernel keeps a link's target for as long as it has the node. */
+    if (entry->link)
+        return entry->is_cached;
+    /* A parked write holds its node's lock, and a second writer would wait for it unkillably. */
+    return !entry->verbs && !*node->place.port &&
+           !(node->parked_writes > 0 && entry->sink->congestion);
+}
+
 struct node *node_enter(const struct place *place, struct fuse_entry_param *reply) {
     struct node_table *table = place->fs->nodes;
     struct node *node = g_hash_table_lookup(table->by_place, place);
-    /* A parked write holds its node's lock, and a second writer would wait for it unkillably. */
-    if (!node || place->entry->verbs || *place->port ||
-        (node->parked_writes > 0 && place->entry->sink->congestion)) {
+    if (!node || !can_serve_again(node)) {
         node = g_new0(struct node, 1);
         node->place = place_copy(place);
         node->inode = place_inode(place);

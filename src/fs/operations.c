@@ -10,11 +10,16 @@
 
 static void on_init(void *context, struct fuse_conn_info *connection) {
     struct fs *fs = context;
-    /* Without this, one parked lookup blocks its siblings unkillably. */
+    /*
+     * Without the first, one parked lookup blocks its siblings unkillably. Without the second, each
+     * path through SANDBOX/workspace costs a request.
+     */
 #if FUSE_VERSION >= FUSE_MAKE_VERSION(3, 17)
     fuse_set_feature_flag(connection, FUSE_CAP_PARALLEL_DIROPS);
+    fuse_set_feature_flag(connection, FUSE_CAP_CACHE_SYMLINKS);
 #else
     fs->answering_init = true; /* this libfuse drops the flag, so fs.c's write_device sets it */
+    connection->want |= connection->capable & FUSE_CAP_CACHE_SYMLINKS;
 #endif
     connection->max_read = fs->settings.max_read;
     connection->max_write = MIN(connection->max_write, FILE_WRITE_BYTES_MAX);

@@ -27,7 +27,7 @@ struct entry {
     const char *name;   /* NULL if it is named after its object */
     const char *parent; /* for `errors`, where its objects do not imply it */
     bool is_public;     /* other users may read it */
-    bool is_cached;     /* the kernel may remember the name for a second */
+    bool is_cached;     /* the kernel may remember the name for a second, and a link's target */
     bool is_unlisted;   /* a link leads to it, so that a walk does not */
 
     const struct directory *directory;

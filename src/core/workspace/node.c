@@ -296,17 +296,27 @@ void ws_admit_root(struct ws_node *directory) {
     directory->directory->admits_root = true;
 }
 
-char *ws_read_link(struct ws_node *link, struct fault *fault) {
-    if (!node_is_reachable(link, fault))
+char *ws_link_target(const struct ws_node *link) {
+    if (!link->target || !node_is_reachable(link, NULL))
         return NULL;
     size_t depth = 0;
     for (const struct ws_node *above = link->parent; above->parent; above = above->parent)
         depth++;
-    char *target = link_confine_target(link->target, depth,
-                                       ws_tree(link) == TREE_ROOTFS ? LINK_IN_ROOTFS
-                                       : workspace_can(link->workspace, CAN_LEAVE_WORKSPACE)
-                                           ? LINK_IN_WORKSPACE
-                                           : LINK_WITHOUT_ROOTFS);
+    return link_confine_target(link->target, depth,
+                               ws_tree(link) == TREE_ROOTFS ? LINK_IN_ROOTFS
+                               : workspace_can(link->workspace, CAN_LEAVE_WORKSPACE)
+                                   ? LINK_IN_WORKSPACE
+                                   : LINK_WITHOUT_ROOTFS);
+}
+
+bool ws_link_depends_on_depth(const struct ws_node *link) {
+    return !link->target || *link->target == '/' || strstr(link->target, "..");
+}
+
+char *ws_read_link(struct ws_node *link, struct fault *fault) {
+    if (!node_is_reachable(link, fault))
+        return NULL;
+    char *target = ws_link_target(link);
     if (!target) {
         fault_set(fault, EPERM, "follow it with a command in exec/",
                   "the link could lead out of the workspace: %s", link->target);

@@ -139,11 +139,7 @@ static char *link_to_unused(const struct place *place) {
 const struct directory pty_directory = {
     .entries =
         (const struct entry[]){
-            {.name = "new",
-             .parent = "pty",
-             .is_cached = true,
-             .link = link_to_unused,
-             .link_changes = true},
+            {.name = "new", .parent = "pty", .link = link_to_unused, .link_changes = true},
             {.name = "resize",
              .parent = "pty",
              .text = resize_text,

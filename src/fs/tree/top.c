@@ -61,7 +61,7 @@ const struct directory mount_directory = {
              .fetch = fetch_usage,
              .text = usage_lines,
              .size = size_unknown},
-            {.name = "watch", .parent = ".miosa", .link = link_to_unlisted},
+            {.name = "watch", .parent = ".miosa", .is_cached = true, .link = link_to_unlisted},
             {.name = ".watch",
              .parent = ".miosa",
              .is_unlisted = true,

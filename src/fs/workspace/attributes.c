@@ -1,4 +1,4 @@
-/* A node's attributes, and a link's target. */
+/* A node's attributes. */
 #include "private.h"
 
 #include <errno.h>
@@ -104,15 +104,6 @@ void workspace_setattr(fuse_req_t request, fuse_ino_t id, struct stat *attribute
 
 void workspace_access(fuse_req_t request, fuse_ino_t id, int mask) {
     fuse_reply_err(request, ws_permits(workspace_node(id), mask) ? 0 : EACCES);
-}
-
-void workspace_readlink(fuse_req_t request, fuse_ino_t id) {
-    struct fault fault;
-    g_autofree char *target = ws_read_link(workspace_node(id), &fault);
-    if (target)
-        fuse_reply_readlink(request, target);
-    else
-        fuse_reply_err(request, fault.code);
 }
 
 struct statfs_call {

@@ -20,14 +20,19 @@ struct workspace_tree {
     GHashTable *lookups; /* node → how often the kernel was told of it */
     GQueue files;        /* open */
     GHashTable *pages;   /* node → what the kernel may have cached of it, while it is open */
+    GHashTable *targets; /* link → what the kernel may have cached of it, while in `lookups` */
     pid_t stale_caller;  /* who was last told to look a name up again */
 };
 
 /* The kind of a call that has a deadline. */
 #define WORKSPACE_CALL(type, ...) {sizeof(type), .is_as_on_disk = true, __VA_ARGS__}
 
+/* The id of a link has the version of its target in these bits, which no address uses. */
+#define LINK_VERSION_SHIFT 56
+#define LINK_VERSION_BITS ((fuse_ino_t)0x7f << LINK_VERSION_SHIFT)
+
 static inline struct ws_node *workspace_node(fuse_ino_t id) {
-    return (struct ws_node *)(uintptr_t)(id & ~WORKSPACE_NODE_BIT);
+    return (struct ws_node *)(uintptr_t)(id & ~(WORKSPACE_NODE_BIT | LINK_VERSION_BITS));
 }
 
 static inline fuse_ino_t workspace_id(const struct ws_node *node) {
@@ -74,6 +79,12 @@ void pages_note_attributes(struct workspace_tree *tree, const struct ws_node *no
 /* Before a setattr is answered: there the kernel takes a new time, and keeps the pages. */
 void pages_note_set(struct workspace_tree *tree, struct ws_node *node);
 void pages_refresh(struct workspace_tree *tree, struct ws_node *node, struct waiter *waiter);
+
+/* links.c. The kernel keeps a target for as long as it has the id, so a new one needs a new id. */
+GHashTable *links_create_table(void);
+void links_amend_entry(struct workspace_tree *tree, const struct ws_node *link,
+                       struct fuse_entry_param *entry);
+void links_amend_size(const struct ws_node *link, struct stat *attributes);
 
 /* Names the caller's process group, whose own id is 0 in a container; 0 if it is unknown. */
 pid_t workspace_group_of(fuse_req_t request);

@@ -15,6 +15,7 @@ struct workspace_tree *workspace_tree_create(struct fs *fs) {
         .roots = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
         .lookups = g_hash_table_new(NULL, NULL),
         .pages = g_hash_table_new(NULL, NULL),
+        .targets = links_create_table(),
     };
     return tree;
 }
@@ -33,6 +34,7 @@ void workspace_tree_stop(struct workspace_tree *tree) {
 void workspace_tree_destroy(struct workspace_tree *tree) {
     g_hash_table_unref(tree->lookups);
     g_hash_table_unref(tree->pages);
+    g_hash_table_unref(tree->targets);
     g_hash_table_unref(tree->roots[TREE_WORKSPACE]);
     g_hash_table_unref(tree->roots[TREE_ROOTFS]);
     g_queue_clear(&tree->known);
@@ -61,16 +63,20 @@ void workspace_forget(fuse_req_t request, fuse_ino_t id, uint64_t lookups) {
     struct workspace_tree *tree = fs_of(request)->workspaces;
     struct ws_node *node = workspace_node(id);
     size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(tree->lookups, node));
-    if (count > lookups)
+    if (count > lookups) {
         g_hash_table_insert(tree->lookups, node, GSIZE_TO_POINTER(count - lookups));
-    else if (g_hash_table_remove(tree->lookups, node))
+    } else if (g_hash_table_remove(tree->lookups, node)) {
+        g_hash_table_remove(tree->targets, node);
         ws_release(node);
+    }
     fuse_reply_none(request);
 }
 
 static struct stat attributes_of(fuse_req_t request, struct ws_node *node) {
     struct stat attributes = ws_stat(node);
     pages_note_attributes(fs_of(request)->workspaces, node, &attributes);
+    if (S_ISLNK(attributes.st_mode))
+        links_amend_size(node, &attributes);
     attributes.st_uid = fs_of(request)->settings.uid;
     attributes.st_gid = fs_of(request)->settings.gid;
     return attributes;
@@ -78,12 +84,15 @@ static struct stat attributes_of(fuse_req_t request, struct ws_node *node) {
 
 struct fuse_entry_param workspace_entry_of(fuse_req_t request, struct ws_node *node) {
     double lease = (double)ws_lease_ms(node) / 1000;
-    return (struct fuse_entry_param){
+    struct fuse_entry_param entry = {
         .ino = workspace_id(node),
         .attr_timeout = lease,
         .entry_timeout = lease,
         .attr = attributes_of(request, node),
     };
+    if (S_ISLNK(entry.attr.st_mode))
+        links_amend_entry(fs_of(request)->workspaces, node, &entry);
+    return entry;
 }
 
 bool workspace_reply_entry(fuse_req_t request, struct ws_node *node,

@@ -57,6 +57,8 @@ bool ws_name_fits(const struct ws_node *directory, const char *name);
 
 /* The target, made safe to follow on this machine. The caller frees it. NULL on failure. */
 char *ws_read_link(struct ws_node *link, struct fault *fault);
+char *ws_link_target(const struct ws_node *link); /* the same, with no line in `errors` */
+bool ws_link_depends_on_depth(const struct ws_node *link);
 
 /* Adds a line to `errors` about `node`, or about `name` in it unless that is NULL. */
 void ws_report(struct ws_node *node, const char *name, const struct fault *fault);
