@@ -25,7 +25,7 @@ from rig import BUILD, CORES
 
 GROUPS = {
     "tools": ("Tools on a sandbox's files", [
-        tools.git_status, tools.imports, tools.ripgrep, tools.git_log, tools.find, tools.sqlite,
+        tools.git_status, tools.git_log, tools.imports, tools.ripgrep, tools.find, tools.sqlite,
         tools.remove, tools.save, tools.cached_stat]),
     "copies": ("Copying", [
         copies.tree_out, copies.tree_in, copies.rsync, copies.untar, tools.git_clone,

@@ -33,9 +33,10 @@ def cpu_seconds(process):
 
 
 class Process(contextlib.AbstractContextManager):
-    def __init__(self, *argv):
+    def __init__(self, *argv, stderr=None):
         self.process = subprocess.Popen([str(word) for word in argv], text=True, bufsize=1,
-                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                                        stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                        stderr=stderr)
         self.proc = pathlib.Path(f"/proc/{self.process.pid}")
 
     def __exit__(self, *exception):

@@ -24,10 +24,10 @@ IMPORTS = {
     "Python imports pip": (Job("""cd $THERE; /usr/bin/python3 -B -c 'if True:
         import os, sys, pip._internal.commands.install
         print(sum(os.getcwd() in str(module) for module in sys.modules.values()))'""",
-                               ["pip"]), 99),
+                               ["pip"]), 5.82),
     "Node requires ESLint": (Job("""cd $THERE; node -p 'require("eslint");
         Object.keys(require.cache).filter(path => path.startsWith(process.cwd())).length'""",
-                                 ["node_modules"]), 99),
+                                 ["node_modules"]), 2.16),
     "Reading 10 MB of random bytes": (Job("cat $THERE/random", ["random"]), None),
 }
 
@@ -113,7 +113,8 @@ def cached_stat():
 
 
 def git_log():
-    in_place("`git log -p` of 24 commits", Job("cd $THERE/repository; git log -p", ["repository"]))
+    in_place("`git log -p` in that repository",
+             Job("cd $THERE/repository; git log -p", ["repository"]))
 
 
 def git_clone():

@@ -82,7 +82,7 @@ def compressed_ssh(site):
 @contextlib.contextmanager
 def mounted_by(relay, *argv):
     path = pathlib.Path(tempfile.mkdtemp(dir=SCRATCH))
-    with Process(*argv, path) as daemon:
+    with Process(*argv, path, stderr=subprocess.DEVNULL) as daemon:
         daemon.await_that(path.is_mount)
         try:
             yield Way(relay, path)
@@ -102,7 +102,7 @@ def sshfs(site, *options):
 @contextlib.contextmanager
 def rclone(site):
     with sshd(site) as (port, relay), \
-            mounted_by(relay, "rclone", "mount", "--config=/dev/null", "--log-file=/dev/null",
+            mounted_by(relay, "rclone", "mount", "--config=/dev/null",
                        "--vfs-cache-mode=full", f"--cache-dir={SCRATCH}/rclone-{port}",
                        "--sftp-host=127.0.0.1", f"--sftp-port={port}", "--sftp-user=root",
                        f"--sftp-key-file={KEY}", "--sftp-disable-hashcheck",
