@@ -46,6 +46,8 @@ core_sources = files(
   'guest/channel/fallback.c',
   'guest/channel/feed.c',
   'guest/channel/file_messages.c',
+  'guest/channel/file_order.c',
+  'guest/channel/file_queue.c',
   'guest/channel/files.c',
   'guest/channel/job.c',
   'guest/channel/job_events.c',

@@ -28,6 +28,7 @@ guest_own_sources = files(
   'files/paths.c',
   'files/reports.c',
   'files/server.c',
+  'files/staging.c',
   'files/watches.c',
   'files/workers.c',
   'holder.c',

@@ -46,6 +46,7 @@ enum file_option {
     FILE_BLOCKS = 1 << 12,     /* a lock waits for its turn */
     FILE_WHOLE_DISK = 1 << 13, /* a sync covers all of the tree */
     FILE_OPENS_ANY = 1 << 14,  /* whatever file has the name by now */
+    FILE_IS_BEHIND = 1 << 15,  /* its caller has gone on, so it is only for the `known` file */
 };
 
 /* The first three are as for access(2), and all four are about the guest's user. */

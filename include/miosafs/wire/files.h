@@ -4,7 +4,8 @@
  *
  * It begins requests in order, each after reporting what has changed, and ends each with
  * FILES_DONE. A request's bytes are a path, empty for the root or else `/a/b`, and then a target;
- * both end in NUL. A write's steps follow them.
+ * both end in NUL. A write's steps follow them, as many as its FIELD_SIZE, and then the last of its
+ * data.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ enum files_type {
     FILES_REQUEST = 0x80, /* plus an enum file_op_kind */
 
     /* These have no answer. */
-    FILES_DATA = 0xc0, /* bytes for the next write, which begins only once all have come */
+    FILES_DATA = 0xc0, /* bytes for the write with this id, which begins only once all have come */
     FILES_CANCEL,      /* the lock with this id is to stop waiting */
 
     /* From the server. */
@@ -52,6 +53,8 @@ enum files_field {
     FIELD_TARGET_GUARD = FIELD_GUARD + 3,
 };
 
+#define DATA_TOTAL 0 /* the size of all that write's data */
+
 /* The figures are those of struct file_result. */
 #define DONE_ERRNO 0
 #define DONE_HAS_OPENED 1
@@ -65,6 +68,8 @@ enum files_field {
 
 /* The most that it reports between two requests. */
 #define FILES_REPORTS_SIZE (320 * 1024)
+/* The most data that it holds for writes that have yet to begin. */
+#define FILES_STAGED_MAX ((size_t)64 * 1024 * 1024)
 #define FILES_HANDLES_MAX 16384
 #define FILES_NAME_MAX 255
 #define FILES_TARGET_MAX 4095

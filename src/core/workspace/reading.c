@@ -8,7 +8,7 @@ bool file_cache_whole(const struct ws_request *request, const struct file_result
     int64_t size = result->fault ? -1 : (int64_t)g_bytes_get_size(result->content);
     bool is_whole =
         size == node->stat.size && size < request->call.op.size && !node->pending &&
-        !ws_is_generated(node) &&
+        !ws_is_generated(node) && !result->is_torn &&
         (!result->subject || guest_stat_is_same_version(&node->stat, &result->subject->stat));
     if (is_whole)
         cache_put_content(node, result->content);

@@ -1,16 +1,12 @@
 /* An open file's content: reading it, changing it in its own inode, and syncing it. */
 #include "server.h"
 
-#include <assert.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define PIECE_SIZE (128 * 1024)
-
-static uint8_t data[FILE_WRITE_BYTES_MAX];
-static size_t data_size;
 
 /* Its attributes are taken first, so that a change meanwhile is reported afterwards. */
 int serve_read(struct file_request *request) {
@@ -39,19 +35,6 @@ int serve_seek(struct file_request *request) {
     return outcome_of(found);
 }
 
-bool content_take_data(const struct wire_frame *frame) {
-    assert(data_size <= sizeof data);
-    if (frame->size > sizeof data - data_size)
-        return false;
-    memcpy(data + data_size, frame->bytes, frame->size);
-    data_size += frame->size;
-    return true;
-}
-
-void content_drop_data(void) {
-    data_size = 0;
-}
-
 static struct file_step step_at(const struct file_request *request, size_t index) {
     struct file_step step;
     memcpy(&step, request->steps + index * sizeof step, sizeof step);
@@ -77,9 +60,11 @@ static int write_step(struct open_handle *handle, struct file_step step, const u
 /* A save that a full disk cannot take leaves the old content alone. */
 static int reserve_for_save(const struct file_request *request, const struct stat *before) {
     if (request->step_count != 2 || step_at(request, 0).offset != STEP_RESIZES ||
-        step_at(request, 0).size > 0 || before->st_size == 0 || before->st_size >= (off_t)data_size)
+        step_at(request, 0).size > 0 || before->st_size == 0 ||
+        before->st_size >= (off_t)request->data_size)
         return 0;
-    int code = outcome_of(fallocate(request->handle->fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)data_size));
+    int code = outcome_of(
+        fallocate(request->handle->fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)request->data_size));
     return code == ENOSPC || code == EDQUOT ? code : 0;
 }
 
@@ -93,8 +78,9 @@ static int take_steps(const struct file_request *request) {
                 entry_is_generated(handle->fd) ? 0 : outcome_of(ftruncate(handle->fd, step.size));
             continue;
         }
-        code =
-            (uint64_t)step.size > data_size - used ? EINVAL : write_step(handle, step, data + used);
+        code = (uint64_t)step.size > request->data_size - used
+                   ? EINVAL
+                   : write_step(handle, step, request->data + used);
         used += (size_t)step.size;
     }
     return code;

@@ -102,14 +102,21 @@ static bool parse(const struct wire_frame *frame, struct file_request *request) 
         path_end ? memchr(path_end + 1, '\0', (size_t)(end - path_end - 1)) : NULL;
     if (!target_end)
         return false;
+    const uint8_t *steps = (const uint8_t *)target_end + 1;
+    size_t rest = (size_t)(end - target_end - 1);
+    uint64_t count = frame->type == FILES_REQUEST + OP_WRITE ? frame->fields[FIELD_SIZE] : 0;
+    if (count > rest / sizeof(struct file_step))
+        return false;
     *request = (struct file_request){
         frame->id,
         frame->fields[FIELD_OPTIONS],
         frame->fields,
         bytes,
         path_end + 1,
-        (const uint8_t *)target_end + 1,
-        (size_t)(end - target_end - 1) / sizeof(struct file_step),
+        steps,
+        steps + count * sizeof(struct file_step),
+        count,
+        rest - count * sizeof(struct file_step),
         .done = {FILES_DONE, frame->id, .bytes = request->records},
     };
     return true;
@@ -119,12 +126,12 @@ static bool serve(const struct wire_frame *frame) {
     static struct file_request request;
     enum file_op_kind kind = (enum file_op_kind)(frame->type - FILES_REQUEST);
     if (frame->type == FILES_DATA)
-        return content_take_data(frame);
+        return staging_take(frame);
     if (frame->type == FILES_CANCEL) {
         workers_cancel(frame->id, 0);
         return true;
     }
-    if (kind >= OP_COUNT || !parse(frame, &request))
+    if (kind >= OP_COUNT || !parse(frame, &request) || !staging_complete(&request))
         return false;
     reports_renew();
     reports_send(NULL);
@@ -133,7 +140,7 @@ static bool serve(const struct wire_frame *frame) {
         code = (request.options & FILE_FORCES ? dispatch_by_force : dispatch)(kind, &request);
         guards_end_change(&request, code);
     }
-    content_drop_data();
+    staging_drop(request.id);
     request.done.fields[DONE_ERRNO] = code == EALREADY ? 0 : (uint64_t)code;
     if (code != ANSWERS_LATER)
         server_send(&request.done);

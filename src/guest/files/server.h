@@ -19,8 +19,8 @@ struct file_request {
     uint64_t id, options;
     const uint64_t *fields;
     const char *path, *target;
-    const uint8_t *steps;
-    size_t step_count;
+    const uint8_t *steps, *data;
+    size_t step_count, data_size;
     struct open_handle *handle; /* or NULL */
 
     /* The answer. Events that leave its subject as `shown` are the request's own doing. */
@@ -115,9 +115,10 @@ place_handler serve_make, serve_link, serve_remove, serve_rename;
 int changes_at_places(struct file_request *request, place_handler *change, size_t count);
 int changes_set_attributes(const struct file_request *request, int fd);
 
-/* content.c */
-bool content_take_data(const struct wire_frame *frame);
-void content_drop_data(void);
+/* staging.c. The second puts what came earlier before a request's data, until the third. */
+bool staging_take(const struct wire_frame *frame);
+bool staging_complete(struct file_request *request);
+void staging_drop(uint64_t id);
 
 /* guards.c, for the changes of `write_behind`. `field` is the first of a struct file_guard. */
 int guards_check(const struct file_request *request, int directory, const char *name,

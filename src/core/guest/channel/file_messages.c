@@ -6,19 +6,21 @@
 #include <fcntl.h>
 #include <string.h>
 
-#define PIECE_SIZE (128 * 1024)
 #define LISTINGS_MAX 64
 #define BLOCK_SIZE_MAX (1 << 30)
 
-static void append_data(GByteArray *out, const GByteArray *bytes) {
-    for (size_t at = 0; at < bytes->len; at += PIECE_SIZE)
-        stream_append_frame(out, &(struct wire_frame){FILES_DATA, .bytes = bytes->data + at,
-                                                      .size = MIN(bytes->len - at, PIECE_SIZE)});
+void file_message_append_data(GByteArray *out, uint64_t id, const struct file_batch *batch,
+                              size_t offset, size_t size) {
+    stream_append_frame(
+        out,
+        &(struct wire_frame){
+            FILES_DATA, id, {[DATA_TOTAL] = batch->bytes->len}, batch->bytes->data + offset, size});
 }
 
-void file_message_append(GByteArray *out, uint64_t id, const struct file_op *op) {
+void file_message_append(GByteArray *out, uint64_t id, const struct file_op *op, size_t data_sent) {
     const struct file_attributes *attributes = &op->attributes;
-    bool opens = (op->options & (FILE_OPENS | FILE_OPENS_ANY)) == FILE_OPENS;
+    bool names_inode =
+        (op->options & (FILE_OPENS | FILE_OPENS_ANY)) == FILE_OPENS || op->options & FILE_IS_BEHIND;
     bool sets = op->kind == OP_WRITE || op->kind == OP_SET_ATTRIBUTES;
     g_autoptr(GString) bytes = g_string_append_c(g_string_new(op->path), '\0');
     g_string_append_c(g_string_append(bytes, op->target ? op->target : ""), '\0');
@@ -34,8 +36,8 @@ void file_message_append(GByteArray *out, uint64_t id, const struct file_op *op)
                 [FIELD_HOW] = (uint64_t)op->how,
                 [FIELD_FLAGS] = (uint64_t)op->flags,
                 [FIELD_MODE] = op->mode,
-                [FIELD_INODE] = opens ? op->known.inode : 0,
-                [FIELD_GENERATION] = opens ? op->known.generation : 0,
+                [FIELD_INODE] = names_inode ? op->known.inode : 0,
+                [FIELD_GENERATION] = names_inode ? op->known.generation : 0,
                 [FIELD_OTHER_HANDLE] = op->other_handle,
                 [FIELD_JOURNAL] = op->journal,
                 [FIELD_NUMBER] = op->number,
@@ -54,10 +56,14 @@ void file_message_append(GByteArray *out, uint64_t id, const struct file_op *op)
         memcpy(&frame.fields[FIELD_NEW_MODE], wanted, sizeof wanted);
     if (op->batch) {
         const GArray *steps = op->batch->steps;
-        append_data(out, op->batch->bytes);
+        const GByteArray *data = op->batch->bytes;
+        frame.fields[FIELD_SIZE] = steps->len;
         if (steps->len > 0)
             g_string_append_len(bytes, steps->data,
                                 (gssize)(steps->len * sizeof(struct file_step)));
+        if (data->len > data_sent)
+            g_string_append_len(bytes, (const char *)data->data + data_sent,
+                                (gssize)(data->len - data_sent));
     }
     frame.bytes = bytes->str;
     frame.size = bytes->len;
@@ -81,7 +87,8 @@ bool file_report_decode(const struct wire_frame *frame, struct file_report *repo
 }
 
 static bool is_too_large(const struct file_answer *answer) {
-    return answer->names > ANSWER_NAMES_MAX || answer->bytes > ANSWER_BYTES_MAX;
+    return answer->kind == OP_LIST &&
+           (answer->names > ANSWER_NAMES_MAX || answer->bytes > ANSWER_BYTES_MAX);
 }
 
 static bool take_entry(struct file_answer *answer, const struct files_entry *entry) {
@@ -104,10 +111,13 @@ static bool take_entry(struct file_answer *answer, const struct files_entry *ent
 bool file_answer_take(struct file_answer *answer, const struct wire_frame *frame) {
     const uint8_t *bytes = frame->bytes;
     if (frame->type == FILES_CONTENT) {
+        if ((answer->bytes += frame->size) > answer->content_max)
+            return false;
         if (!answer->content)
             answer->content = g_byte_array_sized_new((guint)frame->size);
-        return g_byte_array_append(answer->content, bytes, (guint)frame->size)->len <=
-               answer->content_max;
+        if (answer->pieces != PIECES_ENDED)
+            g_byte_array_append(answer->content, bytes, (guint)frame->size);
+        return true;
     }
     if (frame->type != FILES_ENTRIES || answer->kind != OP_LIST)
         return false;
@@ -119,6 +129,37 @@ bool file_answer_take(struct file_answer *answer, const struct wire_frame *frame
             return false;
     }
     return answer->bytes <= 8 * ANSWER_BYTES_MAX;
+}
+
+static void compare_piece(struct file_answer *answer, const struct guest_stat *stat) {
+    if (answer->pieces == PIECES_NONE)
+        answer->first = *stat;
+    if (!guest_stat_is_same_file(&answer->first, stat))
+        answer->code = ESTALE;
+    answer->is_torn |= !guest_stat_is_same_version(&answer->first, stat) ||
+                       file_guard_time(answer->first.ctime) != file_guard_time(stat->ctime) ||
+                       answer->first.traits & TRAIT_RACY;
+}
+
+bool file_answer_take_piece(struct file_answer *answer, const struct wire_frame *done,
+                            size_t wanted) {
+    struct files_entry entry;
+    answer->has_opened |= done->fields[DONE_HAS_OPENED] != 0;
+    if (!answer->code && !(answer->code = done->fields[DONE_ERRNO])) {
+        if (files_entry_decode(done->bytes, done->size, &entry))
+            compare_piece(answer, &entry.stat);
+        else
+            answer->code = EIO;
+    }
+    bool goes_on = answer->pieces != PIECES_ENDED && !answer->code && answer->bytes >= wanted;
+    answer->pieces = goes_on ? PIECES_GOING_ON : PIECES_ENDED;
+    return goes_on;
+}
+
+/* A write need not move the times: it may come in the same tick, or through a mapping. */
+void file_answer_note_report(struct file_answer *answer, const struct file_report *report) {
+    answer->is_torn |=
+        report->kind == REPORT_MODIFIED && report->entry.stat.inode == answer->first.inode;
 }
 
 /* Some errno values, such as ENOSYS, change what the kernel does next, so only known ones pass. */
@@ -185,12 +226,15 @@ static bool is_of_its_kind(const struct file_answer *answer, const struct file_r
 
 bool file_answer_conclude(struct file_answer *answer, const struct wire_frame *done,
                           struct file_result *result, struct fault *fault) {
-    struct file_result failure = {fault, .has_opened = done->fields[DONE_HAS_OPENED] != 0};
-    struct file_result success = {NULL, failure.has_opened, .listings = answer->listings};
+    uint64_t code = answer->code ? answer->code : done->fields[DONE_ERRNO];
+    struct file_result failure = {fault, .has_opened = answer->has_opened ||
+                                                       done->fields[DONE_HAS_OPENED] != 0};
+    struct file_result success = {NULL, failure.has_opened, .listings = answer->listings,
+                                  .is_torn = answer->is_torn};
     memcpy(success.figures, &done->fields[DONE_FIGURES], sizeof success.figures);
     *result = failure;
-    if (done->fields[DONE_ERRNO])
-        return explain_refusal(done->fields[DONE_ERRNO], fault);
+    if (code)
+        return explain_refusal(code, fault);
     if (is_too_large(answer) || !take_records(answer, done, &success) ||
         !is_of_its_kind(answer, &success)) {
         *fault = is_too_large(answer) ? file_listing_too_large : file_answer_malformed;

@@ -1,35 +1,15 @@
 /* A guest's files over the channel: a job runs a tree's file server, and carries its calls. */
 #include "file_client.h"
-#include "file_messages.h"
 #include "miosafs/base/text.h"
 
 #include <assert.h>
 #include <errno.h>
 
-#define BACKLOG_MAX (256 * 1024)
-#define AHEAD_MIN (1024 * 1024)
 #define LOCK_ANSWER_SIZE 256
 #define ASK_AGAIN_MS 200
 /* In halves of `timeout` with no progress: when to ping, and when to give the server up. */
 #define SILENCES_TO_CHECK 1
 #define SILENCES_TO_GIVE_UP 4
-
-struct channel_file_call {
-    struct file_call *call;
-    uint64_t id;
-    enum {
-        CALL_QUEUED,
-        CALL_SENT,
-        CALL_BLOCKED,
-        CALL_DROPPED, /* it is not sent, and ends at the next turn of the loop */
-    } state;
-    GQueue *queue;
-    GList queued;
-    int64_t ahead_size;
-    struct output_mark heard; /* as it was sent */
-    struct file_answer answer;
-    struct timer ending;
-};
 
 static void on_gate_passed(struct gate_pass *pass, const struct fault *fault);
 
@@ -42,6 +22,7 @@ static void *create_clients(void *sandbox) {
             tree,
             .calls = g_hash_table_new(g_int64_hash, g_int64_equal),
             .handles = g_hash_table_new(NULL, NULL),
+            .half_read = g_hash_table_new(NULL, NULL),
             .pass = {sandbox, MUST_NOT_WAKE, .done = on_gate_passed},
             .received = g_byte_array_new(),
         };
@@ -55,6 +36,7 @@ static void destroy_clients(void *part) {
         waiter_leave(&clients[i].pass.waiter);
         g_hash_table_unref(clients[i].calls);
         g_hash_table_unref(clients[i].handles);
+        g_hash_table_unref(clients[i].half_read);
         g_byte_array_unref(clients[i].received);
     }
 }
@@ -65,26 +47,17 @@ struct file_client *file_client_of(struct sandbox *sandbox, enum file_tree tree)
 }
 
 static void check_client(const struct file_client *client G_GNUC_UNUSED) {
-    assert(client->ahead_size >= 0);
-    assert(client->at_gate.length + client->unsent.length + client->ahead.length +
-               client->blocked_count <=
+    assert(client->at_gate.length + client->lanes.length + client->reading.length +
+               client->ahead.length + client->blocked_count <=
            g_hash_table_size(client->calls));
 }
 
-static void enqueue(struct channel_file_call *own, GQueue *queue) {
-    assert(!queue || own->state == CALL_QUEUED);
-    if (own->queue)
-        g_queue_unlink(own->queue, &own->queued);
-    if ((own->queue = queue))
-        g_queue_push_tail_link(queue, &own->queued);
-}
-
 static void take_out(struct file_client *client, struct channel_file_call *own) {
-    enqueue(own, NULL);
+    file_queue_forget(client, own);
     assert(g_hash_table_lookup(client->calls, &own->id) == own);
     g_hash_table_remove(client->calls, &own->id);
+    g_hash_table_remove(client->half_read, own);
     client->blocked_count -= own->state == CALL_BLOCKED;
-    client->ahead_size -= own->ahead_size;
     check_client(client);
 }
 
@@ -98,10 +71,17 @@ static void hand_back(struct channel_file_call *own, const struct file_result *r
     g_free(own);
 }
 
+static bool has_handle(const struct file_client *client, const struct file_op *op) {
+    return g_hash_table_contains(client->handles, GSIZE_TO_POINTER(op->handle));
+}
+
 static void on_dropped(void *context) {
     struct channel_file_call *own = context;
-    bool closes = own->call->op.kind == OP_CLOSE;
-    hand_back(own, &(struct file_result){.fault = closes ? NULL : &file_cancelled});
+    const struct file_op *op = &own->call->op;
+    bool has_opened =
+        own->answer.has_opened && has_handle(file_client_of(own->call->sandbox, op->tree), op);
+    hand_back(own, &(struct file_result){op->kind == OP_CLOSE ? NULL : &file_cancelled,
+                                         .has_opened = has_opened});
 }
 
 static void drop(struct file_client *client, struct channel_file_call *own) {
@@ -139,7 +119,7 @@ static void on_ended(void *context, const struct guest_end *how) {
     g_autoptr(GList) calls = g_list_sort(g_hash_table_get_values(client->calls), compare_ids);
     for (const GList *each = calls; each; each = each->next)
         take_out(client, each->data);
-    assert(client->blocked_count == 0 && client->ahead_size == 0);
+    assert(client->blocked_count == 0 && client->asked_size == 0);
     g_hash_table_remove_all(client->handles);
     g_free(g_byte_array_steal(client->received, NULL));
     client->received_size = client->promised_cue = client->promised_size = 0;
@@ -188,49 +168,15 @@ static void on_silence(void *context) {
         await_progress(client);
 }
 
-/*
- * Prefetches only just fill the connection, so that a small call waits behind little. Once there
- * is room for one, a later write does not overtake it, as writes may never end.
- */
-static struct channel_file_call *next_to_send(struct file_client *client) {
-    const struct channel_stream *stream = &client->job->stream;
-    if (stream->backlog >= BACKLOG_MAX)
-        return NULL;
-    bool has_room = (uint64_t)client->ahead_size < MAX(2 * stream->output_window, AHEAD_MIN);
-    struct channel_file_call *call = g_queue_peek_head(&client->unsent),
-                             *ahead = has_room ? g_queue_peek_head(&client->ahead) : NULL;
-    bool prefetch_goes_first =
-        !call || (ahead && call->call->op.kind == OP_WRITE && call->id > ahead->id);
-    return prefetch_goes_first ? ahead : call;
-}
-
-static void send_due(struct file_client *client) {
-    struct channel_job *job = client->job;
-    client->is_sending = true;
-    for (struct channel_file_call *own; (own = next_to_send(client));) {
-        struct file_call *call = own->call;
-        g_autoptr(GByteArray) out = g_byte_array_new();
-        enqueue(own, NULL);
-        own->state = CALL_SENT;
-        file_call_trace(call, "sent");
-        own->heard = client->heard;
-        own->ahead_size = call->op.options & FILE_IS_AHEAD ? call->op.size : 0;
-        client->ahead_size += own->ahead_size;
-        file_message_append(out, own->id, &call->op);
-        job->base.ops->write(&job->base, out->data, out->len);
-        if (call->taken)
-            call->taken(call);
-    }
-    client->is_sending = false;
-    check_client(client);
-}
-
 /* An idle job is held, so that the server's reports draw no acknowledgement, which is activity. */
 static void advance(struct file_client *client) {
     struct channel_job *job = client->job;
     if (!job || client->is_sending)
         return;
-    send_due(client);
+    client->is_sending = true;
+    file_queue_send(client);
+    client->is_sending = false;
+    check_client(client);
     bool holds = is_idle(client);
     job->is_pinned = g_hash_table_size(client->handles) > 0;
     if (!holds)
@@ -251,10 +197,6 @@ static void on_progress(void *context) {
     advance(client);
 }
 
-static bool has_handle(const struct file_client *client, const struct file_op *op) {
-    return g_hash_table_contains(client->handles, GSIZE_TO_POINTER(op->handle));
-}
-
 static void forget_handle(struct file_client *client, const struct file_op *op, bool has_opened) {
     if (op->kind == OP_CLOSE || (op->options & FILE_OPENS && !has_opened))
         g_hash_table_remove(client->handles, GSIZE_TO_POINTER(op->handle));
@@ -266,6 +208,8 @@ static void conclude(struct file_client *client, struct channel_file_call *own,
     struct file_result result;
     struct fault fault;
     file_answer_conclude(&own->answer, done, &result, &fault);
+    if (own->state == CALL_CANCELLED)
+        result = (struct file_result){&file_cancelled, .has_opened = result.has_opened};
     take_out(client, own);
     forget_handle(client, &own->call->op, result.has_opened);
     /* To the other tree, which may show the same files, this answer is output. */
@@ -279,6 +223,10 @@ static bool take_report(const struct file_client *client, const struct wire_fram
     struct file_report report;
     if (!file_report_decode(frame, &report))
         return false;
+    GHashTableIter reads;
+    g_hash_table_iter_init(&reads, client->half_read);
+    for (void *own; g_hash_table_iter_next(&reads, &own, NULL);)
+        file_answer_note_report(&((struct channel_file_call *)own)->answer, &report);
     if (listener)
         listener->report(listener, &report);
     g_free(report.entry.target);
@@ -289,17 +237,19 @@ static bool take_frame(struct file_client *client, const struct wire_frame *fram
     if (frame->type == FILES_REPORT || frame->type == FILES_BUSY)
         return frame->type == FILES_BUSY || take_report(client, frame);
     struct channel_file_call *own = g_hash_table_lookup(client->calls, &frame->id);
-    if (!own || own->state == CALL_QUEUED)
+    if (!own || own->state == CALL_QUEUED || file_queue_is_answered(own))
         return false;
     if (frame->type == FILES_BLOCKED && own->state == CALL_SENT &&
         own->call->op.options & FILE_BLOCKS) {
         own->state = CALL_BLOCKED;
         file_call_trace(own->call, "waiting_for_lock");
         client->blocked_count++;
-    } else if (frame->type == FILES_DONE) {
+    } else if (frame->type != FILES_DONE) {
+        return file_answer_take(&own->answer, frame);
+    } else if (file_queue_take_done(client, own, frame)) {
         conclude(client, own, frame);
     } else {
-        return file_answer_take(&own->answer, frame);
+        g_hash_table_add(client->half_read, own);
     }
     return true;
 }
@@ -345,10 +295,6 @@ static void start_job(struct file_client *client) {
     client->job = (void *)job_start_on_channel(&owner, &plan, NULL);
 }
 
-static void admit(struct file_client *client, struct channel_file_call *own) {
-    enqueue(own, own->call->op.options & FILE_IS_AHEAD ? &client->ahead : &client->unsent);
-}
-
 static void enter_gate(void *context) {
     struct file_client *client = context;
     if (client->at_gate.head && !client->pass.waiter.list)
@@ -360,7 +306,7 @@ static void refuse_all_at_gate(struct file_client *client, const struct fault *f
     g_autoptr(GList) calls = NULL;
     for (struct channel_file_call *own; (own = g_queue_peek_head(&client->at_gate));) {
         if (client->job && own->call->op.kind == OP_CLOSE && has_handle(client, &own->call->op)) {
-            admit(client, own);
+            file_queue_admit(client, own);
             continue;
         }
         take_out(client, own);
@@ -385,7 +331,7 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
         refuse_all_at_gate(client, fault);
     } else if (client->at_gate.head) {
         while (client->at_gate.head)
-            admit(client, client->at_gate.head->data);
+            file_queue_admit(client, client->at_gate.head->data);
         if (!client->job)
             start_job(client);
         advance(client);
@@ -400,18 +346,19 @@ static void start(struct file_call *call) {
         call, ++client->last_id, .queued.data = own,
         .answer = {op->kind, .content_max = op->kind == OP_READ ? (size_t)op->size : 0}};
     g_hash_table_insert(client->calls, &own->id, own);
-    if (op->handle && op->options & FILE_OPENS)
-        g_hash_table_add(client->handles, GSIZE_TO_POINTER(op->handle));
+    if (op->handle && (op->options & FILE_OPENS || (op->kind == OP_LOCK && has_handle(client, op))))
+        g_hash_table_insert(client->handles, GSIZE_TO_POINTER(op->handle),
+                            GINT_TO_POINTER(op->kind == OP_LOCK));
     bool closes = op->kind == OP_CLOSE;
     if (closes && !has_handle(client, op)) {
         drop(client, own);
     } else if (client->job && !client->at_gate.head &&
                (closes || sandbox_is_running(client->sandbox, &(struct fault){0}))) {
-        admit(client, own);
+        file_queue_admit(client, own);
         advance(client);
     } else {
         client->pass.reserved = call->reserved || (client->at_gate.head && client->pass.reserved);
-        enqueue(own, &client->at_gate);
+        file_queue_move(client, own, &client->at_gate);
         file_call_trace(call, "at_gate");
         if (!timer_is_running(&client->entering))
             timer_start(&client->entering, 0, enter_gate, client);
@@ -424,7 +371,12 @@ static void cancel(struct file_call *call) {
     struct channel_file_call *own = call->state;
     if (!g_hash_table_contains(client->calls, &own->id)) /* it is about to end */
         return;
-    if (own->state == CALL_QUEUED && !(call->op.handle && call->op.options & FILE_OPENS)) {
+    bool is_midway = own->state == CALL_SENT && own->queue;
+    bool opens = call->op.handle && call->op.options & FILE_OPENS;
+    if (is_midway && !file_queue_is_answered(own)) {
+        file_queue_move(client, own, NULL);
+        own->state = CALL_CANCELLED;
+    } else if (is_midway || (own->state == CALL_QUEUED && !opens && own->data_sent == 0)) {
         drop(client, own);
         advance(client);
     } else if (call->op.options & FILE_BLOCKS && client->job) {
@@ -435,12 +387,7 @@ static void cancel(struct file_call *call) {
 }
 
 static void hurry(struct file_call *call) {
-    struct file_client *client = file_client_of(call->sandbox, call->op.tree);
-    struct channel_file_call *own = call->state;
-    if (own->queue != &client->ahead)
-        return;
-    admit(client, own);
-    advance(client);
+    file_queue_hurry(file_client_of(call->sandbox, call->op.tree), call->state);
 }
 
 static enum file_connection use(struct sandbox *sandbox, enum file_tree tree) {
