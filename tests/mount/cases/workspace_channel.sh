@@ -385,6 +385,7 @@ test_a_pause_meanwhile_keeps_what_is_behind() {
     echo new >"$WS/file"
     fake change demo state=paused
     expect_errno EHOSTDOWN sync "$WS/"
+    eventually kept_file
     is new cat "$(kept_file)"
     never_woken
     kill -CONT "$server"
