@@ -161,29 +161,28 @@ static int new_socket(const struct lane *lane) {
     return fd;
 }
 
+/* The client may send after two crossings of the handshake, and the server after three. */
+static struct flow new_flow(const struct connection *connection, bool is_upward) {
+    int crossings = is_upward ? 2 : 3;
+    return (struct flow){
+        .connection = connection,
+        .from = is_upward ? connection->near : connection->far,
+        .to = is_upward ? connection->far : connection->near,
+        .lane = is_upward ? &up : &down,
+        .opposite = is_upward ? &down : &up,
+        .open_at_us = g_get_monotonic_time() + crossings * delay_us,
+        .chain_at_open = down.chain_arrived + crossings,
+    };
+}
+
 static void *serve(void *client) {
     struct connection connection = {.near = GPOINTER_TO_INT(client), .far = new_socket(&down)};
     if (connect(connection.far, (void *)&address, sizeof address) != 0)
         err(EXIT_FAILURE, "connecting");
-    gint64 now_us = g_get_monotonic_time();
     g_mutex_lock(&lock);
     connections = g_list_prepend(connections, &connection);
-    gint64 chain = down.chain_arrived;
+    struct flow upward = new_flow(&connection, true), downward = new_flow(&connection, false);
     g_mutex_unlock(&lock);
-    struct flow upward = {&connection,
-                          connection.near,
-                          connection.far,
-                          &up,
-                          &down,
-                          .open_at_us = now_us + 2 * delay_us,
-                          .chain_at_open = chain + 2};
-    struct flow downward = {&connection,
-                            connection.far,
-                            connection.near,
-                            &down,
-                            &up,
-                            .open_at_us = now_us + 3 * delay_us,
-                            .chain_at_open = chain + 3};
     GThread *other = g_thread_new("down", pass, &downward);
     pass(&upward);
     g_thread_join(other);
