@@ -129,6 +129,7 @@ core_sources = files(
   'workspace/journal_format.c',
   'workspace/links.c',
   'workspace/locks.c',
+  'workspace/making.c',
   'workspace/node.c',
   'workspace/opening.c',
   'workspace/ranges.c',

@@ -140,6 +140,8 @@ void fuzz_files(const char *bytes, size_t size) {
     struct fault fault;
     if (done.size > 0 || file_answer_take(&answer, &frame)) {
         g_assert_true(!answer.content || answer.content->len <= answer.content_max);
+        for (size_t i = answer.kind == OP_READ ? pick(2) : 0; i > 0; i--)
+            file_answer_take_piece(&answer, &done, pick(64));
         bool is_good = file_answer_conclude(&answer, &done, &result, &fault);
         for (guint i = 0; is_good && answer.kind == OP_LIST && i < result.listings->len; i++)
             assert_sound(result.listings->pdata[i], true);

@@ -14,6 +14,7 @@ unit_sources = files(
   'leave_key_test.c',
   'lines_test.c',
   'dir_listing_test.c',
+  'file_order_test.c',
   'journal_test.c',
   'keys_test.c',
   'modes_test.c',

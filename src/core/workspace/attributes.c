@@ -66,6 +66,7 @@ bool node_learn(struct ws_node *node, const struct guest_stat *stat, enum learni
     bool is_another = node->true_number && !guest_stat_is_same_file(&node->stat, stat);
     if (is_another) {
         node->watch_epoch = 0;
+        node->maker = 0;
         node_note_rewritten(node);
         unwatch_all_below(NULL, node, NULL);
     }

@@ -1,6 +1,8 @@
 /* An open file's handle: when the guest gets it, loses it, and closes it. */
 #include "file.h"
 
+#include "making.h"
+
 #include <assert.h>
 #include <errno.h>
 
@@ -255,7 +257,7 @@ void file_close(struct ws_file *file, struct ws_call *call) {
 }
 
 void ws_close(struct ws_file *file) {
-    if (file->node->parent->directory->maker)
-        directory_note_filling(file->node->parent);
+    if ((file->flags & O_ACCMODE) != O_RDONLY)
+        making_note_closed(file->node);
     file_close(file, NULL);
 }

@@ -98,9 +98,6 @@ void files_send_deferred(struct workspace *workspace, const struct ws_node *with
 void workspace_on_flush(struct file_listener *listener);
 void files_lose_handles(struct workspace *workspace);
 
-/* opening.c: the process group that made the directory is still filling it. */
-void directory_note_filling(struct ws_node *directory);
-
 /* reading.c. The first caches what a read from the start has brought, if that is all there is. */
 bool file_cache_whole(const struct ws_request *request, const struct file_result *result);
 bool file_take_generated(struct ws_file *file, GBytes *content, struct fault *fault);
@@ -138,6 +135,7 @@ struct ws_write {
     struct file_batch batch;
     size_t cost;
     bool is_journaled, creates;
+    bool begins_empty; /* it is the first for a file that its own open has made */
     enum write_state state;
     uint64_t id;               /* its request's, for the trace */
     uint64_t sequence;         /* among its file's, from 1 */

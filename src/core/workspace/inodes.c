@@ -110,7 +110,8 @@ struct ws_node *node_find_name(struct ws_node *node) {
     struct ws_node *each = node;
     do {
         if (node_is_reachable(each, NULL) &&
-            (each == node || (node->stat.generation && node_is_alias(node, each))))
+            (each == node ||
+             (!node->directory && node->stat.generation && node_is_alias(node, each))))
             return each;
     } while ((each = each->next_alias) != node);
     return NULL;

@@ -41,6 +41,12 @@ struct workspace {
     size_t unanswered_size; /* of what has been written */
     struct waitlist has_room;
 
+    /* The process group that has last made a name, and since when it has done so without pause. */
+    struct ws_filling {
+        pid_t group;
+        int64_t began_at, latest_at;
+    } filling;
+
     struct journal *journal; /* or NULL */
     int waited_changes;      /* in a row, for the note that suggests write_behind */
     int64_t waited_at;
@@ -70,9 +76,9 @@ struct ws_directory {
         DIRECTORY_WATCHED,
         DIRECTORY_MUTED, /* only a move or removal of it is reported */
     } state;
-    pid_t maker; /* the process group that has made it, until the guest touches it; else 0 */
-    int64_t filled_at;
-    GList link; /* in the cache */
+    pid_t maker;        /* the process group that has made it, until the guest touches it; else 0 */
+    bool has_had_files; /* from that group */
+    GList link;         /* in the cache */
 };
 
 /*
@@ -82,7 +88,8 @@ struct ws_directory {
 struct ws_pending {
     struct guest_stat stat;
     unsigned count, journaled_count;
-    bool was_seen; /* since the last write */
+    unsigned behind_count; /* of those that have FILE_IS_BEHIND */
+    bool was_seen;         /* since the last write */
 };
 
 /*
@@ -104,6 +111,9 @@ struct ws_node {
     uint8_t recent_reports;
     uint16_t renames;     /* under way, that move or replace it */
     uint32_t watch_epoch; /* the workspace's, while a file has a watch of its own */
+
+    pid_t maker;     /* the thread that has made it; or 0 */
+    int64_t made_at; /* or last closed, or filled */
 
     uint64_t number;            /* as shown; 0 until it is needed */
     uint64_t true_number;       /* 0 until the guest has it */

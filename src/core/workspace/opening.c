@@ -1,4 +1,5 @@
 /* Opening and creating, and when that need not wait for the guest. */
+#include "making.h"
 #include "write_behind.h"
 
 #include <errno.h>
@@ -6,16 +7,6 @@
 
 /* A reader of cached content that is done by then never needs the guest. */
 #define DEFERRED_OPEN_MS 250
-/* A directory counts as just made for this long after its maker's last file. */
-#define FILLING_MS 5000
-
-void directory_note_filling(struct ws_node *node) {
-    pid_t maker = node->directory->maker;
-    int64_t now = clock_ms();
-    node->directory->filled_at = now;
-    while ((node = node->parent) && node->directory->maker == maker)
-        node->directory->filled_at = now;
-}
 
 static bool reads(int flags) {
     return (flags & O_ACCMODE) != O_WRONLY;
@@ -135,22 +126,20 @@ void ws_open(struct ws_node *node, int flags, struct ws_file **file, struct wait
 }
 
 /* An exclusive create may be a lock, and a reader must see a file that the guest has just made. */
-static bool is_predictable(const struct ws_node *parent, int flags, pid_t group) {
-    const struct ws_directory *directory = parent->directory;
-    bool is_own =
-        group > 0 && directory->maker == group && clock_ms() - directory->filled_at < FILLING_MS;
+static bool is_predictable(const struct ws_node *parent, int flags, struct ws_caller caller) {
     return ws_permits(parent, W_OK | X_OK) && !ws_is_generated(parent) &&
            node_is_reachable(parent, NULL) &&
            sandbox_is_running(ws_sandbox(parent), &(struct fault){0}) &&
-           (flags & O_EXCL ? is_own : flags & O_TRUNC || !reads(flags));
+           (flags & O_EXCL ? making_is_filling(parent, caller) : flags & O_TRUNC || !reads(flags));
 }
 
-void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int flags, pid_t group,
-                    struct ws_file **file, struct waiter *waiter) {
+void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int flags,
+                    struct ws_caller caller, struct ws_file **file, struct waiter *waiter) {
     struct ws_node *node = node_create(parent, name, S_IFREG | (mode & ALLPERMS));
     struct ws_call *call = begin(node, flags | O_CREAT, file, waiter);
     call->file = file_create(node, call->flags);
-    if (is_predictable(parent, flags, group)) {
+    making_note_made(node, caller);
+    if (is_predictable(parent, flags, caller)) {
         node_attach(node);
         truncate_and_give(call);
     } else {

@@ -115,7 +115,8 @@ static void on_answered(struct file_call *call, const struct file_result *result
         request->destination->renames--;
     if (op->kind >= OP_WRITE || op->flags & O_CREAT)
         changes_note_written(call->sandbox, op->tree);
-    if (op->kind >= OP_WRITE && !request->is_journaled && !(op->options & FILE_MAY_WAIT))
+    if (op->kind >= OP_WRITE && !request->is_journaled &&
+        !(op->options & (FILE_MAY_WAIT | FILE_IS_BEHIND)))
         write_behind_note_wait(workspace);
     if (request->file)
         file_note_answer(request, result);

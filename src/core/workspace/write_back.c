@@ -116,7 +116,7 @@ static void note_failure(struct ws_write *write, const struct file_result *resul
 static bool keeps_old_bytes(const struct ws_write *write) {
     const GArray *steps = write->batch.steps;
     const struct file_step *first = steps->len > 0 ? (const void *)steps->data : NULL;
-    return first && !write->creates && (first->offset != STEP_RESIZES || first->size > 0);
+    return first && !write->begins_empty && (first->offset != STEP_RESIZES || first->size > 0);
 }
 
 static void on_written(struct ws_request *request, const struct file_result *result) {
@@ -159,7 +159,11 @@ struct ws_write *write_back_begin(struct ws_file *file) {
         file_request(
             file, (struct file_op){OP_WRITE, .batch = &write->batch, .attributes = NO_ATTRIBUTES},
             on_written),
-        file_ref(file), file_batch_create(), BATCH_COST, .creates = file->flags & O_CREAT};
+        file_ref(file),
+        file_batch_create(),
+        BATCH_COST,
+        .creates = file->flags & O_CREAT,
+        .begins_empty = file->flags & O_CREAT || file->writer == WRITER_JUST_CREATED};
     write->id = file_call_id(&write->request->call);
     trace_state(write);
     write->request->context = write;

@@ -57,7 +57,8 @@ static void continue_setattr(struct parked *parked) {
                  &parked->waiter);
     } else if (call->sets_attributes) {
         call->sets_attributes = false;
-        ws_set_attributes(node, &call->attributes, &parked->waiter);
+        ws_set_attributes(node, &call->attributes, workspace_caller_of(parked->request),
+                          &parked->waiter);
     } else if (call->flushes) {
         call->flushes = false;
         ws_flush(call->own_file, &parked->waiter);

@@ -57,7 +57,7 @@ void workspace_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mo
     struct waiter *waiter = await_entry(request, parent, name);
     CONTAINER_OF(waiter, struct node_call, parked.waiter)->is_roots_mkdir =
         fuse_req_ctx(request)->uid == 0 && !(mode & S_IWUSR);
-    ws_make_directory(workspace_node(parent), name, mode, workspace_group_of(request), waiter);
+    ws_make_directory(workspace_node(parent), name, mode, workspace_caller_of(request), waiter);
 }
 
 void workspace_symlink(fuse_req_t request, const char *target, fuse_ino_t parent,
@@ -66,7 +66,8 @@ void workspace_symlink(fuse_req_t request, const char *target, fuse_ino_t parent
     g_autofree char *sandbox_path = g_build_filename(
         fs_of(request)->mount_point, sandbox_directory(ws_sandbox(directory)), NULL);
     g_autofree char *guest_target = link_guest_target(target, sandbox_path);
-    ws_make_symlink(directory, name, guest_target, await_entry(request, parent, name));
+    ws_make_symlink(directory, name, guest_target, workspace_caller_of(request),
+                    await_entry(request, parent, name));
 }
 
 static bool share_tree(const struct ws_node *first, const struct ws_node *second) {
@@ -81,9 +82,9 @@ void workspace_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const 
         fuse_reply_err(request, EXDEV);
 }
 
-pid_t workspace_group_of(fuse_req_t request) {
+struct ws_caller workspace_caller_of(fuse_req_t request) {
     pid_t caller = fuse_req_ctx(request)->pid;
-    return caller > 0 ? getpgid(caller) + 1 : 0;
+    return (struct ws_caller){caller, caller > 0 ? getpgid(caller) + 1 : 0};
 }
 
 void workspace_remove(fuse_req_t request, fuse_ino_t parent, const char *name) {

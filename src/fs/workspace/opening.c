@@ -97,7 +97,7 @@ static void create(fuse_req_t request, const struct parked_kind *kind, fuse_ino_
     else if (found)
         refuse_open(&call->parked, ESTALE);
     else
-        ws_create_file(workspace_node(parent), name, mode, flags, workspace_group_of(request),
+        ws_create_file(workspace_node(parent), name, mode, flags, workspace_caller_of(request),
                        &call->file, &call->parked.waiter);
 }
 

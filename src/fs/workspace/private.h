@@ -87,6 +87,6 @@ void links_amend_entry(struct workspace_tree *tree, const struct ws_node *link,
 void links_amend_size(const struct ws_node *link, struct stat *attributes);
 
 /* Names the caller's process group, whose own id is 0 in a container; 0 if it is unknown. */
-pid_t workspace_group_of(fuse_req_t request);
+struct ws_caller workspace_caller_of(fuse_req_t request);
 
 void workspace_close_files(struct workspace_tree *tree);

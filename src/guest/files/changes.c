@@ -119,20 +119,43 @@ int changes_set_attributes(const struct file_request *request, int fd) {
     return mode && fchmod(fd, (mode_t)mode - 1) != 0 ? errno : outcome_of(futimens(fd, times));
 }
 
-static int set_by_name(struct file_request *request, const struct file_place place[]) {
+static int set_at(const struct file_request *request, bool is_link, int directory, const char *name,
+                  int flags) {
     uint64_t mode = request->fields[FIELD_NEW_MODE];
-    struct stat status;
     struct timespec times[] = {time_in(request, FIELD_ATIME), time_in(request, FIELD_MTIME)};
+    if (is_link != S_ISLNK(request->fields[FIELD_MODE]))
+        return ENOENT;
+    if (mode && !is_link && fchmodat(directory, name, (mode_t)mode - 1, 0) != 0)
+        return errno;
+    return outcome_of(utimensat(directory, name, times, flags));
+}
+
+/* Through a descriptor, as the name may lead to another file a moment after the check. */
+static int set_known(struct file_request *request, const struct file_place place[]) {
+    char link[32];
+    struct guest_stat stat;
+    int fd = openat(place->directory, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    int code = entry_stat(fd, "", &stat) && handles_match(request, &stat)
+                   ? set_at(request, S_ISLNK(stat.mode), AT_FDCWD, link, 0)
+                   : ESTALE;
+    close(fd);
+    return code;
+}
+
+static int set_by_name(struct file_request *request, const struct file_place place[]) {
+    struct stat status;
     if (!look(place, &status))
         return errno;
-    if (S_ISLNK(status.st_mode) != S_ISLNK(request->fields[FIELD_MODE]))
-        return ENOENT;
-    if ((mode && !S_ISLNK(status.st_mode) &&
-         fchmodat(place->directory, place->name, (mode_t)mode - 1, 0) != 0) ||
-        utimensat(place->directory, place->name, times, AT_SYMLINK_NOFOLLOW) != 0)
-        return errno;
-    entry_show(request, FILES_SUBJECT, place->directory, place->name, 0);
-    return 0;
+    int code = request->options & FILE_IS_BEHIND
+                   ? set_known(request, place)
+                   : set_at(request, S_ISLNK(status.st_mode), place->directory, place->name,
+                            AT_SYMLINK_NOFOLLOW);
+    if (!code)
+        entry_show(request, FILES_SUBJECT, place->directory, place->name, 0);
+    return code;
 }
 
 int serve_set(struct file_request *request) {

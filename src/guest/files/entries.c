@@ -54,7 +54,7 @@ bool entry_stat(int directory, const char *name, struct guest_stat *stat) {
         status.st_blocks,
         status.st_dev,
         status.st_ino,
-        S_ISREG(status.st_mode) ? generation_of(directory, name) : 0,
+        generation_of(directory, name),
         status.st_atim,
         status.st_mtim,
         status.st_ctim,

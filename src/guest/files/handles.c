@@ -31,7 +31,7 @@ struct open_handle *handles_find_watched(int watch) {
     return NULL;
 }
 
-static bool handles_match(const struct file_request *request, const struct guest_stat *stat) {
+bool handles_match(const struct file_request *request, const struct guest_stat *stat) {
     uint64_t inode = request->fields[FIELD_INODE], generation = request->fields[FIELD_GENERATION];
     return !inode || (inode == stat->inode &&
                       (!generation || !stat->generation || generation == stat->generation));

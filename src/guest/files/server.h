@@ -105,6 +105,7 @@ void reports_drop_watch(int number);
 /* handles.c */
 struct open_handle *handles_find(uint64_t number);
 struct open_handle *handles_find_watched(int watch);
+bool handles_match(const struct file_request *request, const struct guest_stat *stat);
 int handles_open(struct file_request *request);
 void handles_close(struct open_handle *handle);
 void handles_show(struct file_request *request); /* as the answer's subject, watched from now on */

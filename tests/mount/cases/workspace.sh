@@ -314,6 +314,7 @@ test_calls_queue_for_the_rate_budget() {
     mkdir source
     touch source/{1..8}
     rsync -a source/ "$WS/copy"
+    if on_channel; then sync "$WS/"; fi
     same_tree source "$GUEST/copy"
     is 0 fake rate_refusals
 

@@ -26,6 +26,7 @@ check_copies() {
     rsync -a sample/ "$WS/rsync"
     mkdir "$WS/tar"
     tar c --format=posix -C sample . | tar x -C "$WS/tar"
+    sync "$WS/"
     for copy in cp rsync tar; do
         same_tree sample "$GUEST/$copy" "$1"
     done

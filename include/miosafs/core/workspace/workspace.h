@@ -79,16 +79,20 @@ void ws_measure_space(struct ws_node *node, struct statvfs *space, struct waiter
 /* Brings ws_stat up to date. It asks nothing about the root. */
 void ws_refresh_stat(struct ws_node *node, struct waiter *waiter);
 
-/* `group` names the caller's process group, or is 0. */
-void ws_make_directory(struct ws_node *parent, const char *name, mode_t mode, pid_t group,
-                       struct waiter *waiter);
+/* Each is 0 if it is unknown. */
+struct ws_caller {
+    pid_t thread, group;
+};
+
+void ws_make_directory(struct ws_node *parent, const char *name, mode_t mode,
+                       struct ws_caller caller, struct waiter *waiter);
 
 /* Lets root fill a read-only directory that it made, as rsync does and a guest's user cannot. */
 void ws_admit_root(struct ws_node *directory);
 
 /* The target is the guest's; see link_guest_target. */
 void ws_make_symlink(struct ws_node *parent, const char *name, const char *target,
-                     struct waiter *waiter);
+                     struct ws_caller caller, struct waiter *waiter);
 void ws_link(struct ws_node *node, struct ws_node *parent, const char *name, struct waiter *waiter);
 
 /* A directory must be empty. */
@@ -98,9 +102,9 @@ void ws_remove(struct ws_node *node, struct waiter *waiter);
 void ws_rename(struct ws_node *node, struct ws_node *parent, const char *name, bool may_replace,
                struct waiter *waiter);
 
-/* On a file that is being written, they may go with the data. */
+/* On a file that is being written, they may go with the data. Its maker need not wait. */
 void ws_set_attributes(struct ws_node *node, const struct file_attributes *attributes,
-                       struct waiter *waiter);
+                       struct ws_caller caller, struct waiter *waiter);
 
 /* Switching it off waits for all that is under way, and reports a failure among it. */
 void ws_set_write_behind(struct sandbox *sandbox, bool is_write_behind, struct waiter *waiter);
@@ -110,8 +114,8 @@ void recovery_start(struct account *account);
 
 /* Open files. `flags` are an open's. ESTALE means that the name is to be looked up again. */
 void ws_open(struct ws_node *node, int flags, struct ws_file **file, struct waiter *waiter);
-void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int flags, pid_t group,
-                    struct ws_file **file, struct waiter *waiter);
+void ws_create_file(struct ws_node *parent, const char *name, mode_t mode, int flags,
+                    struct ws_caller caller, struct ws_file **file, struct waiter *waiter);
 struct ws_node *ws_file_node(const struct ws_file *file);
 uint64_t ws_file_handle(const struct ws_file *file);
 
