@@ -185,6 +185,7 @@ void job_close(struct job *job) {
     job->is_closed = true;
     job->client = NULL;
     chain_remove(&job->turn);
+    chain_remove(&job->bulk_turn);
     if (job->kind == KIND_SOCKET)
         job_abort_socket(job);
     /* A command dies before its input closes, or it could take a part of that for the whole. */
@@ -205,7 +206,7 @@ void job_close(struct job *job) {
 
 void job_destroy(struct job *job) {
     assert(job->is_closed && job->was_reaped && job->queued == 0 && !job->saving.path);
-    assert(!job->turn.next && !job->cue_link.next);
+    assert(!job->turn.next && !job->bulk_turn.next && !job->cue_link.next);
     alarm_clear(&job->ending);
     chain_remove(&job->link);
     output_store_finish(&job->output);

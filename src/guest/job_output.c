@@ -9,6 +9,8 @@
 #define READ_SIZE (32 * 1024)
 /* A terminal's output is not acknowledged, so this must cover all that a break can swallow. */
 #define MEMORY_MAX (16 * 1024 * 1024)
+/* Compressed, the network's buffers would hold more than that, so only this much of it is. */
+#define COMPRESSED_MAX (4 * 1024 * 1024)
 /* How far a terminal or a pipe gets ahead of its connection, and of none. */
 #define AHEAD_MAX (64 * 1024)
 #define AHEAD_UNCONNECTED_MAX (4 * 1024 * 1024)
@@ -43,7 +45,7 @@ static void on_stalled(struct alarm *alarm) {
 
 static void check_job(const struct job *job) {
     assert(!job->is_closed && (job->phase == PHASE_RUNNING || job->was_reaped));
-    assert(job->client || (!job->turn.next && !job->cue_link.next));
+    assert(job->client || (!job->turn.next && !job->bulk_turn.next && !job->cue_link.next));
     assert(job->acknowledged <= job->sent && job->sent <= job->output.end);
     assert(!job->saving.path ||
            (job->is_kept && job->kind == KIND_COMMAND && job->output.file >= 0));
@@ -64,7 +66,7 @@ void job_update(struct job *job) {
         alarm_set(&job->stalled, job->grace_ms, on_stalled);
     for (size_t i = 0; i < 2; i++)
         watch_set(&job->sources[i].watch, reads ? EPOLLIN : 0);
-    if (job->client && (job->state_is_due || can_send(job)))
+    if (job->client && (job->state_is_due || (can_send(job) && !job->bulk_turn.next)))
         chain_append(&job->client->ready, &job->turn);
 }
 
@@ -187,27 +189,42 @@ static void send_state(struct job *job) {
     job->client->send(job->client, &state);
 }
 
+static void put(void *context, const struct wire_frame *frame) {
+    struct job_client *client = context;
+    client->send(client, frame);
+}
+
+static uint64_t sendable(const struct job *job) {
+    return MIN(job->output.end, job->limit) - job->sent;
+}
+
 static void send_output(struct job *job) {
     uint8_t bytes[WIRE_CHUNK];
-    size_t size = (size_t)MIN(MIN(job->output.end, job->limit) - job->sent, sizeof bytes);
+    size_t size = (size_t)MIN(sendable(job), sizeof bytes);
     size = output_store_read(&job->output, job->sent, bytes, size);
     if (size == 0) { /* the disk has lost it, which the next state shows as a gap */
         job_lose_output(job);
         return;
     }
-    job->client->send(
-        job->client,
-        &(struct wire_frame){WIRE_OUTPUT, job->id, {job->sent, job_new_cue(job)}, bytes, size});
+    link_send(&job->client->link,
+              (struct wire_frame){WIRE_OUTPUT, job->id, {job->sent, job_new_cue(job)}, bytes, size},
+              job->kind != KIND_TERMINAL || job->sent - job->acknowledged < COMPRESSED_MAX,
+              loop_now_us(), (struct wire_sink){put, job->client});
     job->sent += size;
     job->drops_oldest = false;
     alarm_clear(&job->stalled);
 }
 
+/* States and small outputs go first, and at once. */
 bool job_take_turn(struct job_client *client) {
     struct chain *link = chain_next(&client->ready, &client->ready);
+    bool is_bulk = !link;
+    if (is_bulk && link_wait_us(&client->link, loop_now_us()) == 0)
+        link = chain_next(&client->waiting, &client->waiting);
     if (!link)
         return false;
-    struct job *job = OWNER_OF(link, struct job, turn);
+    struct job *job =
+        is_bulk ? OWNER_OF(link, struct job, bulk_turn) : OWNER_OF(link, struct job, turn);
     chain_remove(link);
     if (job->sent < job->output.first) {
         job->sent = job->output.first;
@@ -215,8 +232,12 @@ bool job_take_turn(struct job_client *client) {
     }
     if (job->state_is_due)
         send_state(job);
-    if (can_send(job))
+    if (can_send(job) && (is_bulk || job->express + sendable(job) <= LINK_EXPRESS_MAX)) {
+        job->express = is_bulk ? 0 : job->express + (size_t)sendable(job);
         send_output(job);
+    } else if (can_send(job)) {
+        chain_append(&client->waiting, &job->bulk_turn);
+    }
     job_update(job);
     return true;
 }

@@ -95,6 +95,7 @@ static void on_orphaned(struct alarm *alarm) {
 
 static void set_client(struct job *job, struct job_client *client) {
     chain_remove(&job->turn);
+    chain_remove(&job->bulk_turn);
     alarm_clear(&job->orphaned);
     if (client) {
         job->owner = client->id;

@@ -98,18 +98,22 @@ void watch_close(struct fd_watch *watch) {
     watch->fd = -1;
 }
 
-static int64_t read_clock(clockid_t clock) {
+static int64_t read_clock_us(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t loop_now_us(void) {
+    return read_clock_us(CLOCK_MONOTONIC);
 }
 
 int64_t loop_now(void) {
-    return read_clock(CLOCK_MONOTONIC);
+    return loop_now_us() / 1000;
 }
 
 int64_t loop_unix_now(void) {
-    return read_clock(CLOCK_REALTIME);
+    return read_clock_us(CLOCK_REALTIME) / 1000;
 }
 
 void alarm_set(struct alarm *alarm, int64_t delay_ms, void (*ring)(struct alarm *)) {

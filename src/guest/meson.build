@@ -55,9 +55,12 @@ guest_headers = files(
   '../../include/miosafs/procfs/process.h',
   '../../include/miosafs/procfs/resize.h',
   '../../include/miosafs/procfs/table.h',
+  '../../include/miosafs/wire/compression.h',
   '../../include/miosafs/wire/file_terms.h',
   '../../include/miosafs/wire/files.h',
   '../../include/miosafs/wire/frame.h',
+  '../../include/miosafs/wire/link.h',
+  '../../include/miosafs/wire/pace.h',
   '../../include/miosafs/wire/protocol.h',
   'files/server.h',
 )
@@ -66,13 +69,18 @@ guest_headers = files(
 guest_compilers = {'miosafs-guest': find_program('musl-gcc')}
 if host_machine.cpu_family() != 'x86_64'
   x86_compiler = find_program('x86_64-linux-musl-gcc', required: false)
-  if x86_compiler.found()
+  if x86_compiler.found() and run_command(
+    x86_compiler,
+    '-print-file-name=libz.a',
+    check: false,
+  ).stdout().startswith('/')
     guest_compilers += {'miosafs-guest-x86_64': x86_compiler}
   else
     warning(
-      'x86_64-linux-musl-gcc is missing, so the service\'s x86-64 sandboxes will have no channel.',
-      'Run scripts/install-packages (on Debian it installs musl-dev:amd64), or put a musl cross',
-      'compiler of that name in PATH. Then run `meson setup --reconfigure` on this directory.',
+      'x86_64-linux-musl-gcc or its libz.a is missing, so the service\'s x86-64 sandboxes will have',
+      'no channel. Run scripts/install-packages (on Debian it installs musl-dev:amd64 and',
+      'zlib1g-dev:amd64), or put a musl cross compiler of that name, with zlib, in PATH. Then run',
+      '`meson setup --reconfigure` on this directory.',
     )
   endif
 endif
@@ -82,17 +90,26 @@ without_assertions = get_option('b_ndebug') == 'true' or (
 )
 guest_programs = []
 foreach name, compiler : guest_compilers
+  # The system's zlib was built for glibc. It needs nothing that musl lacks, but for the checked
+  # forms of two functions, whose extra argument the plain ones ignore.
+  static_zlib = run_command(compiler, '-print-file-name=libz.a', check: true).stdout().strip()
+  if not static_zlib.startswith('/')
+    error('miosafs-guest needs the static zlib, libz.a, which Debian has in zlib1g-dev')
+  endif
   guest_programs += custom_target(
     input: guest_sources + wire_sources,
     output: name,
     depend_files: guest_headers,
     command: [
       compiler,
-      ['-std=c11', '-O2', '-static', '-s', '-ffunction-sections', '-Wl,--gc-sections'],
+      ['-std=c11', '-Os', '-static', '-s', '-ffunction-sections', '-Wl,--gc-sections'],
+      ['-fdata-sections', '-fno-asynchronous-unwind-tables'],
       ['-Wall', '-Wextra', strict_warnings, get_option('werror') ? ['-Werror'] : []],
       without_assertions ? ['-DNDEBUG'] : [],
       ['-D_GNU_SOURCE', version_argument, '-I' + meson.project_source_root() / 'include'],
-      ['-o', '@OUTPUT@', '@INPUT@'],
+      ['-idirafter', zlib.get_variable('includedir')],
+      ['-o', '@OUTPUT@', '@INPUT@', static_zlib],
+      ['-Wl,--defsym=__memcpy_chk=memcpy,--defsym=__memset_chk=memset'],
     ],
     install: true,
     install_dir: get_option('bindir'),

@@ -18,6 +18,8 @@
 /* With this much unsent, nothing more is read. */
 #define UNSENT_MAX (1024 * 1024)
 #define WRITES_PER_TURN 8
+/* Compressed frames fill a write only after long. */
+#define DEFLATED_PER_WRITE 4
 #define WAIT_MAX_MS ((uint64_t)86400 * 1000)
 #define FIRST_SAMPLE_MS 200
 #define SAMPLE_EVERY_MS 1000
@@ -45,6 +47,8 @@ struct peer {
     uint64_t generation;
     struct fd_watch bridge, input, output;
     struct peer_buffer received, unsent;
+    struct alarm paced, resting;
+    uint64_t told_window; /* as the mount knows it */
 };
 
 static struct chain peers;
@@ -128,6 +132,10 @@ static void greet(struct peer *peer, const struct wire_frame *hello) {
     peer->client.id = hello->id;
     peer->client.grace_ms = (int64_t)MIN(hello->fields[HELLO_GRACE_MS], WAIT_MAX_MS);
     peer->client.orphan_ms = (int64_t)MIN(hello->fields[HELLO_ORPHAN_MS], WAIT_MAX_MS);
+    struct wire_link *link = &peer->client.link;
+    link->is_on = hello->fields[HELLO_VERSION] >= WIRE_VERSION_OF_LINK;
+    link->pace.rate = MIN(hello->fields[HELLO_RATE], PACE_RATE_MAX);
+    link->pace.round_trip_us = (int64_t)MIN(hello->fields[HELLO_ROUND_TRIP_US], WAIT_MAX_MS);
     if (hello->fields[HELLO_IS_SWEPT]) {
         survivors_begin();
         add_bridge_to_survivors(peer);
@@ -162,7 +170,28 @@ static void begin_feed(struct peer *peer) {
     alarm_set(&next_sample, FIRST_SAMPLE_MS, feed);
 }
 
-static bool take_frame(struct peer *peer, const struct wire_frame *frame) {
+static bool take_link_frame(struct peer *peer, struct wire_frame *frame, uint8_t *room) {
+    struct job_client *client = &peer->client;
+    struct pace *pace = &client->link.pace;
+    bool had_filled = pace->has_filled;
+    int64_t now_us = loop_now_us();
+    if (!link_take(&client->link, frame, WIRE_INPUT, now_us, room))
+        return false;
+    if (frame->type == WIRE_PROBE) {
+        struct wire_frame receipt = pace_receipt(pace, frame, now_us);
+        send_frame(client, &receipt);
+    }
+    uint64_t window = pace_window(pace), told = peer->told_window;
+    if (frame->type == WIRE_RECEIPT &&
+        (window > told / 8 * 9 || window < told / 8 * 7 || pace->has_filled != had_filled)) {
+        peer->told_window = window;
+        send_frame(client, &(struct wire_frame){WIRE_PACE,
+                                                .fields = {pace->rate, window, pace->has_filled}});
+    }
+    return true;
+}
+
+static bool take_frame(struct peer *peer, struct wire_frame *frame) {
     struct job_client *client = &peer->client;
     if (frame->type == WIRE_HANDOVER && peer->state == PEER_HANDING_OVER) {
         client->inherited.environment =
@@ -176,6 +205,9 @@ static bool take_frame(struct peer *peer, const struct wire_frame *frame) {
             greet(peer, frame);
         return peer->has_greeted;
     }
+    uint8_t room[COMPRESSION_ROOM];
+    if (!take_link_frame(peer, frame, room))
+        return false;
     if (frame->type == WIRE_PING)
         send_frame(client, frame);
     if (frame->type == WIRE_FEED)
@@ -278,11 +310,20 @@ void peer_accept(int socket) {
     watch_set(&peer->bridge, EPOLLIN);
 }
 
+static void on_rest(struct alarm *alarm) {
+    deflater_rest(&OWNER_OF(alarm, struct peer, resting)->client.link.deflater);
+}
+
 /* Frames are made as late as can be, so that a keystroke's echo queues behind few. */
 static bool fill(struct peer *peer) {
     take_frames(peer);
-    while (length_of(&peer->unsent) < WIRE_CHUNK && job_take_turn(&peer->client))
+    const struct deflater *deflater = &peer->client.link.deflater;
+    uint64_t before = deflater->frames;
+    while (length_of(&peer->unsent) < WIRE_CHUNK &&
+           deflater->frames - before < DEFLATED_PER_WRITE && job_take_turn(&peer->client))
         continue;
+    if (deflater->frames > before)
+        alarm_set(&peer->resting, LINK_REST_MS, on_rest);
     return length_of(&peer->unsent) > 0 && peer->state != PEER_ENDED;
 }
 
@@ -297,6 +338,11 @@ static void flush(struct peer *peer) {
         out->start += (size_t)count;
     }
     jobs_send_cues(&peer->client);
+    if (length_of(out) == 0 && chain_next(&peer->client.waiting, &peer->client.waiting))
+        alarm_set(&peer->paced, (link_wait_us(&peer->client.link, loop_now_us()) + 999) / 1000,
+                  NULL);
+    else
+        alarm_clear(&peer->paced);
     bool reads = peer->state == PEER_SKIPPING_TEXT || peer->state == PEER_FRAMING;
     watch_set(&peer->output, length_of(out) > 0 ? EPOLLOUT : 0);
     watch_set(&peer->input, reads && length_of(out) < UNSENT_MAX ? EPOLLIN : 0);
@@ -311,6 +357,9 @@ void peers_flush(void) {
         assert(!chain_next(&peer->client.ready, &peer->client.ready));
         chain_remove(&peer->link);
         peer_count--;
+        alarm_clear(&peer->paced);
+        alarm_clear(&peer->resting);
+        link_finish(&peer->client.link);
         close(peer->client.inherited.program);
         free(peer->client.inherited.environment.strings);
         free(peer->client.inherited.of_service.strings);

@@ -1,6 +1,7 @@
 #include "miosafs/wire/frame.h"
 
 #include <string.h>
+#include <zlib.h>
 
 /* The type, the number of fields, the number of bytes, the id. */
 #define HEAD_SIZE (1 + 1 + 4 + 8)
@@ -17,6 +18,10 @@ static uint64_t get_number(const uint8_t *bytes, size_t size) {
     while (size > 0)
         number = number << 8 | bytes[--size];
     return number;
+}
+
+uint32_t wire_crc(uint32_t crc, const void *bytes, size_t size) {
+    return size > 0 ? (uint32_t)crc32_z(crc, bytes, size) : crc;
 }
 
 static size_t field_count(const struct wire_frame *frame) {

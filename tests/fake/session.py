@@ -21,11 +21,31 @@ SUBPROTOCOL = "miosa-terminal-v1"
 FRAME_MAX = 4096  # the most that the service is known to take
 LAST_INPUT_WAIT = 2  # seconds that a guest has to read what came before a cut
 RESIZE_CHECKS = 200
+SLOW_LINK_CHUNKS = 10000
 ENDINGS = WSMsgType.CLOSE, WSMsgType.CLOSING, WSMsgType.CLOSED
 
 
 async def _forever():
     await asyncio.Event().wait()
+
+
+async def _through_slow_link(chunks, rate):
+    """Takes all at once, as a network with deep buffers would, and passes on `rate` a second."""
+    queue = asyncio.Queue(SLOW_LINK_CHUNKS)
+
+    async def take():
+        async for chunk in chunks:
+            await queue.put((time.monotonic(), chunk))
+        await queue.put(None)
+
+    taking, due = asyncio.create_task(take()), 0
+    try:
+        while item := await queue.get():
+            due = max(due, item[0]) + len(item[1]) / rate
+            await asyncio.sleep(due - time.monotonic())
+            yield item[1]
+    finally:
+        taking.cancel()
 
 
 class Session:
@@ -177,7 +197,9 @@ class Session:
 
     async def relay(self, process):
         exited = asyncio.create_task(process.wait())
-        async for chunk in descriptors.chunks(self.master, exited):
+        chunks = descriptors.chunks(self.master, exited)
+        rate = self.dialect.output_rate
+        async for chunk in _through_slow_link(chunks, rate) if rate else chunks:
             await self.send_output(chunk)
             if self.meter.how:
                 await _forever()

@@ -76,7 +76,8 @@ static bool take_from_guest(struct channel_stream *stream, struct wire_records *
 void fuzz_frames(const char *bytes, size_t size) {
     assert_decodes_soundly((const uint8_t *)bytes, size);
     assert_marks_are_found(bytes, size);
-    struct channel_stream stream = {1, pick(1), 64, .output_window = 64};
+    struct channel_stream stream = {1, pick(1), {.credit = 64}, .output.credit = 64};
+    struct wire_link link = {.is_on = pick(1)};
     struct wire_records records = {0};
     g_autoptr(GByteArray) out = g_byte_array_new();
     stream_start(&stream, &(struct wire_frame){.type = WIRE_START}, 1);
@@ -85,13 +86,54 @@ void fuzz_frames(const char *bytes, size_t size) {
         struct wire_frame frame = take_frame(&bytes, &size);
         stream_queue(&stream, &(struct wire_frame){WIRE_INPUT, .bytes = "typed", .size = 5});
         stream.is_held = pick(3) == 0;
-        stream_send(&stream, out, &is_answered);
+        stream_send(&stream, &link, 1, out, &is_answered);
         if (!take_from_guest(&stream, &records, &frame))
             stream_greet(&stream, out);
         g_assert_true(stream.count - stream.confirmed == stream.unconfirmed.length);
         g_assert_true(stream.phase == PHASE_RUNNING || stream.received <= stream.end);
     }
     stream_finish(&stream);
+    link_finish(&link);
+}
+
+struct round_trip {
+    struct wire_link far;
+    const void *bytes;
+    size_t size;
+};
+
+static void assert_arrives_whole(void *context, const struct wire_frame *sent) {
+    struct round_trip *trip = context;
+    struct wire_frame frame = *sent;
+    uint8_t room[COMPRESSION_ROOM];
+    g_assert_true(link_take(&trip->far, &frame, WIRE_OUTPUT, 1, room));
+    if (frame.type == WIRE_OUTPUT)
+        g_assert_cmpmem(frame.bytes, frame.size, trip->bytes, trip->size);
+}
+
+/* The input is deflated data and receipts from the other end; and what this end has to send. */
+void fuzz_link(const char *bytes, size_t size) {
+    struct wire_link link = {.is_on = true};
+    struct round_trip trip = {0};
+    for (int64_t now_us = 1; size > 0; now_us += (int64_t)1 << pick(24)) {
+        uint8_t room[COMPRESSION_ROOM];
+        trip.bytes = bytes;
+        trip.size = MIN(size, WIRE_CHUNK);
+        link_send(
+            &link,
+            (struct wire_frame){WIRE_OUTPUT, pick(COMPRESSION_STREAMS), {0}, bytes, trip.size},
+            true, now_us, (struct wire_sink){assert_arrives_whole, &trip});
+        struct wire_frame frame = take_frame(&bytes, &size);
+        frame.type = frame.type % 2 ? WIRE_DEFLATED : WIRE_RECEIPT;
+        link.pace.probed = link.pace.sent;
+        if (link_take(&link, &frame, WIRE_OUTPUT, now_us, room))
+            g_assert_true(frame.size <= WIRE_CHUNK);
+        uint64_t window = pace_window(&link.pace);
+        g_assert_true(window >= WIRE_CHUNK && window <= PACE_WINDOW_MAX);
+        g_assert_true(link_wait_us(&link, now_us) >= 0);
+    }
+    link_finish(&link);
+    link_finish(&trip.far);
 }
 
 static void check_sent(struct job_client *client G_GNUC_UNUSED, const struct wire_frame *frame) {

@@ -16,6 +16,7 @@ static const struct target {
     {"journal", fuzz_journal, false},
     {"frames", fuzz_frames, false},
     {"holder", fuzz_holder, false},
+    {"link", fuzz_link, false},
     {"kept", fuzz_kept, false},
     {"leave_key", fuzz_leave_key, false},
     {"listing", fuzz_listing, false},

@@ -49,7 +49,7 @@ executable(
   build_by_default: false,
   c_args: instrumented,
   link_args: instrumented + holder_rig_arguments,
-  dependencies: [glib, jansson, tsm, uv],
+  dependencies: [glib, jansson, tsm, uv, zlib],
   include_directories: headers,
 )
 

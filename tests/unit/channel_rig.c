@@ -54,7 +54,7 @@ char *program_script(struct account *unused G_GNUC_UNUSED, const char *new_nonce
 }
 
 GString *program_delivery(struct account *unused G_GNUC_UNUSED, const char *same G_GNUC_UNUSED,
-                          const char *machine G_GNUC_UNUSED) {
+                          const char *machine G_GNUC_UNUSED, bool has_gzip G_GNUC_UNUSED) {
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 unit_sources = files(
   'awake_test.c',
   'budget_test.c',
+  'compression_test.c',
   'credentials_test.c',
   'ctl_syntax_test.c',
   'decode_test.c',
@@ -19,6 +20,7 @@ unit_sources = files(
   'keys_test.c',
   'modes_test.c',
   'names_test.c',
+  'pace_test.c',
   'questions_test.c',
   'records_test.c',
   'refusal_test.c',
@@ -34,7 +36,6 @@ unit_sources = files(
   'tail_test.c',
   'url_test.c',
   'websocket_test.c',
-  'window_test.c',
   'wire_test.c',
   'wrapper_test.c',
 )

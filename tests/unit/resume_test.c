@@ -22,6 +22,7 @@ struct model {
     guint32 seed;
     enum wire_kind kind;
     struct channel_stream stream;
+    struct wire_link link;
     struct wire_records records;
     struct job_client client;
     struct job *job;
@@ -29,6 +30,7 @@ struct model {
     uint64_t made[3], seen[3];
     bool saw_end_of_input;
     int starts, breaks;
+    int deflated[2]; /* frames up, and down */
 };
 
 static size_t below(struct model *model, size_t limit) {
@@ -39,8 +41,12 @@ static size_t some_size(struct model *model) {
     return 1 + below(model, (size_t)1 << below(model, 17));
 }
 
+/* Stretches that shrink take turns with stretches that do not. */
 static uint8_t byte_at(int stream, uint64_t offset) {
-    return (uint8_t)((offset * 2654435761U >> 11) + (uint64_t)stream);
+    uint64_t mixed =
+        (offset / 30011 % 3 ? offset / 4099 + offset % 701 : offset) * 0x9e3779b97f4a7c15U;
+    uint8_t byte = (uint8_t)((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9U >> 56);
+    return (uint8_t)((offset / 30011 % 3 ? byte % 32 : byte) + stream);
 }
 
 static const uint8_t *next_bytes(const struct model *model, int stream, size_t size) {
@@ -61,6 +67,19 @@ static void see(struct model *model, int stream, const uint8_t *bytes, size_t si
 
 static void send_down(struct job_client *client, const struct wire_frame *frame) {
     stream_append_frame(OWNER_OF(client, struct model, client)->down, frame);
+}
+
+/* Whether the frame is the job's. Its bytes last until the next call. */
+static bool pass_link(struct model *model, struct wire_frame *frame, bool is_down) {
+    static uint8_t room[COMPRESSION_ROOM];
+    struct wire_link *link = is_down ? &model->link : &model->client.link;
+    model->deflated[is_down] += frame->type == WIRE_DEFLATED;
+    if (!link_take(link, frame, is_down ? WIRE_OUTPUT : WIRE_INPUT, loop_now_us(), room))
+        cr_assert_fail("seed %u: the link refuses frame %x", model->seed, frame->type);
+    struct wire_frame receipt = pace_receipt(&link->pace, frame, loop_now_us());
+    if (frame->type == WIRE_PROBE)
+        stream_append_frame(is_down ? model->up : model->down, &receipt);
+    return frame->type != WIRE_PROBE && frame->type != WIRE_RECEIPT;
 }
 
 static void take_at_mount(struct model *model, struct wire_frame *frame) {
@@ -101,12 +120,21 @@ static void deliver(struct model *model, GByteArray *link, size_t count,
     for (size_t used; count > 0 && at < link->len; count--, at += used) {
         if (wire_decode(link->data + at, link->len - at, &frame, &used) != WIRE_DECODED)
             cr_assert_fail("seed %u: a frame is damaged", model->seed);
-        take(model, &frame);
+        if (pass_link(model, &frame, link == model->down))
+            take(model, &frame);
     }
     g_byte_array_remove_range(link, 0, (guint)at);
 }
 
+/* One connection in eight is as with an earlier release. */
+static void renew_links(struct model *model) {
+    link_finish(&model->link);
+    link_finish(&model->client.link);
+    model->link = model->client.link = (struct wire_link){.is_on = below(model, 8) > 0};
+}
+
 static void break_link(struct model *model) {
+    renew_links(model);
     jobs_lose_client(&model->client);
     g_byte_array_set_size(model->up, 0);
     g_byte_array_set_size(model->down, 0);
@@ -144,7 +172,7 @@ static void carry(struct model *model) {
     size_t action = below(model, 5), count = 1 + below(model, 4);
     bool is_answered;
     for (size_t i = 0; action == 0 && i < count; i++)
-        stream_send(&model->stream, model->up, &is_answered);
+        stream_send(&model->stream, &model->link, loop_now_us(), model->up, &is_answered);
     for (size_t i = 0; action == 1 && i < count; i++)
         job_take_turn(&model->client);
     if (action == 2)
@@ -166,7 +194,7 @@ static void act(struct model *model, size_t break_rarity) {
     else if (action < 14)
         model->stream.is_held = below(model, 3) == 0;
     else if (action < 16)
-        *(action % 2 ? &model->stream.input_window : &model->stream.output_window) =
+        *(action % 2 ? &model->stream.input.credit : &model->stream.output.credit) =
             65536 << below(model, 8);
     else if (action < 17)
         stream_send_urgent(&model->stream, WIRE_SIGNAL, 0);
@@ -184,13 +212,13 @@ static void settle(struct model *model, const bool *flag) {
     }
 }
 
-static int run_trial(guint32 seed) {
+static int run_trial(guint32 seed, int deflated[2]) {
     static const char words[] = "name\0/\0program";
     struct model model = {
         g_rand_new_with_seed(seed),
         seed,
         seed % 3,
-        {ID, seed % 3 == KIND_TERMINAL, 65536, .output_window = 65536},
+        {ID, seed % 3 == KIND_TERMINAL, {.credit = 65536}, .output.credit = 65536},
         .client = {.id = 1, .orphan_ms = 1000, .send = send_down},
         .up = g_byte_array_new(),
         .down = g_byte_array_new(),
@@ -199,6 +227,7 @@ static int run_trial(guint32 seed) {
         WIRE_START,
         .fields = {[START_KIND] = model.kind, [START_ARGUMENTS] = 1, [START_IS_KEPT] = seed % 2},
         .bytes = words, .size = sizeof words};
+    renew_links(&model);
     stream_start(&model.stream, &start, 5);
     size_t break_rarity = (size_t)8 << below(&model, 7);
     for (int step = 0; step < STEPS; step++)
@@ -216,6 +245,9 @@ static int run_trial(guint32 seed) {
     jobs_take_frame(&model.client, &(struct wire_frame){.type = WIRE_CLOSE, .id = ID});
     cr_assert_not(jobs_remain());
     stream_finish(&model.stream);
+    renew_links(&model);
+    deflated[0] += model.deflated[0];
+    deflated[1] += model.deflated[1];
     g_byte_array_unref(model.up);
     g_byte_array_unref(model.down);
     g_rand_free(model.random);
@@ -223,10 +255,11 @@ static int run_trial(guint32 seed) {
 }
 
 Test(resume, nothing_is_lost_repeated_or_started_twice) {
-    int breaks = 0;
+    int breaks = 0, deflated[2] = {0};
     for (guint32 seed = 1; seed <= SEEDS; seed++)
-        breaks += run_trial(seed);
+        breaks += run_trial(seed, deflated);
     cr_assert_gt(breaks, 20 * SEEDS);
+    cr_assert_gt(MIN(deflated[0], deflated[1]), 20 * SEEDS);
 }
 
 static void discard(struct job_client *client G_GNUC_UNUSED,

@@ -44,6 +44,17 @@ static void assert_counts_from(int first, const int *numbers) {
 
 #define LIST(...) ((const int[]){__VA_ARGS__, -1})
 
+Test(wire, the_numbers_are_those_of_version_2) {
+    assert_counts_from(0x83, LIST(WIRE_DEFLATED, WIRE_PROBE, WIRE_RECEIPT));
+    assert_counts_from(0xe8, LIST(WIRE_PACE));
+    assert_counts_from(6, LIST(HELLO_RATE, HELLO_ROUND_TRIP_US));
+    assert_counts_from(
+        0, LIST(PROBE_SENT, PROBE_SENT_AT, PROBE_BURST, PROBE_BURST_AT, PROBE_WINDOW_STATE));
+    assert_counts_from(4, LIST(RECEIPT_ARRIVED_AT, RECEIPT_ROUND_TRIP_US));
+    assert_counts_from(0, LIST(WINDOW_HAS_ROOM, WINDOW_IS_FULL, WINDOW_STAYS_FULL, WINDOW_IS_NEW));
+    assert_counts_from(0, LIST(PACE_RATE, PACE_WINDOW, PACE_HAS_FILLED));
+}
+
 Test(wire, the_numbers_are_those_of_version_1) {
     assert_counts_from(0x80, LIST(WIRE_HELLO, WIRE_PING, WIRE_LIST));
     assert_counts_from(0x90, LIST(WIRE_HANDOVER));

@@ -7,6 +7,7 @@
 #include "miosafs/guest/spawn.h"
 #include "miosafs/guest/store.h"
 #include "miosafs/procfs/resize.h"
+#include "miosafs/wire/link.h"
 
 #define JOBS_MAX 32768
 #define JOB_FILE_PREFIX "kept-"
@@ -16,9 +17,11 @@ struct job_client {
     uint64_t id, sandbox; /* the second is 0 if the mount does not say */
     int64_t grace_ms, orphan_ms;
     struct spawn_inherited inherited;
-    struct chain ready; /* its jobs that have something to send, in turn */
-    struct chain cued;  /* its file servers, which take cues: see job_cues.c */
-    uint64_t cue;       /* the latest sequence number that they must be given */
+    struct chain ready;   /* its jobs that have something to send, in turn */
+    struct chain waiting; /* those with bulk, which goes at the link's pace */
+    struct wire_link link;
+    struct chain cued; /* its file servers, which take cues: see job_cues.c */
+    uint64_t cue;      /* the latest sequence number that they must be given */
     void (*send)(struct job_client *client, const struct wire_frame *frame);
 };
 
@@ -76,7 +79,7 @@ struct job {
     uint64_t cols, rows, timeout_sec;
     int64_t started_at, grace_ms, orphan_ms; /* the last is what is left of it */
     struct job_client *client;               /* NULL between connections */
-    struct chain link, turn, cue_link;
+    struct chain link, turn, bulk_turn, cue_link;
     struct job *next_in_bucket;
 
     char *script_path;
@@ -111,6 +114,7 @@ struct job {
     struct job_source sources[2];
     struct output_store output;
     uint64_t sent, acknowledged, limit, scrollback;
+    size_t express;    /* output that it has sent since its last turn among the bulk */
     bool drops_oldest; /* nobody has taken a kept terminal's output for `grace_ms` */
     struct alarm stalled;
 
@@ -205,5 +209,5 @@ void job_report_state_soon(struct job *job, size_t bytes);
 /* Call it after a change to the job's client, limit or keeping. */
 void job_update(struct job *job);
 
-/* Sends one job's next frames. False if none has any. */
+/* Sends one job's next frames. False if none has any that may go now. */
 bool job_take_turn(struct job_client *client);

@@ -63,6 +63,7 @@ bool alarm_is_set(const struct alarm *alarm);
 /* Both in ms. The first stands still while the guest is paused. */
 int64_t loop_now(void);
 int64_t loop_unix_now(void);
+int64_t loop_now_us(void);
 
 /* Waits once, and serves what is due. Returns whether a descriptor was ready. */
 bool loop_turn(void);

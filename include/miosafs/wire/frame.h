@@ -1,4 +1,4 @@
-/* The codec of both ends of the channel: pure functions, on libc alone. */
+/* The codec of both ends of the channel: pure functions, on libc and zlib alone. */
 #pragma once
 
 #include "miosafs/wire/protocol.h"

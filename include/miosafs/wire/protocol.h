@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
+/* From this one on, an end knows WIRE_DEFLATED, WIRE_PROBE, WIRE_RECEIPT and WIRE_PACE. */
+#define WIRE_VERSION_OF_LINK 2
 
 /* No type is ASCII, which sets a frame apart from what was typed before it. */
 enum wire_type {
@@ -12,6 +14,9 @@ enum wire_type {
     WIRE_HELLO = 0x80,
     WIRE_PING,
     WIRE_LIST,
+    WIRE_DEFLATED, /* stands for WIRE_INPUT or WIRE_OUTPUT, and has its fields */
+    WIRE_PROBE,
+    WIRE_RECEIPT,
 
     /* From the bridge. */
     WIRE_HANDOVER = 0x90,
@@ -41,6 +46,7 @@ enum wire_type {
     WIRE_DAMAGED,
     WIRE_SAMPLE,
     WIRE_REPORTED,
+    WIRE_PACE,
 };
 
 enum wire_hello_field {
@@ -50,6 +56,36 @@ enum wire_hello_field {
     HELLO_ORPHAN_MS,
     HELLO_IS_SWEPT,
     HELLO_SANDBOX, /* not 0, and the same from every mount of that sandbox */
+    HELLO_RATE,    /* of the holder's frames, as an earlier connection has shown it */
+    HELLO_ROUND_TRIP_US,
+};
+
+/* Times are in microseconds, each on the clock of the end that took it. */
+enum wire_probe_field {
+    PROBE_SENT,
+    PROBE_SENT_AT,
+    PROBE_BURST, /* so many of those bytes were sent since PROBE_BURST_AT */
+    PROBE_BURST_AT,
+    PROBE_WINDOW_STATE,
+};
+
+enum wire_window_state {
+    WINDOW_HAS_ROOM,
+    WINDOW_IS_FULL,
+    WINDOW_STAYS_FULL, /* for want of receipts */
+    WINDOW_IS_NEW,     /* the probe goes before a connection's first bulk */
+};
+
+/* The first are the probe's. */
+enum wire_receipt_field {
+    RECEIPT_ARRIVED_AT = PROBE_BURST_AT + 1,
+    RECEIPT_ROUND_TRIP_US,
+};
+
+enum wire_pace_field {
+    PACE_RATE,
+    PACE_WINDOW,
+    PACE_HAS_FILLED,
 };
 
 /* WIRE_WINDOW has the first two. */
@@ -145,6 +181,9 @@ enum wire_loss {
 /* A socket's output has these where a command's has its stderr. */
 #define WIRE_CONNECTED 'C'
 #define WIRE_END_OF_OUTPUT 'E'
+
+/* The first byte of WIRE_DEFLATED is the number of a stream, plus this if it begins anew. */
+#define WIRE_DEFLATED_BEGINS 0x80
 
 #define WIRE_PROGRAM_NAME_MAX 15
 

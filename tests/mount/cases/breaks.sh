@@ -46,10 +46,22 @@ test_bulk_passes_both_ways_through_many_breaks() {
     is 6 fake cuts
 }
 
+# Each connection begins to compress anew, and these are cut before that can stop.
+test_compressed_bulk_passes_both_ways_through_many_breaks() {
+    mount_checked
+    in_guest true
+    for _ in {1..8}; do seq 100000 && head -c 20000 /dev/urandom; done >data
+    fake cut in 30001,15007,41009 on=open count=2
+    fake cut out 20003,1003,35017 count=2
+    miosafs run demo cat <data >back
+    cmp data back
+    is 12 fake cuts
+}
+
 test_a_terminals_flood_passes_through_many_breaks() {
     mount_checked
     open_terminal
-    fake cut out 1000003,70001,2000003 on=open count=2
+    fake cut out 300007,70001,600011 on=open count=2
     type_line 'echo; seq 1500000; exit'
     tr -d '\r' <&3 | grep -ax '[0-9]\+' | cmp - <(seq 1500000)
     is 6 fake cuts

@@ -40,7 +40,7 @@ test_closes_after_its_last_use_and_leaves_only_its_program() {
 }
 
 test_the_program_is_static_and_small() {
-    expect_between "$(stat -c %s /usr/local/bin/miosafs-guest)" 1 200000 bytes
+    expect_between "$(stat -c %s /usr/local/bin/miosafs-guest)" 1 250000 bytes
     lacks 'INTERP|DYNAMIC' readelf -lW /usr/local/bin/miosafs-guest
 }
 

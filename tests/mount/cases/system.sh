@@ -105,7 +105,7 @@ provide() {
 test_without_apt_the_scripts_name_what_is_missing_and_stop() {
     mkdir bin pc
     provide dirname realpath cc pkg-config fusermount3 meson ninja scdoc bwrap
-    provide {libcurl,glib-2.0,jansson,ncursesw,openssl,libtsm,libuv,libwebsockets}.pc
+    provide {libcurl,glib-2.0,jansson,ncursesw,openssl,libtsm,libuv,libwebsockets,zlib}.pc
     expect_status 1 without_apt "$PROJECT/scripts/quickstart" local "$MNT" >built 2>said
     is '' cat built
     expect_status 1 without_apt "$PROJECT/scripts/install-packages" 2>said_alone
@@ -157,6 +157,8 @@ test_on_arm64_the_script_brings_the_cross_compiler_or_leaves_dpkg_as_it_was() {
     is "$tried"$'\ndpkg --remove-architecture amd64' calls_of_install_packages APT_FAILS=update
     has 'musl-dev:amd64 cannot be installed' cat said
     is "$tried" calls_of_install_packages APT_FAILS=update FOREIGN=amd64
-    cp bin/{dpkg,x86_64-linux-musl-gcc}
-    is '' calls_of_install_packages
+    printf '#!/bin/sh\necho "${LIBRARIES:-}libz.a"\n' >bin/x86_64-linux-musl-gcc
+    chmod +x bin/x86_64-linux-musl-gcc
+    is "$tried"$'\napt-get install musl-dev:amd64' calls_of_install_packages
+    is '' calls_of_install_packages LIBRARIES=/usr/lib/
 }

@@ -14,7 +14,9 @@ test_files_cost_no_request() {
 
 test_reading_a_part_fetches_about_that_part() {
     mount_served
-    truncate -s 6G "$GUEST/huge"
+    for megabyte in 0 4766 6140; do # where it reads, as zeros would shrink
+        dd if=/dev/urandom of="$GUEST/huge" bs=1M seek=$megabyte count=4 conv=notrunc status=none
+    done
     printf marker | dd of="$GUEST/huge" bs=1 seek=5000000000 conv=notrunc status=none
     in_guest true
     moves out 1 200000 is marker dd if="$WS/huge" bs=1 skip=5000000000 count=6 status=none
@@ -91,7 +93,7 @@ test_a_walk_fetches_ahead_and_a_look_does_not() {
     mount_served
     mkdir "$GUEST/tree"
     for name in {1..120}; do
-        head -c 100000 /dev/zero >"$GUEST/tree/$name"
+        head -c 100000 /dev/urandom >"$GUEST/tree/$name"
     done
     in_guest true
     moves out 1 100000 ls -lR "$WS/"

@@ -14,7 +14,7 @@ from rig import MNT, cut_work, eventually, fake, spread
 
 HOW, TRIALS = sys.argv[1], int(sys.argv[2])
 NAMES = (f"{HOW}{number}" for number in itertools.count())
-OLD, NEW = b"old" * 1000, b"new" * 300000
+OLD, NEW = b"old" * 1000, os.urandom(900000)
 
 
 def is_locked(path):

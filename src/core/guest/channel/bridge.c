@@ -100,9 +100,10 @@ static void on_started(void *context) {
                     bridge);
 }
 
-static void deliver_program(struct bridge *bridge, const char *machine) {
-    g_autoptr(GString) text =
-        program_delivery(bridge->sandbox->account, bridge->nonce.text, machine);
+static void deliver_program(struct bridge *bridge, const char *words) {
+    const char *space = strchr(words, ' '), *machine = space ? space + 1 : "";
+    g_autoptr(GString) text = program_delivery(bridge->sandbox->account, bridge->nonce.text,
+                                               machine, g_str_has_prefix(words, "need_gzip"));
     bridge->has_delivered = true;
     if (!text) {
         fail(bridge, BRIDGE_UNFIT, "there is no miosafs-guest for the guest's machine, ",
@@ -122,7 +123,7 @@ static void take_mark(struct bridge *bridge, const char *words) {
         timer_stop(&bridge->typing);
         await(bridge, INT64_MAX);
     } else if (g_str_has_prefix(words, "need") && !bridge->has_delivered) {
-        deliver_program(bridge, words[4] ? words + 5 : "");
+        deliver_program(bridge, words);
     } else if (g_str_has_prefix(words, "failed ")) {
         fail(bridge, BRIDGE_UNFIT, "miosafs-guest cannot run in the guest: ", words + 7);
     } else if (g_str_equal(words, "ready") || g_str_equal(words, "greeted")) {
@@ -141,7 +142,7 @@ static bool take_frame(struct bridge *bridge, struct wire_frame *frame) {
         return false;
     advance(bridge);
     timer_stop(&bridge->deadline);
-    bridge->events->opened(bridge->context, frame->id);
+    bridge->events->opened(bridge->context, frame);
     return true;
 }
 

@@ -33,9 +33,7 @@ static void *create_channel(void *sandbox) {
         .history = {.start = sandbox_runtime(sandbox)->ignores_terminal_command
                                  ? BRIDGE_START_TYPED
                                  : BRIDGE_START_UNKNOWN,
-                    .round_trip_us = ASSUMED_ROUND_TRIP_US,
-                    .input_window = WINDOW_FIRST,
-                    .output_window = WINDOW_FIRST},
+                    .round_trip_us = ASSUMED_ROUND_TRIP_US},
         .jobs = g_hash_table_new(g_int64_hash, g_int64_equal),
         .phase_changed.wake = on_phase_changed,
         .account_changed.wake = on_account_changed,
@@ -203,6 +201,7 @@ static bool can_delete_later(const struct channel *channel) {
 
 void channel_disconnect(struct channel *channel, struct waiter *deleted) {
     timer_stop(&channel->connection.answer_deadline);
+    flow_end(channel);
     timer_stop(&channel->retry.delay);
     waiter_leave(&channel->retry.gate.waiter);
     if (channel->connection.bridge)

@@ -15,9 +15,21 @@ struct channel_connection {
     int64_t hello_at;
     bool is_testing;     /* a self-test waits for its answer */
     bool is_fed;         /* it has asked for samples */
-    bool has_round_trip; /* it has measured one */
     bool has_progressed; /* a job has got further */
     struct timer answer_deadline;
+
+    struct wire_link link;
+    struct timer resting;
+    struct wire_frame receipt; /* that is due, if it has a type */
+    int64_t least_transit_us;  /* of a probe, with the difference of the clocks */
+    int64_t tested_us;         /* when the self-test left, until that is answered */
+};
+
+/* What decides whether the holder's probes are answered. */
+struct channel_receipts {
+    bool has_awaited_output;          /* the latest is of a kind that is acknowledged anyway */
+    uint64_t terminal;                /* the last to print */
+    int64_t until_us, measured_after; /* the end of a measurement; `input_at` as of its start */
 };
 
 /* An attempt to connect waits for `deleted`, then `delay`, then `gate`, and then has a bridge. */
@@ -40,7 +52,8 @@ struct channel_history {
     struct fallback fallback;
     int64_t refused_until; /* commands and files take the plain path until then */
     int64_t round_trip_us;
-    uint64_t input_window, output_window; /* the latest of any job, for the next */
+    uint64_t input_rate, output_rate, output_window; /* as in struct pace, or 0 */
+    bool output_has_filled;
 };
 
 /*
@@ -57,10 +70,12 @@ struct channel {
     struct channel_connection connection;
     struct channel_retry retry;
     struct channel_history history;
+    struct channel_receipts receipts;
 
     GHashTable *jobs; /* by id */
     unsigned socket_count;
-    GQueue ready; /* jobs that may have frames to send, in turn */
+    GQueue ready;   /* jobs that may have frames to send, in turn */
+    GQueue waiting; /* those whose input waits for room on the link */
     GQueue queries;
     const struct channel_feed_events *feed; /* it keeps the channel open, but not reconnecting */
 
@@ -114,6 +129,21 @@ GByteArray *traffic_greeting(struct channel *channel);
 void traffic_send(struct channel *channel);
 void traffic_ping(struct channel *channel); /* it breaks unless an answer comes */
 void traffic_keep_awake(struct channel *channel);
+
+/* flow.c */
+void flow_greet(const struct channel *channel, struct wire_frame *hello);
+void flow_on_hello(void *channel, const struct wire_frame *hello);
+void flow_end(struct channel *channel);
+void flow_note_answer(struct channel *channel, int64_t *asked_us); /* and clears that */
+void flow_steer(struct channel_job *job);
+void flow_forget(struct channel_job *job);
+
+/* Sees each frame first, and inflates it into `room`. False if it breaks a rule. */
+bool flow_take(struct channel *channel, struct wire_frame *frame, uint8_t room[COMPRESSION_ROOM]);
+
+/* Sends a receipt that is due, and gives the jobs that wait the next turns if there is room. */
+void flow_send(struct channel *channel);
+void flow_take_turn(struct channel_job *job, GByteArray *out, bool *is_answered);
 
 /* query.c: a close or a search, repeated on each connection until it is answered. */
 void query_close(struct channel *channel, uint64_t id, const struct api_terms *terms);

@@ -7,9 +7,6 @@
 #include <errno.h>
 #include <string.h>
 
-/* What the windows of a channel's sockets share, each way. */
-#define SOCKET_WINDOWS_MAX ((uint64_t)32 * 1024 * 1024)
-
 static const struct account_settings *settings_of(const struct channel_job *job) {
     return &job->owner.sandbox->account->settings;
 }
@@ -105,11 +102,6 @@ bool job_keeps_awake(const struct channel_job *job) {
     return job->role == ROLE_COMMAND && job->stream.phase == PHASE_RUNNING;
 }
 
-uint64_t job_window_max(const struct channel_job *job) {
-    unsigned sharers = job->role == ROLE_SOCKET ? MAX(job->channel->socket_count, 1) : 1;
-    return CLAMP(SOCKET_WINDOWS_MAX / sharers, WINDOW_MIN, WINDOW_MAX);
-}
-
 static void fail_soon(struct channel_job *job, const struct fault *fault) {
     g_free(job->failure);
     job->failure = g_memdup2(fault, sizeof *fault);
@@ -151,6 +143,7 @@ void job_leave(struct channel_job *job) {
     g_hash_table_remove(channel->jobs, &job->stream.id);
     if (g_steal_pointer(&job->turn.data))
         g_queue_unlink(&channel->ready, &job->turn);
+    flow_forget(job);
     if (job_is_users(job))
         channel->used_at = clock_ms();
     channel_review(channel);
@@ -337,12 +330,7 @@ static struct channel_job *create(const struct guest_start *start, enum job_role
         .keeping = start->is_kept ? KEEPING_NOW : KEEPING_NEVER,
     };
     job_set_state(job, state);
-    /* A window cannot be taken back, and most sockets never need a large one. */
-    uint64_t most = role == ROLE_SOCKET ? MAX(job_window_max(job) / 4, WINDOW_MIN) : WINDOW_MAX;
-    job->stream.input_window = job->input_window.size =
-        MIN(MAX(job->channel->history.input_window, WINDOW_FIRST / 4), most);
-    job->stream.output_window = job->output_window.size =
-        MIN(MAX(job->channel->history.output_window, WINDOW_FIRST / 4), most);
+    flow_steer(job);
     return job;
 }
 

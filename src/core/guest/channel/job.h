@@ -3,7 +3,6 @@
 
 #include "miosafs/core/guest/channel/stream.h"
 #include "miosafs/core/guest/guest.h"
-#include "window.h"
 
 enum job_role {
     ROLE_TERMINAL,
@@ -51,9 +50,9 @@ struct channel_job {
     bool is_killed;     /* its owner has asked for that */
     bool is_pinned;     /* a file server with open files */
     GList turn;         /* `data` is set while it is in `ready` */
+    GList waiting;      /* likewise */
 
     struct channel_stream stream;
-    struct window input_window, output_window;
     struct wire_records records;
     bool has_gap;
     int save_error;       /* as `errors` last had it */
@@ -92,7 +91,6 @@ void job_check(const struct channel_job *job);
 void job_offer_turn(struct channel_job *job);
 void job_await_answer(struct channel_job *job);
 void job_leave(struct channel_job *job);
-uint64_t job_window_max(const struct channel_job *job);
 
 bool job_may_exist(const struct channel_job *job); /* in the guest */
 bool job_is_users(const struct channel_job *job);  /* a terminal, a socket or a command */

@@ -6,11 +6,14 @@
 #include <elf.h>
 #include <errno.h>
 #include <string.h>
+#include <zlib.h>
 
 #define PROGRAM "miosafs-guest"
 #define HASH_DIGITS 16
 /* In bytes of the program. A terminal takes lines of up to 4,095 characters. */
 #define LINE_BYTES 1500
+#define MEMORY_LEVEL 7
+#define GZIP_FORMAT (MAX_WBITS + 16)
 
 /*
  * A line editor may take no more than 1,024 characters, so this is terse. $t shows whether a
@@ -25,9 +28,10 @@ static const char script_format[] =
     "p=$d/" PROGRAM "-%4$s;t=$d/new$$;[ -d \"$d\" ]||mkdir -m700 \"$d\";"
     "[ -O \"$d\" -a ! -h \"$d\" ]||continue;[ -x \"$p\" ]&&r;"
     "trap \"rm -f \\\"\\$t\\\"\" EXIT;trap exit HUP TERM;"
-    "printf :%%200000s>\"$t\"&&chmod 700 \"$t\"&&\"$t\"||{ rm -f \"$t\";rmdir \"$d\";continue;};"
-    "stty -echo;m need $(uname -m);while read n s c&&[ \"$n\" != %1$s ];do :;done;"
-    "head -c \"$s\"|base64 -d>\"$t\"&&\"$t\" check \"$c\"&&mv -f \"$t\" \"$p\"&&r;"
+    "printf :%%250000s>\"$t\"&&chmod 700 \"$t\"&&\"$t\"||{ rm -f \"$t\";rmdir \"$d\";continue;};"
+    "z=\"gzip -d\" w=need_gzip;:|gzip|$z||z=cat w=need;"
+    "stty -echo;m $w $(uname -m);while read n s c&&[ \"$n\" != %1$s ];do :;done;"
+    "head -c \"$s\"|base64 -d|$z>\"$t\"&&\"$t\" check \"$c\"&&mv -f \"$t\" \"$p\"&&r;"
     "m failed it could not be installed in \"$d\";exit;done;"
     "for p in /proc/*/exe;do case $(readlink $p) in */" PROGRAM
     "-%4$s*)[ -O $p -a -O ${p%%exe} ]&&r;esac;done;"
@@ -46,8 +50,9 @@ static const struct {
 
 /* An account's part. */
 struct guest_programs {
-    GBytes *files[G_N_ELEMENTS(file_names)]; /* NULL where there is none */
-    char hash[HASH_DIGITS + 1];              /* of all, so that it is known before the machine */
+    GBytes *files[G_N_ELEMENTS(file_names)];   /* NULL where there is none */
+    GBytes *gzipped[G_N_ELEMENTS(file_names)]; /* from the first need of each */
+    char hash[HASH_DIGITS + 1];                /* of all, so that it is known before the machine */
 };
 
 /* NULL if it is not beside this program. */
@@ -76,11 +81,13 @@ static void *load_programs(void *account G_GNUC_UNUSED) {
 
 static void destroy_programs(void *part) {
     g_autofree struct guest_programs *programs = part;
-    for (size_t i = 0; i < G_N_ELEMENTS(programs->files); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(programs->files); i++) {
         g_bytes_unref(programs->files[i]);
+        g_bytes_unref(programs->gzipped[i]);
+    }
 }
 
-static const struct guest_programs *programs_of(struct account *account) {
+static struct guest_programs *programs_of(struct account *account) {
     static const struct part_kind kind = {"programs", load_programs, destroy_programs};
     return part_get(&account->parts, &kind, account);
 }
@@ -118,24 +125,44 @@ const char *channel_program_for(const char *machine) {
     return NULL;
 }
 
-static GString *encode(GBytes *file, const char *nonce) {
+static GBytes *gzip(GBytes *file) {
     size_t size;
-    const guchar *bytes = g_bytes_get_data(file, &size);
+    z_stream zlib = {.next_in = (void *)g_bytes_get_data(file, &size)};
+    if (deflateInit2(&zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_FORMAT, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        g_error("out of memory");
+    zlib.avail_in = (uInt)size;
+    zlib.avail_out = (uInt)deflateBound(&zlib, size);
+    guint8 *bytes = zlib.next_out = g_malloc(zlib.avail_out);
+    deflate(&zlib, Z_FINISH);
+    deflateEnd(&zlib);
+    return g_bytes_new_take(bytes, zlib.total_out);
+}
+
+static GString *encode(GBytes *file, GBytes *sent, const char *nonce) {
+    size_t size;
+    const guchar *bytes = g_bytes_get_data(sent, &size);
     GString *text = g_string_new(NULL);
     for (size_t at = 0; at < size; at += LINE_BYTES) {
         g_autofree char *line = g_base64_encode(bytes + at, MIN(size - at, LINE_BYTES));
         g_string_append_c(g_string_append(text, line), '\n');
     }
-    g_autofree char *head = g_strdup_printf("\n%s %zu %" G_GUINT32_FORMAT "\n", nonce, text->len,
-                                            wire_crc(0, bytes, size));
+    g_autofree char *head =
+        g_strdup_printf("\n%s %zu %" G_GUINT32_FORMAT "\n", nonce, text->len,
+                        wire_crc(0, g_bytes_get_data(file, NULL), g_bytes_get_size(file)));
     return g_string_prepend(text, head);
 }
 
-GString *program_delivery(struct account *account, const char *nonce, const char *machine) {
-    const struct guest_programs *programs = programs_of(account);
+GString *program_delivery(struct account *account, const char *nonce, const char *machine,
+                          bool has_gzip) {
+    struct guest_programs *programs = programs_of(account);
     for (size_t i = 0; i < G_N_ELEMENTS(programs->files); i++) {
-        if (programs->files[i] && runs_on(programs->files[i], machine))
-            return encode(programs->files[i], nonce);
+        GBytes *file = programs->files[i];
+        if (!file || !runs_on(file, machine))
+            continue;
+        if (has_gzip && !programs->gzipped[i])
+            programs->gzipped[i] = gzip(file);
+        return encode(file, has_gzip ? programs->gzipped[i] : file, nonce);
     }
     return NULL;
 }

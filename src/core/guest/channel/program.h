@@ -7,15 +7,16 @@
 bool program_is_installed(struct account *account, struct fault *fault);
 
 /*
- * It prints `<NONCE:WORDS>`: first `hi HOW`; then perhaps `need MACHINE`, and waits for
- * program_delivery; last `failed WHY`, or `ready` or `greeted` with frames after it. The text is
- * one line with no single quote. `greeting` is hex, or empty.
+ * It prints `<NONCE:WORDS>`: first `hi HOW`; then perhaps `need MACHINE` or `need_gzip MACHINE`,
+ * and waits for program_delivery; last `failed WHY`, or `ready` or `greeted` with frames after it.
+ * The text is one line with no single quote. `greeting` is hex, or empty.
  */
 char *program_script(struct account *account, const char *nonce, const char *how,
                      const char *greeting);
 
 /* What to type after `need`. NULL if there is no program for that machine. */
-GString *program_delivery(struct account *account, const char *nonce, const char *machine);
+GString *program_delivery(struct account *account, const char *nonce, const char *machine,
+                          bool has_gzip);
 
 #define MARK_MAX 256
 

@@ -7,11 +7,12 @@
 #define ACKNOWLEDGE_EVERY ((uint64_t)256 * 1024)
 #define FENCE 0 /* in place of a type */
 #define OFFSET_MAX ((uint64_t)1 << 60)
+#define FLOW_MEMORY ((uint64_t)256 * 1024)
 
-/* Once it is counted, `bytes` is the whole frame. */
+/* Once it is counted, `bytes` is the whole frame, except for input. */
 struct stream_piece {
     uint8_t type;
-    uint64_t value, rows;
+    uint64_t value, rows, number;
     GByteArray *bytes;
     size_t cost;
 };
@@ -27,6 +28,15 @@ void stream_append_frame(GByteArray *out, const struct wire_frame *frame) {
     wire_encode(frame, out->data + start);
 }
 
+void stream_flow_note(struct stream_flow *flow, size_t plain, size_t travelled) {
+    flow->plain += plain;
+    flow->travelled += travelled;
+    if (flow->plain > FLOW_MEMORY || flow->travelled > FLOW_MEMORY) {
+        flow->plain /= 2;
+        flow->travelled /= 2;
+    }
+}
+
 static void check_stream(const struct channel_stream *stream G_GNUC_UNUSED) {
     assert(stream->count - stream->confirmed == stream->unconfirmed.length);
     assert(stream->unconfirmed.length > 0 || (stream->in_flight == 0 && !stream->resend));
@@ -34,15 +44,20 @@ static void check_stream(const struct channel_stream *stream G_GNUC_UNUSED) {
     assert(stream->acknowledged <= stream->received);
 }
 
-static void count_frame(struct channel_stream *stream, struct wire_frame *frame, size_t cost) {
-    frame->id = stream->id;
-    frame->fields[COUNTED_NUMBER] = stream->count++;
-    struct stream_piece piece = {.bytes = g_byte_array_new(), .cost = cost};
-    stream_append_frame(piece.bytes, frame);
-    g_queue_push_tail(&stream->unconfirmed, g_memdup2(&piece, sizeof piece));
-    stream->in_flight += cost;
+static void count_piece(struct channel_stream *stream, struct stream_piece *piece) {
+    piece->number = stream->count++;
+    g_queue_push_tail(&stream->unconfirmed, piece);
+    stream->in_flight += piece->cost;
     if (!stream->resend)
         stream->resend = stream->unconfirmed.tail;
+}
+
+static void count_frame(struct channel_stream *stream, struct wire_frame *frame, size_t cost) {
+    frame->id = stream->id;
+    frame->fields[COUNTED_NUMBER] = stream->count;
+    struct stream_piece piece = {frame->type, .bytes = g_byte_array_new(), .cost = cost};
+    stream_append_frame(piece.bytes, frame);
+    count_piece(stream, g_memdup2(&piece, sizeof piece));
 }
 
 static uint64_t wanted_limit(const struct channel_stream *stream) {
@@ -57,8 +72,8 @@ static uint64_t wanted_limit(const struct channel_stream *stream) {
         return MAX(stream->limit, stream->end);
     if (stream->is_held)
         return MAX(stream->limit, stream->held_limit);
-    uint64_t limit = stream->received + stream->output_window;
-    return stream->limit >= limit - stream->output_window / 16 ? stream->limit : limit;
+    uint64_t limit = stream->received + stream->output.credit;
+    return stream->limit >= limit - stream->output.credit / 16 ? stream->limit : limit;
 }
 
 void stream_start(struct channel_stream *stream, struct wire_frame *start, uint64_t token) {
@@ -79,6 +94,8 @@ void stream_take_over(struct channel_stream *stream, uint64_t token) {
     *stream = (struct channel_stream){
         stream->id,
         stream->is_terminal,
+        stream->input,
+        stream->output,
         stream->input_window,
         stream->output_window,
         token,
@@ -130,21 +147,58 @@ void stream_send_urgent(struct channel_stream *stream, enum wire_type type, uint
     count_frame(stream, &(struct wire_frame){(uint8_t)type, .fields[COUNTED_VALUE] = value}, 0);
 }
 
-static void count_input(struct channel_stream *stream) {
+static struct stream_piece *next_to_count(struct channel_stream *stream) {
     struct stream_piece *piece = g_queue_peek_head(&stream->unsent);
-    if (!piece || piece->type == FENCE || stream->in_flight >= stream->input_window ||
-        stream->queued + stream->in_flight >=
-            stream->input_window + MIN(QUEUED_MAX, 2 * stream->input_window))
+    uint64_t credit = stream->input.credit;
+    bool must_wait = !piece || piece->type == FENCE || stream->in_flight >= credit ||
+                     stream->queued + stream->in_flight >= credit + MIN(QUEUED_MAX, 2 * credit);
+    return must_wait ? NULL : piece;
+}
+
+static void count_input(struct channel_stream *stream) {
+    struct stream_piece *piece = g_queue_pop_head(&stream->unsent);
+    piece->cost = piece->bytes->len + WIRE_INPUT_COST;
+    stream->backlog -= piece->cost;
+    if (piece->type == WIRE_INPUT) {
+        count_piece(stream, piece);
         return;
-    size_t cost = piece->bytes->len + WIRE_INPUT_COST;
-    count_frame(stream,
-                &(struct wire_frame){
-                    piece->type,
-                    .fields = {[COUNTED_VALUE] = piece->value, [COUNTED_ROWS] = piece->rows},
-                    .bytes = piece->bytes->data, .size = piece->bytes->len},
-                cost);
-    stream->backlog -= cost;
-    free_piece(g_queue_pop_head(&stream->unsent));
+    }
+    count_frame(
+        stream,
+        &(struct wire_frame){
+            piece->type, .fields = {[COUNTED_VALUE] = piece->value, [COUNTED_ROWS] = piece->rows}},
+        piece->cost);
+    free_piece(piece);
+}
+
+static void put(void *out, const struct wire_frame *frame) {
+    stream_append_frame(out, frame);
+}
+
+/* Only input is compressed: a START has the variables. */
+static void send_piece(struct channel_stream *stream, struct wire_link *link, int64_t now_us,
+                       GByteArray *out) {
+    const struct stream_piece *piece = stream->resend->data;
+    const GByteArray *bytes = piece->bytes;
+    stream->resend = stream->resend->next;
+    if (piece->type != WIRE_INPUT) {
+        g_byte_array_append(out, bytes->data, bytes->len);
+        return;
+    }
+    struct wire_frame frame = {WIRE_INPUT, stream->id, {piece->number}, bytes->data, bytes->len};
+    stream_flow_note(&stream->input, bytes->len,
+                     link_send(link, frame, true, now_us, (struct wire_sink){put, out}));
+}
+
+static bool has_room(struct channel_stream *stream, const struct stream_piece *piece,
+                     const struct wire_link *link, int64_t now_us) {
+    if (piece->type != WIRE_INPUT)
+        return true;
+    bool is_open = link_wait_us(link, now_us) == 0;
+    if (!is_open && stream->express + piece->bytes->len > LINK_EXPRESS_MAX)
+        return false;
+    stream->express = is_open ? 0 : stream->express + piece->bytes->len;
+    return true;
 }
 
 static void append_position(struct channel_stream *stream, bool attaches, GByteArray *out) {
@@ -168,33 +222,42 @@ void stream_greet(struct channel_stream *stream, GByteArray *out) {
     append_position(stream, true, out);
 }
 
-void stream_send(struct channel_stream *stream, GByteArray *out, bool *is_answered) {
+void stream_acknowledge(struct channel_stream *stream, GByteArray *out) {
+    if (stream->state == STREAM_FLOWING && !stream->has_missed &&
+        stream->received - stream->acknowledged >= ACKNOWLEDGE_EVERY)
+        append_position(stream, false, out);
+}
+
+bool stream_send(struct channel_stream *stream, struct wire_link *link, int64_t now_us,
+                 GByteArray *out, bool *is_answered) {
     check_stream(stream);
     if (stream->attach_is_due || (stream->has_missed && wanted_limit(stream) != stream->limit)) {
         append_position(stream, true, out);
         *is_answered = true;
     }
     if (stream->state == STREAM_TAKING || stream->state == STREAM_RESUMING)
-        return;
+        return true;
     stream->state = STREAM_FLOWING;
-    if (!stream->resend)
-        count_input(stream);
-    bool sends = stream->resend != NULL;
+    const struct stream_piece *piece =
+        stream->resend ? stream->resend->data : next_to_count(stream);
+    bool sends = piece && has_room(stream, piece, link, now_us);
     if (sends) {
-        const struct stream_piece *piece = stream->resend->data;
-        g_byte_array_append(out, piece->bytes->data, piece->bytes->len);
-        stream->resend = stream->resend->next;
+        if (!stream->resend)
+            count_input(stream);
+        send_piece(stream, link, now_us, out);
         *is_answered = true;
     }
-    if (wanted_limit(stream) != stream->limit ||
-        (sends && stream->received - stream->acknowledged >= ACKNOWLEDGE_EVERY))
+    if (wanted_limit(stream) != stream->limit)
         append_position(stream, false, out);
+    else if (sends)
+        stream_acknowledge(stream, out);
+    return sends || !piece;
 }
 
 bool stream_is_unconfirmed(const struct channel_stream *stream) {
     const struct stream_piece *first =
         stream->unconfirmed.head ? stream->unconfirmed.head->data : NULL;
-    return first && first->bytes->data[0] == WIRE_START && stream->received == 0;
+    return first && first->type == WIRE_START && stream->received == 0;
 }
 
 void stream_start_again(struct channel_stream *stream) {
@@ -222,7 +285,6 @@ bool stream_take_state(struct channel_stream *stream, const struct wire_frame *f
             stream->resend = stream->resend->next;
         struct stream_piece *piece = g_queue_pop_head(&stream->unconfirmed);
         stream->in_flight -= piece->cost;
-        stream->delivered += piece->cost;
         free_piece(piece);
     }
     stream->state = STREAM_FLOWING;

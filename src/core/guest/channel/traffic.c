@@ -25,17 +25,18 @@ GByteArray *traffic_greeting(struct channel *channel) {
     const struct account_settings *settings = &channel->sandbox->account->settings;
     const char *id = channel->sandbox->facts->id;
     GByteArray *out = g_byte_array_new();
-    stream_append_frame(
-        out, &(struct wire_frame){
-                 WIRE_HELLO, channel->id,
-                 .fields = {
-                     [HELLO_VERSION] = WIRE_VERSION,
-                     [HELLO_GENERATION] = ++channel->generation,
-                     [HELLO_GRACE_MS] = (uint64_t)settings->reconnect_ms,
-                     [HELLO_ORPHAN_MS] = (uint64_t)MAX(ORPHAN_MS, settings->reconnect_ms),
-                     [HELLO_IS_SWEPT] = sandbox_runtime(channel->sandbox)->exec_kills_processes,
-                     [HELLO_SANDBOX] = (uint64_t)1 << 32 | wire_crc(0, id, strlen(id)),
-                 }});
+    struct wire_frame hello = {
+        WIRE_HELLO, channel->id,
+        .fields = {
+            [HELLO_VERSION] = WIRE_VERSION,
+            [HELLO_GENERATION] = ++channel->generation,
+            [HELLO_GRACE_MS] = (uint64_t)settings->reconnect_ms,
+            [HELLO_ORPHAN_MS] = (uint64_t)MAX(ORPHAN_MS, settings->reconnect_ms),
+            [HELLO_IS_SWEPT] = sandbox_runtime(channel->sandbox)->exec_kills_processes,
+            [HELLO_SANDBOX] = (uint64_t)1 << 32 | wire_crc(0, id, strlen(id)),
+        }};
+    flow_greet(channel, &hello);
+    stream_append_frame(out, &hello);
     queries_append(channel, true, out);
     append_feed(channel, out);
     GHashTableIter all;
@@ -72,6 +73,7 @@ static void append_self_test(struct channel *channel, GByteArray *out) {
                                                   .size = sizeof pattern});
     stream_append_frame(out, &(struct wire_frame){WIRE_PING, .bytes = pattern, .size = 64});
     channel->connection.is_testing = true;
+    channel->connection.tested_us = g_get_monotonic_time();
 }
 
 static void take_turn(struct channel *channel, struct channel_job *job, GByteArray *out,
@@ -96,7 +98,7 @@ static void take_turn(struct channel *channel, struct channel_job *job, GByteArr
         job_await_answer(job);
     }
     guint before = out->len;
-    stream_send(&job->stream, out, is_answered);
+    flow_take_turn(job, out, is_answered);
     if (out->len > before)
         job_offer_turn(job);
 }
@@ -104,6 +106,7 @@ static void take_turn(struct channel *channel, struct channel_job *job, GByteArr
 void traffic_send(struct channel *channel) {
     if (channel->state != CHANNEL_OPEN)
         return;
+    flow_send(channel);
     for (size_t backlog; (backlog = bridge_backlog(channel->connection.bridge)) < UNSENT_MAX;) {
         g_autoptr(GByteArray) out = g_byte_array_new();
         bool is_answered = queries_append(channel, false, out);
@@ -150,6 +153,7 @@ void traffic_keep_awake(struct channel *channel) {
 
 static void pass_self_test(struct channel *channel) {
     channel->connection.is_testing = false;
+    flow_note_answer(channel, &channel->connection.tested_us);
     channel->history.proof = PROOF_SELF_TEST;
     GHashTableIter all;
     g_hash_table_iter_init(&all, channel->jobs);
@@ -157,30 +161,11 @@ static void pass_self_test(struct channel *channel) {
         job_offer_turn(job);
 }
 
-static void steer_windows(struct channel *channel, struct channel_job *job, uint64_t input,
-                          uint64_t output) {
-    int64_t now_us = g_get_monotonic_time(), round_trip_us = now_us - job->asked_us;
-    if (job->asked_us &&
-        (round_trip_us < channel->history.round_trip_us || !channel->connection.has_round_trip)) {
-        channel->history.round_trip_us = round_trip_us;
-        channel->connection.has_round_trip = true;
-    }
-    job->asked_us = 0;
-    /* Smaller amounts say nothing of the rate. */
-    if (input >= WIRE_CHUNK) {
-        window_note(&job->input_window, input, now_us, channel->history.round_trip_us);
-        channel->history.input_window = job->input_window.size;
-        job->stream.input_window = MIN(job->input_window.size, job_window_max(job));
-    }
-    if (output >= WIRE_CHUNK / 2 && job->role != ROLE_TERMINAL) {
-        window_note(&job->output_window, output, now_us, channel->history.round_trip_us);
-        channel->history.output_window = job->output_window.size;
-        job->stream.output_window = MIN(job->output_window.size, job_window_max(job));
-    }
-}
-
 static bool on_frame(void *context, struct wire_frame *frame) {
     struct channel *channel = context;
+    uint8_t room[COMPRESSION_ROOM];
+    if (!flow_take(channel, frame, room))
+        return false;
     if (frame->type == WIRE_SAMPLE) { /* it does not show that input arrives */
         if (channel->feed)
             channel->feed->sample(channel->sandbox, frame->bytes, frame->size);
@@ -199,11 +184,8 @@ static bool on_frame(void *context, struct wire_frame *frame) {
     job_check(job);
     job_ref(job);
     uint64_t before = job->stream.received + job->stream.confirmed;
-    uint64_t delivered = job->stream.delivered;
     catch_up_follow(job, frame);
     bool is_sound = job_take_frame(job, frame);
-    steer_windows(channel, job, job->stream.delivered - MIN(delivered, job->stream.delivered),
-                  frame->type == WIRE_OUTPUT ? frame->size : 0);
     /* Progress makes this connection a success, however soon it breaks. */
     if (is_sound && job->stream.received + job->stream.confirmed > before &&
         channel->state == CHANNEL_OPEN) {
@@ -218,5 +200,5 @@ static void on_may_send(void *channel) {
     traffic_send(channel);
 }
 
-const struct bridge_events traffic_events = {channel_on_hello, on_frame, on_may_send,
+const struct bridge_events traffic_events = {flow_on_hello, on_frame, on_may_send,
                                              channel_on_break};

@@ -7,15 +7,21 @@
  */
 #pragma once
 
-#include "miosafs/wire/frame.h"
+#include "miosafs/wire/link.h"
 
 #include <glib.h>
 
 /* Output that may still be taken in after a hold. */
 #define STREAM_OVERDRAFT_MAX ((uint64_t)8 * 1024 * 1024)
 
+/* One direction of a job. */
+struct stream_flow {
+    uint64_t credit;           /* how far the sender may get ahead; it may change at any time */
+    uint64_t plain, travelled; /* the sizes of its latest bytes, before and after compression */
+};
+
 /*
- * Zero it, and set the first four. Always:
+ * Zero it, and set the first two and the credits. Always:
  * - `unconfirmed` holds the frames from number `confirmed` up to `count`.
  * - `backlog` is 0 exactly if `unsent` has only fences.
  * - No output is acknowledged before it is received.
@@ -23,7 +29,9 @@
 struct channel_stream {
     uint64_t id;
     bool is_terminal;
-    uint64_t input_window, output_window; /* they may change at any time */
+    struct stream_flow input, output;
+    /* For its owner: how many of its bytes pass in about a round trip and a half. */
+    uint64_t input_window, output_window;
 
     uint64_t token;
     enum {
@@ -35,10 +43,11 @@ struct channel_stream {
     bool attach_is_due;
 
     GQueue unsent, unconfirmed;
-    unsigned fences; /* in `unsent` */
-    GList *resend;   /* the first of `unconfirmed` that this connection has not carried */
-    uint64_t count, confirmed, delivered; /* frames; and the bytes of the confirmed ones */
-    size_t backlog, in_flight, queued;    /* input: unsent; unconfirmed; waiting in the guest */
+    unsigned fences;           /* in `unsent` */
+    GList *resend;             /* the first of `unconfirmed` that this connection has not carried */
+    uint64_t count, confirmed; /* frames */
+    size_t backlog, in_flight, queued; /* input: unsent; unconfirmed; waiting in the guest */
+    size_t express; /* input that has overtaken the bulk of others since it last had room */
 
     uint64_t received, acknowledged, limit;
     uint64_t held_limit; /* it may go this far even while it is held */
@@ -49,6 +58,7 @@ struct channel_stream {
 };
 
 void stream_append_frame(GByteArray *out, const struct wire_frame *frame);
+void stream_flow_note(struct stream_flow *flow, size_t plain, size_t travelled);
 
 /* Begins with `start`, whose counting fields it fills in; or else with kept work. */
 void stream_start(struct channel_stream *stream, struct wire_frame *start, uint64_t token);
@@ -69,8 +79,15 @@ void stream_send_urgent(struct channel_stream *stream, enum wire_type type, uint
 /* Appends what a new connection must begin with. */
 void stream_greet(struct channel_stream *stream, GByteArray *out);
 
-/* Appends one turn's frames, if it has any. Sets `is_answered` if the guest will answer them. */
-void stream_send(struct channel_stream *stream, GByteArray *out, bool *is_answered);
+/*
+ * Appends one turn's frames, if it has any. Sets `is_answered` if the guest will answer them. False
+ * if it has input that waits for room on the link.
+ */
+bool stream_send(struct channel_stream *stream, struct wire_link *link, int64_t now_us,
+                 GByteArray *out, bool *is_answered);
+
+/* Appends an acknowledgement, if much output has come since the last. */
+void stream_acknowledge(struct channel_stream *stream, GByteArray *out);
 
 /* Whether the guest has never shown that it knows the job. If so, stream_start_again is possible.
  */
