@@ -432,6 +432,10 @@ _bridge_, _query_, _ping_
 	A step of starting *miosafs-guest*; a request to close a job or to search for kept work;
 	input that keeps the sandbox awake for a command, or tests the connection.
 
+_silence_
+	An answer from the guest is overdue. The mount has _pinged_ the service, is _comparing_ with
+	a new connection, which has _outrun_ the old one; or is _listening_ again.
+
 _connection_, _forward_, _feed_, _probe_
 	The _state_ of a connection to a port, a forwarded port, a feed, and the taking of a sample.
 

@@ -6,6 +6,8 @@
 
 /* After an upload's last byte, the service still has to move it into the guest. */
 #define SETTLING_BYTES_PER_MS 10000
+/* A connection on which TCP has not had a request acknowledged by then has probably died. */
+#define ACKNOWLEDGED_WITHIN_MS 1500
 
 struct api_call {
     struct api *api;
@@ -15,7 +17,7 @@ struct api_call {
 
     struct waiter turn;
     struct exchange *exchange; /* the attempt under way */
-    struct timer deadline, silence;
+    struct timer deadline, silence, doubt;
     struct timer next_step; /* a retry, or an ending that must not come before we return */
     struct retry retry;
     int64_t queued_at; /* 0 unless it waits for the budget */
@@ -31,6 +33,7 @@ static void stop_waiting(struct api_call *call) {
     waiter_leave(&call->turn);
     timer_stop(&call->deadline);
     timer_stop(&call->silence);
+    timer_stop(&call->doubt);
     timer_stop(&call->next_step);
 }
 
@@ -153,6 +156,39 @@ static void on_long_silence(void *context) {
         link_check(call->api);
 }
 
+static void attempt(void *context);
+
+static bool awaits_reply(const struct api_call *call) {
+    return !call->ending && call->exchange && call->exchange->sent && !call->exchange->status;
+}
+
+static void repeat_read(void *context) {
+    struct api_call *call = context;
+    if (!awaits_reply(call))
+        return;
+    trace("retry call=%u error=%s in_ms=0", call->request.serial, trace_errno(ETIMEDOUT));
+    timer_stop(&call->silence);
+    exchange_destroy(g_steal_pointer(&call->exchange));
+    attempt(call);
+}
+
+/* Through a timer, as ending an exchange may give other calls their turn. */
+void api_doubt_connections(struct api *api, int64_t silent_since) {
+    transport_doubt(api->transport, silent_since);
+    for (const GList *link = api->calls.head; link; link = link->next) {
+        struct api_call *call = link->data;
+        if (awaits_reply(call) && transfer_is_in_doubt(&call->exchange->transfer) &&
+            g_str_equal(call->request.method, "GET") && !call->request.sink)
+            timer_start(&call->doubt, 0, repeat_read, call);
+    }
+}
+
+static void check_acknowledged(void *context) {
+    const struct api_call *call = context;
+    if (awaits_reply(call) && transfer_is_unacknowledged(&call->exchange->transfer))
+        api_doubt_connections(call->api, call->exchange->started_at + 1);
+}
+
 static bool is_link_usable(struct api_call *call) {
     const struct link *link = &call->api->link;
     if (link->state != LINK_DOWN || (call->request.is_link_check && !link->abandoned))
@@ -181,6 +217,7 @@ static void on_turn(struct waiter *turn, const struct fault *unused G_GNUC_UNUSE
     if (!call->request.is_link_check)
         timer_start(&call->silence, MIN(terms->timeout_ms, call->api->config.timeout_ms) / 3,
                     on_long_silence, call);
+    timer_start(&call->doubt, ACKNOWLEDGED_WITHIN_MS, check_acknowledged, call);
     call->blames_guest = false;
     call->exchange = exchange_start(call->api, &call->request, on_attempt_finished, call);
 }
@@ -334,6 +371,7 @@ static void on_attempt_finished(void *context) {
         return;
     struct exchange *exchange = g_steal_pointer(&call->exchange);
     timer_stop(&call->silence);
+    timer_stop(&call->doubt);
     call->http_status = exchange->status;
     g_strlcpy(call->request_id, exchange->request_id, sizeof call->request_id);
     if (call->request.sink && call->request.sink->refusal)

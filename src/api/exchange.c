@@ -157,7 +157,7 @@ static int before_send(void *context, char *remote G_GNUC_UNUSED, char *local G_
     if (exchange->sent || exchange->muted)
         return CURL_PREREQFUNC_ABORT;
     /* curl takes TLS's close_notify for a sign of life. */
-    exchange->met_closed_connection = transfer_peer_has_closed(&exchange->transfer, local_port);
+    exchange->met_closed_connection = !transfer_take_connection(&exchange->transfer, local_port);
     if (exchange->met_closed_connection)
         return CURL_PREREQFUNC_ABORT;
     exchange->sent = true;

@@ -110,6 +110,12 @@ struct api_socket_traits api_socket_traits(const struct api_socket *socket) {
     return (struct api_socket_traits){socket->echoed_protocol, socket->pongs, socket->close_code};
 }
 
+int64_t api_socket_silence_ms(const struct api_socket *socket) {
+    if (!socket->stream || socket_stream_unread(socket->stream) > 0)
+        return 0;
+    return socket_stream_tcp_info(socket->stream).tcpi_last_data_recv;
+}
+
 static void confirm_open(void *context) {
     struct api_socket *socket = context;
     if (socket->phase != SOCKET_UPGRADED)

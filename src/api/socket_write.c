@@ -206,6 +206,7 @@ static void on_keepalive(void *context) {
     if (is_peer_dead(socket)) {
         fault_set(&socket->fault, ETIMEDOUT, "check the network, and start a new terminal",
                   "the terminal's connection was lost: its server stopped answering pings");
+        api_doubt_connections(socket->api, clock_ms() - socket->api->config.keepalive_ms);
         socket_end(socket);
         return;
     }

@@ -3,6 +3,7 @@
 #include "miosafs/base/timer.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <poll.h>
 #include <string.h>
@@ -22,10 +23,13 @@ struct transport {
     struct waitlist queue;
     int connecting;
     GHashTable *connections; /* by descriptor */
+    int64_t doubted_before;
     X509_STORE *trust;
 };
 
 struct pooled_connection {
+    int fd;
+    int64_t made_at;
     int local_port; /* 0 until asked for */
     bool was_used;
 };
@@ -92,8 +96,9 @@ static int on_timer_change(CURLM *multi G_GNUC_UNUSED, long delay_ms, void *cont
 static int on_new_socket(void *context, curl_socket_t fd, curlsocktype purpose G_GNUC_UNUSED) {
     const struct transport *transport = context;
     fcntl(fd, F_SETFD, FD_CLOEXEC);
+    struct pooled_connection connection = {fd, .made_at = clock_ms()};
     g_hash_table_insert(transport->connections, GINT_TO_POINTER(fd),
-                        g_new0(struct pooled_connection, 1));
+                        g_memdup2(&connection, sizeof connection));
     return CURL_SOCKOPT_OK;
 }
 
@@ -130,23 +135,49 @@ static int local_port_of(int fd) {
     return ntohs(address.sin6_port);
 }
 
-/* curl names a connection that it is about to use only by its ports. */
-bool transfer_peer_has_closed(const struct transfer *transfer, int local_port) {
+/* curl names a connection that it is about to use only by its ports. NULL if there is none. */
+static struct pooled_connection *find_connection(const struct transport *transport,
+                                                 int local_port) {
     GHashTableIter all;
-    g_hash_table_iter_init(&all, transfer->transport->connections);
-    for (void *fd, *value; g_hash_table_iter_next(&all, &fd, &value);) {
+    g_hash_table_iter_init(&all, transport->connections);
+    for (void *value; local_port && g_hash_table_iter_next(&all, NULL, &value);) {
         struct pooled_connection *connection = value;
         if (!connection->local_port)
-            connection->local_port = local_port_of(GPOINTER_TO_INT(fd));
-        if (connection->local_port != local_port)
-            continue;
-        /* A new one may have TLS tickets to read. On an idle one, input can only be a close. */
-        struct pollfd watch = {GPOINTER_TO_INT(fd), POLLIN, 0};
-        if (connection->was_used && poll(&watch, 1, 0) > 0)
-            return true;
-        connection->was_used = true;
+            connection->local_port = local_port_of(connection->fd);
+        if (connection->local_port == local_port)
+            return connection;
     }
-    return false;
+    return NULL;
+}
+
+bool transfer_take_connection(struct transfer *transfer, int local_port) {
+    struct pooled_connection *connection = find_connection(transfer->transport, local_port);
+    if (!connection)
+        return true;
+    transfer->reused_port = connection->was_used ? local_port : 0;
+    connection->was_used = true;
+    /* A new one may have TLS tickets to read. On an idle one, input can only be a close. */
+    return !transfer->reused_port || (!transfer_is_in_doubt(transfer) &&
+                                      poll(&(struct pollfd){connection->fd, POLLIN, 0}, 1, 0) <= 0);
+}
+
+void transport_doubt(struct transport *transport, int64_t made_before) {
+    transport->doubted_before = MAX(transport->doubted_before, made_before);
+}
+
+bool transfer_is_in_doubt(const struct transfer *transfer) {
+    const struct pooled_connection *connection =
+        find_connection(transfer->transport, transfer->reused_port);
+    return connection && connection->made_at < transfer->transport->doubted_before;
+}
+
+bool transfer_is_unacknowledged(const struct transfer *transfer) {
+    const struct pooled_connection *connection =
+        find_connection(transfer->transport, transfer->reused_port);
+    struct tcp_info info = {0};
+    if (connection)
+        getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_retransmits > 0;
 }
 
 struct transport *transport_create(void) {

@@ -16,6 +16,7 @@ struct transfer {
     struct transport *transport;
     struct waiter turn;
     bool running, connecting;
+    int reused_port; /* the local one of its connection, if that had been used before; else 0 */
 };
 
 struct transport *transport_create(void);
@@ -32,8 +33,18 @@ void transfer_start(struct transport *transport, struct transfer *transfer);
 /* Tells the transport that the transfer has its connection, so that another may begin one. */
 void transfer_connected(struct transfer *transfer);
 
-/* Before each request: whether the server has closed the idle connection with this local port. */
-bool transfer_peer_has_closed(const struct transfer *transfer, int local_port);
+/*
+ * Before each request, on the connection with this local port. False if that was idle, and the
+ * server has closed it or it is in doubt.
+ */
+bool transfer_take_connection(struct transfer *transfer, int local_port);
+
+/* Puts in doubt the connections that were made before then. */
+void transport_doubt(struct transport *transport, int64_t made_before);
+
+/* Of a connection that had been used before: it is in doubt; TCP has had to send again. */
+bool transfer_is_in_doubt(const struct transfer *transfer);
+bool transfer_is_unacknowledged(const struct transfer *transfer);
 
 /* Neither may be called from inside a curl callback. Resuming a paused one may finish it. */
 void transfer_resume(struct transfer *transfer);

@@ -59,6 +59,7 @@ core_sources = files(
   'guest/channel/query.c',
   'guest/channel/reconnect.c',
   'guest/channel/script.c',
+  'guest/channel/silence.c',
   'guest/channel/state.c',
   'guest/channel/stream.c',
   'guest/channel/traffic.c',

@@ -123,8 +123,20 @@ static void close_stream(struct guest_job *stream G_GNUC_UNUSED, struct waiter *
         deleted->wake(deleted, NULL);
 }
 
+static int64_t heard_at;
+
+static void ping(struct guest_job *stream G_GNUC_UNUSED) {
+    if (!rig.is_silent)
+        heard_at = now_ms + 1;
+}
+
+static int64_t silence_ms(const struct guest_job *stream G_GNUC_UNUSED) {
+    return now_ms - heard_at;
+}
+
 static void print(const void *bytes, size_t size) {
     cr_assert_eq(rig.streams, 1, "there is no connection");
+    heard_at = now_ms;
     stream_owner.events->output(stream_owner.context, false, bytes, size);
 }
 
@@ -193,7 +205,7 @@ static struct remote *track_remote(struct sandbox *sandbox G_GNUC_UNUSED,
 }
 
 void rig_start(void) {
-    static const struct guest_transport transport = {open_stream, close_stream};
+    static const struct guest_transport transport = {open_stream, close_stream, ping, silence_ms};
     static const struct guest_backends backends = {&channel_backend, .transport = &transport};
     stand_in_start();
     account->settings.backends = &backends;

@@ -12,6 +12,7 @@ struct channel_rig {
     int starts, ends;      /* the events of that job */
     struct guest_end end;
     int streams, clean_ups; /* open transports; times that jobs were handed to the clean-up */
+    bool is_silent;         /* the service answers no ping */
     bool seen[CHANNEL_STATE_COUNT][CHANNEL_EVENT_COUNT];
 };
 

@@ -253,6 +253,71 @@ Test(channel, an_unused_one_stays_open_and_silent_for_the_time_of_linger) {
     cr_assert_eq(rig.channel->state, CHANNEL_CLOSED);
 }
 
+/* Returns how long it took the channel to ask the service. */
+static int64_t type_into_silence(void) {
+    int64_t typed_at = clock_ms();
+    rig.is_silent = true;
+    type_key();
+    while (!*pending_calls())
+        rig_run_next_timer();
+    return clock_ms() - typed_at;
+}
+
+Test(channel, a_silent_connection_is_replaced_once_a_new_one_has_been_answered) {
+    reach(CHANNEL_OPEN);
+    cr_assert_leq(type_into_silence(), 2000);
+    rig_run_for(account->settings.timeout_ms / 2);
+    cr_assert_eq(rig.channel->state, CHANNEL_OPEN);
+    answer("get", "running");
+    rig_run_for(1000);
+    cr_assert(rig.channel->state == CHANNEL_RECONNECTING && rig.streams == 1 && rig.ends == 0);
+    cr_assert_str_empty(pending_calls());
+}
+
+Test(channel, an_answer_just_behind_the_new_connections_saves_the_old_one) {
+    reach(CHANNEL_OPEN);
+    type_into_silence();
+    answer("get", "running");
+    rig_run_for(100);
+    confirm_frames(2);
+    rig_run_for(RECENT_MS);
+    cr_assert_eq(rig.channel->state, CHANNEL_OPEN);
+}
+
+Test(channel, a_busy_guest_has_all_of_the_timeout) {
+    reach(CHANNEL_OPEN);
+    type_key();
+    rig_run_for(account->settings.timeout_ms - 1);
+    cr_assert_eq(rig.channel->state, CHANNEL_OPEN);
+    cr_assert_str_empty(pending_calls());
+}
+
+Test(channel, so_has_a_silent_one_if_there_is_no_time_to_reconnect) {
+    account->settings.reconnect_ms = 0;
+    reach(CHANNEL_OPEN);
+    rig.is_silent = true;
+    type_key();
+    rig_run_for(account->settings.timeout_ms - 1);
+    cr_assert_eq(rig.channel->state, CHANNEL_OPEN);
+    cr_assert_str_empty(pending_calls());
+}
+
+Test(channel, replacing_a_connection_in_vain_doubles_the_patience) {
+    int64_t waited_ms[3];
+    reach(CHANNEL_OPEN);
+    for (size_t i = 0; i < G_N_ELEMENTS(waited_ms); i++) {
+        waited_ms[i] = type_into_silence();
+        answer("get", "running");
+        while (rig.channel->state == CHANNEL_OPEN)
+            rig_run_next_timer();
+        while (rig.streams == 0)
+            rig_run_next_timer();
+        rig_say_hello();
+        confirm_frames(1);
+    }
+    cr_assert(waited_ms[1] == waited_ms[0] && waited_ms[2] == 2 * waited_ms[1]);
+}
+
 Test(channel, the_time_of_a_pause_does_not_count_for_that) {
     reach(CHANNEL_ASLEEP);
     rig_run_for(10 * account->settings.reconnect_ms);

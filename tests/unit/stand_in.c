@@ -86,6 +86,9 @@ void api_call_explain_delay(const struct api_call *call G_GNUC_UNUSED, struct fa
     fault_set(fault, ETIMEDOUT, "", "no answer");
 }
 
+void api_doubt_connections(struct api *api G_GNUC_UNUSED, int64_t silent_since G_GNUC_UNUSED) {
+}
+
 struct api_status api_status(const struct api *api G_GNUC_UNUSED) {
     return (struct api_status){.link = LINK_UP};
 }

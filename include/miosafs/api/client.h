@@ -48,4 +48,10 @@ void api_destroy(struct api *api);
 /* The server is gone for good: every call fails with `fault`, and nothing more is sent. */
 void api_abandon(struct api *api, const struct fault *fault);
 
+/*
+ * A connection has been silent since then, so those that were made earlier may have died with it.
+ * None of them takes another request, and reads that wait on one are sent again.
+ */
+void api_doubt_connections(struct api *api, int64_t silent_since);
+
 struct api_status api_status(const struct api *api);

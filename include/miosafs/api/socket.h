@@ -45,14 +45,18 @@ size_t api_socket_backlog(const struct api_socket *socket);
 
 void api_socket_set_paused(struct api_socket *socket, bool paused);
 
-/* For `check`: what the peer has shown of itself so far; and a ping, now. */
+void api_socket_ping(struct api_socket *socket);
+
+/* Since anything last arrived on this machine, whether or not this process was running. */
+int64_t api_socket_silence_ms(const struct api_socket *socket);
+
+/* For `check`: what the peer has shown of itself so far. */
 struct api_socket_traits {
     bool echoed_protocol;
     unsigned pongs;
     int close_code;
 };
 struct api_socket_traits api_socket_traits(const struct api_socket *socket);
-void api_socket_ping(struct api_socket *socket);
 
 /* Why it has not opened yet. */
 void api_socket_explain_delay(const struct api_socket *socket, struct fault *fault);

@@ -445,7 +445,7 @@ test_an_open_channel_does_not_vouch_for_the_name_to_destroy() {
 }
 
 test_nowake_does_not_wait_for_a_pause_that_a_dead_link_has_hidden() {
-    mount_fake timeout=60
+    mount_fake "$WAITS_OUT_SILENCE"
     in_guest true
     mkdir "$BOX/exec/job"
     put "$BOX/exec/job/ctl" nowake

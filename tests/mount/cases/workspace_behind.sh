@@ -29,7 +29,7 @@ no_journal() {
 # killed_after_each_step FAULT...: the fault begins before the first step.
 killed_after_each_step() {
     local count step
-    mount_served write_behind
+    mount_served "write_behind,$WAITS_OUT_SILENCE"
     for count in $(seq ${#STEPS[@]}); do
         lay_out "model$count"
         lay_out "$GUEST/$count"
@@ -41,7 +41,7 @@ killed_after_each_step() {
             env -C "$WS/$count" sh -c "$step"
         done
         crash_daemon
-        mount_served write_behind
+        mount_served "write_behind,$WAITS_OUT_SILENCE"
         same_tree "model$count" "$WS/$count" -
         same_tree "model$count" "$GUEST/$count" -
         absent "$STATE/unsaved"
@@ -63,7 +63,7 @@ test_and_repeats_nothing_that_had_arrived() {
 }
 
 test_files_that_were_moved_in_survive_a_killed_daemon() {
-    mount_served write_behind
+    mount_served "write_behind,$WAITS_OUT_SILENCE"
     make_files source 1 50
     cp -a source model
     fake cut in 0 how=silent on=open
@@ -74,7 +74,7 @@ test_files_that_were_moved_in_survive_a_killed_daemon() {
 }
 
 test_what_an_open_file_has_written_survives_too() {
-    mount_served write_behind
+    mount_served "write_behind,$WAITS_OUT_SILENCE"
     fake cut in 0 how=silent on=open
     mkfifo feed
     cat feed >"$WS/file" &
@@ -108,7 +108,7 @@ the_guest_has_kept_its_own() {
 
 test_the_next_mount_overwrites_nothing_newer() {
     use_unhurried_mount
-    mount_served write_behind
+    mount_served "write_behind,$WAITS_OUT_SILENCE"
     lay_out "$GUEST/dir"
     in_guest true
     ls "$WS/dir"
@@ -169,7 +169,7 @@ test_the_journal_keeps_what_unsaved_cannot() {
 }
 
 test_a_journal_wakes_no_sandbox() {
-    mount_served write_behind
+    mount_served "write_behind,$WAITS_OUT_SILENCE"
     fake cut in 0 how=silent on=open
     echo mine >"$WS/file"
     crash_daemon

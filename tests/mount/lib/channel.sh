@@ -12,6 +12,9 @@ mount_checked() {
     mount_fake "$@"
 }
 
+# Options of a mount that does not replace a silent connection, as it would have too little time.
+WAITS_OUT_SILENCE=timeout=60,reconnect=50
+
 channel_is() {
     is "$1" field "$BOX/status" channel
 }

@@ -135,6 +135,10 @@ struct guest_transport {
      * that attempt waits while the rate budget is short.
      */
     void (*close)(struct guest_job *stream, struct waiter *deleted, bool can_wait);
+
+    /* Once it has started. The service answers a ping, which ends the silence but is no input. */
+    void (*ping)(struct guest_job *stream);
+    int64_t (*silence_ms)(const struct guest_job *stream);
 };
 
 /* The daemon gives this to the account, so neither back end names the other. */

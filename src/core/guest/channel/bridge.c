@@ -233,3 +233,11 @@ void bridge_write(struct bridge *bridge, const GByteArray *frames) {
 size_t bridge_backlog(const struct bridge *bridge) {
     return bridge->terminal->ops->backlog(bridge->terminal);
 }
+
+void bridge_ping(const struct bridge *bridge) {
+    guest_backends(bridge->sandbox)->transport->ping(bridge->terminal);
+}
+
+int64_t bridge_silence_ms(const struct bridge *bridge) {
+    return guest_backends(bridge->sandbox)->transport->silence_ms(bridge->terminal);
+}

@@ -42,3 +42,7 @@ void bridge_close(struct bridge *bridge, struct waiter *deleted, bool can_wait);
 
 void bridge_write(struct bridge *bridge, const GByteArray *frames);
 size_t bridge_backlog(const struct bridge *bridge);
+
+/* As those of struct guest_transport. */
+void bridge_ping(const struct bridge *bridge);
+int64_t bridge_silence_ms(const struct bridge *bridge);

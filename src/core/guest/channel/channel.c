@@ -202,6 +202,7 @@ static bool can_delete_later(const struct channel *channel) {
 void channel_disconnect(struct channel *channel, struct waiter *deleted) {
     timer_stop(&channel->connection.answer_deadline);
     flow_end(channel);
+    silence_stop(channel);
     timer_stop(&channel->retry.delay);
     waiter_leave(&channel->retry.gate.waiter);
     if (channel->connection.bridge)

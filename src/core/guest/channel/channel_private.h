@@ -9,6 +9,21 @@
 #include "job.h"
 #include "miosafs/core/guest/channel/channel.h"
 
+enum silence_state {
+    SILENCE_LISTENING,
+    SILENCE_PINGED,    /* the service, which answers for a busy guest too */
+    SILENCE_COMPARING, /* a request on a new connection is under way */
+    SILENCE_OUTRUN,    /* that has been answered */
+};
+
+/* While an answer is due, either `step` runs or `compared` waits. */
+struct channel_silence {
+    enum silence_state state;
+    int64_t since, sending_until;
+    struct timer step;
+    struct waiter compared;
+};
+
 /* What holds for one connection. It is zeroed for the next. */
 struct channel_connection {
     struct bridge *bridge;
@@ -17,6 +32,7 @@ struct channel_connection {
     bool is_fed;         /* it has asked for samples */
     bool has_progressed; /* a job has got further */
     struct timer answer_deadline;
+    struct channel_silence silence;
 
     struct wire_link link;
     struct timer resting;
@@ -51,6 +67,7 @@ struct channel_history {
     enum bridge_start start;
     struct fallback fallback;
     int64_t refused_until; /* commands and files take the plain path until then */
+    int silent_breaks;     /* in a row, of connections that made no progress */
     int64_t round_trip_us;
     uint64_t input_rate, output_rate, output_window; /* as in struct pace, or 0 */
     bool output_has_filled;
@@ -144,6 +161,10 @@ bool flow_take(struct channel *channel, struct wire_frame *frame, uint8_t room[C
 /* Sends a receipt that is due, and gives the jobs that wait the next turns if there is room. */
 void flow_send(struct channel *channel);
 void flow_take_turn(struct channel_job *job, GByteArray *out, bool *is_answered);
+
+/* silence.c: breaks an open connection that has died. */
+void silence_watch(struct channel *channel, size_t sent_size); /* an answer is due */
+void silence_stop(struct channel *channel);
 
 /* query.c: a close or a search, repeated on each connection until it is answered. */
 void query_close(struct channel *channel, uint64_t id, const struct api_terms *terms);

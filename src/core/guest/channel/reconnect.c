@@ -177,6 +177,7 @@ void channel_on_hello(void *context, uint64_t epoch) {
     channel->history.proof = MAX(channel->history.proof, PROOF_HELLO);
     channel->history.refused_until = 0;
     timer_stop(&channel->retry.countdown);
+    silence_watch(channel, 0);
     traffic_keep_awake(channel);
     channel_review(channel);
 }

@@ -60,6 +60,8 @@ static void write_frames(struct channel *channel, const GByteArray *out, bool is
     assert(channel->state == CHANNEL_OPEN);
     channel->input_at = clock_ms();
     bridge_write(channel->connection.bridge, out);
+    if (is_answered)
+        silence_watch(channel, out->len);
     if (is_answered && !timer_is_running(&channel->connection.answer_deadline))
         timer_start(&channel->connection.answer_deadline,
                     channel->sandbox->account->settings.timeout_ms, on_no_answer, channel);

@@ -246,7 +246,15 @@ static struct guest_job *open_program(const struct guest_start *start, char *con
     return &terminal->base;
 }
 
-const struct guest_transport plain_transport = {open_program, close_program};
+static void ping(struct guest_job *base) {
+    api_socket_ping(((struct plain_terminal *)base)->socket);
+}
+
+static int64_t silence_ms(const struct guest_job *base) {
+    return api_socket_silence_ms(((const struct plain_terminal *)base)->socket);
+}
+
+const struct guest_transport plain_transport = {open_program, close_program, ping, silence_ms};
 
 struct guest_job *plain_open_terminal(const struct guest_start *start, int cols, int rows) {
     g_auto(GStrv) argv = shell_command(start->variables);
