@@ -151,7 +151,7 @@ void rig_send_frame(struct wire_frame frame) {
     print(out->data, out->len);
 }
 
-void rig_say_hello(void) {
+void rig_say_only_hello(void) {
     uint8_t pattern[WIRE_PATTERN_SIZE];
     wire_pattern(pattern);
     memset(sent, 0, sizeof sent);
@@ -159,6 +159,12 @@ void rig_say_hello(void) {
     rig_print_mark("ready");
     rig_send_frame((struct wire_frame){WIRE_HELLO, 1, .fields[HELLO_VERSION] = WIRE_VERSION,
                                        .bytes = pattern, .size = sizeof pattern});
+}
+
+void rig_say_hello(void) {
+    uint8_t pattern[WIRE_PATTERN_SIZE];
+    wire_pattern(pattern);
+    rig_say_only_hello();
     rig_send_frame(
         (struct wire_frame){WIRE_PING, rig.channel->id, .bytes = pattern, .size = sizeof pattern});
 }
@@ -186,9 +192,16 @@ static void on_ended(void *context G_GNUC_UNUSED, const struct guest_end *end) {
     rig.end = *end;
 }
 
+static const struct guest_events job_events = {on_started, .sent = on_sent, .ended = on_ended};
+
+void rig_start_command(void) {
+    struct guest_start start = {box, (char *[]){NULL}, &job_events, .id = 7, .name = "job"};
+    g_autoptr(GBytes) text = g_bytes_new_static("true", 4);
+    rig.job = channel_backend.start_command(&start, &(struct guest_script){.text = text});
+}
+
 void rig_open_terminal(void) {
-    static const struct guest_events events = {on_started, .sent = on_sent, .ended = on_ended};
-    struct guest_start start = {box, (char *[]){NULL}, &events, .id = 7, .name = "0"};
+    struct guest_start start = {box, (char *[]){NULL}, &job_events, .id = 7, .name = "0"};
     rig.job = channel_backend.open_terminal(&start, 80, 24);
     rig.job->outlasts_pause = true;
 }

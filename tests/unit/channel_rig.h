@@ -8,7 +8,7 @@
 
 struct channel_rig {
     struct channel *channel;
-    struct guest_job *job; /* from rig_open_terminal */
+    struct guest_job *job; /* a terminal or a command */
     int starts, ends;      /* the events of that job */
     struct guest_end end;
     int streams, clean_ups; /* open transports; times that jobs were handed to the clean-up */
@@ -22,6 +22,7 @@ void rig_start(void);
 void rig_stop(void);
 
 void rig_open_terminal(void);
+void rig_start_command(void);
 
 /* Runs the timers that fall due in that time; or lets it pass with none, as a suspend does. */
 void rig_run_for(int64_t ms);
@@ -31,7 +32,8 @@ void rig_run_next_timer(void);
 /* The guest's side of the newest transport. */
 void rig_print_mark(const char *words);
 void rig_send_frame(struct wire_frame frame);
-void rig_say_hello(void);
+void rig_say_only_hello(void);
+void rig_say_hello(void); /* and passes the self-test */
 void rig_end_stream(int code, bool never_started);
 
 /* Whether the mount has sent a frame of that type since the last hello. */

@@ -335,6 +335,37 @@ Test(channel, a_job_that_never_started_goes_to_the_plain_path) {
     cr_assert_eq(channel_backend.fit(box, WORK_TERMINAL), FIT_GOOD);
 }
 
+static void start_behind_self_test(void) {
+    rig_start_command();
+    rig_say_only_hello();
+    cr_assert(rig_was_sent(WIRE_PING) && rig_was_sent(WIRE_START));
+}
+
+Test(channel, so_does_a_command_behind_a_self_test_that_the_holder_rejects) {
+    start_behind_self_test();
+    rig_send_frame((struct wire_frame){.type = WIRE_DAMAGED});
+    rig_run_for(0);
+    cr_assert(rig.ends == 1 && rig.end.never_started && rig.end.fate == FATE_REROUTED);
+}
+
+Test(channel, but_not_if_the_damage_is_on_the_way_back) {
+    start_behind_self_test();
+    rig_send_frame((struct wire_frame){WIRE_STATE, 7, .fields[STATE_COUNT] = 99});
+    rig_run_for(0);
+    cr_assert(rig.ends == 1 && !rig.end.never_started && rig.end.fate != FATE_REROUTED);
+}
+
+Test(channel, after_a_break_in_the_self_test_a_command_waits_for_the_next) {
+    start_behind_self_test();
+    connect_again();
+    rig_say_only_hello();
+    rig_send_frame((struct wire_frame){WIRE_GONE, .id = 7});
+    cr_assert(rig_was_sent(WIRE_PING) && !rig_was_sent(WIRE_START));
+    rig_send_frame((struct wire_frame){.type = WIRE_DAMAGED});
+    rig_run_for(0);
+    cr_assert(rig.ends == 1 && rig.end.never_started && rig.end.fate == FATE_REROUTED);
+}
+
 Test(channel, one_that_opens_only_for_a_close_stays_unavailable_after_a_break) {
     reach(CHANNEL_OPENING);
     spoil_guest(CHANNEL_OPENING);

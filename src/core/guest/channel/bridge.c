@@ -134,8 +134,6 @@ static void take_mark(struct bridge *bridge, const char *words) {
 }
 
 static bool take_frame(struct bridge *bridge, struct wire_frame *frame) {
-    if (frame->type == WIRE_DAMAGED)
-        return false;
     if (bridge->state == BRIDGE_IS_OPEN)
         return bridge->events->received(bridge->context, frame);
     if (frame->type != WIRE_HELLO || !frame->fields[HELLO_VERSION] || !wire_has_pattern(frame))

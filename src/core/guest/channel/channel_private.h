@@ -28,7 +28,11 @@ struct channel_silence {
 struct channel_connection {
     struct bridge *bridge;
     int64_t hello_at;
-    bool is_testing;     /* a self-test waits for its answer */
+    enum {
+        SELF_TEST_NONE, /* none was sent, or it has passed */
+        SELF_TEST_SENT,
+        SELF_TEST_REJECTED, /* the holder has read nothing from there on */
+    } self_test;
     bool is_fed;         /* it has asked for samples */
     bool has_progressed; /* a job has got further */
     struct timer answer_deadline;

@@ -101,6 +101,7 @@ bool job_needs_no_terminal(const struct channel_job *job); /* if it takes the pl
 
 /* job_events.c */
 bool job_take_frame(struct channel_job *job, struct wire_frame *frame);
+void job_queue_again(struct channel_job *job); /* the guest has certainly not read its start */
 void job_end(struct channel_job *job, const struct guest_end *end);
 bool job_describe(const struct wire_frame *frame, struct guest_description *description);
 

@@ -142,6 +142,15 @@ static void ask_again(void *context) {
     traffic_send(job->channel);
 }
 
+void job_queue_again(struct channel_job *job) {
+    stream_start_again(&job->stream);
+    job_set_state(job, JOB_QUEUED);
+    if (job->is_killed) {
+        job->is_killed = false;
+        job->base.ops->kill(&job->base);
+    }
+}
+
 static void take_gone(struct channel_job *job, const struct wire_frame *frame) {
     bool was_taken = frame->fields[GONE_WAS_TAKEN] != 0;
     struct fault fault;
@@ -150,12 +159,7 @@ static void take_gone(struct channel_job *job, const struct wire_frame *frame) {
     /* In the same epoch no job has vanished, so its start was lost on the way. */
     if (!was_taken && job->state == JOB_STARTING && job->stream.state == STREAM_RESUMING &&
         stream_is_unconfirmed(&job->stream) && job->epoch == job->channel->epoch) {
-        stream_start_again(&job->stream);
-        job_set_state(job, JOB_QUEUED);
-        if (job->is_killed) {
-            job->is_killed = false;
-            job->base.ops->kill(&job->base);
-        }
+        job_queue_again(job);
     } else if (!was_taken && job->stream.state == STREAM_TAKING &&
                clock_ms() < job->may_start_until) {
         timer_start(&job->deadline, ASK_AGAIN_MS, ask_again, job);

@@ -227,11 +227,18 @@ static enum fallback_verdict weigh_break(struct channel *channel, enum bridge_en
         .code = code,
         .proof = channel->history.proof,
         .is_opening = channel->state == CHANNEL_OPENING,
-        .is_testing = channel->connection.is_testing,
+        .is_testing = channel->connection.self_test != SELF_TEST_NONE,
         .has_one_terminal = sandbox_runtime(channel->sandbox)->has_one_terminal,
         .earlier_failures = channel->retry.failures,
     };
     return fallback_weigh(&channel->history.fallback, &evidence, clock_ms());
+}
+
+/* It was sent on this connection, behind the self-test. */
+static void take_start_back(struct channel_job *job, const struct fault *unused G_GNUC_UNUSED) {
+    if (job->state == JOB_STARTING && job->stream.state == STREAM_FLOWING &&
+        stream_is_unconfirmed(&job->stream))
+        job_queue_again(job);
 }
 
 void channel_on_break(void *context, enum bridge_end how, const struct fault *fault) {
@@ -251,7 +258,10 @@ void channel_on_break(void *context, enum bridge_end how, const struct fault *fa
         on_no_terminal(channel, &why);
     } else if (channel->history.fallback.is_unavailable) {
         /* The next attempt closes it, once the terminal is deleted. */
+        bool was_rejected = channel->connection.self_test == SELF_TEST_REJECTED;
         retry_after_break(channel, how, &why);
+        if (was_rejected)
+            channel_tell_jobs(channel, take_start_back, NULL);
     } else if (account_of(channel)->settings.reconnect_ms == 0 &&
                (was_open || how == BRIDGE_BROKEN)) {
         channel_close(channel, ON_LOST, &why, NULL);

@@ -74,8 +74,17 @@ static void append_self_test(struct channel *channel, GByteArray *out) {
     stream_append_frame(out, &(struct wire_frame){WIRE_PING, channel->id, .bytes = pattern,
                                                   .size = sizeof pattern});
     stream_append_frame(out, &(struct wire_frame){WIRE_PING, .bytes = pattern, .size = 64});
-    channel->connection.is_testing = true;
+    channel->connection.self_test = SELF_TEST_SENT;
     channel->connection.tested_us = g_get_monotonic_time();
+}
+
+/*
+ * A start that is in doubt cannot take the plain path. So once a connection has failed, starts wait
+ * for the test, except that of a shell which nobody has used.
+ */
+static bool may_follow_self_test(const struct channel *channel, const struct channel_job *job) {
+    return (channel->history.fallback.strikes == 0 && !channel->history.fallback.given_at) ||
+           (job->role == ROLE_TERMINAL && job->keeping == KEEPING_NEVER);
 }
 
 static void take_turn(struct channel *channel, struct channel_job *job, GByteArray *out,
@@ -83,11 +92,10 @@ static void take_turn(struct channel *channel, struct channel_job *job, GByteArr
     job_check(job);
     bool starts = job->state == JOB_QUEUED;
     if (starts && channel->history.proof != PROOF_SELF_TEST) {
-        if (!channel->connection.is_testing)
+        if (channel->connection.self_test == SELF_TEST_NONE)
             append_self_test(channel, out);
         *is_answered = true;
-        /* Falling back could run it twice. That does no harm to a shell that nobody has used. */
-        if (job->role != ROLE_TERMINAL || job->keeping != KEEPING_NEVER)
+        if (!may_follow_self_test(channel, job))
             return;
     }
     if (!channel->remote && (starts || job->keeping == KEEPING_EARLIER))
@@ -154,7 +162,7 @@ void traffic_keep_awake(struct channel *channel) {
 }
 
 static void pass_self_test(struct channel *channel) {
-    channel->connection.is_testing = false;
+    channel->connection.self_test = SELF_TEST_NONE;
     flow_note_answer(channel, &channel->connection.tested_us);
     channel->history.proof = PROOF_SELF_TEST;
     GHashTableIter all;
@@ -173,10 +181,16 @@ static bool on_frame(void *context, struct wire_frame *frame) {
             channel->feed->sample(channel->sandbox, frame->bytes, frame->size);
         return true;
     }
-    if (frame->type == WIRE_PING && channel->connection.is_testing && frame->id == channel->id &&
+    bool is_testing = channel->connection.self_test == SELF_TEST_SENT;
+    if (frame->type == WIRE_DAMAGED) {
+        if (is_testing)
+            channel->connection.self_test = SELF_TEST_REJECTED;
+        return false;
+    }
+    if (is_testing && frame->type == WIRE_PING && frame->id == channel->id &&
         wire_has_pattern(frame))
         pass_self_test(channel);
-    if (!channel->connection.is_testing)
+    if (channel->connection.self_test == SELF_TEST_NONE)
         timer_stop(&channel->connection.answer_deadline);
     if (!queries_take_frame(channel, frame))
         return false;
