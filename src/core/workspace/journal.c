@@ -17,6 +17,8 @@
 #define CHANGES_MAX 8192
 #define SIZE_MAX_BYTES ((int64_t)128 * 1024 * 1024)
 #define IDLE_MS 200
+/* The record of an end waits this long for one that a caller needs, to share its write. */
+#define END_DELAY_MS 10
 
 enum journal_state {
     JOURNAL_IDLE,
@@ -43,7 +45,7 @@ struct journal {
     struct waitlist for_writing, for_waiting;
     int error;
     uv_work_t work;
-    struct timer idle;
+    struct timer idle, ending;
 };
 
 static void set_state(struct journal *journal, enum journal_state state) {
@@ -134,6 +136,7 @@ static void on_written(uv_work_t *work, int status G_GNUC_UNUSED) {
 
 static void go_on(struct journal *journal) {
     timer_stop(&journal->idle);
+    timer_stop(&journal->ending);
     if (journal->state == JOURNAL_FAILED)
         g_byte_array_set_size(journal->waiting, 0);
     if (journal->state == JOURNAL_WRITING)
@@ -179,6 +182,10 @@ void journal_add_step(struct journal *journal, uint64_t number, const struct fil
     go_on(journal);
 }
 
+static void on_end_due(void *journal) {
+    go_on(journal);
+}
+
 void journal_end_change(struct journal *journal, uint64_t number, bool is_left) {
     assert(journal->change_count > 0 && number > 0 && number <= journal->last_number);
     journal->change_count--;
@@ -187,7 +194,10 @@ void journal_end_change(struct journal *journal, uint64_t number, bool is_left) 
           number, is_left ? "left" : "ended");
     if (!is_left)
         journal_encode_end(journal->waiting, number);
-    go_on(journal);
+    if (journal->change_count == 0)
+        go_on(journal);
+    else if (!timer_is_running(&journal->ending))
+        timer_start(&journal->ending, END_DELAY_MS, on_end_due, journal);
 }
 
 void journal_await(struct journal *journal, struct waiter *waiter) {

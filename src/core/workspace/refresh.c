@@ -217,8 +217,9 @@ int64_t ws_lease_ms(struct ws_node *node) {
             workspace->burst >= 2 * BURST && now - workspace->burst_at < 2 * LEASE_MS ? BURST : 0;
         workspace->burst_at = now;
     }
-    bool may_last = ++workspace->burst >= BURST && !node->opens && !node->pending &&
-                    node->next_alias == node && is_connected(node) && has_fresh_stat(node) &&
+    bool may_last = ++workspace->burst >= BURST && !node->opens &&
+                    (!node->pending || node->directory) && node->next_alias == node &&
+                    is_connected(node) && has_fresh_stat(node) &&
                     !workspace_backend(workspace)->expects_output(workspace->sandbox);
     return may_last && changes_grant_lease(workspace->sandbox, LEASE_MS + KERNEL_TICK_MS) ? LEASE_MS
                                                                                           : 0;

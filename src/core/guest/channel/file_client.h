@@ -58,7 +58,8 @@ struct file_client {
 
     struct gate_pass pass;
     struct timer entering, deadline;
-    int silences; /* deadlines in a row that passed with no progress */
+    struct timer gathering; /* nothing is sent meanwhile */
+    int silences;           /* deadlines in a row that passed with no progress */
     GByteArray *received;
     uint64_t received_size; /* of all the frames that have been taken */
 

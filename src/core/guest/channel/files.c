@@ -7,6 +7,7 @@
 
 #define LOCK_ANSWER_SIZE 256
 #define ASK_AGAIN_MS 200
+#define GATHER_MS 10
 /* In halves of `timeout` with no progress: when to ping, and when to give the server up. */
 #define SILENCES_TO_CHECK 1
 #define SILENCES_TO_GIVE_UP 4
@@ -125,6 +126,7 @@ static void on_ended(void *context, const struct guest_end *how) {
     client->received_size = client->promised_cue = client->promised_size = 0;
     client->heard = client->reported = (struct output_mark){0};
     timer_stop(&client->deadline);
+    timer_stop(&client->gathering);
     job->ops->close(job);
     if (listener && !is_rerouted)
         listener->lost(listener);
@@ -174,7 +176,8 @@ static void advance(struct file_client *client) {
     if (!job || client->is_sending)
         return;
     client->is_sending = true;
-    file_queue_send(client);
+    if (!timer_is_running(&client->gathering))
+        file_queue_send(client);
     client->is_sending = false;
     check_client(client);
     bool holds = is_idle(client);
@@ -338,6 +341,21 @@ static void on_gate_passed(struct gate_pass *pass, const struct fault *fault) {
     }
 }
 
+static void on_gathered(void *client) {
+    advance(client);
+}
+
+/* Nobody waits for journaled changes. Small ones compress better together, and wake fewer. */
+static void gather(struct file_client *client, const struct file_op *op) {
+    bool is_small = !op->batch || op->batch->bytes->len < WIRE_CHUNK;
+    bool is_plain_close =
+        op->kind == OP_CLOSE && !g_hash_table_lookup(client->handles, GSIZE_TO_POINTER(op->handle));
+    if (!is_plain_close && !(op->number && is_small))
+        timer_stop(&client->gathering);
+    else if (op->number && !client->lanes.head && !client->reading.head && !client->ahead.head)
+        timer_start(&client->gathering, GATHER_MS, on_gathered, client);
+}
+
 static void start(struct file_call *call) {
     const struct file_op *op = &call->op;
     struct file_client *client = file_client_of(call->sandbox, op->tree);
@@ -354,6 +372,7 @@ static void start(struct file_call *call) {
         drop(client, own);
     } else if (client->job && !client->at_gate.head &&
                (closes || sandbox_is_running(client->sandbox, &(struct fault){0}))) {
+        gather(client, op);
         file_queue_admit(client, own);
         advance(client);
     } else {
