@@ -82,3 +82,23 @@ Test(journal, a_newer_format_is_refused) {
     cr_expect_eq(content.changes->len, 0);
     journal_content_finish(&content);
 }
+
+/* The sizes are around those at which GVariant's offsets grow. */
+Test(journal, a_step_is_laid_out_as_its_gvariant) {
+    static const size_t firsts[] = {0, 170, 65450, 1000000};
+    struct file_attributes attributes = {0640, {1, 2}, {-3, UTIME_OMIT}};
+    g_autofree char *data = g_strnfill(1000100, 'x');
+    for (size_t i = 0; i < 50 * G_N_ELEMENTS(firsts); i++) {
+        size_t size = firsts[i / 50] + i % 50;
+        g_autoptr(GByteArray) out = g_byte_array_new();
+        g_autoptr(GVariant) value = g_variant_ref_sink(
+            g_variant_new("(txx@ayi(xx)(xx))", UINT64_C(9), INT64_C(5), (int64_t)size,
+                          g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, data, size, 1), 0640,
+                          INT64_C(1), INT64_C(2), INT64_C(-3), (int64_t)UTIME_OMIT));
+        journal_encode_step(out, 9, &(struct file_step){5, (int64_t)size}, data, &attributes);
+        uint32_t head[2];
+        memcpy(head, out->data, sizeof head);
+        cr_assert_eq(head[0], g_variant_get_size(value));
+        cr_assert_arr_eq(out->data + sizeof head, g_variant_get_data(value), head[0]);
+    }
+}

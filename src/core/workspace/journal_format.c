@@ -30,13 +30,21 @@ static const struct {
                  {FILE_MAY_REPLACE, 0}, {FILE_FORCES, 0},
                  {0, O_CREAT},          {0, O_APPEND}};
 
+static size_t round_up(size_t size, size_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
+
+/* Returns where its `size` bytes go, which are zeroed. */
+static uint8_t *append_room(GByteArray *out, enum journal_record type, size_t size) {
+    uint32_t head[] = {(uint32_t)size, type};
+    guint start = g_byte_array_append(out, (const guint8 *)head, sizeof head)->len;
+    guint padded = (guint)round_up(size, ALIGNMENT);
+    return memset(g_byte_array_set_size(out, start + padded)->data + start, 0, padded);
+}
+
 static void append(GByteArray *out, enum journal_record type, GVariant *floating) {
     g_autoptr(GVariant) value = g_variant_ref_sink(floating);
-    uint32_t head[] = {(uint32_t)g_variant_get_size(value), type};
-    guint start = g_byte_array_append(out, (const guint8 *)head, sizeof head)->len;
-    guint padded = (head[0] + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    memset(g_byte_array_set_size(out, start + padded)->data + start + head[0], 0, padded - head[0]);
-    g_variant_store(value, out->data + start);
+    g_variant_store(value, append_room(out, type, g_variant_get_size(value)));
 }
 
 void journal_encode_head(GByteArray *out, const char *server, const char *sandbox_id) {
@@ -55,16 +63,29 @@ void journal_encode_change(GByteArray *out, const struct file_op *op) {
                          op->target_guard.mtime, op->target_guard.ctime));
 }
 
+/*
+ * There are several for each file, and building a GVariant is slow, so this lays out the same
+ * bytes: each member at its alignment, and then where the array ends, in as few bytes as the whole
+ * allows.
+ */
 void journal_encode_step(GByteArray *out, uint64_t number, const struct file_step *step,
                          const void *bytes, const struct file_attributes *attributes) {
-    struct file_step own = step ? *step : (struct file_step){NO_STEP, 0};
-    append(out, RECORD_STEP,
-           g_variant_new("(txx@ayi(xx)(xx))", number, own.offset, own.size,
-                         g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, bytes,
-                                                   bytes ? (size_t)own.size : 0, 1),
-                         attributes->mode, (int64_t)attributes->atime.tv_sec,
-                         (int64_t)attributes->atime.tv_nsec, (int64_t)attributes->mtime.tv_sec,
-                         (int64_t)attributes->mtime.tv_nsec));
+    const int64_t first[] = {(int64_t)number, step ? step->offset : NO_STEP, step ? step->size : 0};
+    const int64_t times[] = {attributes->atime.tv_sec, attributes->atime.tv_nsec,
+                             attributes->mtime.tv_sec, attributes->mtime.tv_nsec};
+    const int32_t mode = attributes->mode;
+    size_t size = step && bytes ? (size_t)step->size : 0;
+    size_t mode_at = round_up(sizeof first + size, sizeof mode);
+    size_t times_at = round_up(mode_at + sizeof mode, sizeof *times), end = times_at + sizeof times;
+    size_t width = end + 1 <= UINT8_MAX ? 1 : end + 2 <= UINT16_MAX ? 2 : 4;
+    uint32_t array_end = GUINT32_TO_LE((uint32_t)(sizeof first + size));
+    uint8_t *record = append_room(out, RECORD_STEP, end + width);
+    memcpy(record, first, sizeof first);
+    if (size > 0)
+        memcpy(record + sizeof first, bytes, size);
+    memcpy(record + mode_at, &mode, sizeof mode);
+    memcpy(record + times_at, times, sizeof times);
+    memcpy(record + end, &array_end, width);
 }
 
 void journal_encode_end(GByteArray *out, uint64_t number) {
@@ -144,7 +165,7 @@ static GVariant *next_record(GBytes *bytes, size_t *at, enum journal_record *typ
     if (head[0] > size - *at || head[1] > RECORD_END)
         return NULL;
     g_autoptr(GBytes) part = g_bytes_new_from_bytes(bytes, *at, head[0]);
-    *at += ((size_t)head[0] + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    *at += round_up(head[0], ALIGNMENT);
     *type = (enum journal_record)head[1];
     return g_variant_ref_sink(
         g_variant_new_from_bytes(G_VARIANT_TYPE(record_types[*type]), part, FALSE));
