@@ -25,6 +25,7 @@ guest_own_sources = files(
   'files/handles.c',
   'files/listing.c',
   'files/locks.c',
+  'files/paging.c',
   'files/paths.c',
   'files/reports.c',
   'files/server.c',

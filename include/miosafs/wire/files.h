@@ -53,6 +53,17 @@ enum files_field {
     FIELD_TARGET_GUARD = FIELD_GUARD + 3,
 };
 
+/*
+ * A listing's FIELD_HOW. The first answer has about FIELD_SIZE bytes at most, and its figure is how
+ * many are left. Requests with the same id fetch those. A later record of a name replaces an
+ * earlier one, and one with no mode removes it.
+ */
+enum files_listing_step {
+    LISTING_BEGINS,
+    LISTING_GOES_ON,
+    LISTING_ENDS,
+};
+
 #define DATA_TOTAL 0 /* the size of all that write's data */
 
 /* The figures are those of struct file_result. */
@@ -70,6 +81,8 @@ enum files_field {
 #define FILES_REPORTS_SIZE (320 * 1024)
 /* The most data that it holds for writes that have yet to begin. */
 #define FILES_STAGED_MAX ((size_t)64 * 1024 * 1024)
+/* The most that it holds of a listing that leaves in pieces. */
+#define FILES_PAGED_MAX ((size_t)16 * 1024 * 1024)
 #define FILES_HANDLES_MAX 16384
 #define FILES_NAME_MAX 255
 #define FILES_TARGET_MAX 4095

@@ -17,12 +17,16 @@
 static uint8_t batch[BATCH_SIZE + FILES_ENTRY_MAX];
 static size_t batch_size;
 
-static void add(uint64_t id, const struct files_entry *entry) {
-    batch_size += files_entry_encode(entry, batch + batch_size);
-    if (batch_size < BATCH_SIZE && strcmp(entry->name, ".") != 0)
-        return;
-    server_send(&(struct wire_frame){FILES_ENTRIES, id, .bytes = batch, .size = batch_size});
+void listing_flush(uint64_t id) {
+    if (batch_size > 0)
+        server_send(&(struct wire_frame){FILES_ENTRIES, id, .bytes = batch, .size = batch_size});
     batch_size = 0;
+}
+
+void listing_send(uint64_t id, const struct files_entry *entry) {
+    batch_size += files_entry_encode(entry, batch + batch_size);
+    if (batch_size >= BATCH_SIZE || strcmp(entry->name, ".") == 0)
+        listing_flush(id);
 }
 
 static const char *next_name(DIR *stream) {
@@ -42,7 +46,7 @@ bool listing_is_empty(int directory) {
     return is_empty;
 }
 
-static int list(uint64_t id, int directory, const char *path, bool is_guess) {
+int listing_read(uint64_t id, int directory, const char *path, bool is_guess, listing_sink *add) {
     int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), count = 0;
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream)
@@ -67,23 +71,26 @@ static int list(uint64_t id, int directory, const char *path, bool is_guess) {
         entry.stat.traits |= traits;
         add(id, &entry);
     }
-    batch_size = 0;
+    listing_flush(id);
     closedir(stream);
     return code;
 }
 
 int serve_list(struct file_request *request) {
     char path[2 * PATH_MAX];
+    if (request->fields[FIELD_HOW] != LISTING_BEGINS)
+        return paging_go_on(request);
     int directory = paths_open_directory(request->path);
-    int code = directory < 0 ? errno : list(request->id, directory, request->path, false);
-    char *below = strdup(request->target), *rest = below;
+    int code = directory < 0 ? errno : paging_begin(request, directory);
+    char *below = strdup(request->done.fields[DONE_FIGURES] ? "" : request->target), *rest = below;
     for (const char *name;
          !code && directory >= 0 && below && (name = strtok_r(rest, "/", &rest));) {
         int next = openat(directory, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         close(directory);
         snprintf(path, sizeof path, "%s%.*s", request->path, (int)(strchr(name, '\0') - below),
                  request->target);
-        if ((directory = next) >= 0 && list(request->id, directory, path, true) != 0)
+        if ((directory = next) >= 0 &&
+            listing_read(request->id, directory, path, true, listing_send) != 0)
             break;
     }
     free(below);

@@ -34,6 +34,7 @@ static void flush(void) {
 
 void server_send(const struct wire_frame *frame) {
     assert(output_size < FLUSH_FROM && wire_encoded_size(frame) <= FRAME_MAX);
+    paging_note_frame(frame);
     wire_encode(frame, output + output_size);
     output_size += wire_encoded_size(frame);
     if (output_size >= FLUSH_FROM)

@@ -71,6 +71,17 @@ void entry_show(struct file_request *request, const char *role, int directory, c
 /* listing.c */
 bool listing_is_empty(int directory); /* closes it */
 
+/* The directory's own entry comes last. */
+typedef void listing_sink(uint64_t id, const struct files_entry *entry);
+int listing_read(uint64_t id, int directory, const char *path, bool is_guess, listing_sink *add);
+listing_sink listing_send;
+void listing_flush(uint64_t id);
+
+/* paging.c. The last is told of each frame that is sent. */
+int paging_begin(struct file_request *request, int directory);
+int paging_go_on(const struct file_request *request);
+void paging_note_frame(const struct wire_frame *frame);
+
 /* watches.c */
 struct file_watch {
     int number;

@@ -87,3 +87,33 @@ test_a_read_that_spans_a_change_is_not_cached() {
     in_guest true
     cmp new "$WS/file"
 }
+
+# fill DIRECTORY: with enough names for a listing of several windows.
+fill() {
+    mkdir "$1"
+    (cd "$1" && seq -f "%0200g" 12000 | xargs touch)
+}
+
+test_a_listing_in_pieces_is_whole() {
+    mount_served
+    fill "$GUEST/many"
+    in_guest true
+    is "$(ls "$GUEST/many")" ls "$WS/many"
+}
+
+# The server is slowed, so that the changes come after the first reading, and before the last piece.
+test_a_listing_in_pieces_is_true_as_of_its_end() {
+    mount_served
+    fill "$GUEST/many"
+    in_guest true
+    names=("$GUEST"/many/*)
+    trace_server -e inject=write:delay_enter=100000 -e trace=write,getdents64
+    ls "$WS/many" >/dev/null &
+    eventually has 'getdents64.* = 0' cat calls
+    rm "${names[@]:0:50}"
+    echo changed | tee "${names[@]:50:50}" "$GUEST/many/added" >/dev/null
+    wait $!
+    in_guest true
+    is "$(cd "$GUEST/many" && find . -type f -printf '%p %s\n' | sort)" \
+        eval 'cd "$WS/many" && find . -type f -printf "%p %s\n" | sort'
+}

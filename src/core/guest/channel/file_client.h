@@ -9,11 +9,12 @@ struct output_mark {
     uint64_t cue, uncued;
 };
 
-/* The requests that a call takes, other than a write. Only a large read takes more than one. */
+/* The requests that a call takes, other than a write. A large read or listing takes several. */
 struct file_pieces {
     int64_t content, size; /* the bytes that are expected in all, and of each */
     int64_t overhead;      /* of each answer, if it counts as a part of a transfer */
     int64_t count, asked, answered;
+    bool are_rest; /* of a listing, after its first answer */
 };
 
 struct channel_file_call {

@@ -101,10 +101,13 @@ static bool take_entry(struct file_answer *answer, const struct files_entry *ent
         g_ptr_array_add(answer->listings, g_steal_pointer(&answer->unfinished));
         return answer->listings->len <= LISTINGS_MAX;
     }
-    answer->names++;
+    if (!entry->stat.mode) {
+        g_hash_table_remove(answer->unfinished->entries, entry->name);
+        return true;
+    }
     struct dir_entry known = copy_entry(entry);
-    g_hash_table_insert(answer->unfinished->entries, g_strdup(entry->name),
-                        g_memdup2(&known, sizeof known));
+    answer->names += g_hash_table_insert(answer->unfinished->entries, g_strdup(entry->name),
+                                         g_memdup2(&known, sizeof known)) != 0;
     return true;
 }
 

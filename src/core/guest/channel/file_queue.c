@@ -14,6 +14,8 @@
 /* About what the usual answer takes, besides a file's content. */
 #define READ_OVERHEAD 128
 #define LISTING_SIZE 1024
+/* Listings compress well, and one that is split takes a round trip more. */
+#define LISTING_FIRST_MIN ((uint64_t)128 * 1024)
 
 /* Calls that leave in this order. It is never empty, and none must follow one of another lane. */
 struct file_lane {
@@ -94,14 +96,17 @@ static void note_sent(const struct file_client *client, struct channel_file_call
     file_call_trace(own->call, "sent");
 }
 
-/* As far as the mount knows. A generated file must be read at once. */
-static void plan_pieces(struct file_pieces *pieces, const struct file_op *op, uint64_t window) {
-    bool is_known = op->kind == OP_READ && !(op->known.traits & TRAIT_GENERATED);
-    int64_t content = is_known ? CLAMP(op->known.size - op->offset, 0, op->size) : 0;
+static struct file_pieces split(int64_t content, int64_t overhead, uint64_t window) {
     int64_t size = (int64_t)piece_of(window);
+    return (struct file_pieces){content, size, overhead,
+                                .count = content > 0 ? (content - 1) / size + 1 : 1};
+}
+
+/* As far as the mount knows. A generated file must be read at once. */
+static struct file_pieces plan_pieces(const struct file_op *op, uint64_t window) {
+    bool is_known = op->kind == OP_READ && !(op->known.traits & TRAIT_GENERATED);
     int64_t overhead = op->kind == OP_READ ? READ_OVERHEAD : op->kind == OP_LIST ? LISTING_SIZE : 0;
-    *pieces = (struct file_pieces){content, size, overhead,
-                                   .count = content > 0 ? (content - 1) / size + 1 : 1};
+    return split(is_known ? CLAMP(op->known.size - op->offset, 0, op->size) : 0, overhead, window);
 }
 
 static uint64_t cost_of(const struct file_pieces *pieces, int64_t index) {
@@ -112,8 +117,9 @@ static uint64_t cost_of(const struct file_pieces *pieces, int64_t index) {
 static void ask(struct file_client *client, struct channel_file_call *own, GByteArray *out) {
     struct file_pieces *pieces = &own->pieces;
     struct file_op op = own->call->op;
+    uint64_t window = client->job->stream.output_window;
     if (own->state == CALL_QUEUED) {
-        plan_pieces(pieces, &op, client->job->stream.output_window);
+        *pieces = plan_pieces(&op, window);
         note_sent(client, own);
     } else if (op.handle) {
         op.options &= ~(unsigned)FILE_OPENS;
@@ -121,8 +127,15 @@ static void ask(struct file_client *client, struct channel_file_call *own, GByte
     int64_t skipped = pieces->asked * pieces->size;
     client->asked_size += cost_of(pieces, pieces->asked);
     bool is_last = ++pieces->asked == pieces->count;
-    op.offset += skipped;
-    op.size = is_last ? op.size - skipped : pieces->size;
+    if (pieces->are_rest) {
+        op.how = is_last ? LISTING_ENDS : LISTING_GOES_ON;
+        op.size = pieces->size;
+    } else if (op.kind == OP_LIST) {
+        op.size = (int64_t)MAX(window, LISTING_FIRST_MIN);
+    } else {
+        op.offset += skipped;
+        op.size = is_last ? op.size - skipped : pieces->size;
+    }
     file_message_append(out, own->id, &op, 0);
     if (is_last || !(op.options & FILE_IS_AHEAD))
         file_queue_move(client, own, is_last ? NULL : &client->reading);
@@ -192,9 +205,25 @@ static void count_answer(struct file_client *client, struct file_pieces *pieces)
     client->asked_size -= cost_of(pieces, pieces->answered++);
 }
 
+static bool take_listing_done(struct file_client *client, struct channel_file_call *own,
+                              const struct wire_frame *done) {
+    struct file_pieces *pieces = &own->pieces;
+    uint64_t rest = done->fields[DONE_ERRNO] ? 0 : MIN(done->fields[DONE_FIGURES], FILES_PAGED_MAX);
+    count_answer(client, pieces);
+    if (pieces->are_rest || rest == 0)
+        return pieces->answered == pieces->count;
+    *pieces = split((int64_t)rest, 0, client->job->stream.output_window);
+    pieces->are_rest = true;
+    file_queue_move(client, own,
+                    own->call->op.options & FILE_IS_AHEAD ? &client->ahead : &client->reading);
+    return false;
+}
+
 bool file_queue_take_done(struct file_client *client, struct channel_file_call *own,
                           const struct wire_frame *done) {
     struct file_pieces *pieces = &own->pieces;
+    if (own->call->op.kind == OP_LIST)
+        return take_listing_done(client, own, done);
     if (pieces->count <= 1)
         return true;
     count_answer(client, pieces);

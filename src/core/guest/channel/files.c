@@ -390,7 +390,7 @@ static void cancel(struct file_call *call) {
     struct channel_file_call *own = call->state;
     if (!g_hash_table_contains(client->calls, &own->id)) /* it is about to end */
         return;
-    bool is_midway = own->state == CALL_SENT && own->queue;
+    bool is_midway = call->op.kind == OP_READ && own->state == CALL_SENT && own->queue;
     bool opens = call->op.handle && call->op.options & FILE_OPENS;
     if (is_midway && !file_queue_is_answered(own)) {
         file_queue_move(client, own, NULL);
