@@ -162,14 +162,18 @@ static bool awaits_reply(const struct api_call *call) {
     return !call->ending && call->exchange && call->exchange->sent && !call->exchange->status;
 }
 
-static void repeat_read(void *context) {
+static void on_doubted(void *context) {
     struct api_call *call = context;
     if (!awaits_reply(call))
         return;
-    trace("retry call=%u error=%s in_ms=0", call->request.serial, trace_errno(ETIMEDOUT));
-    timer_stop(&call->silence);
-    exchange_destroy(g_steal_pointer(&call->exchange));
-    attempt(call);
+    if (g_str_equal(call->request.method, "GET") && !call->request.sink) {
+        trace("retry call=%u error=%s in_ms=0", call->request.serial, trace_errno(ETIMEDOUT));
+        timer_stop(&call->silence);
+        exchange_destroy(g_steal_pointer(&call->exchange));
+        attempt(call);
+    } else if (call->terms.doubted) {
+        call->terms.doubted(call->terms.context);
+    }
 }
 
 /* Through a timer, as ending an exchange may give other calls their turn. */
@@ -177,9 +181,8 @@ void api_doubt_connections(struct api *api, int64_t silent_since) {
     transport_doubt(api->transport, silent_since);
     for (const GList *link = api->calls.head; link; link = link->next) {
         struct api_call *call = link->data;
-        if (awaits_reply(call) && transfer_is_in_doubt(&call->exchange->transfer) &&
-            g_str_equal(call->request.method, "GET") && !call->request.sink)
-            timer_start(&call->doubt, 0, repeat_read, call);
+        if (awaits_reply(call) && transfer_is_in_doubt(&call->exchange->transfer))
+            timer_start(&call->doubt, 0, on_doubted, call);
     }
 }
 

@@ -154,11 +154,13 @@ bool transfer_take_connection(struct transfer *transfer, int local_port) {
     struct pooled_connection *connection = find_connection(transfer->transport, local_port);
     if (!connection)
         return true;
-    transfer->reused_port = connection->was_used ? local_port : 0;
+    transfer->local_port = local_port;
+    transfer->reuses_connection = connection->was_used;
     connection->was_used = true;
     /* A new one may have TLS tickets to read. On an idle one, input can only be a close. */
-    return !transfer->reused_port || (!transfer_is_in_doubt(transfer) &&
-                                      poll(&(struct pollfd){connection->fd, POLLIN, 0}, 1, 0) <= 0);
+    return !transfer->reuses_connection ||
+           (!transfer_is_in_doubt(transfer) &&
+            poll(&(struct pollfd){connection->fd, POLLIN, 0}, 1, 0) <= 0);
 }
 
 void transport_doubt(struct transport *transport, int64_t made_before) {
@@ -167,15 +169,15 @@ void transport_doubt(struct transport *transport, int64_t made_before) {
 
 bool transfer_is_in_doubt(const struct transfer *transfer) {
     const struct pooled_connection *connection =
-        find_connection(transfer->transport, transfer->reused_port);
+        find_connection(transfer->transport, transfer->local_port);
     return connection && connection->made_at < transfer->transport->doubted_before;
 }
 
 bool transfer_is_unacknowledged(const struct transfer *transfer) {
     const struct pooled_connection *connection =
-        find_connection(transfer->transport, transfer->reused_port);
+        find_connection(transfer->transport, transfer->local_port);
     struct tcp_info info = {0};
-    if (connection)
+    if (connection && transfer->reuses_connection)
         getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
     return info.tcpi_retransmits > 0;
 }

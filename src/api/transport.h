@@ -16,7 +16,8 @@ struct transfer {
     struct transport *transport;
     struct waiter turn;
     bool running, connecting;
-    int reused_port; /* the local one of its connection, if that had been used before; else 0 */
+    int local_port; /* of its connection, once it has one */
+    bool reuses_connection;
 };
 
 struct transport *transport_create(void);
@@ -42,8 +43,9 @@ bool transfer_take_connection(struct transfer *transfer, int local_port);
 /* Puts in doubt the connections that were made before then. */
 void transport_doubt(struct transport *transport, int64_t made_before);
 
-/* Of a connection that had been used before: it is in doubt; TCP has had to send again. */
 bool transfer_is_in_doubt(const struct transfer *transfer);
+
+/* Whether it has taken an idle connection, on which TCP is now having to send again. */
 bool transfer_is_unacknowledged(const struct transfer *transfer);
 
 /* Neither may be called from inside a curl callback. Resuming a paused one may finish it. */

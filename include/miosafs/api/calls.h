@@ -22,6 +22,8 @@ struct api_terms {
      * with the failure of the attempt before, if there was one.
      */
     bool (*may_send)(void *context, struct fault *fault);
+    /* Optional. Its connection has probably died, and it cannot be sent again. It goes on. */
+    void (*doubted)(void *context);
 };
 
 /* Ends the call with ECANCELED, whatever was sent. `done` still follows. Accepts NULL. */

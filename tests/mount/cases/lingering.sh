@@ -29,6 +29,14 @@ test_a_command_after_a_rest_waits_for_no_request() {
     requested 1 route=terminal
 }
 
+test_nor_does_a_first_file_call() {
+    mount_fake timeout=60
+    in_guest 'echo first >f'
+    sleep 3 # until what the service has said is old
+    fake fault stall route=list,get
+    is first timeout 30 cat "$BOX/workspace/f"
+}
+
 test_its_end_is_no_activity() {
     mount_served linger=35
     activity=$(fake show demo activity)

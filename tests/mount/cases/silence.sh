@@ -46,6 +46,20 @@ test_a_request_that_waits_on_an_old_connection_is_sent_again() {
     wait $!
 }
 
+test_a_channel_that_opens_on_an_old_connection_asks_again() {
+    start_fake
+    fake add name=other
+    mount_served $PATIENT
+    fake fault stall route=terminal sandbox=other count=1
+    timeout 60 miosafs run -n "$MNT/other" sh -c 'echo >>once; grep -c "" once' >runs &
+    eventually is 1 fake injected
+    fake cut in 0 how=silent on=open
+    timeout 60 mkdir "$WS/d"
+    wait $!
+    is 1 cat runs
+    BOX=$MNT/other channel_is open
+}
+
 has_pinged() {
     has '^[3-9]' grep -c 'silence .*state=pinged' trace
 }

@@ -24,7 +24,7 @@ static void *create_clients(void *sandbox) {
             .calls = g_hash_table_new(g_int64_hash, g_int64_equal),
             .handles = g_hash_table_new(NULL, NULL),
             .half_read = g_hash_table_new(NULL, NULL),
-            .pass = {sandbox, MUST_NOT_WAKE, .done = on_gate_passed},
+            .pass = {sandbox, MUST_NOT_WAKE, .done = on_gate_passed, .takes_channel = true},
             .received = g_byte_array_new(),
         };
     return clients;

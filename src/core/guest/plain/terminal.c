@@ -23,6 +23,7 @@ struct plain_terminal {
     char **argv, **variables; /* NULL once it has started */
     int cols, rows;
     bool use_key, key_allowed, is_closed;
+    bool owner_retries; /* so giving up early loses nothing */
     struct api_call *create;
     struct api_socket *socket;
     struct remote *remote;
@@ -59,6 +60,14 @@ static void on_deadline(void *context) {
     else
         fault_set(&fault, EDQUOT, "close some", "the organization has too many terminals");
     end(terminal, &fault, (struct api_exit){0});
+}
+
+static void on_create_doubted(void *context) {
+    struct plain_terminal *terminal = context;
+    struct fault fault;
+    fault_set(&fault, EIO, "check the network", "the connection to the service fell silent");
+    if (terminal->owner_retries && !terminal->is_closed)
+        end(terminal, &fault, (struct api_exit){0});
 }
 
 static void start_deadline(struct plain_terminal *terminal) {
@@ -189,7 +198,7 @@ static void create(struct plain_terminal *terminal) {
     struct api_terminal wanted = {terminal->cols, terminal->rows, terminal->argv,
                                   terminal->variables};
     struct api_terms terms = {on_created, terminal, account->settings.timeout_ms * CREATE_TIMEOUTS,
-                              .reserved = true};
+                              .reserved = true, .doubted = on_create_doubted};
     note(terminal, "starting", 0);
     account_hold(account);
     terminal->create = api_create_terminal(account->api, sandbox->facts->id, &wanted, &terms);
@@ -246,6 +255,13 @@ static struct guest_job *open_program(const struct guest_start *start, char *con
     return &terminal->base;
 }
 
+static struct guest_job *open_stream(const struct guest_start *start, char *const *argv, int cols,
+                                     int rows) {
+    struct guest_job *stream = open_program(start, argv, cols, rows);
+    ((struct plain_terminal *)stream)->owner_retries = true;
+    return stream;
+}
+
 static void ping(struct guest_job *base) {
     api_socket_ping(((struct plain_terminal *)base)->socket);
 }
@@ -254,7 +270,7 @@ static int64_t silence_ms(const struct guest_job *base) {
     return api_socket_silence_ms(((const struct plain_terminal *)base)->socket);
 }
 
-const struct guest_transport plain_transport = {open_program, close_program, ping, silence_ms};
+const struct guest_transport plain_transport = {open_stream, close_program, ping, silence_ms};
 
 struct guest_job *plain_open_terminal(const struct guest_start *start, int cols, int rows) {
     g_auto(GStrv) argv = shell_command(start->variables);
