@@ -1,4 +1,5 @@
 base_sources = files(
+  'blob.c',
   'disk.c',
   'fault.c',
   'lines.c',

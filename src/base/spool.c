@@ -27,7 +27,7 @@ struct spool_read {
     uv_work_t work;
     struct spool *spool;
     char *buffer;
-    size_t size, stored_size, done_size;
+    size_t size, stored_size;
     int64_t offset;
     int error;
     struct waitlist done;
@@ -118,16 +118,9 @@ void spool_flush(struct spool *spool, struct waiter *waiter) {
 
 /* Returns whether it has all that was stored. */
 static bool read_file(struct spool_read *read, int flags) {
-    while (read->done_size < read->stored_size) {
-        struct iovec rest = {read->buffer + read->done_size, read->stored_size - read->done_size};
-        ssize_t count =
-            preadv2(read->spool->fd, &rest, 1, read->offset + (off_t)read->done_size, flags);
-        read->error = count > 0 ? 0 : count < 0 ? errno : EIO;
-        if (read->error)
-            return false;
-        read->done_size += (size_t)count;
-    }
-    return true;
+    bool is_read = disk_read(read->spool->fd, read->buffer, read->stored_size, read->offset, flags);
+    read->error = is_read ? 0 : errno;
+    return is_read;
 }
 
 static void read_on_pool(uv_work_t *work) {

@@ -124,6 +124,7 @@ core_sources = files(
   'workspace/cache.c',
   'workspace/call.c',
   'workspace/change.c',
+  'workspace/content.c',
   'workspace/file.c',
   'workspace/inodes.c',
   'workspace/journal.c',

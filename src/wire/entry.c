@@ -78,3 +78,7 @@ size_t files_entry_decode(const uint8_t *bytes, size_t size, struct files_entry 
                     numbers[ENTRY_WATCH] <= INT32_MAX;
     return is_sound ? (size_t)(at - bytes) : 0;
 }
+
+uint64_t files_checksum(uint64_t sum, const void *bytes, size_t size) {
+    return wire_crc((uint32_t)sum, bytes, size);
+}

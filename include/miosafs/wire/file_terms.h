@@ -11,6 +11,7 @@ enum file_op_kind {
     OP_LIST,
     OP_STATFS,
     OP_READ,
+    OP_CHECKSUM,
     OP_SEEK,
     OP_TEST_LOCK,
     OP_LOCK,

@@ -100,3 +100,6 @@ size_t files_entry_encode(const struct files_entry *entry, uint8_t out[FILES_ENT
 
 /* The same, or 0 unless it is whole, its name is fit for a directory, and its numbers are sound. */
 size_t files_entry_decode(const uint8_t *bytes, size_t size, struct files_entry *entry);
+
+/* Of a range of a file. Begin with 0. */
+uint64_t files_checksum(uint64_t sum, const void *bytes, size_t size);

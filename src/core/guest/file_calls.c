@@ -7,8 +7,9 @@
 #include <inttypes.h>
 
 static const char *const kind_names[OP_COUNT] = {
-    "list",   "statfs", "read",     "seek", "test_lock", "lock", "sync",   "close",  "catch_up",
-    "forget", "write",  "allocate", "copy", "make",      "link", "remove", "rename", "set"};
+    "list", "statfs", "read",     "checksum", "seek",  "test_lock", "lock",
+    "sync", "close",  "catch_up", "forget",   "write", "allocate",  "copy",
+    "make", "link",   "remove",   "rename",   "set"};
 
 uint64_t file_call_id(struct file_call *call) {
     static uint64_t last_id;

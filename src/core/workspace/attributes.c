@@ -18,7 +18,7 @@ void node_note_rewritten(struct ws_node *node) {
     node->version++;
     node->rewrites++;
     node->has_grown = false;
-    cache_drop_content(node);
+    content_expire(node);
 }
 
 static void unwatch_all_below(void *name G_GNUC_UNUSED, void *child, void *unused G_GNUC_UNUSED) {
@@ -113,9 +113,9 @@ void node_end_change(struct ws_node *node, bool is_journaled) {
     if (--node->pending->count > 0)
         return;
     g_autofree struct ws_pending *pending = g_steal_pointer(&node->pending);
-    GBytes *image = cache_find_content(node);
+    int64_t image_size = content_whole_size(node);
     bool is_as_predicted = pending->stat.size == node->stat.size && node->learnt.tick;
-    if (image && (int64_t)g_bytes_get_size(image) != node->stat.size)
+    if (image_size >= 0 && image_size != node->stat.size)
         node_note_rewritten(node);
     if (pending->was_seen && is_as_predicted && !node->directory)
         node->shown = g_memdup2((struct timespec[]){pending->stat.mtime, pending->stat.ctime},

@@ -36,6 +36,8 @@ static void clear(void *memory) {
     g_queue_unlink(&node->opens->files, &file->node_link);
     if (node->opens->files.length == 0)
         g_clear_pointer(&node->opens, g_free);
+    if (!node->opens && !workspace_can(node->workspace, CAN_CHECKSUM)) /* each open asks anew */
+        content_drop(node);
     g_bytes_unref(file->snapshot);
     g_free(file->failure);
     ws_release(node);

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "call.h"
+#include "content.h"
 
-/* A file up to this size is fetched whole. */
-#define SMALL_FILE_MAX (256 * 1024)
 #define GENERATED_MAX (16 * 1024 * 1024)
 
 /* A node has it while it is open. */

@@ -126,7 +126,7 @@ struct ws_node {
     struct timespec *shown; /* mtime and ctime as a program saw them before the guest had them */
 
     /* Each may be NULL. */
-    struct cached_content *content;
+    struct cached_content *cached;
     struct ws_pending *pending;
     struct ws_directory *directory;
     struct ws_opens *opens;
@@ -221,12 +221,6 @@ void cache_forget(struct ws_node *node);
 
 /* A child has lost its last hold, so that there is something to forget again. */
 void cache_note_released(struct ws_node *directory);
-
-/* The whole of a file, with what has been written to it here. Borrowed, or NULL. */
-GBytes *cache_find_content(const struct ws_node *node);
-void cache_put_content(struct ws_node *node, GBytes *content);
-void cache_apply_step(struct ws_node *node, struct file_step step, const void *bytes);
-void cache_drop_content(struct ws_node *node);
 
 /* walk.c. Its steps, besides ws_note_read: a lookup in a directory; an open for reading. */
 void walk_note_lookup(struct ws_node *directory);

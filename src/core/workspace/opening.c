@@ -73,7 +73,7 @@ static void ask(struct ws_call *call) {
     int64_t size = ws_is_generated(node)                          ? GENERATED_MAX + 1
                    : node_predicted(node)->size <= SMALL_FILE_MAX ? SMALL_FILE_MAX + 1
                                                                   : 0;
-    bool wants_content = reads(call->flags) && !(call->flags & O_TRUNC) && !node->content;
+    bool wants_content = reads(call->flags) && !(call->flags & O_TRUNC) && !content_whole(node);
     struct ws_request *request = file_request(
         call->file,
         (struct file_op){OP_READ, is_alone ? FILE_OPENS_ANY : 0, .size = wants_content ? size : 0},
@@ -88,14 +88,15 @@ static void open_file(struct ws_call *call) {
     int rights = (reads(call->flags) ? R_OK : 0) | (writes(call->flags) ? W_OK : 0);
     bool is_known = workspace_use(node->workspace) == FILES_CONNECTED && node_is_reported(node) &&
                     node_is_reachable(node, NULL) && ws_permits(node, rights);
-    bool is_being_saved = node->opens && node->opens->buffer && node->content;
+    bool is_being_saved = node->opens && node->opens->buffer;
     if (is_known && !node->pending && node->stat.size == 0)
-        cache_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
+        content_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
     if (writes(call->flags))
         files_send_deferred(node->workspace, node);
+    content_note_open(node);
     call->file = file_create(node, call->flags);
-    if (!writes(call->flags) && (is_known || is_being_saved) && node->content) {
-        call->file->snapshot = g_bytes_ref(cache_find_content(node));
+    if (!writes(call->flags) && (is_known || is_being_saved) && content_whole(node)) {
+        call->file->snapshot = g_bytes_ref(content_whole(node));
         file_defer(call->file, DEFERRED_OPEN_MS);
         give(call);
     } else if (writes(call->flags) && is_known && write_behind_may_open(node)) {
@@ -106,10 +107,17 @@ static void open_file(struct ws_call *call) {
     }
 }
 
+static void load_content(struct ws_call *call) {
+    if (call->flags & O_TRUNC)
+        open_file(call);
+    else
+        content_load_whole(call->node, call_then(call, open_file));
+}
+
 static void await_prefetch(struct ws_call *call) {
     if (reads(call->flags))
         walk_note_file(call->node);
-    walk_await_content(call->node, call_then(call, open_file));
+    walk_await_content(call->node, call_then(call, load_content));
 }
 
 static struct ws_call *begin(struct ws_node *node, int flags, struct ws_file **file,

@@ -4,7 +4,6 @@
 #include <assert.h>
 #include <string.h>
 
-#define BLOCK_SIZE (256 * 1024)
 /* The kernel's reads may come a little out of order. */
 #define NEARBY (512 * 1024)
 #define SEQUENTIAL_FROM (128 * 1024)
@@ -13,10 +12,22 @@
 /* Beyond it, sums could overflow; no disk has data there. */
 #define READ_AHEAD_END (INT64_MAX / 2)
 
+/*
+ * LOADING -> CHECKING -> FETCHING -> ARRIVED, where any step may be skipped. It has `bytes` while
+ * CHECKING, and those or a `failure` once it has ARRIVED. Fewer bytes than `size` end the file.
+ */
 struct file_block {
+    struct ws_file *file; /* NULL once it is dropped */
     int64_t offset, size;
-    struct ws_request *request; /* until it has arrived */
-    bool is_dropped;
+    enum {
+        BLOCK_LOADING,
+        BLOCK_CHECKING,
+        BLOCK_FETCHING,
+        BLOCK_ARRIVED,
+    } state;
+    bool is_wanted, is_stale;
+    struct bytes_waiter loaded;
+    struct ws_request *request; /* while CHECKING or FETCHING */
     uint32_t version, rewrites;
     uint64_t asked; /* a tick */
     int64_t arrived_at;
@@ -29,11 +40,12 @@ static int64_t all_blocks_size;
 
 static void drop(void *memory) {
     struct file_block *block = memory;
-    block->is_dropped = true;
+    block->file = NULL;
     if (block->request) {
         request_cancel(block->request);
         return;
     }
+    waiter_leave(&block->loaded.waiter);
     assert(all_blocks_size >= block->size);
     all_blocks_size -= block->size;
     g_bytes_unref(block->bytes);
@@ -45,35 +57,113 @@ void file_drop_blocks(struct ws_file *file) {
     g_queue_clear_full(&file->blocks, drop);
 }
 
-static void on_arrived(struct ws_request *request, const struct file_result *result) {
-    struct file_block *block = request->context;
-    block->request = NULL;
+static void arrive(struct file_block *block) {
+    block->state = BLOCK_ARRIVED;
     block->arrived_at = clock_ms();
-    if (result->fault)
-        block->failure = g_memdup2(result->fault, sizeof *result->fault);
-    else
-        block->bytes = g_bytes_ref(result->content);
-    if (block->is_dropped)
-        drop(block);
-    else
-        waitlist_wake(&block->arrived, NULL);
+    waitlist_wake(&block->arrived, NULL);
 }
 
-static void add_block(struct ws_file *file, int64_t offset, int64_t size, bool is_prefetch) {
+static void ask(struct file_block *block, enum file_op_kind kind, request_done *done) {
+    bool is_ahead = kind == OP_READ && !block->is_wanted && block->file->state == FILE_OPEN;
+    block->state = kind == OP_READ ? BLOCK_FETCHING : BLOCK_CHECKING;
+    block->request = file_request(block->file,
+                                  (struct file_op){kind, is_ahead ? FILE_IS_AHEAD : 0,
+                                                   .offset = block->offset, .size = block->size},
+                                  done);
+    block->request->context = block;
+    request_start(block->request);
+}
+
+/* Any change after the guest began to answer is reported after that answer. */
+static void cache(const struct ws_request *request, const struct file_result *result,
+                  GBytes *bytes) {
+    struct ws_node *node = request->node;
+    if (!result->is_torn && result->subject && !node->pending && node_is_reported(node) &&
+        guest_stat_is_same_version(&node->stat, &result->subject->stat))
+        content_put_extent(node, request->call.op.offset, bytes);
+}
+
+static void on_fetched(struct ws_request *request, const struct file_result *result) {
+    struct file_block *block = request->context;
+    block->request = NULL;
+    if (result->fault) {
+        block->failure = g_memdup2(result->fault, sizeof *result->fault);
+    } else {
+        block->bytes = g_bytes_ref(result->content);
+        cache(request, result, block->bytes);
+    }
+    if (block->file)
+        arrive(block);
+    else
+        drop(block);
+}
+
+static void on_checked(struct ws_request *request, const struct file_result *result) {
+    struct file_block *block = request->context;
+    size_t size;
+    const void *bytes = g_bytes_get_data(block->bytes, &size);
+    block->request = NULL;
+    if (!block->file) {
+        drop(block);
+    } else if (!result->fault && result->figures[0] == size &&
+               result->figures[1] == files_checksum(0, bytes, size)) {
+        cache(request, result, block->bytes);
+        arrive(block);
+    } else {
+        g_clear_pointer(&block->bytes, g_bytes_unref);
+        ask(block, OP_READ, on_fetched);
+    }
+}
+
+static void on_loaded(struct waiter *loaded, const struct fault *fault) {
+    struct file_block *block = CONTAINER_OF(loaded, struct file_block, loaded.waiter);
+    block->bytes = g_steal_pointer(&block->loaded.bytes);
+    if (fault)
+        ask(block, OP_READ, on_fetched);
+    else if (block->is_stale)
+        ask(block, OP_CHECKSUM, on_checked);
+    else
+        arrive(block);
+}
+
+static bool is_worth_loading(const struct extent *extent, int64_t offset, int64_t size) {
+    return extent && extent->offset <= offset &&
+           (extent_is_current(extent) ||
+            MIN(size, extent->offset + extent->size - offset) >= CHECKED_MIN);
+}
+
+/* Returns its size, which is `size` unless it ends with an extent, or before one. */
+static int64_t add_block(struct ws_file *file, int64_t offset, int64_t size, bool is_wanted) {
+    struct ws_node *node = file->node;
+    const struct extent *extent =
+        file->state == FILE_LOST ? NULL : content_find_extent(node, offset);
+    bool loads = is_worth_loading(extent, offset, size);
+    int64_t cached = loads ? extent->offset + extent->size - offset : 0;
+    if (loads && extent_is_current(extent) && size < CHECKED_MIN)
+        cached = MIN(cached, size);
+    if (loads)
+        size = offset + cached == node_predicted(node)->size ? MAX(size, cached + 1) : cached;
+    else if (extent && extent->offset > offset && is_worth_loading(extent, extent->offset, size))
+        size = MIN(size, extent->offset - offset);
     struct file_block *block = g_new(struct file_block, 1);
-    const struct ws_node *node = file->node;
-    struct file_op op = {OP_READ, is_prefetch && file->state == FILE_OPEN ? FILE_IS_AHEAD : 0,
-                         .offset = offset, .size = size};
-    *block = (struct file_block){offset,
+    *block = (struct file_block){file,
+                                 offset,
                                  size,
-                                 file_request(file, op, on_arrived),
+                                 .is_wanted = is_wanted,
+                                 .is_stale = loads && !extent_is_current(extent),
+                                 .loaded.waiter.wake = on_loaded,
                                  .version = node->version,
                                  node->rewrites,
                                  workspace_now(node->workspace).tick};
     all_blocks_size += size;
     g_queue_push_tail(&file->blocks, block);
-    block->request->context = block;
-    request_start(block->request);
+    if (loads) {
+        trace_node("cached", node, "what=%s", "extent");
+        blob_read(extent->blob, (size_t)(offset - extent->offset), (size_t)cached, &block->loaded);
+    } else {
+        ask(block, OP_READ, on_fetched);
+    }
+    return size;
 }
 
 /*
@@ -83,8 +173,9 @@ static void add_block(struct ws_file *file, int64_t offset, int64_t size, bool i
 static bool is_current(const struct file_block *block, const struct ws_file *file) {
     const struct ws_node *node = file->node;
     bool is_whole_and_recent =
-        block->request || (block->bytes && (int64_t)g_bytes_get_size(block->bytes) == block->size &&
-                           clock_ms() - block->arrived_at < FRESH_MS);
+        block->state != BLOCK_ARRIVED ||
+        (block->bytes && (int64_t)g_bytes_get_size(block->bytes) == block->size &&
+         clock_ms() - block->arrived_at < FRESH_MS);
     return block->version == node->version ||
            (block->rewrites == node->rewrites && file->sequential_size >= SEQUENTIAL_FROM &&
             block->asked > ws_sandbox(node)->output_tick && is_whole_and_recent);
@@ -123,12 +214,11 @@ static void plan(struct ws_file *file, int64_t offset, int64_t end) {
     int64_t ahead = is_near && file->sequential_size >= 2 * SEQUENTIAL_FROM
                         ? MIN(3 * file->sequential_size, AHEAD_MAX)
                         : 0;
-    for (; at <= end + ahead - BLOCK_SIZE && at < node_predicted(file->node)->size &&
-           all_blocks_size < ALL_AHEAD_MAX;
-         at += BLOCK_SIZE)
-        add_block(file, at, BLOCK_SIZE, at >= end);
-    if (at < end)
-        add_block(file, at, end - at, false);
+    while (at <= end + ahead - EXTENT_SIZE && at < node_predicted(file->node)->size &&
+           all_blocks_size < ALL_AHEAD_MAX)
+        at += add_block(file, at, EXTENT_SIZE, at < end);
+    while (at < end)
+        at += add_block(file, at, end - at, true);
 }
 
 static void gather(struct ws_call *call) {
@@ -140,8 +230,11 @@ static void gather(struct ws_call *call) {
         int64_t skipped = call->span.offset + call->got - block->offset;
         if (skipped >= block->size)
             continue;
-        if (block->request) {
+        if (block->state != BLOCK_ARRIVED) {
+            block->is_wanted = true;
             waitlist_add(&block->arrived, call_then(call, gather));
+            if (block->request)
+                file_call_hurry(&block->request->call);
             return;
         }
         size_t size = 0;

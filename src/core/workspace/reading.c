@@ -11,7 +11,7 @@ bool file_cache_whole(const struct ws_request *request, const struct file_result
         !ws_is_generated(node) && !result->is_torn &&
         (!result->subject || guest_stat_is_same_version(&node->stat, &result->subject->stat));
     if (is_whole)
-        cache_put_content(node, result->content);
+        content_put_whole(node, result->content);
     return is_whole;
 }
 
@@ -81,13 +81,12 @@ void ws_read(struct ws_file *file, int64_t offset, size_t size, GBytes **bytes,
     bool is_generated = ws_is_generated(node), is_at_start = offset == 0;
     int64_t whole_size = MAX((is_generated ? GENERATED_MAX : SMALL_FILE_MAX) + 1, call->span.size);
     bool is_small = node_predicted(node)->size <= SMALL_FILE_MAX && !is_locked(node);
-    bool is_cached = !is_generated && node->content && file->state != FILE_LOST;
-    if (is_cached ||
-        (file->snapshot && ((is_generated && !(is_at_start && file->was_read)) ||
-                            (file->state == FILE_DEFERRED && !node_find_name(node))))) {
+    GBytes *cached = is_generated || file->state == FILE_LOST ? NULL : content_whole(node);
+    if (cached || (file->snapshot && ((is_generated && !(is_at_start && file->was_read)) ||
+                                      (file->state == FILE_DEFERRED && !node_find_name(node))))) {
         trace_node("cached", node, "what=%s", "content");
-        give_part(call, is_cached ? cache_find_content(node) : file->snapshot);
-    } else if (is_generated || (is_at_start && is_small)) {
+        give_part(call, cached ? cached : file->snapshot);
+    } else if (is_generated || (is_at_start && is_small && content_whole_size(node) < 0)) {
         call_request(
             call, file_request(file, (struct file_op){OP_READ, .size = whole_size}, on_read_whole));
     } else {

@@ -69,7 +69,7 @@ void ws_copy(struct ws_file *from, int64_t from_offset, struct ws_file *to, int6
              int64_t size, int64_t *copied, struct waiter *waiter) {
     const struct workspace *workspace = to->node->workspace;
     if (from->node->workspace != workspace || !workspace_can(workspace, CAN_MANAGE_SPACE) ||
-        ws_is_generated(from->node) || from->node->content || to->failure) {
+        ws_is_generated(from->node) || content_whole(from->node) || to->failure) {
         refuse(waiter, EOPNOTSUPP);
         return;
     }

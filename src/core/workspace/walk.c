@@ -105,7 +105,7 @@ static bool is_worth_listing(const struct ws_node *node) {
 static bool is_worth_fetching(const struct ws_node *node) {
     return S_ISREG(node->stat.mode) && node->stat.size > 0 && node->stat.size <= FILE_SIZE_MAX &&
            node_is_reported(node) && node->stat.traits & TRAIT_READABLE && !node->opens &&
-           !node->pending && !cache_find_content(node) &&
+           !node->pending && content_whole_size(node) < 0 &&
            !g_hash_table_contains(node->workspace->prefetches, node);
 }
 
@@ -256,7 +256,7 @@ void walk_note_file(struct ws_node *file) {
         queue_children(&walk->files, walk->listed->pdata[i], is_worth_fetching, false);
     g_ptr_array_set_size(walk->listed, 0);
     bool has_missed = !is_prefetch && file->stat.size > 0 && file->stat.size <= FILE_SIZE_MAX &&
-                      !cache_find_content(file);
+                      content_whole_size(file) < 0;
     if (mark(walk, file->parent, HAS_PRIORITIZED_FILES) || (has_missed && walk->files.length == 0))
         queue_children(&walk->files, file->parent, is_worth_fetching, true);
     go_on(walk);

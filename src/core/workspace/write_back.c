@@ -131,7 +131,7 @@ static void on_written(struct ws_request *request, const struct file_result *res
     if (result->fault)
         note_failure(write, result);
     else if (keeps_old_bytes(write))
-        cache_drop_content(node);
+        content_expire(node);
     else if (write->batch.steps->len > 0 && !write->is_journaled)
         write_behind_forget_failure(node);
     node_end_change(node, write->is_journaled);
@@ -139,6 +139,7 @@ static void on_written(struct ws_request *request, const struct file_result *res
         save_failed(file);
     if (result->fault)
         return;
+    content_note_written(node, &write->batch);
     set_state(write, WRITE_STORED);
     end_write(write, NULL, true);
 }

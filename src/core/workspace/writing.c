@@ -47,7 +47,7 @@ static void take_step(struct ws_file *file, struct file_step step, const void *b
     write->cost += cost;
     file->node->workspace->unanswered_size += cost;
     if (!ws_is_generated(file->node))
-        cache_apply_step(file->node, step, bytes);
+        content_apply_step(file->node, step, bytes);
     note_change(write, &step, bytes);
 }
 
@@ -60,7 +60,7 @@ void writes_take_opening(struct ws_file *file) {
         take_step(file, (struct file_step){STEP_RESIZES, 0}, NULL);
         return;
     }
-    cache_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
+    content_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
     if (write->is_journaled)
         write->request->call.op.attributes.mtime = node->pending->stat.mtime;
     note_change(write, NULL, NULL);

@@ -9,7 +9,8 @@
 #define PIECE_SIZE (128 * 1024)
 
 /* Its attributes are taken first, so that a change meanwhile is reported afterwards. */
-int serve_read(struct file_request *request) {
+static int read_pieces(struct file_request *request,
+                       void (*take)(struct file_request *, const uint8_t *, size_t)) {
     static uint8_t piece[PIECE_SIZE];
     uint64_t offset = request->fields[FIELD_OFFSET];
     uint64_t wanted = MIN(request->fields[FIELD_SIZE], INT64_MAX - offset);
@@ -21,11 +22,28 @@ int serve_read(struct file_request *request) {
             return errno;
         if (size <= 0)
             break;
-        server_send(
-            &(struct wire_frame){FILES_CONTENT, request->id, .bytes = piece, .size = (size_t)size});
+        take(request, piece, (size_t)size);
         done += (uint64_t)size;
     }
     return 0;
+}
+
+static void send_piece(struct file_request *request, const uint8_t *piece, size_t size) {
+    server_send(&(struct wire_frame){FILES_CONTENT, request->id, .bytes = piece, .size = size});
+}
+
+int serve_read(struct file_request *request) {
+    return read_pieces(request, send_piece);
+}
+
+static void sum_piece(struct file_request *request, const uint8_t *piece, size_t size) {
+    uint64_t *figures = &request->done.fields[DONE_FIGURES];
+    figures[0] += size;
+    figures[1] = files_checksum(figures[1], piece, size);
+}
+
+int serve_checksum(struct file_request *request) {
+    return read_pieces(request, sum_piece);
 }
 
 int serve_seek(struct file_request *request) {

@@ -51,6 +51,7 @@ static int dispatch(enum file_op_kind kind, struct file_request *request) {
         [OP_LIST] = {.serve = serve_list},
         [OP_STATFS] = {.serve = serve_statfs},
         [OP_READ] = {serve_read, .needs_handle = true},
+        [OP_CHECKSUM] = {serve_checksum, .needs_handle = true},
         [OP_SEEK] = {serve_seek, .needs_handle = true},
         [OP_TEST_LOCK] = {serve_test_lock, .needs_handle = true},
         [OP_LOCK] = {serve_lock, .needs_handle = true},

@@ -31,9 +31,9 @@ struct file_request {
 
 /* Each returns an errno, or 0. */
 typedef int file_handler(struct file_request *request);
-file_handler serve_list, serve_statfs, serve_read, serve_seek, serve_test_lock, serve_lock,
-    serve_sync, serve_close, serve_forget_journal, serve_write, serve_allocate, serve_copy,
-    serve_set;
+file_handler serve_list, serve_statfs, serve_read, serve_checksum, serve_seek, serve_test_lock,
+    serve_lock, serve_sync, serve_close, serve_forget_journal, serve_write, serve_allocate,
+    serve_copy, serve_set;
 
 static inline int outcome_of(long result) {
     return result >= 0 ? 0 : errno;

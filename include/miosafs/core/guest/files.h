@@ -87,6 +87,7 @@ int64_t file_step_size_after(struct file_step step, int64_t size);
  * | OP_LIST           | target: `/a/b` below it, listed as well | listings                  |
  * | OP_STATFS         |                                         | figures, as in statvfs       |
  * | OP_READ           | handle, offset, size                    | content, subject             |
+ * | OP_CHECKSUM       | the same                                | figures: count, sum; subject |
  * | OP_SEEK           | handle, offset; how: whence             | figure: the offset           |
  * | OP_TEST_LOCK      | handle, offset, size; how: F_RDLCK…     | figures: type, offset, size  |
  * | OP_LOCK           | the same                                | subject                      |
@@ -174,6 +175,7 @@ enum file_ability {
     CAN_READ_AHEAD = 8,   /* a call costs no request of the service */
     CAN_LEAVE_WORKSPACE = 16,
     CAN_FOLLOW_HANDLES = 32, /* OP_READ always gives the file's present attributes */
+    CAN_CHECKSUM = 64,       /* OP_CHECKSUM */
 };
 
 enum file_connection {

@@ -424,7 +424,7 @@ static bool expects_output(struct sandbox *sandbox) {
 const struct file_backend channel_files = {
     "channel",
     CAN_LOCK | CAN_MANAGE_SPACE | CAN_GUARD | CAN_READ_AHEAD | CAN_LEAVE_WORKSPACE |
-        CAN_FOLLOW_HANDLES,
+        CAN_FOLLOW_HANDLES | CAN_CHECKSUM,
     start,
     cancel,
     use,

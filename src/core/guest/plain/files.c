@@ -122,7 +122,7 @@ static void begin(void *context) {
     if (own->is_cancelled || locks) {
         plain_end(own, own->is_cancelled ? &file_cancelled : &file_lock_unsupported);
     } else if (op->kind == OP_STATFS || op->kind == OP_SEEK || op->kind == OP_ALLOCATE ||
-               op->kind == OP_COPY || op->journal) {
+               op->kind == OP_COPY || op->kind == OP_CHECKSUM || op->journal) {
         fault_set(&fault, EOPNOTSUPP, "see `channel` in status", "this needs the channel");
         plain_end(own, &fault);
     } else if (!plain_find_handle(own)) {
