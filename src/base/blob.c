@@ -10,9 +10,9 @@
 #include <uv.h>
 
 #define MIB ((size_t)1024 * 1024)
-#define MEMORY_MAX (32 * MIB)
+#define MEMORY_MAX (12 * MIB)
 /* Beyond that, while a slow disk catches up. */
-#define BACKLOG_MAX (16 * MIB)
+#define BACKLOG_MAX (12 * MIB)
 #define OVERHEAD 384
 #define SPILL_SIZE (2 * MIB)
 #define SEGMENTS_MAX 32

@@ -145,6 +145,11 @@ enum file_connection workspace_use(const struct workspace *workspace) {
                                    : FILES_DISCONNECTED;
 }
 
+int64_t workspace_window(const struct workspace *workspace) {
+    const struct file_backend *backend = workspace_backend(workspace);
+    return backend->window ? backend->window(workspace->sandbox, workspace->tree) : INT32_MAX;
+}
+
 struct ws_node *ws_hold(struct ws_node *node) {
     for (struct ws_node *each = node; each && each->holds++ == 0;)
         each = each->parent;

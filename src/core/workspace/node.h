@@ -53,6 +53,7 @@ struct workspace {
 
     struct walk *walk;      /* or NULL */
     GHashTable *prefetches; /* by node */
+    int64_t prefetch_size;  /* of those */
     int64_t burst_at;
     int burst;
 };
@@ -167,6 +168,7 @@ char *node_path(const struct ws_node *node);
 const struct file_backend *workspace_backend(const struct workspace *workspace);
 bool workspace_can(const struct workspace *workspace, enum file_ability ability);
 enum file_connection workspace_use(const struct workspace *workspace);
+int64_t workspace_window(const struct workspace *workspace);
 struct timespec wall_clock(void);
 struct moment workspace_now(const struct workspace *workspace);
 
@@ -223,8 +225,9 @@ void cache_forget(struct ws_node *node);
 void cache_note_released(struct ws_node *directory);
 
 /* walk.c. Its steps, besides ws_note_read: a lookup in a directory; an open for reading. */
-void walk_note_lookup(struct ws_node *directory);
+void walk_note_lookup(struct ws_node *directory, bool waits);
 void walk_note_file(struct ws_node *file);
+void walk_note_listed(struct ws_node *directory);
 
 /* Wakes `waiter` once no prefetch of this file is under way. */
 void walk_await_content(struct ws_node *file, struct waiter *waiter);

@@ -8,6 +8,7 @@
 #define NEARBY (512 * 1024)
 #define SEQUENTIAL_FROM (128 * 1024)
 #define AHEAD_MAX ((int64_t)12 * 1024 * 1024)
+#define AHEAD_WINDOWS 3
 #define ALL_AHEAD_MAX ((int64_t)48 * 1024 * 1024)
 /* Beyond it, sums could overflow; no disk has data there. */
 #define READ_AHEAD_END (INT64_MAX / 2)
@@ -190,6 +191,10 @@ static void drop_outdated(struct ws_file *file) {
         drop(g_queue_pop_tail(&file->blocks));
 }
 
+static bool is_cached(const struct ws_node *node, int64_t offset) {
+    return is_worth_loading(content_find_extent(node, offset), offset, EXTENT_SIZE);
+}
+
 /* The blocks follow one another. This has them cover the read, and what is likely to come next. */
 static void plan(struct ws_file *file, int64_t offset, int64_t end) {
     GQueue *blocks = &file->blocks;
@@ -214,8 +219,10 @@ static void plan(struct ws_file *file, int64_t offset, int64_t end) {
     int64_t ahead = is_near && file->sequential_size >= 2 * SEQUENTIAL_FROM
                         ? MIN(3 * file->sequential_size, AHEAD_MAX)
                         : 0;
+    int64_t fetched_to =
+        MIN(end, READ_AHEAD_END) + AHEAD_WINDOWS * workspace_window(file->node->workspace);
     while (at <= end + ahead - EXTENT_SIZE && at < node_predicted(file->node)->size &&
-           all_blocks_size < ALL_AHEAD_MAX)
+           all_blocks_size < ALL_AHEAD_MAX && (at < fetched_to || is_cached(file->node, at)))
         at += add_block(file, at, EXTENT_SIZE, at < end);
     while (at < end)
         at += add_block(file, at, end - at, true);

@@ -111,6 +111,7 @@ static void on_listed(struct ws_request *request, const struct file_result *resu
     if (!fault) {
         node->workspace->failed_at = 0;
         learn_all(request, result->listings);
+        walk_note_listed(node);
     } else if (fault->code == ENOENT && node->parent) {
         node_watch(node, 0);
         node_invalidate(node);
@@ -188,7 +189,7 @@ static void find_children(struct ws_node *node, const char *wanted, struct waite
     else
         list_now(node, waiter);
     if (!is_known || node->workspace->walk)
-        walk_note_lookup(node);
+        walk_note_lookup(node, !is_known);
     if (is_known)
         waiter->wake(waiter, NULL);
 }

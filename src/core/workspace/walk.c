@@ -1,42 +1,68 @@
 /*
- * Prefetching for a walk of the tree, such as cp -a, grep -r or git status. Egress is billed, so
- * each step of the walking program earns a limited credit, and prefetching stops when it does.
+ * Prefetching for a program that goes through a tree, such as cp -a, git status or an import.
+ * Egress is billed, so guesses are paid from a credit. The program earns it by waiting for the
+ * guest and by using what was guessed, and it is spent on what lies nearest to where the program
+ * is.
  */
 #include "file.h"
 
-#define PAUSE_MS 1500
-#define UNDER_WAY_MAX 256
-#define QUEUED_MAX 16384
+#include <string.h>
 
-#define DIRECTORIES_PER_STEP 8
-#define DIRECTORY_SIZE_MAX (128 * 1024)
-#define UNUSED_NAMES_MAX 30000
+#define KIB ((int64_t)1024)
+
+#define CREDIT_PER_WAIT (256 * KIB)
+#define CREDIT_PER_USE 4 /* times its cost */
+#define CREDIT_MAX (16384 * KIB)
+#define FILE_COST_MIN KIB
+#define NAME_COST 64
+#define DIRECTORY_COST_MIN (4 * KIB)
+
+/* For a subtree that the program has not entered: this much, and a share of what it has used. */
+#define SUBTREE_COST_MAX (256 * KIB)
+#define SUBTREE_SHARE 16
+#define DOUBLINGS_MAX 10
 
 #define OPENS_TO_BEGIN 3
-#define BYTES_PER_STEP (512 * 1024)
-#define FILE_COST_MIN (32 * 1024)
-#define FILE_SIZE_MAX (1024 * 1024)
-#define FILES_PER_DIRECTORY 4096
-#define UNUSED_BYTES_MAX ((int64_t)16 * 1024 * 1024)
+/* A program that opens files with so many suffixes is taken to open any. */
+#define SUFFIXES_FOR_ANY 5
+#define FILE_SIZE_MAX (1024 * KIB)
+#define DIRECTORY_SIZE_MAX (128 * KIB)
 
-/* What has happened to a directory in this walk. */
-enum {
-    WAS_READ = 1,
-    WAS_ENTERED = 2,
-    HAS_ENTERED_CHILD = 4,
-    WAS_PREFETCHED = 8,
-    HAS_QUEUED_FILES = 16,
-    HAS_PRIORITIZED_FILES = 32,
-    HAS_QUEUED_DIRECTORIES = 64,
+#define DISTANCES 8
+#define QUEUED_MAX 16384 /* at each distance */
+#define OFFERED_MAX 4096 /* from one directory at a time */
+#define VISITS_MAX 32768
+#define UNDER_WAY_MAX 1024
+#define UNDER_WAY_WINDOWS 2
+
+#define QUIET_MS 200
+#define PAUSE_MS 1500
+
+/* What a walk knows of one directory. */
+struct visit {
+    struct ws_node *directory; /* held */
+    enum {
+        VISIT_GUESSED,
+        VISIT_PASSED,   /* the program has gone through it, as along any path */
+        VISIT_EXPLORED, /* it has listed it, opened a file there, or entered a second child */
+    } state;
+    int entered_count;  /* of its children */
+    int offered_at;     /* the distance at which its children were queued; or -1 */
+    int64_t own_cost;   /* of its listing and files, until it is entered */
+    int64_t cost_below; /* of its children that are not entered, and all in them */
+    bool was_listed_ahead;
 };
 
+/* A node's distance is the number of directories above it that the program has yet to enter. */
 struct walk {
     struct workspace *workspace;
-    GHashTable *marks;         /* directory → the above; it is only compared, and so not held */
-    GQueue directories, files; /* held; the next to be prefetched comes first */
-    GPtrArray *listed;         /* held: directories whose files are not queued yet */
-    int64_t directory_credit, byte_credit, unused_names, unused_bytes;
-    int opens;
+    GHashTable *visits;       /* by directory */
+    GQueue queues[DISTANCES]; /* of held nodes, the latest offered first */
+    bool has_begun;           /* the program has done more than to follow one path */
+    int opens, suffix_count;
+    guint suffixes[SUFFIXES_FOR_ANY]; /* hashes */
+    int64_t credit, used_size;
+    const struct ws_node *awaited; /* by its latest step; it is only compared */
     int64_t stepped_at;
     struct timer pause;
 };
@@ -44,21 +70,31 @@ struct walk {
 /* One request. It may outlast its walk. */
 struct prefetch {
     struct ws_node *node;
+    int64_t cost;
+    struct ws_request *request; /* NULL for a listing */
     struct waiter listed;
     struct waitlist done;
 };
 
-static unsigned marks_of(const struct walk *walk, const struct ws_node *directory) {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(walk->marks, directory));
+static void free_visit(void *memory) {
+    g_autofree struct visit *visit = memory;
+    ws_release(visit->directory);
 }
 
-/* Returns whether it is new. */
-static bool mark(struct walk *walk, struct ws_node *directory, unsigned what) {
-    unsigned marks = marks_of(walk, directory);
-    if (g_hash_table_size(walk->marks) > 4 * QUEUED_MAX)
-        g_hash_table_remove_all(walk->marks);
-    g_hash_table_insert(walk->marks, directory, GUINT_TO_POINTER(marks | what));
-    return !(marks & what);
+static struct visit *visit_of(struct walk *walk, struct ws_node *directory) {
+    struct visit *visit = g_hash_table_lookup(walk->visits, directory);
+    if (!visit) {
+        visit = g_memdup2(&(struct visit){ws_hold(directory), .offered_at = -1}, sizeof *visit);
+        g_hash_table_insert(walk->visits, directory, visit);
+    }
+    return visit;
+}
+
+static void cancel_unless_awaited(void *node G_GNUC_UNUSED, void *value,
+                                  void *unused G_GNUC_UNUSED) {
+    struct prefetch *fetch = value;
+    if (fetch->request && waitlist_is_empty(&fetch->done))
+        request_cancel(fetch->request);
 }
 
 void walk_end(struct workspace *workspace) {
@@ -66,19 +102,27 @@ void walk_end(struct workspace *workspace) {
     if (!walk)
         return;
     timer_stop(&walk->pause);
-    g_queue_clear_full(&walk->directories, (GDestroyNotify)ws_release);
-    g_queue_clear_full(&walk->files, (GDestroyNotify)ws_release);
-    g_ptr_array_unref(walk->listed);
-    g_hash_table_unref(walk->marks);
+    g_hash_table_foreach(workspace->prefetches, cancel_unless_awaited, NULL);
+    for (size_t i = 0; i < DISTANCES; i++)
+        g_queue_clear_full(&walk->queues[i], (GDestroyNotify)ws_release);
+    g_hash_table_unref(walk->visits);
     ws_release(workspace->root);
 }
 
-/* A walker that waits for the guest has not paused. */
+/* A program that waits for the guest has not paused. */
+static int64_t quiet_ms(struct walk *walk) {
+    const struct workspace *workspace = walk->workspace;
+    if (workspace->reads_under_way > g_hash_table_size(workspace->prefetches) ||
+        g_hash_table_contains(workspace->prefetches, walk->awaited))
+        walk->stepped_at = clock_ms();
+    return clock_ms() - walk->stepped_at;
+}
+
 static void on_pause(void *context) {
     struct walk *walk = context;
-    int64_t left_ms = walk->stepped_at + PAUSE_MS - clock_ms();
-    if (left_ms > 0 || walk->workspace->reads_under_way > 0)
-        timer_start(&walk->pause, left_ms > 0 ? left_ms : PAUSE_MS, on_pause, walk);
+    int64_t left_ms = PAUSE_MS - quiet_ms(walk);
+    if (left_ms > 0)
+        timer_start(&walk->pause, MIN(left_ms, PAUSE_MS / 2), on_pause, walk);
     else
         walk_end(walk->workspace);
 }
@@ -86,58 +130,134 @@ static void on_pause(void *context) {
 static struct walk *step(struct workspace *workspace) {
     if (workspace->stopping || !workspace_can(workspace, CAN_READ_AHEAD))
         return NULL;
+    if (workspace->walk && g_hash_table_size(workspace->walk->visits) >= VISITS_MAX)
+        walk_end(workspace);
     if (!workspace->walk) {
         workspace->walk = g_new(struct walk, 1);
         *workspace->walk =
-            (struct walk){ws_hold(workspace->root)->workspace, g_hash_table_new(NULL, NULL),
-                          .listed = g_ptr_array_new_with_free_func((GDestroyNotify)ws_release)};
-        timer_start(&workspace->walk->pause, PAUSE_MS, on_pause, workspace->walk);
+            (struct walk){ws_hold(workspace->root)->workspace,
+                          .visits = g_hash_table_new_full(NULL, NULL, NULL, free_visit)};
+        timer_start(&workspace->walk->pause, PAUSE_MS / 2, on_pause, workspace->walk);
     }
     workspace->walk->stepped_at = clock_ms();
     return workspace->walk;
 }
 
-static bool is_worth_listing(const struct ws_node *node) {
-    return node->directory && node->stat.size <= DIRECTORY_SIZE_MAX && !ws_is_generated(node) &&
-           !node->directory->refresh && !ws_is_listed(node);
+static void earn(struct walk *walk, int64_t credit) {
+    walk->credit = MIN(walk->credit + credit, CREDIT_MAX);
 }
 
-static bool is_worth_fetching(const struct ws_node *node) {
+static int64_t cost_of(const struct ws_node *node) {
+    if (!node->directory)
+        return MAX(node->stat.size, FILE_COST_MIN);
+    return MAX(MAX(node->stat.size, (int64_t)g_hash_table_size(ws_children(node)) * NAME_COST),
+               DIRECTORY_COST_MIN);
+}
+
+static guint suffix_of(const struct ws_node *file) {
+    const char *dot = strrchr(file->name, '.');
+    return g_str_hash(dot ? dot : "");
+}
+
+static bool knows_suffix(const struct walk *walk, const struct ws_node *file) {
+    guint suffix = suffix_of(file);
+    bool is_known = walk->suffix_count == SUFFIXES_FOR_ANY;
+    for (int i = 0; i < walk->suffix_count; i++)
+        is_known |= walk->suffixes[i] == suffix;
+    return is_known;
+}
+
+static bool is_worth_fetching(const struct walk *walk, const struct ws_node *node) {
     return S_ISREG(node->stat.mode) && node->stat.size > 0 && node->stat.size <= FILE_SIZE_MAX &&
-           node_is_reported(node) && node->stat.traits & TRAIT_READABLE && !node->opens &&
-           !node->pending && content_whole_size(node) < 0 &&
-           !g_hash_table_contains(node->workspace->prefetches, node);
+           walk->opens >= OPENS_TO_BEGIN && knows_suffix(walk, node) && node_is_reported(node) &&
+           node->stat.traits & TRAIT_READABLE && !node->opens && !node->pending &&
+           content_whole_size(node) < 0;
 }
 
-static void queue_children(GQueue *queue, const struct ws_node *directory,
-                           bool (*is_worth_it)(const struct ws_node *), bool goes_first) {
-    GList *before = goes_first ? queue->head : NULL;
+static bool is_worth_entering(struct walk *walk, const struct ws_node *node) {
+    const struct visit *visit = g_hash_table_lookup(walk->visits, node);
+    return node->directory && walk->has_begun && !ws_is_generated(node) &&
+           (!visit || visit->state == VISIT_GUESSED);
+}
+
+static int distance_below(struct walk *walk, struct ws_node *directory) {
+    int distance = 0;
+    for (; directory && visit_of(walk, directory)->state == VISIT_GUESSED; distance++)
+        directory = directory->parent;
+    return MIN(distance, DISTANCES - 1);
+}
+
+/* Listings go before files, as each level of them takes a round trip. */
+static void offer(struct walk *walk, struct visit *visit) {
+    int distance = distance_below(walk, visit->directory);
+    if (visit->offered_at == distance || visit->state == VISIT_PASSED)
+        return;
+    visit->offered_at = distance;
+    GQueue *queue = &walk->queues[distance];
+    GList *older = queue->head;
     GHashTableIter children;
-    g_hash_table_iter_init(&children, ws_children(directory));
-    size_t count = 0;
-    for (void *child;
-         count < FILES_PER_DIRECTORY && g_hash_table_iter_next(&children, NULL, &child);) {
-        if (is_worth_it(child) && ++count)
-            g_queue_insert_before(queue, before, ws_hold(child));
+    g_hash_table_iter_init(&children, ws_children(visit->directory));
+    guint most = queue->length + OFFERED_MAX;
+    for (void *child; queue->length < most && g_hash_table_iter_next(&children, NULL, &child);) {
+        if (is_worth_entering(walk, child))
+            g_queue_push_head(queue, ws_hold(child));
+        else if (is_worth_fetching(walk, child))
+            g_queue_insert_before(queue, older, ws_hold(child));
     }
     while (queue->length > QUEUED_MAX)
         ws_release(g_queue_pop_tail(queue));
 }
 
-static void offer_files(struct walk *walk, struct ws_node *directory) {
-    if (!mark(walk, directory, HAS_QUEUED_FILES))
-        return;
-    if (walk->opens >= OPENS_TO_BEGIN)
-        queue_children(&walk->files, directory, is_worth_fetching, false);
-    else if (walk->listed->len < QUEUED_MAX)
-        g_ptr_array_add(walk->listed, ws_hold(directory));
+/* More is worth fetching than was. */
+static void offer_all_again(struct walk *walk) {
+    g_autoptr(GList) visits = g_hash_table_get_values(walk->visits);
+    for (const GList *link = visits; link; link = link->next) {
+        struct visit *visit = link->data;
+        visit->offered_at = -1;
+        if (visit->state == VISIT_EXPLORED)
+            offer(walk, visit);
+    }
+}
+
+/*
+ * Whether so much more may be spent in a directory. Each child of an entered directory that the
+ * program enters doubles what its other children may cost together.
+ */
+static bool may_spend(struct walk *walk, struct ws_node *directory, int64_t cost) {
+    struct visit *subtree = NULL, *entered = visit_of(walk, directory);
+    for (; entered->state == VISIT_GUESSED && entered->directory->parent;
+         entered = visit_of(walk, entered->directory->parent))
+        subtree = entered;
+    if (!subtree)
+        return true;
+    int64_t most = SUBTREE_COST_MAX + walk->used_size / SUBTREE_SHARE;
+    if (subtree->own_cost + subtree->cost_below + cost > most)
+        return false;
+    if (entered->cost_below + cost <= most << MIN(entered->entered_count, DOUBLINGS_MAX))
+        return true;
+    for (; directory != entered->directory->parent; directory = directory->parent)
+        visit_of(walk, directory)->offered_at = -1;
+    return false;
+}
+
+static void spend(struct walk *walk, struct ws_node *directory, int64_t cost) {
+    struct visit *visit = visit_of(walk, directory);
+    walk->credit -= cost;
+    visit->own_cost += cost;
+    while (visit->state == VISIT_GUESSED && visit->directory->parent) {
+        visit = visit_of(walk, visit->directory->parent);
+        visit->cost_below += cost;
+    }
 }
 
 static void go_on(struct walk *walk);
 
 static void end_fetch(struct prefetch *fetch) {
     struct workspace *workspace = fetch->node->workspace;
+    if (workspace->walk && workspace->walk->awaited == fetch->node)
+        workspace->walk->stepped_at = clock_ms();
     g_hash_table_remove(workspace->prefetches, fetch->node);
+    workspace->prefetch_size -= fetch->cost;
     waitlist_wake(&fetch->done, NULL);
     if (workspace->walk)
         go_on(workspace->walk);
@@ -148,124 +268,173 @@ static void end_fetch(struct prefetch *fetch) {
 static void on_listed(struct waiter *listed, const struct fault *fault) {
     struct prefetch *fetch = CONTAINER_OF(listed, struct prefetch, listed);
     struct walk *walk = fetch->node->workspace->walk;
-    if (walk && !fault) {
-        if (!(marks_of(walk, fetch->node) & WAS_ENTERED) && mark(walk, fetch->node, WAS_PREFETCHED))
-            walk->unused_names += g_hash_table_size(ws_children(fetch->node));
-        queue_children(&walk->directories, fetch->node, is_worth_listing, false);
-        offer_files(walk, fetch->node);
-    }
+    if (walk && !fault)
+        spend(walk, fetch->node, cost_of(fetch->node) - fetch->cost);
     end_fetch(fetch);
 }
 
 /* A failure is ignored: the program's own open will meet it again. */
 static void on_read(struct ws_request *request, const struct file_result *result) {
-    request->node->was_prefetched = file_cache_whole(request, result);
-    end_fetch(request->context);
+    struct prefetch *fetch = request->context;
+    request->node->was_prefetched =
+        file_cache_whole(request, result) && waitlist_is_empty(&fetch->done);
+    end_fetch(fetch);
 }
 
-static struct prefetch *begin_fetch(struct ws_node *node) {
-    struct prefetch *fetch = g_new(struct prefetch, 1);
-    *fetch = (struct prefetch){ws_hold(node), .listed.wake = on_listed};
-    g_hash_table_insert(node->workspace->prefetches, node, fetch);
-    return fetch;
-}
-
-static bool has_room(const struct walk *walk) {
-    return g_hash_table_size(walk->workspace->prefetches) < UNDER_WAY_MAX;
-}
-
-static void go_on(struct walk *walk) {
-    if (workspace_use(walk->workspace) != FILES_CONNECTED)
+static void fetch_ahead(struct walk *walk, struct ws_node *node) {
+    struct ws_node *directory = node->directory ? node : node->parent;
+    if (!may_spend(walk, directory, cost_of(node)))
         return;
-    for (struct ws_node *node;
-         has_room(walk) && walk->directory_credit > 0 && walk->unused_names < UNUSED_NAMES_MAX &&
-         (node = g_queue_pop_head(&walk->directories));
-         ws_release(node)) {
-        if (!is_worth_listing(node) || !node_is_reachable(node, NULL) ||
-            g_hash_table_contains(walk->workspace->prefetches, node))
-            continue;
-        walk->directory_credit--;
-        node_prefetch_listing(node, &begin_fetch(node)->listed);
+    struct prefetch *fetch = g_new(struct prefetch, 1);
+    *fetch = (struct prefetch){ws_hold(node), cost_of(node), .listed.wake = on_listed};
+    g_hash_table_insert(node->workspace->prefetches, node, fetch);
+    node->workspace->prefetch_size += fetch->cost;
+    spend(walk, directory, fetch->cost);
+    if (node->directory) {
+        visit_of(walk, node)->was_listed_ahead = true;
+        node_prefetch_listing(node, &fetch->listed);
+        return;
     }
-    for (struct ws_node *node;
-         has_room(walk) && walk->byte_credit > 0 && walk->unused_bytes < UNUSED_BYTES_MAX &&
-         (node = g_queue_pop_head(&walk->files));
-         ws_release(node)) {
-        if (!is_worth_fetching(node))
-            continue;
-        walk->byte_credit -= MAX(node->stat.size, FILE_COST_MIN);
-        walk->unused_bytes += node->stat.size;
-        struct ws_request *request = request_create(
-            node,
-            (struct file_op){OP_READ, FILE_OPENS | FILE_IS_AHEAD, .size = node->stat.size + 1},
-            on_read);
-        request->context = begin_fetch(node);
-        request_start(request);
-    }
+    fetch->request = request_create(
+        node, (struct file_op){OP_READ, FILE_OPENS | FILE_IS_AHEAD, .size = node->stat.size + 1},
+        on_read);
+    fetch->request->context = fetch;
+    request_start(fetch->request);
 }
 
-/* Going down one path is no walk. Going on to a second child is, and so is following a listing. */
-static bool enter(struct walk *walk, struct ws_node *directory) {
-    struct ws_node *parent = directory->parent;
-    if (!parent || !mark(walk, directory, WAS_ENTERED))
-        return false;
-    if (marks_of(walk, directory) & WAS_PREFETCHED)
-        walk->unused_names -= g_hash_table_size(ws_children(directory));
-    else /* what was prefetched may never be used */
-        walk->unused_names -= walk->unused_names / 16;
-    if (mark(walk, parent, HAS_ENTERED_CHILD) && !(marks_of(walk, parent) & WAS_READ))
-        return false;
-    walk->directory_credit = MIN(walk->directory_credit + DIRECTORIES_PER_STEP, UNDER_WAY_MAX);
-    if (mark(walk, parent, HAS_QUEUED_DIRECTORIES))
-        queue_children(&walk->directories, parent, is_worth_listing, true);
-    return true;
+static void take(struct walk *walk, struct ws_node *node) {
+    if (g_hash_table_contains(walk->workspace->prefetches, node) || !node_is_reachable(node, NULL))
+        return;
+    if (is_worth_entering(walk, node) && ws_is_listed(node))
+        offer(walk, visit_of(walk, node));
+    else if (is_worth_fetching(walk, node) ||
+             (is_worth_entering(walk, node) && node->stat.size <= DIRECTORY_SIZE_MAX &&
+              !node->directory->refresh))
+        fetch_ahead(walk, node);
 }
 
-void walk_note_lookup(struct ws_node *directory) {
+static struct ws_node *pop_nearest(struct walk *walk) {
+    for (size_t i = 0; i < DISTANCES; i++) {
+        if (walk->queues[i].head)
+            return g_queue_pop_head(&walk->queues[i]);
+    }
+    return NULL;
+}
+
+/* Few are sent at a time, so that the order can follow the program. */
+static void go_on(struct walk *walk) {
+    const struct workspace *workspace = walk->workspace;
+    if (walk->credit <= 0 || workspace_use(workspace) != FILES_CONNECTED ||
+        quiet_ms(walk) > QUIET_MS)
+        return;
+    int64_t room = UNDER_WAY_WINDOWS * workspace_window(workspace);
+    for (struct ws_node *node;
+         walk->credit > 0 && workspace->prefetch_size < room &&
+         g_hash_table_size(workspace->prefetches) < UNDER_WAY_MAX &&
+         g_hash_table_size(walk->visits) < VISITS_MAX && (node = pop_nearest(walk));
+         ws_release(node))
+        take(walk, node);
+}
+
+static void begin(struct walk *walk) {
+    if (walk->has_begun)
+        return;
+    walk->has_begun = true;
+    offer_all_again(walk);
+}
+
+static struct visit *enter(struct walk *walk, struct ws_node *directory) {
+    struct visit *visit = visit_of(walk, directory);
+    if (visit->state != VISIT_GUESSED)
+        return visit;
+    struct visit *parent = directory->parent ? enter(walk, directory->parent) : NULL;
+    visit->state = walk->has_begun ? VISIT_EXPLORED : VISIT_PASSED;
+    if (visit->was_listed_ahead)
+        earn(walk, CREDIT_PER_USE * cost_of(directory));
+    if (!parent)
+        return visit;
+    parent->cost_below -= visit->own_cost + visit->cost_below;
+    if (++parent->entered_count > 1)
+        parent->state = VISIT_EXPLORED;
+    if (parent->state == VISIT_EXPLORED)
+        begin(walk);
+    offer(walk, parent);
+    offer(walk, visit);
+    return visit;
+}
+
+static struct visit *explore(struct walk *walk, struct ws_node *directory) {
+    struct visit *visit = enter(walk, directory);
+    visit->state = VISIT_EXPLORED;
+    return visit;
+}
+
+void walk_note_lookup(struct ws_node *directory, bool waits) {
     struct walk *walk = step(directory->workspace);
-    if (walk && enter(walk, directory))
-        go_on(walk);
+    if (!walk)
+        return;
+    struct visit *visit = enter(walk, directory);
+    if (waits) {
+        walk->awaited = directory;
+        visit->offered_at = -1;
+        earn(walk,
+             g_hash_table_contains(walk->workspace->prefetches, directory) ? 0 : CREDIT_PER_WAIT);
+    }
+    go_on(walk);
+}
+
+void walk_note_listed(struct ws_node *directory) {
+    struct walk *walk = directory->workspace->walk;
+    struct visit *visit = walk ? g_hash_table_lookup(walk->visits, directory) : NULL;
+    if (!visit)
+        return;
+    visit->offered_at = -1;
+    offer(walk, visit);
+    go_on(walk);
 }
 
 void ws_note_read(struct ws_node *directory) {
     struct walk *walk = step(directory->workspace);
     if (!walk)
         return;
-    enter(walk, directory);
-    if (mark(walk, directory, WAS_READ)) {
-        offer_files(walk, directory);
-        if (walk->directory_credit > 0 && mark(walk, directory, HAS_QUEUED_DIRECTORIES))
-            queue_children(&walk->directories, directory, is_worth_listing, true);
-    }
+    offer(walk, explore(walk, directory));
     go_on(walk);
 }
 
 void walk_note_file(struct ws_node *file) {
-    struct walk *walk = file->workspace->walk ? step(file->workspace) : NULL;
-    if (!walk || !(marks_of(walk, file->parent) & WAS_READ))
-        return;
-    bool is_prefetch =
-        file->was_prefetched || g_hash_table_contains(walk->workspace->prefetches, file);
-    walk->unused_bytes -=
-        is_prefetch ? MIN(file->stat.size, walk->unused_bytes) : walk->unused_bytes / 16;
+    struct workspace *workspace = file->workspace;
+    bool is_used = file->was_prefetched || g_hash_table_contains(workspace->prefetches, file);
+    bool is_missed = !is_used && file->stat.size > 0 && !file->cached;
+    struct walk *walk = workspace->walk || is_missed ? step(workspace) : NULL;
     file->was_prefetched = false;
-    if (++walk->opens < OPENS_TO_BEGIN)
+    if (!walk || !node_is_reachable(file, NULL))
         return;
-    walk->byte_credit = MIN(walk->byte_credit + BYTES_PER_STEP, UNUSED_BYTES_MAX);
-    for (guint i = 0; i < walk->listed->len; i++)
-        queue_children(&walk->files, walk->listed->pdata[i], is_worth_fetching, false);
-    g_ptr_array_set_size(walk->listed, 0);
-    bool has_missed = !is_prefetch && file->stat.size > 0 && file->stat.size <= FILE_SIZE_MAX &&
-                      content_whole_size(file) < 0;
-    if (mark(walk, file->parent, HAS_PRIORITIZED_FILES) || (has_missed && walk->files.length == 0))
-        queue_children(&walk->files, file->parent, is_worth_fetching, true);
+    struct visit *visit = explore(walk, file->parent);
+    int64_t size = MIN(cost_of(file), FILE_SIZE_MAX);
+    earn(walk, is_used ? CREDIT_PER_USE * size : is_missed ? CREDIT_PER_WAIT : 0);
+    walk->used_size += is_used || is_missed ? size : 0;
+    walk->awaited = file;
+    bool is_new_kind = !knows_suffix(walk, file);
+    if (is_new_kind)
+        walk->suffixes[walk->suffix_count++] = suffix_of(file);
+    walk->opens += walk->opens <= OPENS_TO_BEGIN;
+    if (walk->opens == OPENS_TO_BEGIN || (is_new_kind && walk->opens > OPENS_TO_BEGIN)) {
+        walk->has_begun = true;
+        offer_all_again(walk);
+    }
+    if (is_missed)
+        visit->offered_at = -1;
+    offer(walk, visit);
     go_on(walk);
 }
 
 void walk_await_content(struct ws_node *file, struct waiter *waiter) {
     struct prefetch *fetch = g_hash_table_lookup(file->workspace->prefetches, file);
-    if (fetch)
-        waitlist_add(&fetch->done, waiter);
-    else
+    if (!fetch) {
         waiter->wake(waiter, NULL);
+        return;
+    }
+    waitlist_add(&fetch->done, waiter);
+    if (fetch->request)
+        file_call_hurry(&fetch->request->call);
 }

@@ -204,6 +204,9 @@ struct file_backend {
     bool (*expects_output)(struct sandbox *sandbox);
 
     void (*hurry)(struct file_call *call); /* through file_call_hurry; or NULL */
+
+    /* How much content arrives in about a round trip and a half. NULL if that is not known. */
+    int64_t (*window)(struct sandbox *sandbox, enum file_tree tree);
 };
 
 /* Faults that both back ends and the workspace give. */

@@ -417,6 +417,11 @@ static enum file_connection use(struct sandbox *sandbox, enum file_tree tree) {
     return job->channel->state == CHANNEL_OPEN ? FILES_CONNECTED : FILES_RECONNECTING;
 }
 
+static int64_t window(struct sandbox *sandbox, enum file_tree tree) {
+    const struct channel_job *job = file_client_of(sandbox, tree)->job;
+    return (int64_t)(job ? job->stream.output_window : WINDOW_MIN);
+}
+
 static bool expects_output(struct sandbox *sandbox) {
     return channel_has_job(channel_of(sandbox), job_is_users);
 }
@@ -432,4 +437,5 @@ const struct file_backend channel_files = {
     catch_up_await,
     expects_output,
     hurry,
+    window,
 };
