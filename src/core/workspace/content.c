@@ -6,6 +6,7 @@
 /* One large file must not push out all others. */
 #define FILE_CACHED_MAX ((int64_t)256 * 1024 * 1024)
 #define EXTENTS_MAX 4096
+#define OFFSET_MAX (INT64_MAX / 4) /* so that no sum overflows */
 /* After so long a guest's kernel has saved a mapped page, and the next write moves the time. */
 #define SETTLED_S 60
 
@@ -64,6 +65,8 @@ static void on_lost(void *owner) {
 static struct extent *insert(struct ws_node *node, int64_t offset, GBytes *bytes) {
     int64_t size = (int64_t)g_bytes_get_size(bytes);
     struct cached_content *content = node->cached;
+    if (offset > OFFSET_MAX)
+        return NULL;
     guint index = content ? first_ending_after(content, offset) : 0;
     while (content && extent_at(content, index) &&
            extent_at(content, index)->offset < offset + size)
@@ -182,7 +185,7 @@ void content_note_written(struct ws_node *node, const struct file_batch *batch) 
             continue;
         if (step.offset == STEP_APPENDS)
             step.offset = MAX(node->stat.size - size + used, 0);
-        bool is_worth_it = step.size >= CHECKED_MIN && step.offset < INT64_MAX - step.size;
+        bool is_worth_it = step.size >= CHECKED_MIN && step.offset <= OFFSET_MAX;
         for (int64_t at = 0; is_worth_it && at < step.size; at += EXTENT_SIZE) {
             g_autoptr(GBytes) bytes = g_bytes_new(batch->bytes->data + used + at,
                                                   (size_t)MIN(step.size - at, EXTENT_SIZE));

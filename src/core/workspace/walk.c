@@ -148,10 +148,8 @@ static void earn(struct walk *walk, int64_t credit) {
 }
 
 static int64_t cost_of(const struct ws_node *node) {
-    if (!node->directory)
-        return MAX(node->stat.size, FILE_COST_MIN);
-    return MAX(MAX(node->stat.size, (int64_t)g_hash_table_size(ws_children(node)) * NAME_COST),
-               DIRECTORY_COST_MIN);
+    int64_t size = CLAMP(node->stat.size, node->directory ? DIRECTORY_COST_MIN : FILE_COST_MIN, FILE_SIZE_MAX);
+    return MAX(size, node->directory ? (int64_t)g_hash_table_size(ws_children(node)) * NAME_COST : 0);
 }
 
 static guint suffix_of(const struct ws_node *file) {
@@ -410,7 +408,7 @@ void walk_note_file(struct ws_node *file) {
     if (!walk || !node_is_reachable(file, NULL))
         return;
     struct visit *visit = explore(walk, file->parent);
-    int64_t size = MIN(cost_of(file), FILE_SIZE_MAX);
+    int64_t size = cost_of(file);
     earn(walk, is_used ? CREDIT_PER_USE * size : is_missed ? CREDIT_PER_WAIT : 0);
     walk->used_size += is_used || is_missed ? size : 0;
     walk->awaited = file;
