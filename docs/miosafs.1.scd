@@ -63,9 +63,9 @@ comma in a value as _\\,_ or put the value in double quotes.
 	Trust the certificates in this PEM file instead of the system's.
 
 *state_dir=*_PATH_
-	Holds each sandbox's _env_, commands' output, the list of kept work, the timeouts
-	to restore after it, and local
-	sandboxes. The default is _$XDG_STATE_HOME/miosafs_, or else _~/.local/state/miosafs_.
+	Holds each sandbox's _env_, commands' output, up to 1 GiB of cached files, the list of
+	kept work, the timeouts to restore after it, and local sandboxes.
+	The default is _$XDG_STATE_HOME/miosafs_, or else _~/.local/state/miosafs_.
 
 *timeout=*_SECONDS_
 	The time for one call to the service; default 15. A file transfer times out
@@ -443,6 +443,9 @@ _connection_, _forward_, _feed_, _probe_
 
 _cached_
 	A request was answered without the guest.
+
+_cache_
+	It is _dropping_ one of its files in *state_dir*, for lack of room.
 
 _handle_
 	An open file is _deferred_, _opening_, _open_, _lost_ or _closed_.

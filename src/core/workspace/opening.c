@@ -59,6 +59,8 @@ static void on_opened(struct ws_request *request, const struct file_result *resu
         file_cache_whole(request, result);
         if (op->flags & O_CREAT && node->stat.size == 0) {
             call->flags &= ~O_TRUNC;
+            if (!node->pending)
+                content_put_whole(node, result->content);
             write_behind_forget_failure(node);
         }
         truncate_and_give(call);
