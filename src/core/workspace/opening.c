@@ -60,7 +60,7 @@ static void on_opened(struct ws_request *request, const struct file_result *resu
         if (op->flags & O_CREAT && node->stat.size == 0) {
             call->flags &= ~O_TRUNC;
             if (!node->pending)
-                content_put_whole(node, result->content);
+                content_apply_step(node, (struct file_step){STEP_RESIZES, 0}, NULL);
             write_behind_forget_failure(node);
         }
         truncate_and_give(call);
