@@ -2,6 +2,7 @@
 #include "miosafs/wire/files.h"
 
 #include <string.h>
+#include <zlib.h>
 
 enum entry_number {
     ENTRY_MODE,
@@ -79,6 +80,8 @@ size_t files_entry_decode(const uint8_t *bytes, size_t size, struct files_entry 
     return is_sound ? (size_t)(at - bytes) : 0;
 }
 
+/* A CRC alone is the same for all pages that end in their own CRC. */
 uint64_t files_checksum(uint64_t sum, const void *bytes, size_t size) {
-    return wire_crc((uint32_t)sum, bytes, size);
+    return (uint64_t)crc32_z((uint32_t)(sum >> 32), bytes, size) << 32 |
+           adler32_z((uint32_t)sum, bytes, size);
 }

@@ -148,8 +148,10 @@ static void earn(struct walk *walk, int64_t credit) {
 }
 
 static int64_t cost_of(const struct ws_node *node) {
-    int64_t size = CLAMP(node->stat.size, node->directory ? DIRECTORY_COST_MIN : FILE_COST_MIN, FILE_SIZE_MAX);
-    return MAX(size, node->directory ? (int64_t)g_hash_table_size(ws_children(node)) * NAME_COST : 0);
+    int64_t size =
+        CLAMP(node->stat.size, node->directory ? DIRECTORY_COST_MIN : FILE_COST_MIN, FILE_SIZE_MAX);
+    return MAX(size,
+               node->directory ? (int64_t)g_hash_table_size(ws_children(node)) * NAME_COST : 0);
 }
 
 static guint suffix_of(const struct ws_node *file) {

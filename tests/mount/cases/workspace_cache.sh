@@ -24,6 +24,7 @@ test_what_was_just_written_is_not_fetched() {
     head -c 6000000 /dev/urandom >large
     head -c 200000 /dev/urandom >small
     cp large small "$WS/"
+    moves out 0 50000 cmp small "$WS/small"
     moves out 0 50000 cmp large "$WS/large"
 }
 
