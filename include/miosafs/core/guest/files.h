@@ -205,7 +205,8 @@ struct file_backend {
 
     void (*hurry)(struct file_call *call); /* through file_call_hurry; or NULL */
 
-    /* How much content arrives in about a round trip and a half. NULL if that is not known. */
+    /* How much content arrives in about a round trip and a half; 0 while it is not connected. Or
+     * NULL. */
     int64_t (*window)(struct sandbox *sandbox, enum file_tree tree);
 };
 

@@ -419,7 +419,7 @@ static enum file_connection use(struct sandbox *sandbox, enum file_tree tree) {
 
 static int64_t window(struct sandbox *sandbox, enum file_tree tree) {
     const struct channel_job *job = file_client_of(sandbox, tree)->job;
-    return (int64_t)(job ? job->stream.output_window : WINDOW_MIN);
+    return (int64_t)(job ? job->stream.output_window : 0);
 }
 
 static bool expects_output(struct sandbox *sandbox) {
