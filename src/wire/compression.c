@@ -17,7 +17,10 @@
 #define LEVEL_FIRST 3
 #define LEVEL_MAX 6
 #define BATCH_SIZE (128 * 1024)
-#define BEHIND_MAX_TRIPS 8
+#define BATCH_SLACK_US 5000
+/* A busy network lets the window fill about five times in a round trip. */
+#define BUSY_FILLS 3
+#define BATCHES_BEFORE_TRIAL 3
 #define TRIAL_TRIPS 3
 #define TRIAL_SLACK_US 20000
 #define TRIAL_EVERY_US 5000000
@@ -41,13 +44,13 @@ static int64_t read_clock_us(clockid_t clock) {
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static bool network_is_faster(const struct deflater *deflater, const struct pace *pace,
-                              int64_t now_us) {
-    bool is_on_trial =
-        deflater->trial_at_us &&
-        now_us - deflater->trial_at_us < TRIAL_TRIPS * pace->round_trip_us + TRIAL_SLACK_US;
-    return deflater->level == 1 && deflater->speed &&
-           (is_on_trial || pace->rate > deflater->speed / 2);
+static bool network_is_faster(struct deflater *deflater, const struct pace *pace, int64_t now_us) {
+    if (deflater->level == 1 && deflater->speed && pace->rate > deflater->speed / 2) {
+        deflater->trial_at_us = 0;
+        return true;
+    }
+    return deflater->trial_at_us &&
+           now_us - deflater->trial_at_us < TRIAL_TRIPS * pace->round_trip_us + TRIAL_SLACK_US;
 }
 
 /*
@@ -55,22 +58,24 @@ static bool network_is_faster(const struct deflater *deflater, const struct pace
  * measured is only the processor's, and plain frames must show the network's.
  */
 static void choose_level(struct deflater *deflater, const struct pace *pace, int64_t now_us) {
-    uint64_t yield = pace_rate_of(deflater->batch.deflated, deflater->batch.elapsed_us);
-    bool is_behind = yield < pace->rate / 4 * 5;
-    if (deflater->level == 1)
+    uint64_t fills = pace->fills - deflater->batch.fills_before;
+    int64_t load_percent = 100 * deflater->batch.elapsed_us / (now_us - deflater->batch.began_us);
+    bool is_behind = fills < BUSY_FILLS && load_percent > (fills ? 60 : 30);
+    int level = deflater->level;
+    if (level == 1)
         deflater->speed = pace_rate_of(deflater->batch.plain, deflater->batch.processor_us);
-    if (deflater->level > 1 || yield > pace->rate / 8 * 9 || pace->has_filled)
-        deflater->behind_since_us = 0;
-    else if (!deflater->behind_since_us)
-        deflater->behind_since_us = now_us;
-    else if (now_us - deflater->behind_since_us > BEHIND_MAX_TRIPS * pace->round_trip_us &&
-             (!deflater->trial_at_us || now_us - deflater->trial_at_us > TRIAL_EVERY_US))
+    deflater->batches_behind = is_behind && level == 1 ? deflater->batches_behind + 1 : 0;
+    if (deflater->batches_behind >= BATCHES_BEFORE_TRIAL &&
+        (!deflater->trial_at_us || now_us - deflater->trial_at_us > TRIAL_EVERY_US))
         deflater->trial_at_us = now_us;
     if (is_behind)
-        deflater->level = MAX(deflater->level - (yield < pace->rate / 2 ? 2 : 1), 1);
-    else if (pace->rate && yield > pace->rate / 4 * 7)
-        deflater->level = MIN(deflater->level + 1, LEVEL_MAX);
-    memset(&deflater->batch, 0, sizeof deflater->batch);
+        level -= fills ? 1 : 2;
+    else if (fills >= BUSY_FILLS && load_percent < 50)
+        level += load_percent < 25 ? 2 : 1;
+    else if (load_percent < 3)
+        level++;
+    deflater->level = MAX(MIN(level, LEVEL_MAX), 1);
+    deflater->batch.plain = 0;
 }
 
 /* The job's own, or else the one that has been unused for longest. */
@@ -113,6 +118,11 @@ void deflater_apply(struct deflater *deflater, struct wire_frame *frame, const s
     stream->used = ++deflater->frames;
     room[0] = (uint8_t)((stream - deflater->streams) | (begins ? WIRE_DEFLATED_BEGINS : 0));
 
+    if (deflater->batch.plain == 0) {
+        deflater->batch.fills_before = pace->fills;
+        deflater->batch.began_us = now_us;
+        deflater->batch.elapsed_us = deflater->batch.processor_us = 0;
+    }
     deflater->batch.elapsed_us -= read_clock_us(CLOCK_MONOTONIC);
     deflater->batch.processor_us -= read_clock_us(CLOCK_THREAD_CPUTIME_ID);
     z_stream *zlib = stream->zlib;
@@ -127,8 +137,8 @@ void deflater_apply(struct deflater *deflater, struct wire_frame *frame, const s
 
     deflater->batch.processor_us += read_clock_us(CLOCK_THREAD_CPUTIME_ID);
     deflater->batch.elapsed_us += read_clock_us(CLOCK_MONOTONIC);
-    deflater->batch.deflated += size;
-    if ((deflater->batch.plain += frame->size) >= BATCH_SIZE)
+    if ((deflater->batch.plain += frame->size) >= BATCH_SIZE &&
+        now_us - deflater->batch.began_us > pace->round_trip_us + BATCH_SLACK_US)
         choose_level(deflater, pace, now_us);
     frame->type = WIRE_DEFLATED;
     frame->bytes = room;
@@ -146,7 +156,7 @@ static void end_streams(struct compression_stream *streams, int (*end)(z_stream 
 
 void deflater_rest(struct deflater *deflater) {
     end_streams(deflater->streams, deflateEnd);
-    deflater->behind_since_us = 0;
+    deflater->batch.plain = 0;
 }
 
 void inflater_finish(struct inflater *inflater) {

@@ -68,6 +68,7 @@ bool pace_count(struct pace *pace, size_t size, int64_t now_us) {
     uint64_t flying = in_flight(pace, now_us), window = pace_window(pace);
     uint64_t unprobed = MIN(pace->sent - pace->probed, flying);
     bool fills = flying >= window && flying - size < window;
+    pace->fills += fills;
     return fills || unprobed >= MAX(window / PROBES_PER_WINDOW, WIRE_CHUNK / 2);
 }
 
@@ -131,7 +132,7 @@ static void measure_queue(struct pace *pace, struct pace_point arrival, int64_t 
         return;
     uint64_t measured = pace_rate_of(arrival.bytes - pace->queued.bytes, elapsed_us);
     /* One stretch may have met a hiccup, which a queue that long is not. */
-    bool is_sure = !pace->has_filled || delay_us > 4 * present_trip_us(pace) + SECOND_US / 4;
+    bool is_sure = delay_us > 4 * present_trip_us(pace) + SECOND_US / 4;
     pace->rate = is_sure ? measured : (3 * pace->rate + measured) / 4;
     pace->has_filled = true;
     pace->queued = arrival;
@@ -169,7 +170,7 @@ bool pace_take_receipt(struct pace *pace, const struct wire_frame *receipt, int6
     int64_t burst_us = sent_at_us - (int64_t)fields[PROBE_BURST_AT] + own_delay_us;
     pace->rate = MAX(pace->rate, pace_rate_of(fields[PROBE_BURST], burst_us + jitter_us));
     bool follows_pause = sent_at_us > pace->receipt_at_us;
-    if (follows_pause || own_delay_us < jitter_us)
+    if (follows_pause || own_delay_us < jitter_us + pace->round_trip_us / 8)
         pace->queued = arrival;
     else
         measure_queue(pace, arrival, delay_us);

@@ -7,6 +7,7 @@
 static struct deflater deflater;
 static struct inflater inflater;
 static struct pace pace;
+static int64_t now_us = 1;
 static uint8_t text[WIRE_CHUNK], noise[WIRE_CHUNK], room[COMPRESSION_ROOM];
 
 static void set_up(void) {
@@ -28,7 +29,7 @@ TestSuite(compression, .init = set_up, .fini = tear_down);
 static size_t pass(uint64_t job, const uint8_t *bytes, size_t size) {
     uint8_t sent[COMPRESSION_ROOM];
     struct wire_frame frame = {WIRE_OUTPUT, job, .bytes = bytes, .size = size};
-    deflater_apply(&deflater, &frame, &pace, 1, sent);
+    deflater_apply(&deflater, &frame, &pace, now_us, sent);
     size_t travelled = frame.size;
     cr_assert(frame.type == WIRE_OUTPUT || inflater_apply(&inflater, &frame, room));
     cr_assert_eq(frame.size, size);
@@ -55,13 +56,28 @@ Test(compression, keystrokes_and_noise_pass_as_they_are_and_text_shrinks_again_a
     cr_assert_lt(pass(1, text, sizeof text), sizeof text * 2 / 3);
 }
 
+/* Whether a frame is compressed that takes deflate all of the time, or next to none. */
+static bool compresses(bool is_busy) {
+    now_us += is_busy ? 50 : 1000 * G_USEC_PER_SEC;
+    deflater.batch.elapsed_us += is_busy ? 50 : 0;
+    return pass(1, text, sizeof text) < sizeof text;
+}
+
 Test(compression, it_stops_while_the_network_outruns_the_processor) {
-    pace = (struct pace){.rate = PACE_RATE_MAX, .has_filled = true};
-    for (int i = 0; i < 32; i++)
-        pass(1, text, sizeof text);
-    cr_assert_eq(pass(1, text, sizeof text), sizeof text);
     pace.rate = 10000;
-    cr_assert_lt(pass(1, text, sizeof text), sizeof text * 2 / 3);
+    for (int frames = 0; compresses(true); frames++)
+        cr_assert_lt(frames, 1000, "there is no trial");
+    pace.rate = PACE_RATE_MAX;
+    cr_assert_not(compresses(false));
+    pace.rate = 10000;
+    cr_assert(compresses(true));
+}
+
+Test(compression, a_busy_network_gets_the_best_level) {
+    pace.rate = 10000;
+    for (int frames = 0; frames < 32; frames++, pace.fills++)
+        cr_assert(compresses(false));
+    cr_assert_eq(deflater.level, 6);
 }
 
 /* As the first frame of a stream, made by zlib itself. */

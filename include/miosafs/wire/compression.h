@@ -23,12 +23,12 @@ struct deflater {
     uint64_t frames;
     int level; /* 0 until the first frame */
     struct {
-        uint64_t plain, deflated;
-        int64_t elapsed_us, processor_us;
+        uint64_t plain, fills_before;
+        int64_t began_us, elapsed_us, processor_us; /* the last two are spent in deflate */
     } batch;
-    uint64_t speed;          /* at level 1, in plain bytes for a second of the processor */
-    int64_t behind_since_us; /* even that level has not kept the network busy; or 0 */
-    int64_t trial_at_us;     /* when it last stopped, to see how fast the network is */
+    uint64_t speed;      /* at level 1, in plain bytes for a second of the processor */
+    int batches_behind;  /* in a row, in which even that level has not kept the network busy */
+    int64_t trial_at_us; /* when it last stopped, to see how fast the network is; or 0 */
 };
 
 /* Zero it. */

@@ -27,6 +27,7 @@ struct pace {
     bool has_filled;       /* the network has been seen to limit the rate */
 
     uint64_t sent, probed;
+    uint64_t fills;           /* how often the window has become full */
     struct pace_point passed; /* from that time on, more is taken to pass without a receipt */
     struct pace_point burst;  /* the start of the latest frames that followed closely */
     int64_t sent_at_us, receipt_at_us;

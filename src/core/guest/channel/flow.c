@@ -16,12 +16,12 @@
 #define CREDIT_WINDOWS 4
 #define CREDIT_FIRST ((uint64_t)1024 * 1024)
 #define CREDIT_MIN ((uint64_t)64 * 1024)
-/* What the credits of a channel's sockets share, each way. */
-#define SOCKET_CREDITS_MAX ((uint64_t)32 * 1024 * 1024)
+/* What a channel's sockets share, each way; and its commands, beyond what their windows ask. */
+#define SHARED_CREDIT ((uint64_t)32 * 1024 * 1024)
 
 static uint64_t credit_max(const struct channel_job *job) {
     unsigned sharers = job->role == ROLE_SOCKET ? MAX(job->channel->socket_count, 1) : 1;
-    return CLAMP(SOCKET_CREDITS_MAX / sharers, CREDIT_MIN, PACE_WINDOW_MAX);
+    return CLAMP(SHARED_CREDIT / sharers, CREDIT_MIN, PACE_WINDOW_MAX);
 }
 
 /* Returns the link's window in the job's own bytes. */
@@ -41,6 +41,11 @@ void flow_steer(struct channel_job *job) {
     uint64_t told = channel->history.output_window;
     stream->input_window = steer(job, &stream->input, pace_window(&channel->connection.link.pace));
     stream->output_window = steer(job, &stream->output, told ? told : PACE_WINDOW_FIRST);
+    /* A log may shrink twentyfold, and be over before its credit could follow. */
+    if (job->role == ROLE_COMMAND && channel->connection.link.is_on) {
+        uint64_t share = SHARED_CREDIT / (g_hash_table_size(channel->jobs) + 1);
+        stream->output.credit = CLAMP(share, stream->output.credit, PACE_WINDOW_MAX);
+    }
 }
 
 void flow_greet(const struct channel *channel, struct wire_frame *hello) {
