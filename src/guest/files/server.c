@@ -106,7 +106,7 @@ static bool parse(const struct wire_frame *frame, struct file_request *request) 
         return false;
     const uint8_t *steps = (const uint8_t *)target_end + 1;
     size_t rest = (size_t)(end - target_end - 1);
-    uint64_t count = frame->type == FILES_REQUEST + OP_WRITE ? frame->fields[FIELD_SIZE] : 0;
+    uint64_t count = frame->type == FILES_REQUEST + (int)OP_WRITE ? frame->fields[FIELD_SIZE] : 0;
     if (count > rest / sizeof(struct file_step))
         return false;
     *request = (struct file_request){

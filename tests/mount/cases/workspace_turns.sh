@@ -101,7 +101,7 @@ test_a_listing_in_pieces_is_whole() {
     is "$(ls "$GUEST/many")" ls "$WS/many"
 }
 
-# The server is slowed, so that the changes come after the first reading, and before the last piece.
+# The server is slowed, so that the changes come between its first reading and the last piece.
 test_a_listing_in_pieces_is_true_as_of_its_end() {
     mount_served
     fill "$GUEST/many"
@@ -109,7 +109,7 @@ test_a_listing_in_pieces_is_true_as_of_its_end() {
     names=("$GUEST"/many/*)
     trace_server -e inject=write:delay_enter=100000 -e trace=write,getdents64
     ls "$WS/many" >/dev/null &
-    eventually has 'getdents64.* = 0' cat calls
+    eventually has '^([7-9][0-9]|[0-9]{3,})$' grep -c getdents64 calls # of 83 for one reading
     rm "${names[@]:0:50}"
     echo changed | tee "${names[@]:50:50}" "$GUEST/many/added" >/dev/null
     wait $!
