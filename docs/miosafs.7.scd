@@ -125,8 +125,8 @@ Changes by other clients appear within 5 seconds. A destroyed sandbox leaves the
 listing, but its files can be opened for another minute.
 
 One exception to the 5 seconds saves a round trip. If another client renames a sandbox
-whose channel is open (see THE CHANNEL), its old name may work one more time, within 30
-seconds of when it was last listed. *destroy* never accepts such an old name.
+whose channel is open (see THE CHANNEL), its old name may work one more time, within
+*linger* and 30 seconds of when it was last listed. *destroy* never accepts such an old name.
 
 _status_
 	_id_, _name_, _state_, _ready_, _size_, _cpu_count_, _memory_bytes_,
@@ -232,9 +232,9 @@ The *channel* is one connection to a sandbox that carries all its terminals, com
 files, ports and feeds of metrics. At the first use of any of these, the mount opens one
 of the service's terminals and starts the program *miosafs-guest* in it. The channel
 closes five minutes after the last use has ended (the option *linger*), or 30 seconds
-after it where a sandbox can have only one terminal. Only the start of a terminal or a command
-wakes a sandbox; reconnecting does not. An idle terminal on the channel does not keep the
-sandbox awake.
+after it where a sandbox can have only one terminal. Only the start of a terminal or a
+command wakes a sandbox; reconnecting does not. Neither an unused channel nor an idle
+terminal on it keeps the sandbox awake.
 
 If the connection breaks, the mount connects again, and nothing is lost or repeated.
 Meanwhile reads and writes wait. In a terminal's or command's _status_, _state_ stays

@@ -47,7 +47,7 @@ test_a_link_that_the_guest_has_changed_shows_its_new_target() {
 
 test_a_moved_link_never_climbs_as_it_did_before() {
     mount_served
-    in_guest 'echo right >f; mkdir -p a/b/c; ln -s /workspace/f a/b/c/link; ln -s /workspace/f a/b/own'
+    in_guest 'echo right >f; mkdir -p a/b/c; cd a/b; ln -s /workspace/f c/link; cp -P c/link own'
     is right python3 - "$WS" <<'END'
 import os, sys
 top = sys.argv[1]

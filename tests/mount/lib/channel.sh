@@ -13,7 +13,7 @@ mount_checked() {
 }
 
 # Options of a mount that does not replace a silent connection, as it would have too little time.
-WAITS_OUT_SILENCE=timeout=60,reconnect=50
+export WAITS_OUT_SILENCE=timeout=60,reconnect=50
 
 channel_is() {
     is "$1" field "$BOX/status" channel

@@ -54,6 +54,12 @@ class Trial:
             return fault == "wrong_type"
         return route in CONFIRMED_BY_LOOKING and fault in WORK_IS_DONE
 
+    def batch(self):
+        """A refusal that looks like the limit on terminals must find no unused channel to close."""
+        if self.operation.on_channel and (self.fault, self.route) == ("429", "socket"):
+            return "refusals"
+        return "stalls" if self.fault == "stall" else "others"
+
     def expected(self):
         if self.is_harmless():
             return "success"
@@ -121,8 +127,8 @@ def run_all(trials):
     for trial in trials:
         trial.operation.enter()
     if trials[0].operation.filter:
-        batches = [[trial for trial in trials if (trial.fault == "stall") == stalls]
-                   for stalls in (False, True)]
+        batches = [[trial for trial in trials if trial.batch() == batch]
+                   for batch in ("others", "refusals", "stalls")]
     else:
         batches = [[trial] for trial in trials]
     failures, listings = 0, None

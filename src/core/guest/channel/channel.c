@@ -221,8 +221,9 @@ void channel_close(struct channel *channel, enum channel_event event, const stru
 
     bool needs_clean_up = leaves_jobs(channel);
     /* Idle file servers are not worth a connection of their own before their time is up. */
-    int64_t clean_up_in_ms =
-        event == ON_LOST || channel_has_users(channel) ? 0 : linger_left_ms(channel);
+    bool can_wait =
+        event != ON_LOST && !channel_has_users(channel) && sandbox->phase == SANDBOX_RUNNING;
+    int64_t clean_up_in_ms = can_wait ? linger_left_ms(channel) : 0;
     struct remote *remote = g_steal_pointer(&channel->remote);
     const struct channel_feed_events *feed = g_steal_pointer(&channel->feed);
     GQueue queries = channel->queries;
@@ -263,7 +264,7 @@ static void review(void *context);
 
 /*
  * It has no query, and no job but idle file servers. Those end first, and then it closes. It
- * reconnects for them only while they have been used recently.
+ * reconnects for them only if they were used recently, and else leaves them to the clean-up.
  */
 static void review_unused(struct channel *channel) {
     enum channel_state state = channel->state;
@@ -275,11 +276,9 @@ static void review_unused(struct channel *channel) {
                                                   : 0;
     if (wait_ms > 0)
         timer_start(&channel->review, wait_ms, review, channel);
-    else if (has_jobs && linger_ms > 0 && is_connecting)
-        channel_close(channel, ON_UNUSED, NULL, NULL);
-    else if (has_jobs)
+    else if (has_jobs && !(is_connecting && linger_ms > 0))
         channel_tell_jobs(channel, job_lose, &channel->retry.cause);
-    else if (!is_kept_by_feed(channel))
+    else if (has_jobs || !is_kept_by_feed(channel))
         channel_close(channel, ON_UNUSED, NULL, NULL);
 }
 
