@@ -54,7 +54,7 @@ struct ws_file {
     enum {
         WRITER_NORMAL,
         WRITER_JUST_CREATED, /* exclusively, and no batch has been sent since */
-        WRITER_STREAMING,    /* its last batch was sent because it was full */
+        WRITER_STREAMING,    /* a batch was full, and there has been no rest since */
     } writer;
     GQueue sent, failed; /* of struct ws_write; the second until unsaved/ has them */
     uint64_t sent_count;

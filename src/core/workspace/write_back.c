@@ -126,6 +126,9 @@ static void on_written(struct ws_request *request, const struct file_result *res
     write->request = NULL;
     write->ticket = g_steal_pointer(&request->ticket);
     g_queue_remove(&file->sent, write);
+    if (file->writer == WRITER_STREAMING && file->sent.length == 0 &&
+        !(request->call.op.options & FILE_MAY_WAIT))
+        file->writer = WRITER_NORMAL;
     if (!result->fault && !result->subject && !(request->call.op.options & FILE_MAY_WAIT))
         node->stat.size = node->pending->stat.size;
     if (result->fault)
@@ -198,7 +201,8 @@ void write_back_send(struct ws_node *node, bool has_more) {
     if (write->is_journaled)
         write_behind_relax_guard(write);
     op->options |= file->sent.length > 0 ? FILE_FOLLOWS : 0;
-    file->writer = has_more ? WRITER_STREAMING : WRITER_NORMAL;
+    bool streams_on = file->writer == WRITER_STREAMING && file->sent.length > 0;
+    file->writer = has_more || streams_on ? WRITER_STREAMING : WRITER_NORMAL;
     g_queue_push_tail(&file->sent, write);
     write->sequence = ++file->sent_count;
     set_state(write, WRITE_FLUSHING);

@@ -99,11 +99,22 @@ static bool may_write(struct ws_file *file, struct fault *fault) {
     return false;
 }
 
+/* Keystrokes and commands wait for what was written before them, so a slow link is given little. */
+static int64_t batch_limit(const struct ws_file *file) {
+    const struct workspace *workspace = file->node->workspace;
+    const struct file_backend *backend = workspace_backend(workspace);
+    if (file->writer != WRITER_STREAMING)
+        return FILE_WRITE_BYTES_MAX;
+    int64_t window =
+        backend->write_window ? backend->write_window(workspace->sandbox, workspace->tree) : 0;
+    return window > 0 ? MIN(window, STREAMING_BATCH_SIZE) : STREAMING_BATCH_SIZE;
+}
+
 /* Sends the buffer if the step does not fit in it. */
 static bool make_room(struct ws_file *file, struct file_step step) {
     struct workspace *workspace = file->node->workspace;
     const struct ws_write *buffer = file_buffer(file);
-    int64_t limit = file->writer == WRITER_STREAMING ? STREAMING_BATCH_SIZE : FILE_WRITE_BYTES_MAX;
+    int64_t limit = batch_limit(file);
     if (workspace->unanswered_size >= UNANSWERED_MAX) {
         workspace_on_flush(&workspace->listener);
         return false;
@@ -115,7 +126,9 @@ static bool make_room(struct ws_file *file, struct file_step step) {
         return false;
     if (!fits)
         write_back_send(file->node, true);
-    return true;
+    const struct ws_write *last = g_queue_peek_tail(&file->sent);
+    return limit >= STREAMING_BATCH_SIZE || file_buffer(file) || !write_back_is_queued(file) ||
+           last->is_journaled;
 }
 
 static void try_step(struct ws_call *call) {

@@ -208,6 +208,7 @@ struct file_backend {
     /* How much content arrives in about a round trip and a half; 0 while it is not connected. Or
      * NULL. */
     int64_t (*window)(struct sandbox *sandbox, enum file_tree tree);
+    int64_t (*write_window)(struct sandbox *sandbox, enum file_tree tree); /* likewise, leaves */
 };
 
 /* Faults that both back ends and the workspace give. */

@@ -422,6 +422,11 @@ static int64_t window(struct sandbox *sandbox, enum file_tree tree) {
     return (int64_t)(job ? job->stream.output_window : 0);
 }
 
+static int64_t write_window(struct sandbox *sandbox, enum file_tree tree) {
+    const struct channel_job *job = file_client_of(sandbox, tree)->job;
+    return (int64_t)(job ? job->stream.input_window : 0);
+}
+
 static bool expects_output(struct sandbox *sandbox) {
     return channel_has_job(channel_of(sandbox), job_is_users);
 }
@@ -438,4 +443,5 @@ const struct file_backend channel_files = {
     expects_output,
     hurry,
     window,
+    write_window,
 };
