@@ -39,7 +39,7 @@ struct channel_connection {
     struct channel_silence silence;
 
     struct wire_link link;
-    struct timer resting;
+    struct timer paced, resting;
     struct wire_frame receipt; /* that is due, if it has a type */
     int64_t least_transit_us;  /* of a probe, with the difference of the clocks */
     int64_t tested_us;         /* when the self-test left, until that is answered */

@@ -66,6 +66,7 @@ void flow_on_hello(void *context, const struct wire_frame *hello) {
 
 void flow_end(struct channel *channel) {
     struct channel_connection *connection = &channel->connection;
+    timer_stop(&connection->paced);
     timer_stop(&connection->resting);
     link_finish(&connection->link);
 }
@@ -162,9 +163,21 @@ static void send_receipt(struct channel *channel) {
     bridge_write(connection->bridge, out);
 }
 
+static void on_paced(void *channel) {
+    traffic_send(channel);
+}
+
+/* A window that has shrunk may be full of frames that no probe has followed. */
+static bool await_room(struct channel *channel) {
+    int64_t wait_us = link_wait_us(&channel->connection.link, g_get_monotonic_time());
+    if (channel->waiting.length > 0 && !timer_is_running(&channel->connection.paced))
+        timer_start(&channel->connection.paced, wait_us / 1000 + 1, on_paced, channel);
+    return wait_us > 0;
+}
+
 void flow_send(struct channel *channel) {
     send_receipt(channel);
-    if (link_wait_us(&channel->connection.link, g_get_monotonic_time()) > 0)
+    if (await_room(channel))
         return;
     for (struct channel_job *job; (job = g_queue_peek_tail(&channel->waiting));) {
         flow_forget(job);
@@ -187,6 +200,7 @@ void flow_take_turn(struct channel_job *job, GByteArray *out, bool *is_answered)
     if (waits && !job->waiting.data) {
         job->waiting.data = job;
         g_queue_push_tail_link(&channel->waiting, &job->waiting);
+        await_room(channel);
     }
     if (link->deflater.frames != deflated)
         timer_start(&channel->connection.resting, LINK_REST_MS, on_rest, channel);
