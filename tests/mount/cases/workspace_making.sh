@@ -87,3 +87,25 @@ test_rsync_fetches_nothing_that_it_has_stored() {
     sync "$WS/"
     same_tree source "$GUEST"
 }
+
+# As on overlayfs, where only its size and time tell a file from the next one with its number.
+test_without_generations_only_the_file_that_was_made_is_set() {
+    mount_served
+    trace_server -e inject=name_to_handle_at:error=EOPNOTSUPP -e trace=name_to_handle_at
+    python3 -c 'import os, signal, sys
+os.chdir(sys.argv[1])
+for name in "kept", "replaced":
+    with open(name, "w") as file:
+        file.write("made here")
+os.kill(int(sys.argv[2]), signal.SIGSTOP)
+for name in "kept", "replaced":
+    os.utime(name, (1000000000, 1000000000))
+    os.chmod(name, 0o710)' "$WS" "$(server_pid)"
+    rm "$GUEST/replaced"
+    echo 'made by the guest' >"$GUEST/replaced"
+    before=$(stat -c '%a %Y' "$GUEST/replaced")
+    kill -CONT "$(server_pid)"
+    sync "$WS/"
+    is $'710 1000000000\n'"$before" stat -c '%a %Y' "$GUEST"/{kept,replaced}
+    noted 'workspace/replaced: its mode or times were not set'
+}
