@@ -13,6 +13,7 @@
 #define CREDIT_PER_WAIT (256 * KIB)
 #define CREDIT_PER_USE 4 /* times its cost */
 #define CREDIT_MAX (16384 * KIB)
+#define DEBT_MAX (1024 * KIB) /* for the directories that the program has entered */
 #define FILE_COST_MIN KIB
 #define NAME_COST 64
 #define DIRECTORY_COST_MIN (4 * KIB)
@@ -25,6 +26,9 @@
 #define OPENS_TO_BEGIN 3
 /* A program that opens files with so many suffixes is taken to open any. */
 #define SUFFIXES_FOR_ANY 5
+/* Short of that, a suffix counts once it was opened so often, or for such a share of the opens. */
+#define SUFFIX_OPENS 3
+#define SUFFIX_SHARE 16
 #define FILE_SIZE_MAX (1024 * KIB)
 #define DIRECTORY_SIZE_MAX (128 * KIB)
 
@@ -58,9 +62,13 @@ struct walk {
     struct workspace *workspace;
     GHashTable *visits;       /* by directory */
     GQueue queues[DISTANCES]; /* of held nodes, the latest offered first */
-    bool has_begun;           /* the program has done more than to follow one path */
-    int opens, suffix_count;
-    guint suffixes[SUFFIXES_FOR_ANY]; /* hashes */
+    bool has_earned;
+    bool has_begun; /* the program has done more than to follow one path */
+    int64_t opens;
+    struct suffix {
+        guint hash;
+        int64_t opens; /* 0 for a free place */
+    } suffixes[SUFFIXES_FOR_ANY];
     int64_t credit, used_size;
     const struct ws_node *awaited; /* by its latest step; it is only compared */
     int64_t stepped_at;
@@ -144,6 +152,7 @@ static struct walk *step(struct workspace *workspace) {
 }
 
 static void earn(struct walk *walk, int64_t credit) {
+    walk->has_earned |= credit > 0;
     walk->credit = MIN(walk->credit + credit, CREDIT_MAX);
 }
 
@@ -154,24 +163,31 @@ static int64_t cost_of(const struct ws_node *node) {
                node->directory ? (int64_t)g_hash_table_size(ws_children(node)) * NAME_COST : 0);
 }
 
-static guint suffix_of(const struct ws_node *file) {
+/* Its own, or else a free place, or else the last. */
+static struct suffix *find_suffix(struct walk *walk, const struct ws_node *file) {
     const char *dot = strrchr(file->name, '.');
-    return g_str_hash(dot ? dot : "");
+    guint hash = g_str_hash(dot ? dot : "");
+    struct suffix *suffix = walk->suffixes;
+    while (suffix < &walk->suffixes[SUFFIXES_FOR_ANY - 1] && suffix->opens && suffix->hash != hash)
+        suffix++;
+    suffix->hash = hash;
+    return suffix;
 }
 
-static bool knows_suffix(const struct walk *walk, const struct ws_node *file) {
-    guint suffix = suffix_of(file);
-    bool is_known = walk->suffix_count == SUFFIXES_FOR_ANY;
-    for (int i = 0; i < walk->suffix_count; i++)
-        is_known |= walk->suffixes[i] == suffix;
-    return is_known;
+static bool opens_any(const struct walk *walk) {
+    return walk->suffixes[SUFFIXES_FOR_ANY - 1].opens > 0;
 }
 
-static bool is_worth_fetching(const struct walk *walk, const struct ws_node *node) {
+static bool opens_such(struct walk *walk, const struct ws_node *file) {
+    int64_t opens = find_suffix(walk, file)->opens;
+    return walk->opens >= OPENS_TO_BEGIN &&
+           (opens_any(walk) || opens >= SUFFIX_OPENS || opens * SUFFIX_SHARE >= walk->opens);
+}
+
+static bool is_worth_fetching(struct walk *walk, const struct ws_node *node) {
     return S_ISREG(node->stat.mode) && node->stat.size > 0 && node->stat.size <= FILE_SIZE_MAX &&
-           walk->opens >= OPENS_TO_BEGIN && knows_suffix(walk, node) && node_is_reported(node) &&
-           node->stat.traits & TRAIT_READABLE && !node->opens && !node->pending &&
-           content_whole_size(node) < 0;
+           opens_such(walk, node) && node_is_reported(node) && node->stat.traits & TRAIT_READABLE &&
+           !node->opens && !node->pending && content_whole_size(node) < 0;
 }
 
 static bool is_worth_entering(struct walk *walk, const struct ws_node *node) {
@@ -314,7 +330,7 @@ static void take(struct walk *walk, struct ws_node *node) {
 }
 
 static struct ws_node *pop_nearest(struct walk *walk) {
-    for (size_t i = 0; i < DISTANCES; i++) {
+    for (size_t i = 0; i < DISTANCES && walk->credit > (i == 0 ? -DEBT_MAX : 0); i++) {
         if (walk->queues[i].head)
             return g_queue_pop_head(&walk->queues[i]);
     }
@@ -324,12 +340,12 @@ static struct ws_node *pop_nearest(struct walk *walk) {
 /* Few are sent at a time, so that the order can follow the program. */
 static void go_on(struct walk *walk) {
     const struct workspace *workspace = walk->workspace;
-    if (walk->credit <= 0 || workspace_use(workspace) != FILES_CONNECTED ||
+    if (!walk->has_earned || workspace_use(workspace) != FILES_CONNECTED ||
         quiet_ms(walk) > QUIET_MS)
         return;
     int64_t room = UNDER_WAY_WINDOWS * workspace_window(workspace);
     for (struct ws_node *node;
-         walk->credit > 0 && workspace->prefetch_size < room &&
+         workspace->prefetch_size < room &&
          g_hash_table_size(workspace->prefetches) < UNDER_WAY_MAX &&
          g_hash_table_size(walk->visits) < VISITS_MAX && (node = pop_nearest(walk));
          ws_release(node))
@@ -414,11 +430,10 @@ void walk_note_file(struct ws_node *file) {
     earn(walk, is_used ? CREDIT_PER_USE * size : is_missed ? CREDIT_PER_WAIT : 0);
     walk->used_size += is_used || is_missed ? size : 0;
     walk->awaited = file;
-    bool is_new_kind = !knows_suffix(walk, file);
-    if (is_new_kind)
-        walk->suffixes[walk->suffix_count++] = suffix_of(file);
-    walk->opens += walk->opens <= OPENS_TO_BEGIN;
-    if (walk->opens == OPENS_TO_BEGIN || (is_new_kind && walk->opens > OPENS_TO_BEGIN)) {
+    bool opened_such = opens_such(walk, file), opened_any = opens_any(walk);
+    walk->opens++;
+    find_suffix(walk, file)->opens++;
+    if (opens_such(walk, file) > opened_such || opens_any(walk) > opened_any) {
         walk->has_begun = true;
         offer_all_again(walk);
     }
