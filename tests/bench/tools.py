@@ -58,7 +58,7 @@ def imports():
     given = [name for job in jobs.values() for name in job.given]
     with linked(BROADBAND) as site, prepared(site, ways.mount, given) as own, \
             concurrent.futures.ThreadPoolExecutor(len(jobs) * len(MOUNTS)) as pool:
-        first = {work: own.run(job) for work, job in jobs.items()}
+        first = {work: own.run(job._replace(before="sleep 2")) for work, job in jobs.items()}
         peers = {work: {name: pool.submit(twice, site, connect, job)
                         for name, connect in MOUNTS.items() if trial.has_peers}
                  for work, job in jobs.items()}

@@ -35,6 +35,7 @@ struct ws_file {
     struct timer timer; /* until its buffer or its deferred open must be sent */
 
     size_t locks_under_way;
+    bool has_asked_to_write; /* for a lock of that kind */
     bool has_unclaimed_lock; /* granted after its caller had gone */
 
     /* A lock file exists only to hold one owner's fcntl locks, taken through another open file. */
@@ -47,7 +48,7 @@ struct ws_file {
     struct ws_call *reader; /* of blocks; others wait for their turn */
     struct waitlist readers;
     GQueue blocks;
-    int64_t read_to, sequential_size;
+    int64_t read_to, sequential_size, read_count;
 
     /* Writing. */
     enum ws_unflushed unflushed;

@@ -63,6 +63,7 @@ static struct ws_request *create_request(struct ws_call *call, enum file_op_kind
                          .how = is_shared_memory ? F_WRLCK : lock->range.l_type};
     struct ws_file *lock_file = lock_file_for(call->file, lock->owner);
     lock_file->locks_under_way += kind == OP_LOCK;
+    lock_file->has_asked_to_write |= kind == OP_LOCK && op.how == F_WRLCK;
     return file_request(lock_file, op, done);
 }
 
@@ -106,7 +107,10 @@ static void send_lock(struct ws_call *call) {
     call_request(call, create_request(call, OP_LOCK, on_locked));
 }
 
-/* A lock may guard any file, so all that was written goes first. */
+/*
+ * A lock may guard any file, so all that was written goes first. A database's reader unlocks twice
+ * for each query, and need not wait: that cannot fail, and later work in the guest follows it.
+ */
 static void unlock(struct ws_call *call) {
     const struct ws_file *lock_file =
         call->lock.owner ? find_lock_file(call->node, call->lock.owner, NULL) : call->file;
@@ -115,10 +119,19 @@ static void unlock(struct ws_call *call) {
         return;
     }
     workspace_on_flush(&call->node->workspace->listener);
+    bool only_reads = call->lock.owner && !lock_file->has_asked_to_write &&
+                      lock_file->state == FILE_OPEN &&
+                      workspace_use(call->node->workspace) == FILES_CONNECTED &&
+                      call->node->workspace->unanswered_size == 0;
     call->lock.blocks = false;
     struct ws_request *request = create_request(call, OP_LOCK, on_locked);
     request->is_awaited_by_guest = true;
-    call_request(call, request);
+    if (!only_reads) {
+        call_request(call, request);
+        return;
+    }
+    request_start(request);
+    call_succeed(call);
 }
 
 void ws_lock(struct ws_file *file, const struct ws_lock *lock, struct waiter *waiter) {

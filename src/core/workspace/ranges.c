@@ -7,6 +7,9 @@
 /* The kernel's reads may come a little out of order. */
 #define NEARBY (512 * 1024)
 #define SEQUENTIAL_FROM (128 * 1024)
+/* After so many reads, one fetches at least so much: too little to be checked. */
+#define READS_TO_WIDEN 3
+#define WIDE_SIZE (CHECKED_MIN - 4096)
 #define AHEAD_MAX ((int64_t)12 * 1024 * 1024)
 #define AHEAD_WINDOWS 3
 #define ALL_AHEAD_MAX ((int64_t)48 * 1024 * 1024)
@@ -219,13 +222,17 @@ static void plan(struct ws_file *file, int64_t offset, int64_t end) {
     int64_t ahead = is_near && file->sequential_size >= 2 * SEQUENTIAL_FROM
                         ? MIN(3 * file->sequential_size, AHEAD_MAX)
                         : 0;
-    int64_t fetched_to =
-        MIN(end, READ_AHEAD_END) + AHEAD_WINDOWS * workspace_window(file->node->workspace);
+    int64_t window = workspace_window(file->node->workspace);
+    int64_t fetched_to = MIN(end, READ_AHEAD_END) + AHEAD_WINDOWS * window;
     while (at <= end + ahead - EXTENT_SIZE && at < node_predicted(file->node)->size &&
            all_blocks_size < ALL_AHEAD_MAX && (at < fetched_to || is_cached(file->node, at)))
         at += add_block(file, at, EXTENT_SIZE, at < end);
+    /* A database reads its header under each lock. */
+    int64_t least = ++file->read_count > READS_TO_WIDEN && offset > 0 && offset < READ_AHEAD_END
+                        ? MIN(WIDE_SIZE, window)
+                        : 0;
     while (at < end)
-        at += add_block(file, at, end - at, true);
+        at += add_block(file, at, MAX(end - at, least), true);
 }
 
 static void gather(struct ws_call *call) {

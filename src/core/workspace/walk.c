@@ -27,7 +27,7 @@
 /* A program that opens files with so many suffixes is taken to open any. */
 #define SUFFIXES_FOR_ANY 5
 /* Short of that, a suffix counts once it was opened so often, or for such a share of the opens. */
-#define SUFFIX_OPENS 3
+#define SUFFIX_OPENS 6
 #define SUFFIX_SHARE 16
 #define FILE_SIZE_MAX (1024 * KIB)
 #define DIRECTORY_SIZE_MAX (128 * KIB)
@@ -203,23 +203,30 @@ static int distance_below(struct walk *walk, struct ws_node *directory) {
     return MIN(distance, DISTANCES - 1);
 }
 
-/* Listings go before files, as each level of them takes a round trip. */
+/* Listings go first, as each level of them takes a round trip. Programs go by name. */
+static int compare_guesses(const void *first, const void *second) {
+    const struct ws_node *one = *(void *const *)first, *other = *(void *const *)second;
+    int files_last = !one->directory - !other->directory;
+    return files_last ? files_last : strcmp(one->name, other->name);
+}
+
 static void offer(struct walk *walk, struct visit *visit) {
     int distance = distance_below(walk, visit->directory);
     if (visit->offered_at == distance || visit->state == VISIT_PASSED)
         return;
     visit->offered_at = distance;
     GQueue *queue = &walk->queues[distance];
-    GList *older = queue->head;
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
     GHashTableIter children;
     g_hash_table_iter_init(&children, ws_children(visit->directory));
-    guint most = queue->length + OFFERED_MAX;
-    for (void *child; queue->length < most && g_hash_table_iter_next(&children, NULL, &child);) {
-        if (is_worth_entering(walk, child))
-            g_queue_push_head(queue, ws_hold(child));
-        else if (is_worth_fetching(walk, child))
-            g_queue_insert_before(queue, older, ws_hold(child));
+    for (void *child;
+         found->len < OFFERED_MAX && g_hash_table_iter_next(&children, NULL, &child);) {
+        if (is_worth_entering(walk, child) || is_worth_fetching(walk, child))
+            g_ptr_array_add(found, child);
     }
+    g_ptr_array_sort(found, compare_guesses);
+    for (guint i = found->len; i > 0; i--)
+        g_queue_push_head(queue, ws_hold(found->pdata[i - 1]));
     while (queue->length > QUEUED_MAX)
         ws_release(g_queue_pop_tail(queue));
 }

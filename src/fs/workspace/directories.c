@@ -1,14 +1,23 @@
 /* Reading a directory from the start lists it; the rest is served from that moment's names. */
 #include "private.h"
 
+#include <string.h>
+
+/* A program that goes by this order then meets files as they are prefetched. */
+#define SORTED_MAX 4096
+
 struct readdir_call {
     struct parked parked;
     struct directory_read read;
 };
 
-static void add_row(void *name, void *node, void *rows) {
+static void add_row(GPtrArray *rows, const char *name, struct ws_node *node) {
     struct stat attributes = ws_stat(node);
     directory_add_row(rows, name, attributes.st_ino, attributes.st_mode);
+}
+
+static int compare_names(const void *first, const void *second) {
+    return strcmp(ws_name(first), ws_name(second));
 }
 
 /* Attributes are given only where the kernel may keep them, which saves `ls -l` a call a name. */
@@ -32,11 +41,14 @@ static void reply_rows(fuse_req_t request, const struct directory_read *read) {
 static void answer_readdir(struct parked *parked) {
     struct directory_read read = ((struct readdir_call *)parked)->read;
     struct ws_node *node = workspace_node(read.id);
-    char self[] = ".", above[] = "..";
+    g_autoptr(GList) children = g_hash_table_get_values(ws_children(node));
+    if (g_hash_table_size(ws_children(node)) <= SORTED_MAX)
+        children = g_list_sort(children, compare_names);
     g_ptr_array_set_size(read.rows, 0);
-    add_row(self, node, read.rows);
-    add_row(above, ws_parent(node) ? ws_parent(node) : node, read.rows);
-    g_hash_table_foreach(ws_children(node), add_row, read.rows);
+    add_row(read.rows, ".", node);
+    add_row(read.rows, "..", ws_parent(node) ? ws_parent(node) : node);
+    for (const GList *link = children; link; link = link->next)
+        add_row(read.rows, ws_name(link->data), link->data);
     ws_note_read(node);
     reply_rows(parked_end(parked), &read);
 }
