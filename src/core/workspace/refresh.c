@@ -209,6 +209,12 @@ void ws_refresh_children(struct ws_node *node, const char *wanted, struct waiter
     call_catch_up(call, find_children_now);
 }
 
+/* The kernel would ask for its attributes before each read. */
+static bool is_read_from_cache(const struct ws_node *node) {
+    const struct ws_file *file = node->opens->files.head->data;
+    return node->opens->files.length == 1 && file->state == FILE_DEFERRED && file->snapshot;
+}
+
 /* A lease would outlast the output that announces a change, so there is none while any may come. */
 int64_t ws_lease_ms(struct ws_node *node) {
     struct workspace *workspace = node->workspace;
@@ -218,7 +224,7 @@ int64_t ws_lease_ms(struct ws_node *node) {
             workspace->burst >= 2 * BURST && now - workspace->burst_at < 2 * LEASE_MS ? BURST : 0;
         workspace->burst_at = now;
     }
-    bool may_last = ++workspace->burst >= BURST && !node->opens &&
+    bool may_last = ++workspace->burst >= BURST && (!node->opens || is_read_from_cache(node)) &&
                     (!node->pending || node->directory) && node->next_alias == node &&
                     is_connected(node) && has_fresh_stat(node) &&
                     !workspace_backend(workspace)->expects_output(workspace->sandbox);

@@ -141,3 +141,9 @@ test_the_plain_path_claims_no_lock() {
     expect_failure 'No locks available' program locking take "$WS/file" lockf
     noted 'a lock needs the channel'
 }
+
+test_a_readers_unlock_reaches_the_guest() {
+    mount_served
+    echo data >"$WS/file"
+    program locking readers_unlock "$WS/file" "$GUEST/file"
+}

@@ -63,6 +63,22 @@ def show_to_another(path):
     assert os.wait()[1] == 0
 
 
+def readers_unlock(path, guest_path):
+    """It does not wait for the guest, yet comes before what is asked there next."""
+    here, there = os.open(path, os.O_RDONLY), os.open(guest_path, os.O_RDWR)
+    for _ in range(50):
+        fcntl.lockf(here, fcntl.LOCK_SH, 10)
+        fcntl.lockf(here, fcntl.LOCK_UN, 5)
+        os.statvfs(os.path.dirname(path))
+        fcntl.lockf(there, fcntl.LOCK_EX | fcntl.LOCK_NB, 5)
+        try:
+            fcntl.lockf(there, fcntl.LOCK_EX | fcntl.LOCK_NB, 10)
+        except BlockingIOError:
+            fcntl.lockf(there, fcntl.LOCK_UN)
+        else:
+            sys.exit("the rest of the lock has ended too")
+
+
 def ranges(path):
     first = os.open(path, os.O_RDWR | os.O_CREAT, 0o644)
     second, reader = os.open(path, os.O_RDWR), os.open(path, os.O_RDONLY)
