@@ -12,7 +12,7 @@ unhurried = executable(
   'miosafs-unhurried',
   'unhurried.c',
   objects: miosafs.extract_all_objects(recursive: false),
-  link_args: '-Wl,--wrap=file_defer',
+  link_args: '-Wl,--wrap=file_defer,--wrap=requests_have_reader',
   dependencies: [fs, core, curses, fuse],
 )
 

@@ -252,6 +252,10 @@ void request_start(struct ws_request *request) {
     }
 }
 
+bool requests_have_reader(const struct workspace *workspace) {
+    return workspace->reads_under_way > g_hash_table_size(workspace->prefetches);
+}
+
 /* What ends a lock must arrive, whether or not its caller has gone. */
 void request_cancel(struct ws_request *request) {
     const struct file_op *op = &request->call.op;

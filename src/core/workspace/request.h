@@ -59,3 +59,6 @@ void request_fill_paths(struct ws_request *request);
 
 /* Between two names of one file, a rename succeeds and leaves both. */
 bool request_renames_onto_itself(const struct ws_request *rename);
+
+/* Whether a read or a listing is under way that is no guess of a walk's. */
+bool requests_have_reader(const struct workspace *workspace);

@@ -120,7 +120,7 @@ void walk_end(struct workspace *workspace) {
 /* A program that waits for the guest has not paused. */
 static int64_t quiet_ms(struct walk *walk) {
     const struct workspace *workspace = walk->workspace;
-    if (workspace->reads_under_way > g_hash_table_size(workspace->prefetches) ||
+    if (requests_have_reader(workspace) ||
         g_hash_table_contains(workspace->prefetches, walk->awaited))
         walk->stepped_at = clock_ms();
     return clock_ms() - walk->stepped_at;

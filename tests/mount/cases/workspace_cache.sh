@@ -100,26 +100,18 @@ test_content_outlasts_the_file_server_unless_it_has_changed_meanwhile() {
     moves out 0 50000 diff -r "$WS/tree" "$GUEST/tree"
 }
 
-# fetched: how many bytes the guest has sent.
-fetched() {
-    fake traffic | awk '{ sum += $2 } END { print sum }'
-}
-
-has_fetched() {
-    (($(fetched) >= $1))
-}
-
 test_opening_by_name_fetches_files_of_the_same_kind_ahead() {
+    use_unhurried_mount
     mount_served
     random_files "$GUEST/package" 10 20000 .js
     random_files "$GUEST/package/part" 10 20000 .js
     random_files "$GUEST/package" 10 100000 .map
     in_guest true
-    before=$(fetched)
+    before=$(moved out)
     cat "$WS"/package/{100,101,102}.js >/dev/null
     eventually has_fetched $((before + 400000))
-    moves out 0 30000 cat "$WS"/package/{,part/}{100..109}.js
-    expect_between $(($(fetched) - before)) 400000 480000
+    cat "$WS"/package/{,part/}{100..109}.js >/dev/null
+    expect_between $(($(moved out) - before)) 400000 480000
 }
 
 test_a_subtree_that_is_never_entered_costs_little() {
@@ -136,11 +128,12 @@ test_a_subtree_that_is_never_entered_costs_little() {
 test_a_walk_goes_down_through_directories_that_are_listed() {
     mount_served
     for directory in {1..4}; do
-        random_files "$GUEST/tree/$directory/deep" 5 10000
+        random_files "$GUEST/tree/$directory/deep" 5 2000
     done
     in_guest true
     find "$WS/tree" >/dev/null
-    before=$(fetched)
-    cat "$WS"/tree/1/deep/{100,101,102} >/dev/null
-    eventually has_fetched $((before + 200000))
+    sleep 2 # for that walk to end; the case passes without
+    before=$(moved out)
+    cat "$WS"/tree/{1,2}/deep/{100..104} >/dev/null
+    eventually has_fetched $((before + 40000))
 }

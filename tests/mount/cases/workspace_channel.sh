@@ -90,6 +90,7 @@ test_a_copy_never_has_new_content_at_the_old_size() {
 }
 
 test_a_walk_fetches_ahead_and_a_look_does_not() {
+    use_unhurried_mount
     mount_served
     mkdir "$GUEST/tree"
     for name in {1..120}; do
@@ -99,7 +100,11 @@ test_a_walk_fetches_ahead_and_a_look_does_not() {
     moves out 1 100000 ls -lR "$WS/"
     moves out 200000 300000 cat "$WS/tree/1" "$WS/tree/2"
     in_guest true
-    moves out 1000000 6000000 sh -c 'cd "$0" && cat $(ls | sed 6q) && stat -f .' "$WS/tree"
+    before=$(moved out)
+    cat "$WS"/tree/{3..8} >/dev/null
+    eventually has_fetched $((before + 2000000))
+    in_guest true
+    expect_between $(($(moved out) - before)) 2000000 6000000
     diff -r "$GUEST/tree" "$WS/tree"
 }
 

@@ -18,7 +18,8 @@ mount_workspace() {
     mount_fake "${@:2}"
 }
 
-# In later mounts a buffer leaves only when a call needs it to, and not after 0.8 s.
+# In later mounts a buffer leaves only when a call needs it to, and not after 0.8 s; and no walk
+# ends for a pause.
 use_unhurried_mount() {
     mount --bind /usr/local/bin/miosafs{-unhurried,}
 }
@@ -63,13 +64,22 @@ make_files() {
     done
 }
 
+# moved in|out: how many bytes have passed the channel that way.
+moved() {
+    local -A columns=([in]=1 [out]=2)
+    fake traffic | awk "{ sum += \$${columns[$1]} } END { print sum }"
+}
+
+has_fetched() {
+    (($(moved out) >= $1))
+}
+
 # moves in|out LOW HIGH COMMAND...: so many bytes pass the channel that way meanwhile.
 moves() {
-    local -A columns=([in]=1 [out]=2)
-    local sum="{ sum += \$${columns[$1]} } END { print sum }" before
-    before=$(fake traffic | awk "$sum")
+    local before
+    before=$(moved "$1")
     "${@:4}" >/dev/null
-    expect_between $(($(fake traffic | awk "$sum") - before)) "$2" "$3" "bytes $1 for ${*:4}"
+    expect_between $(($(moved "$1") - before)) "$2" "$3" "bytes $1 for ${*:4}"
 }
 
 # mount_served [OPTION...]: as `mount_workspace fake`, with a sanitized file server that is running.
