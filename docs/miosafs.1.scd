@@ -432,6 +432,9 @@ _bridge_, _query_, _ping_
 	A step of starting *miosafs-guest*; a request to close a job or to search for kept work;
 	input that keeps the sandbox awake for a command, or tests the connection.
 
+_receipts_
+	The mount is _measuring_ the link for a terminal that floods. That is input, for a few seconds.
+
 _silence_
 	An answer from the guest is overdue. The mount has _pinged_ the service, is _comparing_ with
 	a new connection, which has _outrun_ the old one; or is _listening_ again.

@@ -104,7 +104,7 @@ static bool may_answer(struct channel *channel, const struct wire_frame *probe, 
     if (receipts->measured_after == channel->input_at ||
         (!is_unknown && lag_us < LAG_US + 4 * round_trip_us))
         return false;
-    trace("channel sandbox=%s state=measuring", channel->sandbox->facts->id);
+    trace("receipts sandbox=%s state=measuring", channel->sandbox->facts->id);
     receipts->measured_after = channel->input_at;
     receipts->until_us = now_us + recent_us + MIN(lag_us, 10 * LAG_US);
     return true;
