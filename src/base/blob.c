@@ -164,7 +164,7 @@ static void on_spilled(uv_work_t *work, int status G_GNUC_UNUSED) {
     }
     if (spill->outcome == SPILL_FAILED)
         drop_segment(segment);
-    else if (gives_way || segments.length > SEGMENTS_MAX)
+    else if (segments.head && (gives_way || segments.length > SEGMENTS_MAX))
         drop_segment(segments.head->data);
     release_segment(segment);
     g_ptr_array_unref(spill->blobs);

@@ -166,10 +166,10 @@ static bool takes_extents(const struct ws_node *node) {
     return content_whole_size(node) < 0 && workspace_can(node->workspace, CAN_CHECKSUM);
 }
 
-void content_put_extent(struct ws_node *node, int64_t offset, GBytes *bytes) {
+void content_put_extent(struct ws_node *node, int64_t offset, GBytes *bytes, bool is_current) {
     struct extent *extent =
         takes_extents(node) && g_bytes_get_size(bytes) > 0 ? insert(node, offset, bytes) : NULL;
-    if (!extent)
+    if (!extent || !is_current)
         return;
     extent->version = node->cached->version;
     if (node->stat.ctime.tv_sec > wall_clock().tv_sec - SETTLED_S)
@@ -201,7 +201,7 @@ void content_note_open(struct ws_node *node) {
 }
 
 void content_expire(struct ws_node *node) {
-    if (!node->cached || node->cached->size <= SMALL_FILE_MAX) {
+    if (!node->cached || MAX(node->stat.size, node->cached->size) <= SMALL_FILE_MAX) {
         content_drop(node);
         return;
     }

@@ -36,8 +36,7 @@ void content_apply_step(struct ws_node *node, struct file_step step, const void 
 const struct extent *content_find_extent(const struct ws_node *node, int64_t offset);
 bool extent_is_current(const struct extent *extent);
 
-/* The guest has these bytes there now. */
-void content_put_extent(struct ws_node *node, int64_t offset, GBytes *bytes);
+void content_put_extent(struct ws_node *node, int64_t offset, GBytes *bytes, bool is_current);
 
 /* The guest has taken this batch, though it may have written too. */
 void content_note_written(struct ws_node *node, const struct file_batch *batch);

@@ -82,9 +82,10 @@ static void ask(struct file_block *block, enum file_op_kind kind, request_done *
 static void cache(const struct ws_request *request, const struct file_result *result,
                   GBytes *bytes) {
     struct ws_node *node = request->node;
-    if (!result->is_torn && result->subject && !node->pending && node_is_reported(node) &&
-        guest_stat_is_same_version(&node->stat, &result->subject->stat))
-        content_put_extent(node, request->call.op.offset, bytes);
+    content_put_extent(node, request->call.op.offset, bytes,
+                       !result->is_torn && result->subject && !node->pending &&
+                           node_is_reported(node) &&
+                           guest_stat_is_same_version(&node->stat, &result->subject->stat));
 }
 
 static void on_fetched(struct ws_request *request, const struct file_result *result) {
@@ -130,9 +131,10 @@ static void on_loaded(struct waiter *loaded, const struct fault *fault) {
         arrive(block);
 }
 
+/* The checksum of a log that has grown is likely to agree, however little it covers. */
 static bool is_worth_loading(const struct extent *extent, int64_t offset, int64_t size) {
     return extent && extent->offset <= offset &&
-           (extent_is_current(extent) ||
+           (extent_is_current(extent) || (extent->node->has_grown && offset > 0) ||
             MIN(size, extent->offset + extent->size - offset) >= CHECKED_MIN);
 }
 
@@ -224,9 +226,10 @@ static void plan(struct ws_file *file, int64_t offset, int64_t end) {
                         : 0;
     int64_t window = workspace_window(file->node->workspace);
     int64_t fetched_to = MIN(end, READ_AHEAD_END) + AHEAD_WINDOWS * window;
-    while (at <= end + ahead - EXTENT_SIZE && at < node_predicted(file->node)->size &&
+    int64_t size = CLAMP(window, CHECKED_MIN, EXTENT_SIZE);
+    while (at <= end + ahead - size && at < node_predicted(file->node)->size &&
            all_blocks_size < ALL_AHEAD_MAX && (at < fetched_to || is_cached(file->node, at)))
-        at += add_block(file, at, EXTENT_SIZE, at < end);
+        at += add_block(file, at, size, at < end);
     /* A database reads its header under each lock. */
     int64_t least = ++file->read_count > READS_TO_WIDEN && offset > 0 && offset < READ_AHEAD_END
                         ? MIN(WIDE_SIZE, window)
