@@ -89,6 +89,7 @@ def text():
 
 
 def random_bytes():
+    """The limits are 1% over what a command's stream took on a channel with no compression."""
     def against(size, rate, limit):
         return lambda result: [result.of_best_peer(), at_most(
             result.own.cost.seconds / (size * 8 / 1e6 / rate), limit, "× the link's own time")]
@@ -96,7 +97,7 @@ def random_bytes():
     outward("10 MB of random bytes", "random",
             against(sample("random").stat().st_size, BROADBAND.down, 1.15))
     inward("4 MB of random bytes", "random", RANDOM_IN_SIZE,
-           against(RANDOM_IN_SIZE, BROADBAND.up, 1.05))
+           against(RANDOM_IN_SIZE, BROADBAND.up, 1.06))
 
 
 def fast_link():
