@@ -15,7 +15,7 @@ from rig import STALE_SECONDS, Process
 from table import at_most, duration, row
 from trial import Job, Race, prepared
 
-REST_SECONDS = 120
+REST_SECONDS = 130  # between two pings, as one that is under way would add a round trip
 INSTALL_KB = 211  # what the program took with no zlib in it, as plain base64
 COMMAND = Job("$REMOTE 'echo done'", check="grep -qx done output")
 ECHO = "stty raw -echo; echo RE''ADY; exec cat"
