@@ -59,6 +59,19 @@ test_it_does_not_reconnect_after_a_rest() {
     eventually file_servers 1
 }
 
+test_a_feed_does_not_make_its_clean_up_activity() {
+    mount_served linger=70
+    rest
+    activity=$(fake show demo activity)
+    fake reset_all
+    eventually arrived route=terminal_delete
+    channel_is closed
+    cat "$BOX/watch/metrics" >samples &
+    WAIT_MAX=120 eventually file_servers 0
+    is "$activity" fake show demo activity
+    kill $!
+}
+
 test_a_read_does_not_wake_a_sandbox_that_was_paused_meanwhile() {
     start_fake
     fake set also_wakes=terminal pause=frozen

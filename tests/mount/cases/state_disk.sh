@@ -118,9 +118,10 @@ test_a_stuck_disk_holds_up_only_the_output() {
     disk_daemon=$(MNT=$CASE/disk daemon_pid)
     kill -STOP "$disk_daemon"
     touch "$(guest_file /workspace/gate)"
-    eventually has '^[2-4][0-9]{6}$' timeout -s KILL 5 sed -n 's/^stdout_bytes //p' "$JOB/status"
+    eventually has '^([2-9][0-9]{6}|[0-9]{8})$' timeout -s KILL 5 sed -n 's/^stdout_bytes //p' "$JOB/status"
     has "^[0-9]" field "$BOX/metrics" mem_pct
-    expect_between "$(field "$JOB/status" stdout_bytes)" 2000000 4400000 'what is held in memory'
+    # The spool's 2 MiB, and the job's credit of 8 MiB at most.
+    expect_between "$(field "$JOB/status" stdout_bytes)" 2000000 10600000 'what is held in memory'
     kill -CONT "$disk_daemon"
     is 0 cat "$JOB/wait"
     cmp "$JOB/stdout" <(head -c 30000000 /dev/zero)

@@ -159,17 +159,21 @@ void channel_want(struct channel *channel) {
     channel->input_at = clock_ms();
     channel->history.fallback.strikes = 0;
     reconnect_begin(channel);
-    waitlist_wake(&channel->wanted, NULL);
 }
 
 static bool would_be_left(const struct channel_job *job) {
     return job_may_exist(job) && job->keeping != KEEPING_NOW;
 }
 
+static bool has_been_answered(const struct channel_job *job) {
+    return job->stream.confirmed > 0;
+}
+
 /* Whether the guest may have jobs of this channel's that nobody else will end. */
 static bool leaves_jobs(const struct channel *channel) {
-    bool no_frame_arrived =
-        channel->history.fallback.is_unavailable && channel->history.proof != PROOF_SELF_TEST;
+    bool no_frame_arrived = channel->history.fallback.is_unavailable &&
+                            channel->history.proof != PROOF_SELF_TEST &&
+                            !channel_has_job(channel, has_been_answered);
     return !no_frame_arrived &&
            (channel_has_job(channel, would_be_left) || queries_close_jobs(&channel->queries));
 }
@@ -298,7 +302,7 @@ static void review(void *context) {
         review_unused(channel);
     else if (waits_in_vain(channel))
         channel_close(channel, ON_LOST, &channel->retry.cause, NULL);
-    else if (awake_closes_by_reopening(&facts) && queries_close_jobs(&channel->queries))
+    else if (awake_closes_by_reopening(&facts) && queries_have_unsent_close(&channel->queries))
         reconnect_for_closes(channel);
     else
         traffic_send(channel);

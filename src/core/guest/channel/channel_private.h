@@ -20,6 +20,7 @@ enum silence_state {
 struct channel_silence {
     enum silence_state state;
     int64_t since, sending_until;
+    int false_alarms;
     struct timer step;
     struct waiter compared;
 };
@@ -105,7 +106,7 @@ struct channel {
     int64_t used_at, input_at;
     struct timer review, keep_awake;
     struct waiter phase_changed, account_changed;
-    struct waitlist wanted; /* woken as it begins to open */
+    struct waitlist wanted; /* woken when a job has something to send */
 };
 
 /* channel.c */
@@ -178,6 +179,7 @@ void queries_fail(GQueue *queries, const struct fault *fault);
 
 /* Whether a close of one of the channel's own jobs is among them. */
 bool queries_close_jobs(const GQueue *queries);
+bool queries_have_unsent_close(const GQueue *queries); /* a clean-up's too */
 
 /* script.c */
 struct api_call *script_exec(struct sandbox *sandbox, const struct api_exec *exec,

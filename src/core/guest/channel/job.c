@@ -62,6 +62,7 @@ static void send_soon(struct channel_job *job) {
     if (!job->is_joined)
         return;
     channel_want(job->channel);
+    waitlist_wake(&job->channel->wanted, NULL); /* a job is activity anyway, and a feed is not */
     traffic_send(job->channel);
 }
 

@@ -150,3 +150,12 @@ bool queries_close_jobs(const GQueue *queries) {
     }
     return false;
 }
+
+bool queries_have_unsent_close(const GQueue *queries) {
+    for (const GList *link = queries->head; link; link = link->next) {
+        const struct channel_query *query = link->data;
+        if (query->type == WIRE_CLOSE && !query->is_sent)
+            return true;
+    }
+    return false;
+}

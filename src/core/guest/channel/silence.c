@@ -19,9 +19,11 @@ static bool waits_for_answer(const struct channel_job *job) {
                                    : job->stream.confirmed < job->stream.count;
 }
 
-/* Each verdict that led to no progress doubles it, so that no link is too slow for ever. */
+/* Each false alarm doubles it, as does each verdict that led to no progress. */
 static int64_t step_ms(const struct channel *channel) {
-    return STEP_MS << (channel->connection.has_progressed ? 0 : channel->history.silent_breaks);
+    int doublings = channel->connection.silence.false_alarms +
+                    (channel->connection.has_progressed ? 0 : channel->history.silent_breaks);
+    return MAX(STEP_MS, channel->history.round_trip_us * 3 / 2000) << MIN(doublings, DOUBLINGS_MAX);
 }
 
 static void on_step(void *context);
@@ -74,6 +76,7 @@ static void on_step(void *context) {
         !channel_has_job(channel, waits_for_answer))
         return;
     if (bridge_silence_ms(connection->bridge) < clock_ms() - connection->silence.since) {
+        channel->connection.silence.false_alarms += connection->silence.state == SILENCE_OUTRUN;
         enter(channel, SILENCE_LISTENING, step_ms(channel));
     } else if (connection->silence.state == SILENCE_LISTENING) {
         bridge_ping(connection->bridge);
