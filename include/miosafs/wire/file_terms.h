@@ -58,6 +58,7 @@ enum file_trait {
     TRAIT_OWNED = 8,
     TRAIT_RACY = 16,      /* it has changed so lately that another change may leave its times */
     TRAIT_GENERATED = 32, /* as in /proc, so that its size means nothing */
+    TRAIT_SETTLED = 64,   /* unchanged for so long that a write through a mapping moves its time */
 };
 
 struct guest_stat {

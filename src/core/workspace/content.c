@@ -7,8 +7,6 @@
 #define FILE_CACHED_MAX ((int64_t)256 * 1024 * 1024)
 #define EXTENTS_MAX 4096
 #define OFFSET_MAX (INT64_MAX / 4) /* so that no sum overflows */
-/* After so long a guest's kernel has saved a mapped page, and the next write moves the time. */
-#define SETTLED_S 60
 
 /* It has at least one extent, and exactly one if it is CONTENT_WHOLE. `size` is their sum. */
 struct cached_content {
@@ -172,7 +170,7 @@ void content_put_extent(struct ws_node *node, int64_t offset, GBytes *bytes, boo
     if (!extent || !is_current)
         return;
     extent->version = node->cached->version;
-    if (node->stat.ctime.tv_sec > wall_clock().tv_sec - SETTLED_S)
+    if (!(node->stat.traits & TRAIT_SETTLED))
         node->cached->state = CONTENT_UNSETTLED;
 }
 

@@ -137,6 +137,10 @@ static void on_written(struct ws_request *request, const struct file_result *res
         content_expire(node);
     else if (write->batch.steps->len > 0 && !write->is_journaled)
         write_behind_forget_failure(node);
+    /* Its other names may show the same size and time as before. */
+    for (struct ws_node *alias = node->next_alias; alias != node && write->batch.steps->len > 0;
+         alias = alias->next_alias)
+        node_note_rewritten(alias);
     node_end_change(node, write->is_journaled);
     if (file->failed.length > 0 && file->sent.length == 0)
         save_failed(file);

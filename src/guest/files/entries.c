@@ -12,6 +12,8 @@
 
 /* Longer than the kernel's clock for files stands still. */
 #define RACY_NS 20000000
+/* By then the kernel has saved a mapped page that was written. */
+#define SETTLED_S 60
 #define FNV_PRIME 0x100000001b3
 
 /* With whole seconds, a second change may look like none. */
@@ -59,7 +61,8 @@ bool entry_stat(int directory, const char *name, struct guest_stat *stat) {
         status.st_mtim,
         status.st_ctim,
         .traits = (user == 0 || user == status.st_uid ? TRAIT_OWNED : 0U) | most |
-                  (is_racy(status.st_ctim) ? TRAIT_RACY : 0U),
+                  (is_racy(status.st_ctim) ? TRAIT_RACY : 0U) |
+                  (status.st_ctim.tv_sec < time(NULL) - SETTLED_S ? TRAIT_SETTLED : 0U),
     };
     return true;
 }

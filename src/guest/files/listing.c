@@ -55,7 +55,7 @@ int listing_read(uint64_t id, int directory, const char *path, bool is_guess, li
         count++;
     int code = count > GUESSED_NAMES_MAX ? E2BIG : 0;
     unsigned traits = entry_is_generated(fd) ? TRAIT_GENERATED : 0;
-    int watch = code || traits ? 0 : watches_add_directory(fd, path);
+    int watch = code || traits || !path ? 0 : watches_add_directory(fd, path);
     struct files_entry entry;
     rewinddir(stream);
     for (const char *name; !code && (name = next_name(stream));) {

@@ -126,6 +126,17 @@ static void send_if_changed(uint64_t id, const struct files_entry *entry) {
         listing_send(id, entry);
 }
 
+static bool leads_to(const char *path, int directory) {
+    struct stat wanted, found;
+    int fd = paths_open_directory(path);
+    bool is_same = fd >= 0 && fstat(fd, &found) == 0 && fstat(directory, &wanted) == 0 &&
+                   found.st_dev == wanted.st_dev && found.st_ino == wanted.st_ino;
+    if (fd >= 0)
+        close(fd);
+    return is_same;
+}
+
+/* One that has moved meanwhile gets no watch, so the mount asks again. */
 static int read_again(struct paged_listing *listing, const char *path) {
     struct files_entry entry;
     if (!(listing->by_name = calloc(listing->count + 1, sizeof *listing->by_name)))
@@ -134,7 +145,8 @@ static int read_again(struct paged_listing *listing, const char *path) {
         listing->by_name[i] = (struct sent_record){(const char *)listing->records + at,
                                                    (uint16_t)decode_at(listing, at, &entry), false};
     qsort(listing->by_name, listing->count, sizeof *listing->by_name, compare_names);
-    return listing_read(listing->id, listing->directory, path, false, send_if_changed);
+    return listing_read(listing->id, listing->directory,
+                        leads_to(path, listing->directory) ? path : NULL, false, send_if_changed);
 }
 
 int paging_go_on(const struct file_request *request) {

@@ -41,6 +41,17 @@ with open(sys.argv[1], "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
 PYTHON
 }
 
+test_a_write_shows_under_the_files_other_name_though_its_size_and_time_stay() {
+    use_unhurried_mount
+    mount_served
+    in_guest 'echo old >one; touch -d @1000 one; ln one other'
+    is old cat "$WS/other"
+    echo new >new
+    touch -d @1000 new
+    cp -p new "$WS/one"
+    is new cat "$WS/other"
+}
+
 test_both_sides_agree_on_a_large_file() {
     mount_served
     program large_model "$WS/file" "$GUEST/file" "${1:-1}"

@@ -101,6 +101,19 @@ test_a_listing_in_pieces_is_whole() {
     is "$(ls "$GUEST/many")" ls "$WS/many"
 }
 
+test_a_directory_that_is_replaced_amid_its_listing_does_not_come_back() {
+    mount_served
+    fill "$GUEST/many"
+    in_guest true
+    trace_server -e inject=write:delay_enter=100000 -e trace=write,getdents64
+    ls "$WS/many" >/dev/null &
+    eventually has '^([7-9][0-9]|[0-9]{3,})$' grep -c getdents64 calls
+    mv "$GUEST/many" "$GUEST/old"
+    mkdir -p "$GUEST/many/new"
+    wait $!
+    eventually is new ls "$WS/many"
+}
+
 # The server is slowed, so that the changes come between its first reading and the last piece.
 test_a_listing_in_pieces_is_true_as_of_its_end() {
     mount_served

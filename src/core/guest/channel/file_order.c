@@ -30,7 +30,8 @@ static bool covers(const struct file_op *outer, const struct file_op *inner) {
 
 /*
  * A lock may guard any file, so its end follows all changes. And a program that was told that a
- * change is made may announce that with any other change, or with a lock.
+ * change is made may announce that with any other change, or with a lock. A copy knows its source
+ * only by one handle, so it follows all changes too.
  */
 bool file_op_must_follow(const struct file_op *later, const struct file_op *earlier,
                          bool has_locked) {
@@ -39,6 +40,6 @@ bool file_op_must_follow(const struct file_op *later, const struct file_op *earl
     bool counts_as_made = earlier->number || earlier->options & FILE_IS_BEHIND;
     return share_file(later, earlier) ||
            (counts_as_made && (changes(later) || later->kind == OP_LOCK)) ||
-           (changes(earlier) && (ends_lock || covers(earlier, later))) ||
+           (changes(earlier) && (ends_lock || later->kind == OP_COPY || covers(earlier, later))) ||
            ((changes(later) || later->kind == OP_SYNC) && covers(later, earlier));
 }

@@ -398,6 +398,8 @@ static void cancel(struct file_call *call) {
     } else if (is_midway || (own->state == CALL_QUEUED && !opens && own->data_sent == 0)) {
         drop(client, own);
         advance(client);
+    } else if (own->state == CALL_QUEUED) {
+        call->op.options &= ~(unsigned)FILE_BLOCKS;
     } else if (call->op.options & FILE_BLOCKS && client->job) {
         g_autoptr(GByteArray) out = g_byte_array_new();
         stream_append_frame(out, &(struct wire_frame){.type = FILES_CANCEL, .id = own->id});
