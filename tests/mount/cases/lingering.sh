@@ -67,9 +67,10 @@ test_a_feed_does_not_make_its_clean_up_activity() {
     eventually arrived route=terminal_delete
     channel_is closed
     cat "$BOX/watch/metrics" >samples &
+    watcher=$!
     WAIT_MAX=120 eventually file_servers 0
     is "$activity" fake show demo activity
-    kill $!
+    kill "$watcher"
 }
 
 test_a_read_does_not_wake_a_sandbox_that_was_paused_meanwhile() {
