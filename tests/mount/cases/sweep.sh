@@ -2,8 +2,8 @@
 # backends of all: plain
 
 sweep() {
-    mount_fake timeout=60 lifecycle_timeout=60
-    MNT=$CASE/hasty mount_fake timeout=5 lifecycle_timeout=8
+    mount_fake timeout=60 lifecycle_timeout=60 linger=30
+    MNT=$CASE/hasty mount_fake timeout=5 lifecycle_timeout=8 linger=30
     on_channel || fake set terminal=echo
     program sweep "$CASE/hasty" "$@"
 }
