@@ -22,9 +22,10 @@
 #define SUBTREE_COST_MAX (256 * KIB)
 #define SUBTREE_SHARE 16
 #define DOUBLINGS_MAX 10
+#define DOUBLINGS_FOR_ANY 2 /* of that, and of the credit for a wait */
 
 #define OPENS_TO_BEGIN 3
-/* A program that opens files with so many suffixes is taken to open any. */
+/* A program is taken to open any file once it has opened so many suffixes, or begins with three. */
 #define SUFFIXES_FOR_ANY 5
 /* Short of that, a suffix counts once it was opened so often, or for such a share of the opens. */
 #define SUFFIX_OPENS 6
@@ -62,13 +63,15 @@ struct walk {
     struct workspace *workspace;
     GHashTable *visits;       /* by directory */
     GQueue queues[DISTANCES]; /* of held nodes, the latest offered first */
-    bool has_earned;
+    bool has_earned, opens_any;
     bool has_begun; /* the program has done more than to follow one path */
     int64_t opens;
     struct suffix {
         guint hash;
         int64_t opens; /* 0 for a free place */
     } suffixes[SUFFIXES_FOR_ANY];
+    struct ws_node *opened; /* held: the latest; or NULL */
+    int64_t inode_votes;    /* how much more often the opens went by inode than by name */
     int64_t credit, used_size;
     const struct ws_node *awaited; /* by its latest step; it is only compared */
     int64_t stepped_at;
@@ -114,6 +117,7 @@ void walk_end(struct workspace *workspace) {
     for (size_t i = 0; i < DISTANCES; i++)
         g_queue_clear_full(&walk->queues[i], (GDestroyNotify)ws_release);
     g_hash_table_unref(walk->visits);
+    ws_release(walk->opened);
     ws_release(workspace->root);
 }
 
@@ -151,6 +155,10 @@ static struct walk *step(struct workspace *workspace) {
     return workspace->walk;
 }
 
+static int extra_doublings(const struct walk *walk) {
+    return walk->opens_any ? DOUBLINGS_FOR_ANY : 0;
+}
+
 static void earn(struct walk *walk, int64_t credit) {
     walk->has_earned |= credit > 0;
     walk->credit = MIN(walk->credit + credit, CREDIT_MAX);
@@ -174,14 +182,10 @@ static struct suffix *find_suffix(struct walk *walk, const struct ws_node *file)
     return suffix;
 }
 
-static bool opens_any(const struct walk *walk) {
-    return walk->suffixes[SUFFIXES_FOR_ANY - 1].opens > 0;
-}
-
 static bool opens_such(struct walk *walk, const struct ws_node *file) {
     int64_t opens = find_suffix(walk, file)->opens;
     return walk->opens >= OPENS_TO_BEGIN &&
-           (opens_any(walk) || opens >= SUFFIX_OPENS || opens * SUFFIX_SHARE >= walk->opens);
+           (walk->opens_any || opens >= SUFFIX_OPENS || opens * SUFFIX_SHARE >= walk->opens);
 }
 
 static bool is_worth_fetching(struct walk *walk, const struct ws_node *node) {
@@ -203,11 +207,14 @@ static int distance_below(struct walk *walk, struct ws_node *directory) {
     return MIN(distance, DISTANCES - 1);
 }
 
-/* Listings go first, as each level of them takes a round trip. Programs go by name. */
-static int compare_guesses(const void *first, const void *second) {
+/* Listings go first, as each level of them takes a round trip. cp goes by inode, others by name. */
+static int compare_guesses(const void *first, const void *second, void *context) {
     const struct ws_node *one = *(void *const *)first, *other = *(void *const *)second;
-    int files_last = !one->directory - !other->directory;
-    return files_last ? files_last : strcmp(one->name, other->name);
+    if (!one->directory != !other->directory)
+        return one->directory ? -1 : 1;
+    if (((const struct walk *)context)->inode_votes > 0)
+        return (one->stat.inode > other->stat.inode) - (one->stat.inode < other->stat.inode);
+    return strcmp(one->name, other->name);
 }
 
 static void offer(struct walk *walk, struct visit *visit) {
@@ -224,7 +231,7 @@ static void offer(struct walk *walk, struct visit *visit) {
         if (is_worth_entering(walk, child) || is_worth_fetching(walk, child))
             g_ptr_array_add(found, child);
     }
-    g_ptr_array_sort(found, compare_guesses);
+    g_ptr_array_sort_with_data(found, compare_guesses, walk);
     for (guint i = found->len; i > 0; i--)
         g_queue_push_head(queue, ws_hold(found->pdata[i - 1]));
     while (queue->length > QUEUED_MAX)
@@ -256,7 +263,8 @@ static bool may_spend(struct walk *walk, struct ws_node *directory, int64_t cost
     int64_t most = SUBTREE_COST_MAX + walk->used_size / SUBTREE_SHARE;
     if (subtree->own_cost + subtree->cost_below + cost > most)
         return false;
-    if (entered->cost_below + cost <= most << MIN(entered->entered_count, DOUBLINGS_MAX))
+    if (entered->cost_below + cost <=
+        most << MIN(entered->entered_count + extra_doublings(walk), DOUBLINGS_MAX))
         return true;
     for (; directory != entered->directory->parent; directory = directory->parent)
         visit_of(walk, directory)->offered_at = -1;
@@ -424,6 +432,15 @@ void ws_note_read(struct ws_node *directory) {
     go_on(walk);
 }
 
+static void note_order(struct walk *walk, struct ws_node *file) {
+    struct ws_node *last = walk->opened;
+    if (last && last->parent == file->parent)
+        walk->inode_votes +=
+            (file->stat.inode > last->stat.inode) - (strcmp(file->name, last->name) > 0);
+    walk->opened = ws_hold(file);
+    ws_release(last);
+}
+
 void walk_note_file(struct ws_node *file) {
     struct workspace *workspace = file->workspace;
     bool is_used = file->was_prefetched || g_hash_table_contains(workspace->prefetches, file);
@@ -434,16 +451,22 @@ void walk_note_file(struct ws_node *file) {
         return;
     struct visit *visit = explore(walk, file->parent);
     int64_t size = cost_of(file);
-    earn(walk, is_used ? CREDIT_PER_USE * size : is_missed ? CREDIT_PER_WAIT : 0);
     walk->used_size += is_used || is_missed ? size : 0;
     walk->awaited = file;
-    bool opened_such = opens_such(walk, file), opened_any = opens_any(walk);
+    note_order(walk, file);
+    bool opened_such = opens_such(walk, file), opened_any = walk->opens_any;
     walk->opens++;
     find_suffix(walk, file)->opens++;
-    if (opens_such(walk, file) > opened_such || opens_any(walk) > opened_any) {
+    walk->opens_any |=
+        walk->suffixes[(walk->opens == OPENS_TO_BEGIN ? OPENS_TO_BEGIN : SUFFIXES_FOR_ANY) - 1]
+            .opens > 0;
+    if (opens_such(walk, file) > opened_such || walk->opens_any > opened_any) {
         walk->has_begun = true;
         offer_all_again(walk);
     }
+    earn(walk, is_used     ? CREDIT_PER_USE * size
+               : is_missed ? CREDIT_PER_WAIT << extra_doublings(walk)
+                           : 0);
     if (is_missed)
         visit->offered_at = -1;
     offer(walk, visit);
