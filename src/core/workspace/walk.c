@@ -25,8 +25,12 @@
 #define DOUBLINGS_FOR_ANY 2 /* of that, and of the credit for a wait */
 
 #define OPENS_TO_BEGIN 3
-/* A program is taken to open any file once it has opened so many suffixes, or begins with three. */
+/*
+ * A program is taken to open any file once it has opened so many suffixes. Few will do as its first
+ * opens, or in a directory that it has read.
+ */
 #define SUFFIXES_FOR_ANY 5
+#define FEW_SUFFIXES 3
 /* Short of that, a suffix counts once it was opened so often, or for such a share of the opens. */
 #define SUFFIX_OPENS 6
 #define SUFFIX_SHARE 16
@@ -55,7 +59,7 @@ struct visit {
     int offered_at;     /* the distance at which its children were queued; or -1 */
     int64_t own_cost;   /* of its listing and files, until it is entered */
     int64_t cost_below; /* of its children that are not entered, and all in them */
-    bool was_listed_ahead;
+    bool was_listed_ahead, was_read;
 };
 
 /* A node's distance is the number of directories above it that the program has yet to enter. */
@@ -428,7 +432,9 @@ void ws_note_read(struct ws_node *directory) {
     struct walk *walk = step(directory->workspace);
     if (!walk)
         return;
-    offer(walk, explore(walk, directory));
+    struct visit *visit = explore(walk, directory);
+    visit->was_read = true;
+    offer(walk, visit);
     go_on(walk);
 }
 
@@ -457,9 +463,8 @@ void walk_note_file(struct ws_node *file) {
     bool opened_such = opens_such(walk, file), opened_any = walk->opens_any;
     walk->opens++;
     find_suffix(walk, file)->opens++;
-    walk->opens_any |=
-        walk->suffixes[(walk->opens == OPENS_TO_BEGIN ? OPENS_TO_BEGIN : SUFFIXES_FOR_ANY) - 1]
-            .opens > 0;
+    bool is_telling = walk->opens == OPENS_TO_BEGIN || visit->was_read;
+    walk->opens_any |= walk->suffixes[(is_telling ? FEW_SUFFIXES : SUFFIXES_FOR_ANY) - 1].opens > 0;
     if (opens_such(walk, file) > opened_such || walk->opens_any > opened_any) {
         walk->has_begun = true;
         offer_all_again(walk);
