@@ -106,6 +106,22 @@ struct handle_call *handle_park(struct handle *handle, fuse_req_t request,
     return call;
 }
 
+static void report(struct parked *parked, const struct fault *fault) {
+    place_report(&((struct handle_call *)parked)->handle->place, NULL, fault);
+}
+
+struct handle_call *handle_park_read(struct handle *handle, fuse_req_t request,
+                                     const struct parked_kind *kind) {
+    struct handle_call *call = handle_park(handle, request, kind);
+    parked_limit_read(&call->parked, report);
+    return call;
+}
+
+struct handle_call *handle_park_open(struct handle *handle, fuse_req_t request,
+                                     const struct parked_kind *kind) {
+    return (handle_writes(handle) ? handle_park : handle_park_read)(handle, request, kind);
+}
+
 void handle_abandon_open(struct parked *parked, int code) {
     struct handle *handle = ((struct handle_call *)parked)->handle;
     fuse_reply_err(parked_end(parked), code);
@@ -155,7 +171,8 @@ static void attach_and_open(struct handle *handle, fuse_req_t request) {
                   "it is kept, and a search does not attach it");
         open_now(handle, request, &fault);
     } else {
-        session_attach(handle_session(handle), &handle_park(handle, request, &kind)->parked.waiter);
+        session_attach(handle_session(handle),
+                       &handle_park_open(handle, request, &kind)->parked.waiter);
     }
 }
 

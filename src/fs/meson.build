@@ -26,6 +26,7 @@ fs_sources = files(
   'tree/help.c',
   'tree/lifecycle.c',
   'tree/resize.c',
+  'tree/result.c',
   'tree/sandbox.c',
   'tree/tcp.c',
   'tree/terminal.c',

@@ -139,7 +139,7 @@ static bool can_serve_again(const struct node *node) {
     if (entry->link)
         return entry->is_cached;
     /* A parked write holds its node's lock, and a second writer would wait for it unkillably. */
-    return !entry->verbs && !*node->place.port &&
+    return !entry->verbs && !(*node->place.number && entry->stream) &&
            !(node->parked_writes > 0 && entry->sink->congestion);
 }
 
@@ -169,7 +169,7 @@ void node_reply_entry(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct fuse_entry_param reply;
     struct node *node = node_enter(place, &reply);
     node->looked_up_by = fuse_req_ctx(request)->pid;
-    if (place->sandbox && !place->entry->name && !*place->port)
+    if (place->sandbox && !place->entry->name && !*place->number)
         eviction_track(node, parent, name);
     if (fuse_reply_entry(request, &reply) != 0)
         node_forget(node, 1);

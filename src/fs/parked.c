@@ -52,11 +52,30 @@ void *parked_begin(fuse_req_t request, const struct parked_kind *kind) {
     return parked;
 }
 
+static void on_read_timeout(void *context) {
+    struct parked *parked = context;
+    struct fault fault;
+    fault_set(&fault, ETIMEDOUT, "read it again; result and since/ end by their deadline",
+              "the read was blocked for the %g s of the option read_timeout",
+              (double)fs_of(parked->request)->settings.read_timeout_ms / 1000);
+    parked->report_timeout(parked, &fault);
+    abandon(parked, fault.code);
+}
+
+void parked_limit_read(struct parked *parked,
+                       void (*report)(struct parked *, const struct fault *)) {
+    int64_t timeout_ms = fs_of(parked->request)->settings.read_timeout_ms;
+    parked->report_timeout = report;
+    if (timeout_ms)
+        timer_start(&parked->read_timeout, timeout_ms, on_read_timeout, parked);
+}
+
 fuse_req_t parked_end(struct parked *parked) {
     fuse_req_t request = g_steal_pointer(&parked->request);
     assert(request); /* `finish` must not end it again */
     g_queue_unlink(&fs_of(request)->parked, &parked->link);
     timer_stop(&parked->signal_check);
+    timer_stop(&parked->read_timeout);
     waiter_leave(&parked->waiter);
     if (parked->kind->finish)
         parked->kind->finish(parked);

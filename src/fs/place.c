@@ -1,3 +1,4 @@
+#include "miosafs/base/text.h"
 #include "miosafs/fs/temporary.h"
 
 #include <errno.h>
@@ -35,12 +36,12 @@ static const void *innermost_object(const struct place *place) {
 
 gboolean place_equal(const struct place *left, const struct place *right) {
     return left->entry == right->entry && innermost_object(left) == innermost_object(right) &&
-           g_str_equal(left->port, right->port);
+           g_str_equal(left->number, right->number);
 }
 
 guint place_hash(const struct place *place) {
     return g_direct_hash(place->entry) * 31 + g_direct_hash(innermost_object(place)) +
-           g_str_hash(place->port);
+           g_str_hash(place->number);
 }
 
 struct session *place_session(const struct place *place) {
@@ -52,8 +53,8 @@ struct session *place_session(const struct place *place) {
 const char *place_name(const struct place *place) {
     if (place->entry->name)
         return place->entry->name;
-    if (*place->port)
-        return place->port;
+    if (*place->number)
+        return place->number;
     if (place->temporary)
         return place->temporary->name;
     if (place->terminal)
@@ -82,12 +83,13 @@ char *link_to_unlisted(const struct place *place) {
 
 /* Relative to its sandbox's directory, or without a sandbox to the mount. */
 static char *path_of(const struct place *place, const char *child) {
-    const char *own = place->entry->name ? place->entry->name : place->port;
+    const char *own = place->entry->name ? place->entry->name : place->number;
+    const char *parent = place->entry->parent ? place->entry->parent : "";
     if (place->terminal)
-        return g_build_filename("pty", place->terminal->name, own, child, NULL);
+        return g_build_filename("pty", place->terminal->name, parent, own, child, NULL);
     if (place->command)
-        return g_build_filename("exec", place->command->name, own, child, NULL);
-    return g_build_filename(place->entry->parent ? place->entry->parent : "", own, child, NULL);
+        return g_build_filename("exec", place->command->name, parent, own, child, NULL);
+    return g_build_filename(parent, own, child, NULL);
 }
 
 uint64_t place_inode(const struct place *place) {
@@ -129,6 +131,17 @@ bool place_find(const struct place *parent, const char *name, struct place *chil
     if (temporary)
         *child = temporary_place(temporary_ref(temporary));
     return temporary != NULL;
+}
+
+bool place_find_number(const struct place *parent, const char *name, int64_t min, int64_t max,
+                       const struct entry *entry, struct place *child) {
+    if (!g_ascii_isdigit(*name) || (*name == '0' && name[1]) ||
+        !text_to_number(name, min, max, &(int64_t){0}))
+        return false;
+    *child = place_copy(parent);
+    child->entry = entry;
+    g_strlcpy(child->number, name, sizeof child->number);
+    return true;
 }
 
 GArray *place_children(const struct place *parent) {

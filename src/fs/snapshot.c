@@ -90,7 +90,7 @@ void snapshot_open(struct handle *handle, fuse_req_t request) {
     if (would_block(handle))
         handle_reply_open(handle, request, NULL);
     else
-        load(handle_park(handle, request, &kind), !(handle->flags & O_NONBLOCK));
+        load(handle_park_open(handle, request, &kind), !(handle->flags & O_NONBLOCK));
 }
 
 void snapshot_read(struct handle *handle, fuse_req_t request, size_t size, off_t offset,
@@ -105,7 +105,7 @@ void snapshot_read(struct handle *handle, fuse_req_t request, size_t size, off_t
         handle_watch(handle);
         fuse_reply_err(request, EAGAIN);
     } else {
-        struct handle_call *call = handle_park(
+        struct handle_call *call = handle_park_read(
             handle, request, handle->place.entry->awaits_end ? &awaiting_end : &fetching);
         call->size = size;
         call->offset = offset;

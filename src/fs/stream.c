@@ -34,9 +34,9 @@ void stream_open(struct handle *handle, fuse_req_t request) {
     if (stream->open && !stream->open(handle, &fault))
         handle_reply_open(handle, request, &fault);
     else if (awaits_start)
-        on_opened(&handle_park(handle, request, &starting)->parked, NULL);
+        on_opened(&handle_park_open(handle, request, &starting)->parked, NULL);
     else if (stream->begin)
-        stream->begin(handle, &handle_park(handle, request, &beginning)->parked.waiter);
+        stream->begin(handle, &handle_park_open(handle, request, &beginning)->parked.waiter);
     else
         handle_reply_open(handle, request, NULL);
 }
@@ -110,7 +110,7 @@ void stream_read(struct handle *handle, fuse_req_t request, size_t size, off_t o
         return;
     }
     struct handle_call *call =
-        handle_park(handle, request, handle->size < 0 ? &like_pipe : &like_file);
+        handle_park_read(handle, request, handle->size < 0 ? &like_pipe : &like_file);
     call->size = size;
     serve(&call->parked);
 }

@@ -42,6 +42,10 @@ void job_start(struct job *job, const struct spawn_request *request) {
     job_watch_output(job, spawned.outputs);
     job_limit_time(job, request->fields[START_TIMEOUT_SEC]);
     job_save(job);
+    if (job->kind == KIND_TERMINAL)
+        job_follow_typing(job, true); /* its first prompt is an answer too */
+    else if (!job->runs_own_program)
+        job_watch_health(job);
 }
 
 void job_signal(struct job *job, int number) {
@@ -108,6 +112,7 @@ static void finish(struct job *job) {
     if (job->loss == LOSS_STATUS && job->last_signal == SIGKILL)
         job->loss = LOSS_OUTPUT;
     job_save(job);
+    job_send_health(job);
     job_report_state(job);
 }
 
@@ -172,6 +177,8 @@ void job_on_reaped(struct job *job, int status) {
     if (job->final_phase == PHASE_RUNNING) {
         job->final_phase = PHASE_EXITED;
         job->code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+        job->lacked_memory = job->code == 128 + SIGKILL && job->last_signal != SIGKILL &&
+                             job->kind != KIND_TERMINAL && job_saw_kill_for_memory(job);
     }
     if (!job->is_closed)
         await_last_output(&job->ending);

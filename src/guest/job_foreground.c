@@ -1,13 +1,27 @@
-/* Which program has a terminal. No event tells, so it looks for a while after each activity. */
+/*
+ * Which program has a terminal, and whether it waits for input. No event tells, so the holder looks
+ * once the terminal has fallen quiet, and then ever more rarely while the answer may change.
+ */
 #include "miosafs/guest/job.h"
 
 #include "miosafs/guest/processes.h"
+#include "miosafs/procfs/process.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
-#define FIRST_CHECK_MS 50
-#define LAST_CHECK_MS 3200
+/* A look comes after this much quiet, so that no keystroke waits for it; but not much later. */
+#define QUIET_MS 2
+#define POSTPONED_MAX_MS 50
+/* Whatever it finds, a few more follow for this long. */
+#define FOLLOWING_MS 3000
+#define FIRST_FOLLOWING_MS 50
+#define POLL_MS 1000
+/* The time between looks, as a multiple of their cost: for one terminal, and for all polls. */
+#define REST_FACTOR 10
+#define POLL_REST_FACTOR 50
 
 /* The terminal's first process may have become another program, by `exec`. */
 static bool names_shell(const char *name) {
@@ -19,7 +33,7 @@ static bool names_shell(const char *name) {
     return false;
 }
 
-static void check_foreground(struct job *job) {
+static void check_name(struct job *job) {
     struct job_foreground *known = &job->foreground;
     char name[sizeof known->name] = "";
     known->group = tcgetpgrp(job->sources[0].watch.fd);
@@ -34,14 +48,84 @@ static void check_foreground(struct job *job) {
     job_report_state(job);
 }
 
-static void on_check_due(struct alarm *alarm) {
+/*
+ * That of the foreground's own shell, or of the one that started it. Behind another kind of shell,
+ * or a program like ssh, later commands may have ended unseen.
+ */
+static int last_status(const struct job *job, const struct terminal_look *look) {
+    struct procfs_process member;
+    if (look->waiting == WAITING_UNKNOWN || look->may_go_on || !look->member)
+        return -1;
+    int status = bash_last_status(look->member);
+    if (status >= 0 || (names_shell(job->foreground.name) && wire_is_waiting(look->waiting)))
+        return status;
+    return procfs_look("/proc", look->member, &member) ? bash_last_status(member.parent) : -1;
+}
+
+static void follow_memory(struct job *job, const struct terminal_look *look, int status) {
+    bool was_busy = job->foreground.look.waiting == WAITING_NO;
+    if (look->waiting == WAITING_NO && !was_busy)
+        job_watch_health(job);
+    else if (look->waiting != WAITING_NO && was_busy)
+        job->lacked_memory |= status == 128 + SIGKILL && job_saw_kill_for_memory(job);
+}
+
+static void take_look(struct job *job) {
+    struct job_foreground *known = &job->foreground;
+    int master = job->sources[0].watch.fd;
+    struct terminal_look look =
+        waiting_look(master, job->pid, job->queued > 0 || alarm_is_set(&job->resizing));
+    /* The answer is complete only once its last output has been read. */
+    if (wire_is_waiting(look.waiting) &&
+        (known->has_unseen_input || !wire_is_waiting(known->look.waiting)) &&
+        poll(&(struct pollfd){master, POLLIN, 0}, 1, 0) != 0)
+        look.waiting = WAITING_NO;
+    known->may_have_stopped = look.has_stopped;
+    check_name(job);
+    int status = last_status(job, &look);
+    follow_memory(job, &look, status);
+    if (known->awaits_health && look.waiting != WAITING_NO) {
+        known->awaits_health = false;
+        job_send_health(job);
+    }
+    if (known->has_unseen_input || look.waiting != known->look.waiting ||
+        look.may_go_on != known->look.may_go_on ||
+        look.has_background != known->look.has_background || status != known->last_status)
+        job_report_state(job);
+    if (look.waiting != known->look.waiting) /* as a process ends, that may be for a moment */
+        known->active_at = loop_now();
+    known->has_unseen_input = false;
+    known->look = look;
+    known->last_status = status;
+}
+
+/* Each poll books its time, so that many busy terminals do not keep the holder busy. */
+static int64_t poll_delay_ms(int64_t cost_us) {
+    static int64_t booked_until_us;
+    int64_t now_us = loop_now_us(), at_us = MAX(now_us + POLL_MS * 1000, booked_until_us);
+    booked_until_us = at_us + cost_us * POLL_REST_FACTOR;
+    return (at_us - now_us) / 1000;
+}
+
+static void on_look_due(struct alarm *alarm) {
     struct job *job = OWNER_OF(alarm, struct job, foreground.check);
-    /* This takes a walk through /proc, for which no prompt should wait. */
-    if (job->foreground.may_have_stopped && job->foreground.group == job->pid)
-        job->foreground.may_have_stopped = processes_are_stopped_in(job->pid);
-    check_foreground(job);
-    if (job->foreground.check_delay_ms < LAST_CHECK_MS)
-        alarm_set(alarm, job->foreground.check_delay_ms *= 2, on_check_due);
+    struct job_foreground *known = &job->foreground;
+    if (job->sources[0].watch.fd < 0)
+        return;
+    int64_t began_us = loop_now_us();
+    take_look(job);
+    int64_t cost_us = loop_now_us() - began_us, quiet_ms = loop_now() - known->active_at;
+    int64_t rest_ms = MIN(cost_us * REST_FACTOR / 1000, POLL_MS);
+    known->rested_at = loop_now() + MIN(rest_ms, POSTPONED_MAX_MS);
+    known->postponed_until = 0;
+    bool is_settled = wire_is_waiting(known->look.waiting);
+    if (quiet_ms < FOLLOWING_MS)
+        alarm_set(alarm,
+                  is_settled ? MAX(3 * quiet_ms, FIRST_FOLLOWING_MS)
+                             : MAX(MAX(quiet_ms / 4, QUIET_MS), rest_ms),
+                  on_look_due);
+    else if (known->look.waiting == WAITING_NO || known->look.is_timed)
+        alarm_set(alarm, poll_delay_ms(cost_us), on_look_due);
 }
 
 void job_follow_foreground(struct job *job) {
@@ -49,7 +133,20 @@ void job_follow_foreground(struct job *job) {
     if (job->kind != KIND_TERMINAL || job->sources[0].watch.fd < 0)
         return;
     if (tcgetpgrp(job->sources[0].watch.fd) != known->group)
-        check_foreground(job);
-    if (known->check_delay_ms != FIRST_CHECK_MS)
-        alarm_set(&known->check, known->check_delay_ms = FIRST_CHECK_MS, on_check_due);
+        check_name(job);
+    int64_t now = known->active_at = loop_now();
+    if (!known->postponed_until)
+        known->postponed_until = now + POSTPONED_MAX_MS;
+    alarm_set(&known->check,
+              MAX(MIN(now + QUIET_MS, known->postponed_until), known->rested_at) - now,
+              on_look_due);
+}
+
+void job_follow_typing(struct job *job, bool ends_line) {
+    if (job->kind != KIND_TERMINAL)
+        return;
+    job->foreground.has_unseen_input = true;
+    job->foreground.awaits_health |= ends_line;
+    job->lacked_memory &= !ends_line;
+    job_follow_foreground(job);
 }

@@ -111,6 +111,6 @@ bool job_queue_input(struct job *job, const struct wire_frame *frame) {
     job->queued += size + WIRE_INPUT_COST;
     job_report_state_soon(job, size + WIRE_INPUT_COST);
     job_deliver_input(job);
-    job_follow_foreground(job);
+    job_follow_typing(job, memchr(frame->bytes, '\n', size) || memchr(frame->bytes, '\r', size));
     return true;
 }

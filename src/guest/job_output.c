@@ -163,6 +163,7 @@ void job_acknowledge(struct job *job, uint64_t offset, uint64_t limit) {
 }
 
 static void send_state(struct job *job) {
+    const struct job_foreground *foreground = &job->foreground;
     job->state_is_due = false;
     job->unreported = 0;
     alarm_clear(&job->state_delay);
@@ -178,13 +179,19 @@ static void send_state(struct job *job) {
             [STATE_CODE] = (uint64_t)job->code,
             [STATE_IS_INPUT_CLOSED] = job->is_input_closed,
             [STATE_CUE] = job->phase == PHASE_RUNNING ? 0 : job_new_cue(job),
-            [STATE_IS_IN_SHELL] = job->foreground.is_shell,
+            [STATE_IS_IN_SHELL] = foreground->is_shell,
             [STATE_LEFT_OPEN] = job->left_output_open,
             [STATE_LOSS] = job->loss,
             [STATE_SAVE_ERROR] = (uint64_t)job->saving.error,
+            [STATE_WAITING] =
+                foreground->has_unseen_input ? WAITING_UNSEEN : foreground->look.waiting,
+            [STATE_MAY_GO_ON] = foreground->look.may_go_on,
+            [STATE_HAS_BACKGROUND] = foreground->look.has_background,
+            [STATE_LAST_STATUS] = (uint64_t)foreground->last_status + 1,
+            [STATE_LACKED_MEMORY] = job->lacked_memory,
         },
-        job->foreground.name,
-        strlen(job->foreground.name),
+        foreground->name,
+        strlen(foreground->name),
     };
     job->client->send(job->client, &state);
 }
@@ -217,6 +224,8 @@ static void send_output(struct job *job) {
 
 /* States and small outputs go first, and at once. */
 bool job_take_turn(struct job_client *client) {
+    if (jobs_send_health(client))
+        return true;
     struct chain *link = chain_next(&client->ready, &client->ready);
     bool is_bulk = !link;
     if (is_bulk && link_wait_us(&client->link, loop_now_us()) == 0)

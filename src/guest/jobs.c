@@ -28,18 +28,17 @@ static struct job **slot_of(uint64_t id) {
     return slot;
 }
 
-/* The first if `job` is NULL. */
-static struct job *next_job(const struct job *job) {
+struct job *jobs_next(const struct job *job) {
     struct chain *link = chain_next(&all, job ? &job->link : &all);
     return link ? OWNER_OF(link, struct job, link) : NULL;
 }
 
 /* One that has ended on the disk, and that no mount has asked for, can wait for the next holder. */
 bool jobs_remain(void) {
-    const struct job *job = next_job(NULL);
+    const struct job *job = jobs_next(NULL);
     while (job && !job->token && job->phase != PHASE_RUNNING && job->saving.path &&
            job->saving.writes != WRITES_REFUSED)
-        job = next_job(job);
+        job = jobs_next(job);
     return job != NULL;
 }
 
@@ -61,9 +60,9 @@ static void close_job(struct job *job) {
 }
 
 static struct job *find_process(pid_t pid) {
-    struct job *job = next_job(NULL);
+    struct job *job = jobs_next(NULL);
     while (job && (job->pid != pid || job->was_reaped))
-        job = next_job(job);
+        job = jobs_next(job);
     return job;
 }
 
@@ -109,7 +108,7 @@ static void set_client(struct job *job, struct job_client *client) {
 }
 
 void jobs_lose_client(struct job_client *client) {
-    for (struct job *job = NULL; (job = next_job(job));) {
+    for (struct job *job = NULL; (job = jobs_next(job));) {
         if (job->client == client) {
             set_client(job, NULL);
             job_update(job);
@@ -126,6 +125,8 @@ static struct job *add_job(uint64_t id) {
         .cues.fd = -1,
         .sources = {{.watch.fd = -1}, {.watch.fd = -1}},
         .output.file = -1,
+        .memory_kills = -1,
+        .foreground.last_status = -1,
     };
     assert(!*slot_of(id) && job_count < JOBS_MAX);
     *slot_of(id) = job;
@@ -201,7 +202,7 @@ static bool adopt_script(pid_t pid, const char *path) {
 
 void jobs_load(void) {
     home_list(JOB_FILE_PREFIX, load);
-    for (struct job *job = NULL; (job = next_job(job));) {
+    for (struct job *job = NULL; (job = jobs_next(job));) {
         job_resume(job);
         if (!job->was_reaped)
             alarm_set(&job->polling, POLL_MS, poll_process);
@@ -210,8 +211,8 @@ void jobs_load(void) {
 }
 
 void jobs_end_copies(uint64_t sandbox) {
-    for (struct job *job = next_job(NULL), *next; job; job = next) {
-        next = next_job(job);
+    for (struct job *job = jobs_next(NULL), *next; job; job = next) {
+        next = jobs_next(job);
         if (job->is_closed || !job->sandbox || job->sandbox == sandbox)
             continue;
         job->sandbox = sandbox;
@@ -230,7 +231,7 @@ void jobs_end_copies(uint64_t sandbox) {
 
 bool jobs_repair(void) {
     bool has_files = false;
-    for (struct job *job = NULL; (job = next_job(job));)
+    for (struct job *job = NULL; (job = jobs_next(job));)
         has_files |= job_repair(job);
     return has_files;
 }
@@ -298,8 +299,8 @@ static void close_by_id(struct job_client *client, struct job *job, uint64_t id)
             send_gone(job->client, id, NULL);
         close_job(job);
     }
-    for (struct job *each = job ? NULL : next_job(NULL), *next; each; each = next) {
-        next = next_job(each);
+    for (struct job *each = job ? NULL : jobs_next(NULL), *next; each; each = next) {
+        next = jobs_next(each);
         if (each->owner == id && !each->is_kept && !each->is_closed)
             close_job(each);
     }
@@ -307,7 +308,7 @@ static void close_by_id(struct job_client *client, struct job *job, uint64_t id)
 }
 
 static void list_kept(struct job_client *client, uint64_t id) {
-    for (const struct job *job = NULL; (job = next_job(job));) {
+    for (const struct job *job = NULL; (job = jobs_next(job));) {
         if (job->is_kept && !job->is_closed)
             describe(client, job, WIRE_LISTED);
     }

@@ -1,7 +1,9 @@
 guest_job_sources = files(
+  'bash.c',
   'job.c',
   'job_cues.c',
   'job_foreground.c',
+  'job_health.c',
   'job_input.c',
   'job_loading.c',
   'job_output.c',
@@ -11,10 +13,14 @@ guest_job_sources = files(
   'kept_file.c',
   'loop.c',
   'mode_log.c',
+  'sample.c',
   'scripts.c',
   'spawn.c',
   'store.c',
+  'symbols.c',
+  'thread_wait.c',
   'variables.c',
+  'waiting.c',
 )
 guest_own_sources = files(
   'bridge.c',
@@ -38,7 +44,6 @@ guest_own_sources = files(
   'main.c',
   'peer.c',
   'processes.c',
-  'sample.c',
 )
 guest_sources = guest_job_sources + procfs_sources + guest_own_sources
 guest_headers = files(
@@ -52,6 +57,7 @@ guest_headers = files(
   '../../include/miosafs/guest/roles.h',
   '../../include/miosafs/guest/spawn.h',
   '../../include/miosafs/guest/store.h',
+  '../../include/miosafs/guest/waiting.h',
   '../../include/miosafs/procfs/listeners.h',
   '../../include/miosafs/procfs/process.h',
   '../../include/miosafs/procfs/resize.h',

@@ -151,7 +151,7 @@ static void greet(struct peer *peer, const struct wire_frame *hello) {
 
 /* A connection that has stalled gets none, so that none is old when it arrives. */
 static void feed(struct alarm *alarm) {
-    char text[SAMPLE_MAX];
+    char text[WIRE_SAMPLE_MAX];
     struct wire_frame sample = {WIRE_SAMPLE, .bytes = text, .size = sample_take(text)};
     for (struct peer *peer = NULL; (peer = next_peer(peer));) {
         if (!peer->wants_samples || peer->state >= PEER_DAMAGED)

@@ -16,7 +16,6 @@
 #include <unistd.h>
 
 #define PID_LIMIT (4 * 1024 * 1024) /* Linux's */
-#define ANCESTORS_MAX 256
 /* A shell parks a descriptor that it has redirected at 10 or just above. */
 #define PIPE_SEARCH_MAX 32
 #define SURVIVORS_DIRECTORY "/run/soma"
@@ -48,13 +47,6 @@ void processes_kill_session(pid_t session) {
         if (walk.at.session == session && walk.at.group > 1)
             kill(-walk.at.group, SIGKILL);
     }
-}
-
-bool processes_are_stopped_in(pid_t session) {
-    bool are_stopped = false;
-    for (struct process_walk walk = {0}; next_process(&walk);)
-        are_stopped |= walk.at.session == session && walk.at.state == 'T';
-    return are_stopped;
 }
 
 void processes_name_group(pid_t group, char *name, size_t capacity) {
@@ -168,18 +160,10 @@ void survivors_add(pid_t session) {
     close(fd);
 }
 
-static bool is_below(struct procfs_process process, pid_t ancestor) {
-    for (int i = 0; i < ANCESTORS_MAX && process.parent > 1 && process.parent != ancestor; i++) {
-        if (!procfs_look("/proc", process.parent, &process))
-            return false;
-    }
-    return process.parent == ancestor;
-}
-
 void survivors_add_descendants(void) {
     pid_t self = getpid();
     for (struct process_walk walk = {0}; listed && next_process(&walk);) {
-        if (is_below(walk.at, self))
+        if (procfs_is_below("/proc", walk.at.pid, self))
             survivors_add(walk.at.session);
     }
 }

@@ -1,6 +1,9 @@
 #include "miosafs/guest/holder.h"
 
+#include "miosafs/guest/loop.h"
+
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/statfs.h>
 
@@ -8,45 +11,55 @@
 #define TMPFS_MAGIC 0x01021994
 #define RAMFS_MAGIC 0x858458f6
 
-static char earlier_cpu[LINE_MAX_BYTES];
+/* Between two readings of the CPU, for a figure that means something. */
+#define CPU_SPAN_MIN_MS 200
+
+struct cpu_ticks {
+    char line[LINE_MAX_BYTES];
+    int count; /* of CPUs */
+    int64_t read_at;
+};
+
+static struct cpu_ticks last_of_series;
 
 static bool starts_with(const char *line, const char *prefix) {
     return strncmp(line, prefix, strlen(prefix)) == 0;
 }
 
-/* Returns the number of CPUs. */
-static int read_cpu(char total[LINE_MAX_BYTES]) {
+static struct cpu_ticks read_cpu(void) {
     FILE *file = fopen("/proc/stat", "re");
-    int count = 0;
-    *total = '\0';
+    struct cpu_ticks ticks = {.read_at = loop_now()};
     for (char line[LINE_MAX_BYTES];
          file && fgets(line, sizeof line, file) && starts_with(line, "cpu");) {
         if (starts_with(line, "cpu "))
-            memcpy(total, line, sizeof line);
+            memcpy(ticks.line, line, sizeof line);
         else
-            count++;
+            ticks.count++;
     }
     if (file)
         fclose(file);
-    return count;
+    return ticks;
 }
 
 void sample_begin(void) {
-    read_cpu(earlier_cpu);
+    last_of_series = read_cpu();
 }
 
 /* The first line of the file that starts with `prefix`. */
-static void copy_line(FILE *out, const char *label, const char *path, const char *prefix) {
+static bool find_line(const char *path, const char *prefix, char line[LINE_MAX_BYTES]) {
     FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    for (char line[LINE_MAX_BYTES]; fgets(line, sizeof line, file);) {
-        if (starts_with(line, prefix)) {
-            fprintf(out, "%s%s", label, line);
-            break;
-        }
-    }
-    fclose(file);
+    bool is_found = false;
+    while (file && !is_found && fgets(line, LINE_MAX_BYTES, file))
+        is_found = starts_with(line, prefix);
+    if (file)
+        fclose(file);
+    return is_found;
+}
+
+static void copy_line(FILE *out, const char *label, const char *path, const char *prefix) {
+    char line[LINE_MAX_BYTES];
+    if (find_line(path, prefix, line))
+        fprintf(out, "%s%s", label, line);
 }
 
 /* As `df -Pk` prints it, but for the percentage, which nobody reads. */
@@ -61,13 +74,12 @@ static void describe_disk(FILE *out, const char *path) {
             disk.f_bavail * unit / 1024, path);
 }
 
-size_t sample_take(char text[SAMPLE_MAX]) {
-    FILE *out = fmemopen(text, SAMPLE_MAX, "w");
+static size_t describe(char text[WIRE_SAMPLE_MAX], const char *earlier,
+                       const struct cpu_ticks *cpu) {
+    FILE *out = fmemopen(text, WIRE_SAMPLE_MAX, "w");
     if (!out)
         return 0;
-    fputs(earlier_cpu, out);
-    int cpu_count = read_cpu(earlier_cpu);
-    fprintf(out, "%scpus %d\n", earlier_cpu, cpu_count);
+    fprintf(out, "%s%scpus %d\n", earlier, cpu->line, cpu->count);
     copy_line(out, "boot ", "/proc/sys/kernel/random/boot_id", "");
     copy_line(out, "load ", "/proc/loadavg", "");
     copy_line(out, "", "/proc/meminfo", "MemTotal:");
@@ -75,5 +87,36 @@ size_t sample_take(char text[SAMPLE_MAX]) {
     describe_disk(out, "/");
     describe_disk(out, "/workspace");
     fclose(out);
-    return strnlen(text, SAMPLE_MAX);
+    return strnlen(text, WIRE_SAMPLE_MAX);
+}
+
+size_t sample_take(char text[WIRE_SAMPLE_MAX]) {
+    struct cpu_ticks earlier = last_of_series;
+    last_of_series = read_cpu();
+    return describe(text, earlier.line, &last_of_series);
+}
+
+/* As in "0.20 0.18 0.12 1/80 11206", where the one is the caller. */
+static long others_runnable(void) {
+    char line[LINE_MAX_BYTES];
+    char *slash = find_line("/proc/loadavg", "", line) ? strchr(line, '/') : NULL;
+    const char *word = slash ? memrchr(line, ' ', (size_t)(slash - line)) : NULL;
+    return word ? strtol(word, NULL, 10) - 1 : 0;
+}
+
+/* A command that has used every CPU, and has ended, leaves nothing to warn of. */
+size_t sample_take_of_moment(char text[WIRE_SAMPLE_MAX]) {
+    static struct cpu_ticks older, newer;
+    struct cpu_ticks cpu = read_cpu();
+    if (cpu.read_at - newer.read_at >= CPU_SPAN_MIN_MS) {
+        older = newer;
+        newer = cpu;
+    }
+    return describe(text, others_runnable() >= cpu.count ? older.line : "", &cpu);
+}
+
+int64_t sample_memory_kills(void) {
+    static const char key[] = "oom_kill ";
+    char line[LINE_MAX_BYTES];
+    return find_line("/proc/vmstat", key, line) ? strtoll(line + strlen(key), NULL, 10) : -1;
 }

@@ -8,17 +8,31 @@
 #include <unistd.h>
 
 #define KERNEL_THREAD 0x00200000
+#define ANCESTORS_MAX 256
 
-size_t procfs_read(const char *proc, pid_t pid, const char *name, char *text, size_t capacity) {
+static int open_file(const char *proc, pid_t pid, const char *name) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%d/%s", proc, pid, name);
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+size_t procfs_read(const char *proc, pid_t pid, const char *name, char *text, size_t capacity) {
+    int fd = open_file(proc, pid, name);
     ssize_t count = fd < 0 ? 0 : read(fd, text, capacity - 1);
     size_t size = count > 0 ? (size_t)count : 0;
     if (fd >= 0)
         close(fd);
     text[size] = '\0';
     return size;
+}
+
+bool procfs_read_memory(const char *proc, pid_t pid, uint64_t address, void *out, size_t size) {
+    int fd = open_file(proc, pid, "mem");
+    if (fd < 0)
+        return false;
+    bool is_whole = pread(fd, out, size, (off_t)address) == (ssize_t)size;
+    close(fd);
+    return is_whole;
 }
 
 bool procfs_look(const char *proc, pid_t pid, struct procfs_process *process) {
@@ -52,4 +66,15 @@ bool procfs_look(const char *proc, pid_t pid, struct procfs_process *process) {
                                        .ticks = fields[USER_TICKS] + fields[SYSTEM_TICKS],
                                        .resident_pages = fields[RESIDENT_PAGES]};
     return true;
+}
+
+bool procfs_is_below(const char *proc, pid_t pid, pid_t ancestor) {
+    struct procfs_process process = {.parent = pid};
+    for (int i = 0; i < ANCESTORS_MAX && process.parent > 1; i++) {
+        if (!procfs_look(proc, process.parent, &process))
+            return false;
+        if (process.parent == ancestor)
+            return true;
+    }
+    return false;
 }

@@ -3,8 +3,8 @@
 #include "miosafs/core/guest/plain/wrapper.h"
 #include "miosafs/core/guest/reports.h"
 #include "miosafs/core/metrics/report.h"
+#include "miosafs/core/vt/page.h"
 #include "miosafs/core/vt/screen.h"
-#include "miosafs/core/vt/tail.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -119,15 +119,20 @@ void fuzz_wrapper(const char *bytes, size_t size) {
     g_assert_cmpstr(arrived->str + size, ==, "|1 1 0 -1");
 }
 
-void fuzz_tail(const char *bytes, size_t size) {
-    size_t max = pick(size + 1);
-    g_autoptr(GString) tail = g_string_new(NULL);
-    size_t omitted = tail_append(tail, bytes, size, max);
-    g_assert_true(omitted <= size && size - omitted <= max && tail->len <= 3 * max);
-    g_autoptr(GString) again = g_string_new(NULL);
-    g_assert_cmpuint(tail_append(again, tail->str, tail->len, tail->len), ==, 0);
-    g_assert_true(g_string_equal(again, tail));
-    assert_plain(g_strdelimit(tail->str, "\t", ' '), tail->len);
+void fuzz_page(const char *bytes, size_t size) {
+    size_t cut = pick(size), start = page_start(bytes, size, cut);
+    g_assert_true(cut <= start && start <= size);
+    size_t length = page_end(bytes + start, size - start, pick(1));
+    g_assert_cmpuint(length, <=, size - start);
+    g_autoptr(GBytes) text = page_text(bytes + start, length);
+    g_assert_cmpuint(g_bytes_get_size(text), <=, 3 * length);
+    g_autoptr(GBytes) again = page_text(g_bytes_get_data(text, NULL), g_bytes_get_size(text));
+    g_assert_true(g_bytes_equal(again, text));
+    g_autofree char *copy = g_strndup(g_bytes_get_data(text, NULL), g_bytes_get_size(text));
+    assert_plain(g_strdelimit(copy, "\t", ' '), g_bytes_get_size(text));
+    g_autoptr(GString) words = page_words(bytes, size);
+    g_assert_true(strlen(words->str) == words->len && !strpbrk(words->str, "\033\r\t") &&
+                  !strstr(words->str, "  "));
 }
 
 /* Mostly tiny, as the faults are at the edges. */

@@ -3,6 +3,7 @@
 #include "miosafs/guest/kept_file.h"
 #include "miosafs/guest/mode_log.h"
 #include "miosafs/guest/spawn.h"
+#include "miosafs/guest/waiting.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -75,4 +76,17 @@ void fuzz_mode_log(const char *bytes, size_t size) {
     g_assert_cmpmem(other, other_size, whole, whole_size);
     other_size = modes_of(whole, whole_size, false, other);
     g_assert_cmpmem(other, other_size, whole, whole_size);
+}
+
+/* What a program's first part says, the whole says too. */
+void fuzz_symbols(const char *bytes, size_t size) {
+    static const char *const names[] = {"one", "two"};
+    uint64_t of_whole[2], of_part[2];
+    size_t cut = size - pick(MIN(size, 8));
+    g_autofree char *part = g_memdup2(bytes, cut);
+    bool is_found = symbols_find(bytes, size, names, 2, of_whole);
+    if (!symbols_find(part, cut, names, 2, of_part))
+        return;
+    g_assert_true(is_found);
+    g_assert_cmpmem(of_part, sizeof of_part, of_whole, sizeof of_whole);
 }

@@ -126,11 +126,6 @@ void processes_kill_session(pid_t session) {
     rig_was_killed_with_input_open = poll(&(struct pollfd){.fd = rig_input}, 1, 0) == 0;
 }
 
-bool processes_are_stopped_in(pid_t session) {
-    (void)session;
-    return false;
-}
-
 void processes_name_group(pid_t group, char *name, size_t capacity) {
     snprintf(name, capacity, "%d", group);
 }

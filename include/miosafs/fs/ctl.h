@@ -52,6 +52,18 @@ GBytes *ctl_text(const struct place *place);
 /* For `awaits_start`. */
 bool ctl_always(const struct ctl_request *request);
 
+/* For the `run` of terminals and commands alike. */
+void ctl_set_deadline(const struct ctl_request *request, struct waiter *waiter);
+void ctl_set_until(const struct ctl_request *request, struct waiter *waiter);
+
+#define DEADLINE_VERB                                                                              \
+    "deadline", "MS", "the longest that a read waits for the answer (at first 10000)", 1,          \
+        .max = DEADLINE_MAX_MS, .run = ctl_set_deadline
+#define UNTIL_VERB                                                                                 \
+    "until", "[TEXT]",                                                                             \
+        "have result and since/ return once the output has that text; or undo that",               \
+        .takes_more = true, .takes_hash = true, .run = ctl_set_until
+
 #define CTL_ENTRY(table)                                                                           \
     .name = "ctl", .text = ctl_text, .sink = &ctl_sink, .verbs = (table),                          \
     .attaching = NEVER_ATTACHES

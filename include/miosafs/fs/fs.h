@@ -18,7 +18,8 @@ struct fs_settings {
     uid_t uid;
     gid_t gid;
     bool read_only;
-    unsigned max_read; /* as among the arguments, or 0 */
+    unsigned max_read;       /* as among the arguments, or 0 */
+    int64_t read_timeout_ms; /* 0 for none */
 };
 
 /*

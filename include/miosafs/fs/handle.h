@@ -59,6 +59,12 @@ struct handle_call {
 };
 struct handle_call *handle_park(struct handle *handle, fuse_req_t request,
                                 const struct parked_kind *kind);
+
+/* The same for a read, and for an open. `read_timeout` applies, unless the open is for writing. */
+struct handle_call *handle_park_read(struct handle *handle, fuse_req_t request,
+                                     const struct parked_kind *kind);
+struct handle_call *handle_park_open(struct handle *handle, fuse_req_t request,
+                                     const struct parked_kind *kind);
 void handle_abandon_open(struct parked *parked, int code);
 #define PARKED_OPEN(resume) {sizeof(struct handle_call), resume, .abandon = handle_abandon_open}
 

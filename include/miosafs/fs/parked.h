@@ -51,12 +51,18 @@ struct parked {
     };
     const struct parked_kind *kind;
     fuse_req_t request;
-    struct timer signal_check;
+    struct timer signal_check, read_timeout;
+    void (*report_timeout)(struct parked *parked, const struct fault *fault);
     GList link;
 };
 
 /* Returns the caller's struct, zeroed. It is gone once the waiter has been woken and answered. */
 void *parked_begin(fuse_req_t request, const struct parked_kind *kind);
+
+/* For a read: it is abandoned after the option `read_timeout`, and `report` gets the fault first.
+ */
+void parked_limit_read(struct parked *parked,
+                       void (*report)(struct parked *, const struct fault *));
 
 /* Leaves the work, calls `finish`, frees, and returns the request for its one reply. */
 fuse_req_t parked_end(struct parked *parked);

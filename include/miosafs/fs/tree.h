@@ -18,8 +18,8 @@ struct place {
     struct terminal *terminal;
     struct command *command;
     struct temporary *temporary;
-    char port[6]; /* the name of a file in tcp/; else empty */
-    pid_t caller; /* who opened it or renames onto it; 0 otherwise */
+    char number[20]; /* the name of a file in tcp/ or since/; else empty */
+    pid_t caller;    /* who opened it or renames onto it; 0 otherwise */
 };
 
 /* It has one of `directory`, `link`, `text`, `fetch` or `stream`. */
@@ -28,7 +28,7 @@ struct entry {
     const char *parent; /* for `errors`, where its objects do not imply it */
     bool is_public;     /* other users may read it */
     bool is_cached;     /* the kernel may remember the name for a second, and a link's target */
-    bool is_unlisted;   /* a link leads to it, so that a walk does not */
+    bool is_unlisted;   /* a link or its name leads to it, and a walk does not */
 
     const struct directory *directory;
     char *(*link)(const struct place *place);
@@ -112,7 +112,7 @@ struct sink {
 
 extern const struct entry root_entry, sandbox_entry;
 extern const struct directory mount_directory, pty_directory, terminal_directory, exec_directory,
-    command_directory, watch_directory, mount_watch_directory, tcp_directory;
+    command_directory, watch_directory, mount_watch_directory, tcp_directory, since_directory;
 extern const struct sink env_sink, data_sink, resize_sink;
 extern const struct stream data_stream;
 
@@ -125,6 +125,13 @@ char *link_to_unlisted(const struct place *place);
 GBytes *help_text(const struct place *place);
 GBytes *resize_text(const struct place *place);
 int64_t scrollback_size(const struct place *place);
+
+/* For the directory of a terminal or of a command. */
+void read_output(const struct place *place, struct reading_request request,
+                 struct bytes_waiter *waiter);
+void fetch_result(const struct place *place, bool may_block, struct bytes_waiter *waiter);
+int64_t result_size_max(const struct place *place);
+#define SINCE_ENTRY .name = "since", .is_unlisted = true, .directory = &since_directory
 
 /* A copy that holds references, and its end. */
 struct place place_copy(const struct place *place);
@@ -148,6 +155,11 @@ int place_check(const struct place *place);
 
 /* The child of that name, with new references. */
 bool place_find(const struct place *parent, const char *name, struct place *child);
+
+/* For the `find` of a directory that has a file for each number, as written without zeros before.
+ */
+bool place_find_number(const struct place *parent, const char *name, int64_t min, int64_t max,
+                       const struct entry *entry, struct place *child);
 
 /* Every child that is listed, borrowed. The caller unrefs the array. */
 GArray *place_children(const struct place *parent);

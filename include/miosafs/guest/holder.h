@@ -1,8 +1,11 @@
 /* The parts of the holder around its jobs: its socket, its connections, and its samples. */
 #pragma once
 
+#include "miosafs/wire/protocol.h"
+
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/signalfd.h>
 
 /*
@@ -28,6 +31,11 @@ void peers_flush(void);       /* sends what is due, as far as each terminal take
 bool peers_remain(void);
 
 /* sample.c. The text has the format of the mount's probe, without what the guest lacks. */
-#define SAMPLE_MAX 1024
 void sample_begin(void); /* takes the reading of the CPU from which the next sample counts */
-size_t sample_take(char text[SAMPLE_MAX]);
+size_t sample_take(char text[WIRE_SAMPLE_MAX]);
+
+/* The same, apart from that series. It has a CPU figure only while no CPU is idle. */
+size_t sample_take_of_moment(char text[WIRE_SAMPLE_MAX]);
+
+/* How many processes the kernel has killed for memory; -1 if it does not say. */
+int64_t sample_memory_kills(void);

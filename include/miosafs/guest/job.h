@@ -6,6 +6,7 @@
 #include "miosafs/guest/mode_log.h"
 #include "miosafs/guest/spawn.h"
 #include "miosafs/guest/store.h"
+#include "miosafs/guest/waiting.h"
 #include "miosafs/procfs/resize.h"
 #include "miosafs/wire/link.h"
 
@@ -22,6 +23,7 @@ struct job_client {
     struct wire_link link;
     struct chain cued; /* its file servers, which take cues: see job_cues.c */
     uint64_t cue;      /* the latest sequence number that they must be given */
+    bool is_health_due;
     void (*send)(struct job_client *client, const struct wire_frame *frame);
 };
 
@@ -35,8 +37,12 @@ struct job_foreground {
     char name[WIRE_PROGRAM_NAME_MAX + 1]; /* empty if it is not known */
     bool is_shell;
     bool may_have_stopped; /* a program that had the terminal, as by Ctrl-Z */
+    struct terminal_look look;
+    int last_status;       /* as of that look; -1 if it is not known */
+    bool has_unseen_input; /* since that look */
+    bool awaits_health;    /* a line was typed, and its answer will have a sample */
     struct alarm check;
-    int64_t check_delay_ms;
+    int64_t active_at, postponed_until, rested_at;
 };
 
 enum save_place {
@@ -92,6 +98,8 @@ struct job {
     enum wire_phase phase, final_phase; /* the second becomes the first once the output is whole */
     int code;
     enum wire_loss loss;
+    int64_t memory_kills, memory_kill_at; /* the kernel's count, or -1; and when that last grew */
+    bool lacked_memory;
     struct alarm time_limit, ending, orphaned;
     struct alarm polling; /* for the end of a process that is not this holder's child */
     struct job_saving saving;
@@ -130,6 +138,7 @@ bool jobs_take_frame(struct job_client *client, const struct wire_frame *frame);
 void jobs_lose_client(struct job_client *client);
 void jobs_reap(void);
 bool jobs_remain(void);
+struct job *jobs_next(const struct job *job); /* the first after NULL, and NULL after the last */
 
 /* Takes on the kept commands of earlier holders, and ends the others that they left running. */
 void jobs_load(void);
@@ -190,8 +199,15 @@ void job_follow_cues(struct job *job);       /* its client has changed */
 uint64_t job_new_cue(const struct job *job); /* for its next frame; 0 if nobody takes it */
 void jobs_send_cues(struct job_client *client);
 
-/* job_foreground.c: a terminal has had input or output. */
+/* job_foreground.c: a terminal has had output; or input. */
 void job_follow_foreground(struct job *job);
+void job_follow_typing(struct job *job, bool ends_line);
+
+/* job_health.c */
+void job_watch_health(struct job *job);           /* it begins to work */
+bool job_saw_kill_for_memory(struct job *job);    /* of any process, just now */
+void job_send_health(const struct job *job);      /* ahead of its next state */
+bool jobs_send_health(struct job_client *client); /* false if no sample is due */
 
 /* job_input.c */
 bool job_queue_input(struct job *job, const struct wire_frame *frame);

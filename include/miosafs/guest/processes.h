@@ -7,8 +7,6 @@
 /* With the session's other groups: those of `timeout`, or of a shell with job control. */
 void processes_kill_session(pid_t session);
 
-bool processes_are_stopped_in(pid_t session);
-
 /* The name of the group's leader, or else of a member. Empty if it has none left. */
 void processes_name_group(pid_t group, char *name, size_t capacity);
 

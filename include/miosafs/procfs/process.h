@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct procfs_process {
@@ -17,3 +18,9 @@ bool procfs_look(const char *proc, pid_t pid, struct procfs_process *process);
 
 /* Reads as much of its file `name` as fits before a closing NUL. Returns the size. */
 size_t procfs_read(const char *proc, pid_t pid, const char *name, char *text, size_t capacity);
+
+/* This needs the right to trace it. */
+bool procfs_read_memory(const char *proc, pid_t pid, uint64_t address, void *out, size_t size);
+
+/* Whether it is a child of `ancestor`, or a child's descendant. */
+bool procfs_is_below(const char *proc, pid_t pid, pid_t ancestor);

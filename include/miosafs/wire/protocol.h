@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #define WIRE_VERSION 2
 /* From this one on, an end knows WIRE_DEFLATED, WIRE_PROBE, WIRE_RECEIPT and WIRE_PACE. */
 #define WIRE_VERSION_OF_LINK 2
@@ -47,6 +49,7 @@ enum wire_type {
     WIRE_SAMPLE,
     WIRE_REPORTED,
     WIRE_PACE,
+    WIRE_HEALTH,
 };
 
 enum wire_hello_field {
@@ -136,7 +139,25 @@ enum wire_state_field {
     STATE_LEFT_OPEN,   /* it has ended, and a child still has its output */
     STATE_LOSS,
     STATE_SAVE_ERROR, /* the errno for which a kept command is not whole on the guest's disk */
+    STATE_WAITING,
+    STATE_MAY_GO_ON,      /* it waits for input, and also for something else */
+    STATE_HAS_BACKGROUND, /* other programs of the terminal run */
+    STATE_LAST_STATUS,    /* of the last command that a terminal's shell has finished, plus 1 */
+    STATE_LACKED_MEMORY,  /* the kernel has killed it, or that command, for memory */
 };
+
+/* Whether a terminal's program has read all input, and is blocked on the terminal. */
+enum wire_waiting {
+    WAITING_UNKNOWN,
+    WAITING_UNSEEN, /* the holder has not looked since the latest input */
+    WAITING_NO,
+    WAITING_INPUT,
+    WAITING_SECRET, /* in line mode, with echo off */
+};
+
+static inline bool wire_is_waiting(enum wire_waiting waiting) {
+    return waiting == WAITING_INPUT || waiting == WAITING_SECRET;
+}
 
 enum wire_output_field {
     OUTPUT_OFFSET,
@@ -186,6 +207,7 @@ enum wire_loss {
 #define WIRE_DEFLATED_BEGINS 0x80
 
 #define WIRE_PROGRAM_NAME_MAX 15
+#define WIRE_SAMPLE_MAX 1024
 
 #define WIRE_NO_LIMIT UINT64_MAX
 

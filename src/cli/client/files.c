@@ -22,13 +22,21 @@ static bool close_after(int file, bool has_succeeded) {
     return has_succeeded;
 }
 
+ssize_t client_read_some(int file, void *bytes, size_t size) {
+    ssize_t count = TEMP_FAILURE_RETRY(read(file, bytes, size));
+    if (count >= 0 || errno != ETIMEDOUT)
+        return count;
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){file, POLLIN, 0}, 1, -1));
+    return TEMP_FAILURE_RETRY(read(file, bytes, size));
+}
+
 char *client_read(int file) {
     if (file < 0)
         return NULL;
     GString *text = g_string_new(NULL);
     char bytes[64 * 1024];
     ssize_t count;
-    while ((count = TEMP_FAILURE_RETRY(read(file, bytes, sizeof bytes))) > 0) {
+    while ((count = client_read_some(file, bytes, sizeof bytes)) > 0) {
         if (g_string_append_len(text, bytes, count)->len > CLIENT_FILE_MAX) {
             const char *end = memrchr(text->str, '\n', CLIENT_FILE_MAX);
             g_string_truncate(text, end ? (size_t)(end - text->str) : 0);

@@ -31,6 +31,8 @@ static const struct setting {
     {"timeout", "SECONDS", SECONDS, FIELD(timeout_ms), "for one call", "15", "0.01", "3600"},
     {"lifecycle_timeout", "SECONDS", SECONDS, FIELD(lifecycle_timeout_ms),
      "for create, resume and the like", "180", "0.01", "3600"},
+    {"read_timeout", "SECONDS", SECONDS, FIELD(read_timeout_ms),
+     "a read that blocks for this long fails (no limit)", .min = "0.01", .max = "86400"},
     {"keepalive", "SECONDS", SECONDS, FIELD(keepalive_ms), "between pings of a quiet terminal",
      "20", "0.01", "3600"},
     {"channel", "auto|require|off", CHOICE, FIELD(channel), "use miosafs-guest in sandboxes",

@@ -62,7 +62,8 @@ bool mounting_mount(const struct setup *setup, dev_t beneath, struct fs **fs, st
     *fs = fs_create(&(struct fs_settings){.uid = setup->owner.uid,
                                           .gid = setup->owner.gid,
                                           .read_only = setup->options->read_only,
-                                          .max_read = (unsigned)setup->options->max_read},
+                                          .max_read = (unsigned)setup->options->max_read,
+                                          .read_timeout_ms = setup->options->read_timeout_ms},
                     &arguments);
     /* The real user stays the owner: the kernel records it, and fusermount3 -u goes by it. */
     owner_borrow_root(&setup->owner);

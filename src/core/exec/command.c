@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define DEFAULT_TIMEOUT_S 3600
-#define DEFAULT_DEADLINE_MS 10000
 
 static void *create_table(void *sandbox G_GNUC_UNUSED) {
     return g_hash_table_new(g_str_hash, g_str_equal);
@@ -57,7 +56,7 @@ bool commands_add(struct sandbox *sandbox, const char *name, struct fault *fault
     command->name = g_strdup(name);
     command->listed = true;
     command->timeout_sec = DEFAULT_TIMEOUT_S;
-    command->deadline_ms = DEFAULT_DEADLINE_MS;
+    command->terms.deadline_ms = READING_DEADLINE_MS;
     command->next = run_create(sandbox, name);
     command->must_end.wake = on_must_end;
     waitlist_add(&sandbox->sessions, &command->must_end);
@@ -97,6 +96,7 @@ static void clear(void *memory) {
     struct command *command = memory;
     run_unref(command->latest);
     run_unref(command->next);
+    g_free(command->terms.until);
     g_free(command->name);
     sandbox_unref(command->sandbox);
 }

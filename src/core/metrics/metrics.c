@@ -2,8 +2,7 @@
 
 #include "miosafs/base/trace.h"
 #include "miosafs/core/account/events.h"
-#include "miosafs/core/guest/gate.h"
-#include "miosafs/core/guest/guest.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #include <errno.h>
 
@@ -282,6 +281,16 @@ const struct report *metrics_current(const struct sandbox *sandbox) {
         metrics && metrics->text && clock_ms() - metrics->published_at <= CURRENT_MS &&
         (!*metrics->report.state || g_str_equal(metrics->report.state, sandbox_state(sandbox)));
     return is_current ? &metrics->report : NULL;
+}
+
+bool metrics_of_moment(const struct sandbox *sandbox, struct report *report) {
+    const struct report *current = metrics_current(sandbox);
+    GBytes *sample = channel_health(sandbox, FED_SHARED_MS);
+    *report = current ? *current : (struct report){.health = HEALTH_UNKNOWN};
+    if (sample && sample_parse(g_bytes_get_data(sample, NULL), g_bytes_get_size(sample),
+                               &(struct cpu_reading){0}, &report->figures))
+        report_judge(report);
+    return report->health == HEALTH_OK || report->health == HEALTH_WARNING;
 }
 
 const char *metrics_health_now(const struct sandbox *sandbox) {

@@ -98,9 +98,13 @@ static GBytes *copy_part(const struct scrollback *scrollback, uint64_t from, siz
     return g_bytes_new_take(bytes, size);
 }
 
-GBytes *scrollback_copy(const struct scrollback *scrollback, uint64_t from) {
+GBytes *scrollback_copy_to(const struct scrollback *scrollback, uint64_t from, uint64_t to) {
     from = MAX(from, scrollback->start);
-    return copy_part(scrollback, from, scrollback->end - from);
+    return copy_part(scrollback, from, MIN(to, scrollback->end) - from);
+}
+
+GBytes *scrollback_copy(const struct scrollback *scrollback, uint64_t from) {
+    return scrollback_copy_to(scrollback, from, scrollback->end);
 }
 
 void scrollback_attach(struct scrollback *scrollback, struct scrollback_reader *reader) {

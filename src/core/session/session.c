@@ -6,6 +6,7 @@
 #include "miosafs/core/env/env.h"
 #include "miosafs/core/guest/changes.h"
 #include "miosafs/core/guest/channel/channel.h"
+#include "miosafs/core/metrics/metrics.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -26,6 +27,7 @@ void session_finish(struct session *session) {
     keeping_finish(session);
     timer_stop(&session->gathering);
     g_free(session->reason);
+    g_free(session->warning);
     g_free(session->path);
 }
 
@@ -103,8 +105,10 @@ void session_enter(struct session *session, enum session_state state, const stru
     assert(!session_has_ended(session) && state > session->state);
     bool was_under_way = session_is_under_way(session);
     session_set_state(session, state, reason);
-    if (was_under_way && session_has_ended(session))
+    if (was_under_way && session_has_ended(session)) {
+        session_note_warning(session);
         announce_end(session);
+    }
     if (session_has_ended(session))
         waiter_leave(&session->pass.waiter);
     if (state == SESSION_RUNNING)
@@ -113,6 +117,8 @@ void session_enter(struct session *session, enum session_state state, const stru
     waitlist_wake(&session->changed, NULL);
     if (session_has_ended(session))
         session_wake_readers(session, false);
+    else
+        waitlist_wake(&session->news, NULL);
     if (state != SESSION_STARTING)
         waitlist_wake(&session->begun, NULL);
 }
@@ -128,6 +134,7 @@ static void wake_readers(void *context) {
     struct session *session = context;
     timer_stop(&session->gathering);
     waitlist_wake(&session->output, NULL);
+    waitlist_wake(&session->news, NULL);
 }
 
 void session_wake_readers(struct session *session, bool may_gather) {
@@ -278,6 +285,21 @@ void session_append_status(const struct session *session, GString *out) {
     if (session->state == SESSION_RUNNING && channel_job_status(session->job).save_error)
         text_append_field(out, "save_error", "%s",
                           g_strerror(channel_job_status(session->job).save_error));
+}
+
+void session_note_warning(struct session *session) {
+    struct report report;
+    if (!metrics_of_moment(session->sandbox, &report))
+        return;
+    g_free(session->warning);
+    session->warning = report.health == HEALTH_WARNING ? g_strdup(report.reason) : NULL;
+}
+
+void session_append_warning(struct session *session, GString *out) {
+    if (!session_has_ended(session))
+        session_note_warning(session);
+    if (session->warning)
+        text_append_field(out, "warning", "%s", session->warning);
 }
 
 GBytes *session_wait_text(const struct session *session) {

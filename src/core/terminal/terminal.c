@@ -1,5 +1,4 @@
 #include "miosafs/base/text.h"
-#include "miosafs/core/guest/channel/channel.h"
 #include "terminal_private.h"
 
 #include <assert.h>
@@ -13,7 +12,6 @@
 #define MISSED_MODES_MAX 4096
 #define LINGER_MS 60000
 #define DEFAULT_QUIET_MS 500
-#define DEFAULT_DEADLINE_MS 10000
 /* Frames of this size are gathered, up to so many bytes, before readers are woken. */
 #define LARGE_FRAME 1024
 #define GATHER_BYTES (96 * 1024)
@@ -32,9 +30,10 @@ struct terminal *terminal_create(struct sandbox *sandbox, const char *name) {
     g_array_append_vals(terminal->size_history, &(struct size_change){0, START_SIZE}, 1);
     terminal->scrollback.limit = sandbox->account->settings.scrollback;
     terminal->scrollback.dropping = terminal_follow_dropped;
-    terminal->dialogue = (struct dialogue){.typed = g_string_new(NULL),
-                                           .quiet_ms = DEFAULT_QUIET_MS,
-                                           .deadline_ms = DEFAULT_DEADLINE_MS};
+    terminal->dialogue =
+        (struct dialogue){.typed = g_string_new(NULL), .quiet_ms = DEFAULT_QUIET_MS};
+    terminal->terms.deadline_ms = READING_DEADLINE_MS;
+    terminal->foreground.last_exit_code = -1;
     return terminal;
 }
 
@@ -49,6 +48,7 @@ static void clear(void *memory) {
     session_finish(&terminal->session);
     scrollback_finish(&terminal->scrollback);
     g_string_free(terminal->dialogue.typed, TRUE);
+    g_free(terminal->terms.until);
     answers_finish(&terminal->answers);
     screen_reset(&terminal->screen, 0);
     g_array_unref(terminal->size_history);
@@ -116,10 +116,6 @@ static void end(struct terminal *terminal, enum session_state state, const struc
     terminal_unref(terminal);
 }
 
-static struct terminal *terminal_of(void *session) {
-    return CONTAINER_OF(session, struct terminal, session);
-}
-
 static void fail(struct session *session, const struct fault *fault) {
     struct terminal *terminal = terminal_of(session);
     /* A numbered one has an open waiting, which reports the failure itself. */
@@ -183,6 +179,8 @@ static void on_started(void *context) {
     session_write(&terminal->session, early->data, early->len);
     sandbox_expire_files(terminal->sandbox);
     terminal->dialogue.active_at = clock_ms();
+    if (terminal->dialogue.asked_at)
+        dialogue_note_change(terminal);
     session_enter(&terminal->session, SESSION_RUNNING, NULL);
     update_outlasts_pause(terminal);
 }
@@ -192,7 +190,7 @@ static void follow_questions(struct terminal *terminal, const char *bytes, size_
     if (!answers_follow(&terminal->answers, bytes, size, has_reader,
                         terminal->dialogue.active_at)) {
         struct fault note;
-        fault_set(&note, 0, "type, or read screen or reply",
+        fault_set(&note, 0, "type, or read result, screen or reply",
                   "a program's questions to the terminal go unanswered after %d answers or %d "
                   "minutes, so that the sandbox can sleep",
                   ANSWERS_MAX, ANSWERS_MINUTES);
@@ -252,10 +250,8 @@ static void on_skipped(void *context, uint64_t size) {
     session_wake_readers(context, false);
 }
 
-static void on_foreground(void *context, const char *name, bool is_shell) {
-    struct terminal *terminal = terminal_of(context);
-    g_strlcpy(terminal->foreground.name, name, sizeof terminal->foreground.name);
-    terminal->foreground.is_shell = is_shell;
+static void on_foreground(void *context, const struct guest_foreground *foreground) {
+    terminal_take_foreground(terminal_of(context), foreground);
 }
 
 /* The reason is given for as long as the directory lasts, so it must hold after a resume too. */
@@ -371,7 +367,7 @@ bool terminal_write(struct terminal *terminal, const void *bytes, size_t size,
     terminal->session.bytes_in += size;
     if (ends_line)
         sandbox_expire_files(terminal->sandbox);
-    dialogue_note_input(&terminal->dialogue, bytes, size);
+    dialogue_note_input(terminal, bytes, size);
     answers_renew(&terminal->answers, true, terminal->dialogue.active_at);
     return true;
 }
@@ -388,16 +384,10 @@ bool terminal_resize(struct terminal *terminal, struct terminal_size size, struc
     if (!takes_input(terminal, fault))
         return false;
     note_size(terminal, size);
+    dialogue_note_change(terminal);
     if (terminal->session.state == SESSION_RUNNING)
         terminal->session.job->ops->resize(terminal->session.job, size.cols, size.rows);
     return true;
-}
-
-/* While the channel is broken, what was last heard may be long out of date. */
-static bool knows_foreground(const struct terminal *terminal) {
-    const struct guest_job *job = terminal->session.job;
-    return *terminal->foreground.name && terminal->session.state == SESSION_RUNNING && job &&
-           channel_job_status(job).is_connected;
 }
 
 GBytes *terminal_status_text(const struct terminal *terminal) {
@@ -411,9 +401,6 @@ GBytes *terminal_status_text(const struct terminal *terminal) {
     text_append_field(out, "bytes_out", "%" G_GUINT64_FORMAT, terminal->scrollback.end);
     text_append_field(out, "bytes_dropped", "%" G_GUINT64_FORMAT, terminal->scrollback.dropped);
     text_append_field(out, "held_back", "%d", terminal->held_back);
-    if (knows_foreground(terminal)) {
-        text_append_field(out, "foreground", "%s", terminal->foreground.name);
-        text_append_field(out, "in_shell", "%d", terminal->foreground.is_shell);
-    }
+    terminal_append_foreground(terminal, false, out);
     return g_string_free_to_bytes(out);
 }

@@ -1,14 +1,30 @@
-/* Between terminal.c (a live one), terminals.c (the directory), rendering.c and old_modes.c. */
+/* Between the files of this folder. */
 #pragma once
 
 #include "miosafs/core/terminal/terminal.h"
+
+static inline struct terminal *terminal_of(const void *session) {
+    return CONTAINER_OF(session, struct terminal, session);
+}
 
 struct terminal *terminal_create(struct sandbox *sandbox, const char *name);
 
 /* Sends input that is not the user's. */
 void terminal_answer(struct terminal *terminal, const GString *answers);
 
-void dialogue_note_input(struct dialogue *dialogue, const char *bytes, size_t size);
+/* dialogue.c: the user has typed; or has done something else that `screen` should wait for. */
+void dialogue_note_input(struct terminal *terminal, const char *bytes, size_t size);
+void dialogue_note_change(struct terminal *terminal);
+
+/* foreground.c. The second gives WAITING_UNSEEN until the guest's verdict covers all input. */
+void terminal_take_foreground(struct terminal *terminal, const struct guest_foreground *told);
+enum wire_waiting terminal_waiting(const struct terminal *terminal);
+void terminal_append_foreground(const struct terminal *terminal, bool is_for_result, GString *out);
+
+/* rendering.c. The transcript is of output that is held. */
+void terminal_render_screen(struct terminal *terminal, struct bytes_waiter *waiter);
+void terminal_render_transcript(struct terminal *terminal, uint64_t from, uint64_t to,
+                                struct bytes_waiter *waiter);
 
 /* Has the questions that are due answered, which takes a rendering of the screen. */
 void terminal_answer_questions(struct terminal *terminal);

@@ -11,11 +11,6 @@ static bool set_timeout(const struct ctl_request *request, struct fault *fault) 
     return command_set_timeout(request->place->command, request->number, fault);
 }
 
-static void set_deadline(const struct ctl_request *request, struct waiter *waiter) {
-    request->place->command->deadline_ms = request->number;
-    waiter->wake(waiter, NULL);
-}
-
 static bool check_signal(struct ctl_request *request, struct fault *fault) {
     const char *word = request->arguments[0];
     request->number = word ? ctl_signal_number(word) : SIGKILL;
@@ -67,8 +62,8 @@ static void run_remove(const struct ctl_request *request, struct waiter *waiter)
 const struct verb command_verbs[] = {
     {"timeout", "SECONDS", "the longest that it may run (at first 3600)", 1, .min = 1,
      .max = RUN_TIMEOUT_MAX_S, .attaches = true, .apply = set_timeout},
-    {"deadline", "MS", "the longest that result waits (at first 10000)", 1, .max = DEADLINE_MAX_MS,
-     .run = set_deadline},
+    {DEADLINE_VERB},
+    {UNTIL_VERB},
     {"kill", "[SIGNAL]", "end it and its children, and keep its files; or send that signal",
      .takes_more = true, .check = check_signal, .attaches = true, .awaits_start = is_signal,
      .run = kill_run},
@@ -242,14 +237,16 @@ static GBytes *log_text(const struct place *place) {
     return scrollback_copy(&command_run(place->command)->output.log, 0);
 }
 
-static void fetch_result(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
-    result_read(place->command, may_block, waiter);
+static void on_measured(struct waiter *waiter G_GNUC_UNUSED,
+                        const struct fault *fault G_GNUC_UNUSED) {
 }
 
 static int64_t result_size(const struct place *place) {
-    if (result_is_pending(place->command))
-        return RESULT_SIZE_MAX;
-    g_autoptr(GBytes) text = result_text(command_run(place->command));
+    struct bytes_waiter result = {.waiter.wake = on_measured};
+    if (command_result_is_pending(place->command))
+        return result_size_max(place);
+    fetch_result(place, false, &result);
+    g_autoptr(GBytes) text = result.bytes;
     return (int64_t)g_bytes_get_size(text);
 }
 
@@ -258,6 +255,7 @@ const struct directory command_directory = {
         (const struct entry[]){
             {.name = "cmd", .text = script_text, .sink = &script_sink},
             {.name = "result", .fetch = fetch_result, .size = result_size},
+            {SINCE_ENTRY},
             {.name = "stdout", .stream = &output_stream},
             {.name = "stderr", .stream = &output_stream},
             {.name = "status", .text = status_text, .attaching = TRIES_ATTACHING},

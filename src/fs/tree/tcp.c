@@ -14,7 +14,7 @@ static bool open_port(struct handle *handle, struct fault *fault) {
         return fault_set(fault, ENXIO, "open it both ways: exec 3<>tcp/PORT",
                          "this kind of open makes no connection");
     handle->source = connection_open(handle->place.sandbox,
-                                     (int)g_ascii_strtoll(handle->place.port, NULL, 10), fault);
+                                     (int)g_ascii_strtoll(handle->place.number, NULL, 10), fault);
     return handle->source != NULL;
 }
 
@@ -87,12 +87,7 @@ static const struct entry port_entry = {
     .parent = "tcp", .stream = &port_stream, .sink = &port_sink};
 
 static bool find_port(const struct place *parent, const char *name, struct place *child) {
-    if (*name < '1' || *name > '9' || !text_to_number(name, 1, PORT_MAX, &(int64_t){0}))
-        return false;
-    *child = place_copy(parent);
-    child->entry = &port_entry;
-    g_strlcpy(child->port, name, sizeof child->port);
-    return true;
+    return place_find_number(parent, name, 1, PORT_MAX, &port_entry, child);
 }
 
 const struct directory tcp_directory = {.find = find_port};

@@ -27,11 +27,6 @@ static void set_quiet(const struct ctl_request *request, struct waiter *waiter) 
     waiter->wake(waiter, NULL);
 }
 
-static void set_deadline(const struct ctl_request *request, struct waiter *waiter) {
-    request->place->terminal->dialogue.deadline_ms = request->number;
-    waiter->wake(waiter, NULL);
-}
-
 static bool check_named(struct ctl_request *request, struct fault *fault) {
     return !request->place->terminal->numbered ||
            fault_set(fault, EINVAL, "make one with mkdir pty/NAME",
@@ -59,10 +54,10 @@ const struct verb terminal_verbs[] = {
     {"keys", "KEY…", "press keys, by their names: keys Ctrl+C Up Enter", 1, .takes_more = true,
      .takes_hash = true, .is_typing = true, .check = check_keys, .attaches = true,
      .apply = send_keys},
-    {"quiet", "MS", "the silence that ends a reply (at first 500)", 1, .max = DEADLINE_MAX_MS,
-     .run = set_quiet},
-    {"deadline", "MS", "the longest that a reply waits (at first 10000)", 1, .max = DEADLINE_MAX_MS,
-     .run = set_deadline},
+    {"quiet", "MS", "the silence that counts as an answer, where none is known (at first 500)", 1,
+     .max = DEADLINE_MAX_MS, .run = set_quiet},
+    {DEADLINE_VERB},
+    {UNTIL_VERB},
     {"hangup", NULL, "end the terminal, and keep its files", .run = hang_up},
     {"stay", NULL, "let a numbered terminal outlast its last close", .apply = stay},
     {"keep", NULL, "let it outlive the mount", .check = check_named, .attaches = true,
@@ -77,7 +72,8 @@ static GBytes *status_text(const struct place *place) {
 }
 
 static void render(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
-    terminal_render(place->terminal, g_str_equal(place->entry->name, "reply"), may_block, waiter);
+    enum reading_view view = g_str_equal(place->entry->name, "reply") ? VIEW_REPLY : VIEW_SCREEN;
+    read_output(place, (struct reading_request){view, .waits = may_block}, waiter);
 }
 
 static GBytes *log_text(const struct place *place) {
@@ -96,6 +92,8 @@ const struct directory terminal_directory = {
             {.name = "status", .text = status_text, .attaching = TRIES_ATTACHING},
             {.name = "wait", .awaits_end = true},
             {CTL_ENTRY(terminal_verbs)},
+            {.name = "result", .fetch = fetch_result, .size = result_size_max},
+            {SINCE_ENTRY},
             {.name = "screen", .fetch = render},
             {.name = "reply", .fetch = render},
             {.name = "log", .text = log_text, .size = scrollback_size},

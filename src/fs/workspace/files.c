@@ -6,11 +6,23 @@ static void answer_read(struct parked *parked) {
     fuse_reply_buf(parked_end(parked), g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
 }
 
-void workspace_read(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, size_t size, off_t offset,
+struct read_call {
+    struct parked parked;
+    fuse_ino_t id; /* it is open, so the node lasts */
+};
+
+static void report_read(struct parked *parked, const struct fault *fault) {
+    ws_report(workspace_node(((struct read_call *)parked)->id), NULL, fault);
+}
+
+void workspace_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
                     struct fuse_file_info *file) {
-    static const struct parked_kind kind = WORKSPACE_CALL(struct parked, .succeed = answer_read);
-    struct parked *parked = parked_begin(request, &kind);
-    ws_read(open_file_of(file)->file, offset, size, &parked->fetch.bytes, &parked->waiter);
+    static const struct parked_kind kind = WORKSPACE_CALL(struct read_call, .succeed = answer_read);
+    struct read_call *call = parked_begin(request, &kind);
+    call->id = id;
+    parked_limit_read(&call->parked, report_read);
+    ws_read(open_file_of(file)->file, offset, size, &call->parked.fetch.bytes,
+            &call->parked.waiter);
 }
 
 /* A call whose answer is one number. */

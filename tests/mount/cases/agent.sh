@@ -22,7 +22,8 @@ fix_a_failing_suite() {
     is AssertionError program agent tail "$job/result" 2
     program agent edit "$BOX/workspace/add.py" 'a - b' 'a + b'
     program agent edit "$job/cmd" '== 3' '== 3; print(7)'
-    eventually is $'state exited\nexit_code 0\nbytes_omitted 0\n\n7' program agent read "$job/result"
+    eventually has '^exit_code 0$' program agent read "$job/result"
+    is 7 program agent tail "$job/result" 2
     say "$job/ctl" remove
     absent "$job"
 }
@@ -204,9 +205,8 @@ test_the_ten_lines_at_the_top_of_help_work() {
     done
     eventually has '^exit_code 0$' task 6
     has '^hello world$' task 6
-    task 7 >reply
-    # On a busy machine the shell may still be starting when the first reply falls quiet.
-    eventually has '/workspace$' cat reply "$box/pty/t/reply"
+    task 7 >answer
+    eventually has '/workspace$' cat answer "$box/pty/t/result"
     has '^mem_pct [0-9]' task 8
     is '' task 9
     is paused field "$box/status" state

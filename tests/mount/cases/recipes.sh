@@ -46,7 +46,7 @@ test_the_agent_with_file_tools() {
     recipe file-tools
     mount_local
     ./file-tools >said
-    is $'state exited\nexit_code 0\nbytes_omitted 0\n\n42' head -n 5 said
+    is $'state exited\nexit_code 0\nbytes_omitted 0\nnext 3\n\n42' head -n 6 <(unwarned said)
     has '1267650600228229401496703205376' cat said
     is '' ls "$BOX/exec"
     is $'new\nresize' ls "$BOX/pty"

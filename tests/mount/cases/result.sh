@@ -10,15 +10,12 @@ open_gate() {
     touch "$(guest_file /workspace/gate)"
 }
 
-output_of_result() {
-    sed '1,/^$/d' "$JOB/result"
-}
-
 check_a_failing_suite() {
     start_command suite "printf '\033[31mFAIL\033[0m\tadd\r\n\377\n'; exit 1"
-    is $'state exited\nexit_code 1\nbytes_omitted 0\n\nFAIL\tadd\n\xef\xbf\xbd' cat "$JOB/result"
+    is $'state exited\nexit_code 1\nbytes_omitted 0\nnext 21\n\nFAIL\tadd\n\xef\xbf\xbd' \
+        unwarned "$JOB/result"
     start_command suite 'echo complaint >&2'
-    is $'state exited\nexit_code 0\nbytes_omitted 0\n\ncomplaint' cat "$JOB/result"
+    is $'state exited\nexit_code 0\nbytes_omitted 0\nnext 10\n\ncomplaint' unwarned "$JOB/result"
 }
 
 test_gives_the_status_and_plain_text() {
@@ -36,8 +33,15 @@ test_has_the_last_16_kib_and_counts_the_rest() {
     start_command job 'seq 400000'
     is 0 cat "$JOB/wait"
     seq 400000 >all
-    is $(($(stat -c %s all) - 16384)) field "$JOB/result" bytes_omitted
-    is "$(tail -c 16384 all)" output_of_result
+    tail -c 16384 all | sed 1d >last # it begins at a line
+    is $(($(stat -c %s all) - $(stat -c %s last))) key "$JOB/result" bytes_omitted
+    is "$(<last)" text_of "$JOB/result"
+}
+
+test_a_progress_bar_shows_its_last_state() {
+    mount_fake
+    start_command job "echo fetching; printf '%s%%\r' \$(seq 100); printf '\ndone\n'"
+    is $'fetching\n100%\ndone' text_of "$JOB/result"
 }
 
 test_waits_for_the_end() {
@@ -50,14 +54,14 @@ test_waits_for_the_end() {
     interrupt $!
     open_gate
     wait "$reader"
-    is $'state exited\nexit_code 3\nbytes_omitted 0\n\nfirst\nlast' cat seen
+    is $'state exited\nexit_code 3\nbytes_omitted 0\nnext 11\n\nfirst\nlast' unwarned seen
 }
 
 test_ends_at_its_deadline() {
     mount_fake
     start_gated 'echo first'
     put_by_rename "$JOB/ctl" 'deadline 50'
-    eventually is $'state running\nbytes_omitted 0\n\nfirst' cat "$JOB/result"
+    eventually is $'state running\nbytes_omitted 0\nnext 6\n\nfirst' unwarned "$JOB/result"
     expect_refused EINVAL put "$JOB/ctl" 'deadline 5s'
 }
 
@@ -65,7 +69,7 @@ test_does_not_wait_before_the_first_run_or_when_told_not_to() {
     mount_fake
     mkdir "$BOX/exec/job"
     put "$BOX/exec/job/ctl" 'deadline 3600000'
-    is $'state idle\nbytes_omitted 0' cat "$BOX/exec/job/result"
+    is $'state idle\nbytes_omitted 0\nnext 0' unwarned "$BOX/exec/job/result"
     start_gated 'echo first'
     eventually has '^first$' dd if="$JOB/result" iflag=nonblock status=none
     has '/result:first' expect_status 2 grep -rs first "$JOB" # its streams give EAGAIN

@@ -18,7 +18,7 @@ test_commands() {
 
 # backends: channel
 test_opening_the_channel() {
-    sweep ChannelCommand ChannelTerminal Adopt Connect
+    sweep ChannelCommand ChannelTerminal ChannelAnswer Adopt Connect
 }
 
 # backends: channel

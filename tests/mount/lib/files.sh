@@ -126,3 +126,32 @@ interrupt() {
 remove_by_ctl() {
     put "$1/ctl" remove
 }
+
+# header_of FILE, text_of FILE: the two parts of a `result`, or of a file in since/.
+header_of() {
+    sed '/^$/Q' "$1"
+}
+
+text_of() {
+    sed '1,/^$/d' "$1"
+}
+
+# key FILE KEY: as `field`, for such a header.
+key() {
+    header_of "$1" >"$WORK/header.$BASHPID" && field "$WORK/header.$BASHPID" "$2"
+}
+
+# unwarned FILE: without the `warning` that this machine's own load may cause.
+unwarned() {
+    sed '1,/^$/{/^warning /d}' "$1"
+}
+
+# waits_out_deadline DIRECTORY FILE: a read of that terminal's or command's file returns no sooner
+# than the deadline. What it gave is in the file `answer`.
+waits_out_deadline() {
+    put "$1/ctl" 'deadline 400'
+    local began=${EPOCHREALTIME/./}
+    cat "$1/$2" >answer
+    ((${EPOCHREALTIME/./} - began >= 390000)) || fail "$2 returned early:"$'\n'"$(<answer)"
+    put "$1/ctl" 'deadline 3600000'
+}

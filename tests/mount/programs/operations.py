@@ -188,6 +188,25 @@ class ChannelTerminal(OnChannel, Command):
             data.read()
 
 
+class ChannelAnswer(OnChannel, Command):
+    """A named terminal's `result` and since/ have the whole answer, or say why there is none."""
+
+    def run(self):
+        terminal = self.box / "pty/work"
+        terminal.mkdir()
+        try:
+            (terminal / "ctl").write_text("deadline 3600000\n")
+            (terminal / "data").write_text("echo ran >> runs; echo $((6 * 7)); (exit 3)\n")
+            for name in "result", "since/0":
+                header, text = (terminal / name).read_text().split("\n\n", 1)
+                if "state running" not in header:
+                    assert "\nreason " in header, header
+                    raise OSError(errno.EIO, header)
+                assert "\nlast_exit_code 3\n" in header and "42\n" in text, (header, text)
+        finally:
+            terminal.rmdir()
+
+
 class Connect(OnChannel, Operation):
     only_route, done = "socket", 0
 

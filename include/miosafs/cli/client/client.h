@@ -36,6 +36,9 @@ int client_open(int at, const char *directory, const char *name, int flags);
  */
 char *client_read(int file);
 
+/* As read(2), but neither a signal nor the mount's `read_timeout` ends the wait. */
+ssize_t client_read_some(int file, void *bytes, size_t size);
+
 /* Writes all of `text`, and closes `file`, which may be -1 as above. */
 bool client_write(int file, const char *text);
 

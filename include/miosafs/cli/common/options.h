@@ -27,7 +27,7 @@ struct options {
     char *key_file, *profile, *ca_file, *state_dir, *trace, *uid, *gid;
     int64_t timeout_ms, lifecycle_timeout_ms, metrics_ttl_ms, keepalive_ms, scrollback;
     int64_t reconnect_ms, linger_ms, channel; /* the last is an enum channel_mode */
-    int64_t max_read;                         /* 0: not given */
+    int64_t max_read, read_timeout_ms;        /* 0: not given */
     bool probe_all, watch_all, write_behind, in_place, read_only, allow_other, allow_root;
     GPtrArray *for_libfuse; /* strings, passed on as they are */
 };

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "miosafs/core/exec/run.h"
+#include "miosafs/core/session/reading.h"
 
 #define COMMANDS_MAX 4096
-#define RESULT_OUTPUT_MAX (16 * 1024)
-#define RESULT_SIZE_MAX (4 * RESULT_OUTPUT_MAX) /* each byte that is not UTF-8 takes three */
 
 /*
  * Reference-counted. The sandbox holds one reference for as long as the directory exists.
@@ -19,10 +18,10 @@ struct command {
     struct waiter must_end;
     int64_t timeout_sec;
     bool must_not_wake, goes_with_reader;
-    int64_t deadline_ms; /* of a read of `result` */
-    struct run *latest;  /* NULL before the first */
-    struct run *next;    /* unstarted, so that readers can wait on it; it has `keep` and `pipe` */
-    GByteArray *draft;   /* while `cmd` is open for writing */
+    struct reading_terms terms;
+    struct run *latest; /* NULL before the first */
+    struct run *next;   /* unstarted, so that readers can wait on it; it has `keep` and `pipe` */
+    GByteArray *draft;  /* while `cmd` is open for writing */
     bool draft_refused;
 };
 
@@ -64,7 +63,8 @@ bool command_draft_will_run(const struct command *command);
 void command_truncate_draft(struct command *command, size_t size);
 void command_end_draft(struct command *command);
 
-/* Reads `result`. If it `waits`, a run under way gets until the command's deadline to end. */
-void result_read(struct command *command, bool waits, struct bytes_waiter *waiter);
-bool result_is_pending(const struct command *command); /* a read now would wait */
-GBytes *result_text(const struct run *run);
+/* `result` or `since/`, of the run that an open sees now. One that does not wait answers at once.
+ */
+void command_read(struct command *command, struct reading_request request,
+                  struct bytes_waiter *waiter);
+bool command_result_is_pending(const struct command *command); /* a read now may wait */

@@ -10,9 +10,12 @@
 #include "miosafs/core/guest/files.h"
 #include "miosafs/core/guest/gate.h"
 #include "miosafs/core/guest/remote.h"
+#include "miosafs/wire/protocol.h"
 
 /* libtsm, which draws `screen`, lacks sequences that xterm's entry promises. */
 #define GUEST_TERM "TERM=screen-256color"
+
+#define GUEST_LACKED_MEMORY "the kernel killed the command, as the guest ran out of memory"
 
 enum guest_fate {
     FATE_ENDED,
@@ -42,6 +45,17 @@ struct guest_description {
     size_t script_size;
 };
 
+/* The program that has a terminal. */
+struct guest_foreground {
+    char name[WIRE_PROGRAM_NAME_MAX + 1]; /* not checked; empty if it is not known */
+    bool is_shell;
+    enum wire_waiting waiting;
+    bool may_go_on;      /* it waits for input, and also for something else */
+    bool has_background; /* other programs of the terminal run */
+    int last_exit_code;  /* negative if it is not known */
+    bool lacked_memory;  /* the command that ended so */
+};
+
 struct guest_events {
     void (*started)(void *context); /* after `attach`: the output so far has come */
     void (*output)(void *context, bool is_stderr, const void *bytes, size_t size);
@@ -52,8 +66,8 @@ struct guest_events {
     void (*described)(void *context, const struct guest_description *description);
     void (*skipped)(void *context, uint64_t size); /* that much of a terminal's output is lost */
 
-    /* Optional, for a terminal; it may repeat itself. The name is not checked, and may be empty. */
-    void (*foreground)(void *context, const char *name, bool is_shell);
+    /* Optional, for a terminal; it may repeat itself. */
+    void (*foreground)(void *context, const struct guest_foreground *foreground);
 };
 
 /* But for `variables`, it must last as long as the job. */

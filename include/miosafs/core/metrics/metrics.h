@@ -25,6 +25,9 @@ const struct report *metrics_report(const struct sandbox *sandbox);
 /* That report if it is at most 5 s old, and the sandbox has not changed its state since. */
 const struct report *metrics_current(const struct sandbox *sandbox);
 
+/* The health by what the guest has just sent with a job's news, or by that report; or false. */
+bool metrics_of_moment(const struct sandbox *sandbox, struct report *report);
+
 /* From that report, or from a state other than running; NULL if it is not known. */
 const char *metrics_health_now(const struct sandbox *sandbox);
 

@@ -39,8 +39,9 @@ void scrollback_skip(struct scrollback *scrollback, uint64_t size);
 /* How far the slowest reader is behind. */
 size_t scrollback_lag(const struct scrollback *scrollback);
 
-/* From `from`, or from `start` if that is later, to the end. */
+/* From `from`, or from `start` if that is later; to the end, or to `to` if that is sooner. */
 GBytes *scrollback_copy(const struct scrollback *scrollback, uint64_t from);
+GBytes *scrollback_copy_to(const struct scrollback *scrollback, uint64_t from, uint64_t to);
 
 /* A new reader begins at `start`. */
 void scrollback_attach(struct scrollback *scrollback, struct scrollback_reader *reader);

@@ -38,10 +38,12 @@ struct session {
     struct api_exit exit;
     bool output_left_open;
     struct fault *reason; /* why it ended, or NULL */
+    char *warning;        /* the guest's, as it ended or last answered; or NULL */
     int64_t started_at;   /* Unix seconds; 0 before it runs */
     uint64_t bytes_in, bytes_out;
     struct waitlist changed; /* the state */
     struct waitlist output;  /* more output, or the end */
+    struct waitlist news;    /* either of those, or a terminal's foreground */
     struct waitlist begun;   /* it is starting no more */
     struct timer gathering;  /* delays the wake of `output` */
 
@@ -106,6 +108,10 @@ bool session_ended_cleanly(const struct session *session, struct fault *fault);
 /* The lines of `status` that both kinds have, and the first three of them alone. */
 void session_append_status(const struct session *session, GString *out);
 void session_append_outcome(const struct session *session, GString *out);
+
+/* The key `warning`: as the guest fares now, or else as at the session's end or last answer. */
+void session_note_warning(struct session *session);
+void session_append_warning(struct session *session, GString *out);
 
 /* The content of `wait`, once it has ended. */
 GBytes *session_wait_text(const struct session *session);

@@ -1,21 +1,21 @@
 /* A remote terminal, and a sandbox's set of them. */
 #pragma once
 
-#include "miosafs/core/session/scrollback.h"
-#include "miosafs/core/session/session.h"
+#include "miosafs/core/session/reading.h"
 #include "miosafs/core/terminal/answers.h"
 #include "miosafs/core/vt/screen.h"
 
 #define TERMINALS_MAX 16384
-#define TERMINAL_PROGRAM_NAME_MAX 15
 
-/* What `reply` remembers between reads. */
+/* What `result` and `reply` remember between reads. */
 struct dialogue {
     uint64_t start, shown; /* in the output: where the reply starts, and where the last one ended */
     uint64_t inputs, answered;
     GString *typed;    /* the input's last lines, without blanks: what their echo would look like */
     int64_t active_at; /* the latest input or output */
-    int64_t quiet_ms, deadline_ms;
+    int64_t asked_at;  /* the latest input or resize, with the end of the output then */
+    uint64_t asked_end;
+    int64_t quiet_ms;
 };
 
 /*
@@ -35,16 +35,17 @@ struct terminal {
     GArray *size_history; /* of struct size_change, with offsets in the whole output */
     struct scrollback scrollback;
     struct dialogue dialogue;
-    struct screen screen;     /* belongs to the pool while `rendering` */
-    struct modes old_modes;   /* where the scrollback begins */
-    struct modes newer_modes; /* as of the last `keys` */
-    struct {
-        char name[TERMINAL_PROGRAM_NAME_MAX + 1]; /* empty if it is not known */
-        bool is_shell;
-    } foreground;
+    struct reading_terms terms;
+    struct screen screen;               /* belongs to the pool while `rendering` */
+    struct modes old_modes;             /* where the scrollback begins */
+    struct modes newer_modes;           /* as of the last `keys` */
+    struct guest_foreground foreground; /* `waiting` is the last verdict, never WAITING_UNSEEN */
+    bool has_unseen_input;
+    int64_t foreground_changed_at;
     GBytes *missed_modes; /* from an attach until its gap: the modes that the lost output set */
     struct answers answers;
     struct rendering *answering; /* a rendering that is queued for the sake of `answers` */
+    bool is_answering;           /* a rendering on the pool has taken questions */
     bool held_back;
     bool rendering;
     int opens; /* of `data` */
@@ -91,12 +92,10 @@ bool terminal_resize(struct terminal *terminal, struct terminal_size size, struc
 /* Makes a numbered one outlast its last close, for as long as its shell runs. */
 bool terminal_stay(struct terminal *terminal, struct fault *fault);
 
-/*
- * Reads `screen` or `reply`, which cost nothing until then. One that `waits` does so for a start
- * too. A reply that does not gives what is there now, and does not count as having shown it.
+/* The text costs nothing until it is read. A read that does not wait counts as not having shown it.
  */
-void terminal_render(struct terminal *terminal, bool is_reply, bool waits,
-                     struct bytes_waiter *waiter);
+void terminal_read(struct terminal *terminal, struct reading_request request,
+                   struct bytes_waiter *waiter);
 
 /* What brings a fresh terminal to where the scrollback begins. */
 GBytes *terminal_modes_text(const struct terminal *terminal);

@@ -99,7 +99,7 @@ bool run_streams_show_output(int file, int stream, struct fault *fault) {
     char chunk[CHUNK_SIZE];
     bool is_stdout = stream == STDOUT_FILENO, is_broken = false;
     ssize_t count;
-    while ((count = TEMP_FAILURE_RETRY(read(file, chunk, CHUNK_SIZE))) > 0) {
+    while ((count = client_read_some(file, chunk, CHUNK_SIZE)) > 0) {
         if (is_broken)
             continue; /* the status comes only after the last byte */
         run_signals_note_writing(stream, true);

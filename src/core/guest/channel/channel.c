@@ -45,6 +45,7 @@ static void destroy_channel(void *part) {
     g_autofree struct channel *channel = part;
     assert(channel->state == CHANNEL_CLOSED && g_hash_table_size(channel->jobs) == 0);
     g_hash_table_unref(channel->jobs);
+    g_bytes_unref(channel->health);
 }
 
 static const struct part_kind kind = {"channel", create_channel, destroy_channel};

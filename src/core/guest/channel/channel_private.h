@@ -100,6 +100,8 @@ struct channel {
     GQueue waiting; /* those whose input waits for room on the link */
     GQueue queries;
     const struct channel_feed_events *feed; /* it keeps the channel open, but not reconnecting */
+    GBytes *health;                         /* the latest WIRE_HEALTH, or NULL */
+    int64_t health_at;
 
     uint64_t id, generation, epoch; /* as in the HELLO frames */
     struct remote *remote;          /* its jobs that are not kept, from the first start */

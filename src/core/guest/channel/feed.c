@@ -10,6 +10,11 @@ void channel_feed(struct sandbox *sandbox, const struct channel_feed_events *fee
     channel_review(channel);
 }
 
+GBytes *channel_health(const struct sandbox *sandbox, int64_t age_max_ms) {
+    const struct channel *channel = channel_find(sandbox);
+    return channel && clock_ms() - channel->health_at <= age_max_ms ? channel->health : NULL;
+}
+
 bool channel_is_closed(const struct sandbox *sandbox) {
     const struct channel *channel = channel_find(sandbox);
     return !channel || channel->state == CHANNEL_CLOSED;

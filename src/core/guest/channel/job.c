@@ -314,6 +314,7 @@ struct job_status channel_job_status(const struct guest_job *base) {
         .is_input_closed = stream->is_input_closed,
         .is_settled = is_settled,
         .is_consumed = is_settled && stream->queued == 0,
+        .has_all_output = stream->received >= stream->end,
         .is_whole = job->role == ROLE_TERMINAL || stream->acknowledged <= WIRE_WHOLE_MAX,
         .save_error = job->save_error,
     };

@@ -4,6 +4,8 @@
 #include "miosafs/core/guest/channel/stream.h"
 #include "miosafs/core/guest/guest.h"
 
+#define EXIT_CODE_MAX 255
+
 enum job_role {
     ROLE_TERMINAL,
     ROLE_SOCKET,

@@ -57,8 +57,22 @@ static void take_gap(struct channel_job *job, uint64_t size) {
 static void tell_foreground(const struct channel_job *job, const struct wire_frame *state) {
     if (!job->is_joined || job->role != ROLE_TERMINAL || !job->owner.events->foreground)
         return;
-    g_autofree char *name = g_strndup(state->bytes, MIN(state->size, WIRE_PROGRAM_NAME_MAX));
-    job->owner.events->foreground(job->owner.context, name, state->fields[STATE_IS_IN_SHELL]);
+    const uint64_t *fields = state->fields;
+    struct guest_foreground foreground = {
+        .is_shell = fields[STATE_IS_IN_SHELL] != 0,
+        .waiting = fields[STATE_WAITING] <= WAITING_SECRET
+                       ? (enum wire_waiting)fields[STATE_WAITING]
+                       : WAITING_UNKNOWN,
+        .may_go_on = fields[STATE_MAY_GO_ON] != 0,
+        .has_background = fields[STATE_HAS_BACKGROUND] != 0,
+        .last_exit_code = fields[STATE_LAST_STATUS] <= EXIT_CODE_MAX + 1
+                              ? (int)fields[STATE_LAST_STATUS] - 1
+                              : -1,
+        .lacked_memory = fields[STATE_LACKED_MEMORY] != 0,
+    };
+    if (state->size > 0)
+        memcpy(foreground.name, state->bytes, MIN(state->size, WIRE_PROGRAM_NAME_MAX));
+    job->owner.events->foreground(job->owner.context, &foreground);
 }
 
 static bool take_state(struct channel_job *job, const struct wire_frame *frame) {

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#define EXIT_CODE_MAX 255
 #define ERRNO_MAX 4095
 #define KILLED_STATUS 137
 
@@ -75,6 +74,10 @@ void job_end_as_guest_says(struct channel_job *job) {
         end.fault = &fault;
         end.fate = FATE_DAMAGED;
         end.exit.known &= loss == LOSS_OUTPUT;
+    } else if (stream->lacked_memory && end.exit.known && job->role == ROLE_COMMAND) {
+        fault_set(&fault, ENOMEM, "use less, or a sandbox of a larger size", "%s",
+                  GUEST_LACKED_MEMORY);
+        end.fault = &fault;
     }
     job_end(job, &end);
 }

@@ -292,6 +292,7 @@ bool stream_take_state(struct channel_stream *stream, const struct wire_frame *f
     stream->phase = (enum wire_phase)fields[STATE_PHASE];
     stream->is_input_closed = fields[STATE_IS_INPUT_CLOSED] != 0;
     stream->left_output_open = fields[STATE_LEFT_OPEN] != 0;
+    stream->lacked_memory = fields[STATE_LACKED_MEMORY] != 0;
     stream->code = fields[STATE_CODE];
     stream->loss = (enum wire_loss)MIN(fields[STATE_LOSS], LOSS_COPIED);
     stream->end = end;

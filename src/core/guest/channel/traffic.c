@@ -171,14 +171,23 @@ static void pass_self_test(struct channel *channel) {
         job_offer_turn(job);
 }
 
+static void take_sample(struct channel *channel, const struct wire_frame *frame) {
+    if (frame->type == WIRE_HEALTH) {
+        g_bytes_unref(channel->health);
+        channel->health = g_bytes_new(frame->bytes, MIN(frame->size, WIRE_SAMPLE_MAX));
+        channel->health_at = clock_ms();
+    } else if (channel->feed) {
+        channel->feed->sample(channel->sandbox, frame->bytes, frame->size);
+    }
+}
+
 static bool on_frame(void *context, struct wire_frame *frame) {
     struct channel *channel = context;
     uint8_t room[COMPRESSION_ROOM];
     if (!flow_take(channel, frame, room))
         return false;
-    if (frame->type == WIRE_SAMPLE) { /* it does not show that input arrives */
-        if (channel->feed)
-            channel->feed->sample(channel->sandbox, frame->bytes, frame->size);
+    if (frame->type == WIRE_SAMPLE || frame->type == WIRE_HEALTH) {
+        take_sample(channel, frame); /* it does not show that input arrives */
         return true;
     }
     bool is_testing = channel->connection.self_test == SELF_TEST_SENT;

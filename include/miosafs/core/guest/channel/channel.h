@@ -27,6 +27,7 @@ struct job_status {
     bool is_input_closed; /* by its program */
     bool is_settled;      /* the guest has all that the job was given */
     bool is_consumed;     /* and so has its program */
+    bool has_all_output;  /* that the guest had at its latest state */
     bool is_whole;        /* the guest has all the output that keeping promises */
     int save_error;       /* why a kept command is not whole on the guest's disk */
 };
@@ -55,6 +56,9 @@ struct channel_feed_events {
 
 /* Has the channel carry a feed, until its `ended`; NULL ends it without that event. */
 void channel_feed(struct sandbox *sandbox, const struct channel_feed_events *feed);
+
+/* The latest sample that came with a job's news, borrowed; NULL if it is older than that. */
+GBytes *channel_health(const struct sandbox *sandbox, int64_t age_max_ms);
 
 /* See `free_terminal` in struct guest_backends. */
 bool channel_free_terminal(struct sandbox *sandbox, struct waiter *deleted);

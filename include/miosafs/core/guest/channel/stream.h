@@ -51,7 +51,7 @@ struct channel_stream {
 
     uint64_t received, acknowledged, limit;
     uint64_t held_limit; /* it may go this far even while it is held */
-    bool is_held, has_missed, is_input_closed, left_output_open;
+    bool is_held, has_missed, is_input_closed, left_output_open, lacked_memory;
     enum wire_phase phase;
     enum wire_loss loss;
     uint64_t code, end; /* `end` is final once the phase is */
