@@ -74,6 +74,12 @@ comma in a value as _\\,_ or put the value in double quotes.
 *lifecycle_timeout=*_SECONDS_
 	The time for a verb that the service carries out; default 180.
 
+*read_timeout=*_SECONDS_
+	A read that has been blocked for this long fails with ETIMEDOUT; by default none
+	does. It is for tools that cannot interrupt a read. It also ends a read-only open
+	that waits for a file's content, as that of _result_ does, so make it longer than
+	their *deadline*. *run* and *attach* go on waiting.
+
 *keepalive=*_SECONDS_
 	The time between pings on a terminal's connection; default 20.
 

@@ -13,9 +13,10 @@ SANDBOX/         metrics metrics.json env status status.json errors ctl
                  usage processes ports snapshots
   watch/         metrics events
   pty/           new resize
-    N/, NAME/    data resize status wait ctl screen reply log modes
+    N/, NAME/    data resize status wait ctl result since/OFFSET
+                 screen reply log modes
   exec/
-    NAME/        cmd stdin result stdout stderr status wait ctl log
+    NAME/        cmd stdin result since/OFFSET stdout stderr status wait ctl log
   tcp/           PORT
   workspace/     the guest's /workspace
   rootfs/        the guest's /
@@ -43,7 +44,7 @@ added to a file.
 
 ## Kinds of file
 
-*Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _result_, _screen_, _reply_, _log_, _modes_, _wait_, _usage_, tables
+*Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _result_, _since/\*_, _screen_, _reply_, _log_, _modes_, _wait_, _usage_, tables
 	A snapshot file is read like an ordinary one. Its content is fixed when it is
 	opened, and a second read from offset 0 gets a new content. (It has nothing to do
 	with the verb *snapshot*, which saves a sandbox.)
@@ -53,7 +54,8 @@ added to a file.
 	columns, and *-* for a value that is not known.
 
 	*fstat*(2) of an open file gives its exact size. So does *stat*(2), unless only an open
-	can know the size: then it shows 4096, or 65536 for a _result_ that is still to come.
+	can know the size: then it shows 4096, or 65536 for _result_ and _since/_.
+	Only the _result_ of a command that has ended has its true size.
 	A tool that trusts that size and reads backwards from it, as *tail* may, still gets
 	the true end of the file. If the file is longer and the tool gets as far back as
 	offset 0, it gets EOVERFLOW, since that is not the true start.
@@ -109,6 +111,9 @@ A signal ends any blocked call, with two exceptions. A call that has a deadline 
 waiting after SIGCHLD, SIGWINCH, SIGURG and SIGCONT. In _workspace/_ and _rootfs/_, such a
 call also goes on after the process was stopped, and after any signal that the process
 handles, other than SIGINT, SIGTERM, SIGHUP and SIGQUIT.
+
+For a tool that cannot send a signal, mount with the option *read_timeout*. A read that has
+been blocked for that long then gives ETIMEDOUT, and takes no bytes.
 
 # SANDBOXES
 
@@ -439,8 +444,8 @@ echo 'uname -s; exit 3' >&3
 cat <&3; cat "$dir/wait"
 
 mkdir pty/py                            # lasts until rmdir or unmount
-echo python3 > pty/py/data; cat pty/py/reply
-echo '6 * 7' > pty/py/data; cat pty/py/reply
+echo python3 > pty/py/data; cat pty/py/result
+echo '6 * 7' > pty/py/data; cat pty/py/result
 ```
 
 A terminal runs a login shell in _/workspace_, at 120 by 30 with _TERM=screen-256color_.
@@ -454,7 +459,7 @@ non-blocking, starts nothing and fails with ENXIO.
 
 A *named* terminal is made with *mkdir*, and lasts until *rmdir* or the unmount. Its name may
 not begin with a digit, a dot or a dash. *mkdir* does not wait for the start; _data_,
-_screen_ and _reply_ do.
+_result_, _screen_ and _reply_ do.
 
 Both *mkdir* and a read-write open of _pty/new_ resume a sleeping sandbox, also one that
 this mount is still pausing.
@@ -488,17 +493,34 @@ _status_
 	_bytes_dropped_ (output that left the scrollback unread), _held_back_, _kept_
 	and _link_ (_up_, _reconnecting_ or _detached_; see KEPT WORK).
 
-	While it runs on the channel and its link is up, there are two more. _foreground_ is the
-	name of the program that has the terminal. _in_shell_ is 1 if that is the terminal's own
-	shell and the shell has no suspended job, and else 0.
+	While it runs on the channel and its link is up, there are four more, each only if it
+	is known.
+
+	_foreground_ is the name of the program that has the terminal. _in_shell_ is 1 if that is
+	the terminal's own shell and the shell has no suspended job, and else 0.
+
+	_waiting_ is _input_ if that program has read all that was typed, and is blocked on the
+	terminal. It is _secret_ if the terminal is then in line mode with echo off, as at a
+	password prompt, and _no_ if the program is busy. It is not known for a setuid program,
+	a 32-bit one, or tmux.
+
+	_last_exit_code_ is the status of the last command that the shell has finished, which is
+	its *$?*. So while a program runs, it is that of the command before. It is known only
+	for bash, also a nested one, and not behind a program such as ssh, node or gdb.
 
 _wait_
 	Blocks until the end, then reads as the exit status or _unknown_.
 
+_result_, _since/OFFSET_
+	The answer to your latest input, as soon as the program waits for input again; see
+	ANSWERS.
+
 _screen_
-	The screen as plain text, also for full-screen programs. If more than a
-	scrollback of output came since the last read, what was drawn before that is
-	missing; most programs redraw on _keys C-l_.
+	The screen as plain text, also for full-screen programs. Within a second of input or
+	a resize, a read waits for the answer as _result_ does, until that second has passed.
+
+	If more than a scrollback of output came since the last read, what was drawn before
+	that is missing; most programs redraw on _keys C-l_.
 
 _reply_
 	What the terminal has printed in answer to your latest input, as plain text. It begins
@@ -507,7 +529,7 @@ _reply_
 	A read waits until something more than the echo has come, and then until the output
 	falls quiet, up to a deadline. With O_NONBLOCK it does not wait. A second read gives
 	the same reply, and whatever has come since. Quiet is no proof that a program has
-	finished: use _exec/_ for that.
+	finished: use _result_ for that.
 
 _log_
 	The raw scrollback, at once.
@@ -527,9 +549,9 @@ _ctl_
 	too, such as _C-c_, _^C_, _BSpace_, _Return_ and _ArrowUp_. A character keeps its
 	case: _Alt+X_ is not _Alt+x_.
 
-	*quiet* _MS_ sets the silence that ends a _reply_ (at first 500), and *deadline* _MS_
-	the longest that it waits (at first 10000). *hangup* ends the terminal; *remove* also
-	removes its directory. For *keep* and *unkeep*, see KEPT WORK.
+	*quiet* _MS_ sets the silence that ends a _reply_, and a _result_ where the answer cannot
+	be known (at first 500). *hangup* ends the terminal; *remove* also removes its directory.
+	For *deadline* and *until*, see ANSWERS, and for *keep* and *unkeep*, KEPT WORK.
 
 	*stay* makes a numbered terminal outlast its last close and a pause, as a named
 	one does: until *rmdir*, *remove* or the unmount. Once it has ended and nobody
@@ -540,8 +562,8 @@ version and colours. While _data_ is open for reading, that reader must answer, 
 *attach* does. Otherwise the mount answers.
 
 An answer is input, and input keeps a sandbox awake. So the mount stops answering after
-1000 answers, or 10 minutes after you last typed or read _screen_ or _reply_ (without
-O_NONBLOCK), and says so in _errors_. If a program still waits for its answer, the next
+1000 answers, or 10 minutes after you last typed or read _result_, _since/_, _screen_ or
+_reply_ (without O_NONBLOCK), and says so in _errors_. If a program still waits for its answer, the next
 such read gives it.
 
 # COMMANDS
@@ -573,14 +595,8 @@ _stdin_
 	During the run it is a pipe, and its last close is the command's end of file. Once the
 	command has closed its input or has ended, writing gives EPIPE.
 
-_result_
-	The outcome in one read. It has _state_, _exit_code_ and _reason_ as in _status_,
-	_bytes_omitted_, an empty line, and the last 16 KiB of both outputs in the order of
-	their arrival. A read waits for the run to end, up to the *deadline*. It does not wait
-	before the first run, or with O_NONBLOCK.
-
-	The output there is valid UTF-8, with no escape sequence, and no control character but
-	tabs and newlines. A carriage return ends a line.
+_result_, _since/OFFSET_
+	The outcome in one read, with both outputs in the order of their arrival; see ANSWERS.
 
 _stdout_, _stderr_
 	The exact output, as it comes. A reader that comes late gets all of it too, as it is
@@ -601,8 +617,7 @@ _status_
 
 _ctl_
 	*timeout* _SECONDS_ limits each run (at first 3600, at most 86400). During a run it
-	can only be shortened. *deadline* _MS_ sets the longest that _result_ waits (at first
-	10000).
+	can only be shortened. For *deadline* and *until*, see ANSWERS.
 
 	*kill* ends the command and its children, except for daemons that have left its
 	session. *kill* _SIGNAL_ sends the signal of that name or number to its process group,
@@ -646,6 +661,90 @@ plain path runs one command at a time, for at most 3600 seconds and about 750 Ki
 Other commands wait their turn for up to their *timeout*, and meanwhile _metrics_,
 _workspace/_ and *kill* find the sandbox busy. The end of each command, and of each sample,
 kills the sandbox's terminal and all background children. The channel has none of these limits.
+
+# ANSWERS
+
+```
+$ echo 'grep -c TODO notes' > pty/t/data; cat pty/t/result
+state running
+foreground bash
+waiting input
+last_exit_code 1
+held_back 0
+bytes_omitted 0
+next 92
+
+grep -c TODO notes
+0
+user@demo:/workspace$
+```
+
+Each terminal and each command has the files _result_ and _since/OFFSET_. A read of either
+waits for the program's answer, and always ends by the *deadline*. It gives a *header* of
+keys, an empty line, and the output as plain text. The header ends at the first empty line:
+anything after that is the guest's text, however it looks.
+
+[[ _state_, _exit_code_
+:< As in _status_
+|  _reason_
+:  As in _status_. It also says if the kernel killed the command for lack of memory, in a terminal too
+|  _foreground_, _waiting_, _last_exit_code_, _held_back_
+:  A terminal's, as in its _status_
+|  _bytes_omitted_
+:  How much is missing before the text
+|  _next_
+:  The offset at which the text ends, counted as _bytes_out_ is
+|  _bytes_left_
+:  In _since/_, how much output there is already after that offset, if any
+|  _warning_
+:  The _reason_ of _metrics_, if the guest is over one of its limits
+
+The text is valid UTF-8, with no escape sequence, and no control character but tabs and
+newlines. It begins at a line where it can, and a progress bar shows only its last state.
+
+_result_
+	The last 16 KiB: of a command's output, or of what a terminal's _reply_ has.
+
+	A command has answered when it has ended. A read does not wait before its first run.
+
+	A terminal has answered when its program waits for input again, however long that
+	program was silent. If the deadline comes first, the header has _waiting no_, and
+	another read waits again.
+
+	Some programs wait on the terminal and on something else, and so may still print: ssh,
+	tmux, node and gdb are like that. For those, wherever _waiting_ is not known, and on the
+	plain path, a read waits for quiet as _reply_ does. Use *until* if that is too soon.
+
+_since/OFFSET_
+	Up to 16 KiB from that offset on. Begin with _since/0_, or with the _next_ of a _result_,
+	and go on with each read's _next_: you then get every line once. You have all of it when
+	the header shows the end or a prompt, and has no _bytes_left_. _since_ is not listed.
+
+	A read waits as for _result_, or until the page is full. The text ends at a line, unless
+	the program has answered or the page has no whole line. Output that has left the
+	scrollback, or a command's _log_, is skipped and counts in _bytes_omitted_. An offset
+	beyond the output gives EINVAL; each run of a command begins at 0.
+
+With O_NONBLOCK, neither file waits. Two verbs in _ctl_ set how they wait, and hold until
+they are written again:
+
+*deadline* _MS_
+	The longest that a read waits, also one of _reply_; at first 10000.
+
+*until* [_TEXT_]
+	A read returns once the output that it covers has that text, as for a server's
+	_Listening on_. Without _TEXT_, this is undone. The text is no pattern, and case counts.
+	Colours, the number of blanks between words, and quotes around all of it do not. The
+	echo of a line that you typed is passed over.
+
+	Quiet then ends no read. The program's end still does, and so does a prompt, unless a
+	background job runs that may yet print the text.
+
+_warning_ costs no request and no activity, so each result is also a health check before the
+next command. While the program works, it is as of the read. Otherwise it is as of the
+command's end, or of the terminal's answer, and a terminal gives that only once. It
+names the CPU only if that is still busy then. On the plain path it needs a read of _metrics_
+in the 5 seconds before, and a kill for memory has no _reason_ there.
 
 # KEPT WORK
 
@@ -827,7 +926,7 @@ TIME PATH: note: ADVICE; CURE
 |  EBUSY
 :  The rate limit or a busy sandbox lasted to the deadline, the command still runs, or the guest changed a file before a write behind arrived
 |  ETIMEDOUT
-:  No answer came by the deadline
+:  No answer came by the deadline, or a read was blocked for *read_timeout*
 |  EHOSTUNREACH
 :  The service cannot be reached; this comes at once in a known outage
 |  ECONNRESET

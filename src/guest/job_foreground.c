@@ -57,7 +57,7 @@ static int last_status(const struct job *job, const struct terminal_look *look) 
     if (look->waiting == WAITING_UNKNOWN || look->may_go_on || !look->member)
         return -1;
     int status = bash_last_status(look->member);
-    if (status >= 0 || (names_shell(job->foreground.name) && wire_is_waiting(look->waiting)))
+    if (status >= 0 || names_shell(job->foreground.name))
         return status;
     return procfs_look("/proc", look->member, &member) ? bash_last_status(member.parent) : -1;
 }

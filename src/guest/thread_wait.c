@@ -15,6 +15,7 @@
 /* A wait on more files than this counts as unknown, unless the terminal is among the first. */
 #define FILES_MAX 1024
 #define EPOLL_TEXT_MAX (96 * FILES_MAX)
+#define RESUMED_FILES_MAX 128 /* a private futex's operation is no less */
 #define PATH_SIZE 96
 #define CONTROLLING_TERMINAL makedev(5, 0)
 #define NO_TIMEOUT (-1)
@@ -140,6 +141,18 @@ static struct thread_wait wait_on_file(const struct blocked_call *call, bool is_
     return (struct thread_wait){.kind = kind == FILE_PIPE ? WAIT_PIPE : WAIT_EVENTS};
 }
 
+/*
+ * After a stop, a poll, a sleep or a futex goes on under another number, with the same arguments.
+ * Only the first has an address and then a small count.
+ */
+static struct thread_wait resumed_wait(struct blocked_call *call) {
+    const uint64_t *arguments = call->arguments;
+    if (arguments[0] <= UINT16_MAX || arguments[1] == 0 || arguments[1] >= RESUMED_FILES_MAX)
+        return (struct thread_wait){.kind = WAIT_TIMED_PEER};
+    add_polled(call);
+    return wait_on_files(call, (int)arguments[2]);
+}
+
 static struct thread_wait wait_in(struct blocked_call *call, long number) {
     const uint64_t *arguments = call->arguments;
     switch (number) {
@@ -179,11 +192,12 @@ static struct thread_wait wait_in(struct blocked_call *call, long number) {
     case SYS_rt_sigsuspend:
         return (struct thread_wait){.kind = WAIT_PEER};
     case SYS_rt_sigtimedwait: /* these two with a timeout, or without */
-        return (struct thread_wait){.kind = arguments[2] ? WAIT_EVENTS : WAIT_PEER};
+        return (struct thread_wait){.kind = arguments[2] ? WAIT_TIMED_PEER : WAIT_PEER};
     case SYS_futex:
-        return (struct thread_wait){.kind = arguments[3] ? WAIT_EVENTS : WAIT_PEER};
-    case SYS_restart_syscall: /* either may stand for any wait */
-    case CALL_IO_URING_ENTER:
+        return (struct thread_wait){.kind = arguments[3] ? WAIT_TIMED_PEER : WAIT_PEER};
+    case SYS_restart_syscall:
+        return resumed_wait(call);
+    case CALL_IO_URING_ENTER: /* it may stand for any wait */
         return (struct thread_wait){.kind = WAIT_UNKNOWN};
     default:
         return (struct thread_wait){.kind = WAIT_EVENTS};

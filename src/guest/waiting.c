@@ -97,23 +97,34 @@ static enum wire_waiting judge_without_reader(const struct foreground_group *gro
     return may_have_handed_over || kinds & KIND(WAIT_UNKNOWN) ? WAITING_UNKNOWN : WAITING_NO;
 }
 
-/* The rest of a pipeline, or another thread, may still be at work on the input. */
+/*
+ * Another thread may still be at work on the input, and so may the rest of a pipeline whose first
+ * part passes lines on. What started the reader, or was left running by it, is not.
+ */
+static bool works_on_input(const struct foreground_group *group, const struct group_waits *waits,
+                           size_t index) {
+    pid_t member = group->members[index];
+    unsigned kinds = waits->kinds[index];
+    if (member == waits->reader)
+        return kinds & KIND(WAIT_RUNNING);
+    return kinds & (KIND(WAIT_RUNNING) | KIND(WAIT_SLEEP)) &&
+           (group->terminal.modes.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO) &&
+           !procfs_is_below("/proc", member, waits->reader) &&
+           !procfs_is_below("/proc", waits->reader, member);
+}
+
 static void judge_with_reader(const struct foreground_group *group, const struct group_waits *waits,
                               struct terminal_look *look) {
-    const unsigned passive = KIND(WAIT_ENDED) | KIND(WAIT_PEER) | KIND(WAIT_PIPE);
+    const unsigned passive =
+        KIND(WAIT_ENDED) | KIND(WAIT_PEER) | KIND(WAIT_PIPE) | KIND(WAIT_INPUT);
     tcflag_t modes = group->terminal.modes.c_lflag;
     look->waiting = (modes & (ICANON | ECHO)) == ICANON ? WAITING_SECRET : WAITING_INPUT;
     look->is_timed = waits->input.timeout_ms >= 0;
     look->may_go_on =
         waits->input.has_other_files || (look->is_timed && waits->input.timeout_ms <= TIMER_MAX_MS);
     for (size_t i = 0; i < group->count; i++) {
-        pid_t member = group->members[i];
-        unsigned kinds = waits->kinds[i] & ~(passive | KIND(WAIT_INPUT));
-        unsigned busy = KIND(WAIT_RUNNING) | (member == waits->reader ? 0 : KIND(WAIT_SLEEP));
-        look->may_go_on |= kinds != 0;
-        if (kinds && procfs_is_below("/proc", member, waits->reader))
-            look->has_background = true;
-        else if (kinds & busy)
+        look->may_go_on |= (waits->kinds[i] & ~passive) != 0;
+        if (works_on_input(group, waits, i))
             look->waiting = WAITING_NO;
     }
 }

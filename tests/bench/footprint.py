@@ -12,7 +12,7 @@ from rig import (STALE_SECONDS, Mount, Process, Server, cpu_seconds, interleave,
                  resident_bytes, together)
 from table import at_most, duration, listed, memory, p50, row
 
-SETTLING_SECONDS = 8  # the holder looks at a terminal's foreground for 6.4 s after its output
+SETTLING_SECONDS = 8  # the holder looks at a terminal's foreground for some seconds after its output
 IDLE_SECONDS = 10
 CROWD = 5000
 CONNECTIONS = 200
@@ -50,17 +50,25 @@ def idle():
         at_most(cpu * 1e6, 0, " µs of CPU"))
 
 
+def cpu_while_idle(process):
+    before = cpu_seconds(process)
+    time.sleep(IDLE_SECONDS)
+    return cpu_seconds(process) - before
+
+
 def holder():
     with linked(LOOPBACK) as site, site.far.mount() as mount:
         (mount.box / "pty/idle").mkdir()
-        (mount.box / "pty/idle/reply").read_text()
+        (mount.box / "pty/idle/result").read_text()
         time.sleep(SETTLING_SECONDS)
         process = holder_process()
-        before = cpu_seconds(process)
-        time.sleep(IDLE_SECONDS)
-        cpu, resident = cpu_seconds(process) - before, resident_bytes(process)
+        cpu, resident = cpu_while_idle(process), resident_bytes(process)
+        (mount.box / "pty/idle/data").write_text("sleep 600\n")
+        time.sleep(SETTLING_SECONDS)
+        watching = cpu_while_idle(process)
     row("The guest's holder, with a terminal that is idle for 10 s", memory(resident),
         mib_at_most(resident, 2), at_most(cpu * 1e6, 0, " µs of CPU"))
+    row("The same, while that terminal runs `sleep`", f"{duration(watching)} of CPU")
 
 
 def listing():

@@ -10,6 +10,7 @@ import time
 import traceback
 
 import adhoc
+import answers
 import busy
 import copies
 import fleet
@@ -33,6 +34,8 @@ GROUPS = {
     "latency": ("Commands, terminals and breaks", [
         latency.command, latency.first_command, latency.terminal, latency.keystroke,
         latency.forward, latency.reset, latency.dead_link]),
+    "answers": ("A terminal's answers", [
+        answers.quick_answer, answers.silent_program, answers.following]),
     "busy": ("Small calls on a busy link", [busy.busy_link, busy.busy_slow_link]),
     "scale": ("Memory, idle cost and scale", [
         footprint.idle, footprint.holder, footprint.large_tree, footprint.stuck_connections,

@@ -27,8 +27,9 @@ enum wait_kind {
     WAIT_ENDED,
     WAIT_UNKNOWN,
     WAIT_RUNNING,
-    WAIT_SLEEP,  /* for a time, or to be continued */
-    WAIT_PEER,   /* for a child, another thread or a signal, with no timeout */
+    WAIT_SLEEP, /* for a time, or to be continued */
+    WAIT_PEER,  /* for a child, another thread or a signal, with no timeout */
+    WAIT_TIMED_PEER,
     WAIT_PIPE,   /* as in a pipeline */
     WAIT_EVENTS, /* for anything else, such as the network */
     WAIT_INPUT,

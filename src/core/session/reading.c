@@ -8,7 +8,8 @@
 
 /* A page whose text is too long is halved, down to this. */
 #define PAGE_MIN 64
-#define SEARCH_STEP (1024 * 1024)
+#define SEARCH_STEP (64 * 1024)
+#define SEARCH_TURN_MS 4
 
 static void destroy(struct waitlist *done) {
     struct reading *reading = CONTAINER_OF(done, struct reading, done);
@@ -41,33 +42,49 @@ bool reading_can_wait(const struct reading *reading) {
            clock_ms() < reading->deadline_at;
 }
 
-static bool has_text(const struct reading *reading, const GString *words) {
-    const char *end = words->str + words->len;
-    for (const char *at = words->str; (at = strstr(at, reading->terms.until));) {
+static GString *words_between(const struct scrollback *output, uint64_t from, uint64_t to) {
+    g_autoptr(GBytes) part = scrollback_copy_to(output, from, to);
+    return page_words(g_bytes_get_data(part, NULL), g_bytes_get_size(part));
+}
+
+/* The text may have begun before the part that is wanted, as in an earlier page. */
+static bool has_text(const struct reading *reading, uint64_t to) {
+    const char *until = reading->terms.until;
+    bool is_at_start = reading->searched == first_wanted(reading);
+    uint64_t from = reading->searched - (is_at_start ? MIN(reading->searched, PAGE_LOOK_BACK) : 0);
+    g_autoptr(GString) earlier = words_between(reading->output, from, reading->searched);
+    g_autoptr(GString) words = words_between(reading->output, from, to);
+    size_t seen = MIN(earlier->len, words->len);
+    for (const char *at = words->str + seen - MIN(seen, strlen(until) - 1);
+         (at = strstr(at, until));) {
         const char *before = memrchr(words->str, '\n', (size_t)(at - words->str));
         const char *line = before ? before + 1 : words->str;
-        at = MIN(strchrnul(at, '\n') + 1, end);
-        if (!reading->kind->is_echo || !reading->kind->is_echo(reading, line, (size_t)(at - line)))
+        at = MIN(strchrnul(at, '\n') + 1, words->str + words->len);
+        if (!reading->kind->is_echo ||
+            !reading->kind->is_echo(reading, line, (size_t)(at - line),
+                                    is_at_start && line <= words->str + seen))
             return true;
     }
     return false;
 }
 
-/* A line that has yet to end is searched again with its next part. */
-static void search(struct reading *reading) {
+/* A line that has yet to end is searched again with its next part. False if there is more to do. */
+static bool search(struct reading *reading) {
     const struct scrollback *output = reading->output;
+    int64_t turn_ends_at = clock_ms() + SEARCH_TURN_MS;
     reading->searched = MAX(reading->searched, MAX(first_wanted(reading), output->start));
     for (uint64_t to = 0; reading->terms.until && !reading->has_found && to < output->end;) {
+        if (clock_ms() > turn_ends_at)
+            return false;
         to = MIN(output->end, reading->searched + SEARCH_STEP);
-        g_autoptr(GBytes) part = scrollback_copy_to(output, reading->searched, to);
-        size_t size;
-        const char *bytes = g_bytes_get_data(part, &size);
-        g_autoptr(GString) words = page_words(bytes, size);
-        reading->has_found = has_text(reading, words);
-        const char *newline = size > 0 ? memrchr(bytes, '\n', size) : NULL;
-        reading->searched +=
-            MAX(newline ? (size_t)(newline - bytes) + 1 : 0, size - MIN(size, PAGE_LOOK_BACK));
+        reading->has_found = has_text(reading, to);
+        uint64_t from = MAX(reading->searched, to - MIN(to, PAGE_LOOK_BACK));
+        g_autoptr(GBytes) last = scrollback_copy_to(output, from, to);
+        const char *bytes = g_bytes_get_data(last, NULL);
+        const char *newline = to > from ? memrchr(bytes, '\n', to - from) : NULL;
+        reading->searched = from + (newline ? (size_t)(newline - bytes) + 1 : 0);
     }
+    return true;
 }
 
 /* Leaves out what is no longer held, and what comes before `least`. */
@@ -84,17 +101,16 @@ static uint64_t choose_start(const struct reading *reading, uint64_t wanted, uin
 
 /* Takes at most `size` bytes. A page that has more after it is never empty. */
 static void choose_end(struct reading *reading, uint64_t size) {
-    uint64_t end = reading->output->end;
-    reading->to = reading->from + MIN(size, end - reading->from);
-    reading->reaches_end = reading->to == end;
-    if (reading->reaches_end && session_has_ended(reading->session))
+    reading->to = reading->from + MIN(size, reading->end - reading->from);
+    bool reaches_end = reading->to == reading->end;
+    if (reaches_end && session_has_ended(reading->session))
         return;
     uint64_t seen = MAX(reading->from, reading->to - MIN(reading->to, READING_PAGE_MAX));
     g_autoptr(GBytes) part = scrollback_copy_to(reading->output, seen, reading->to);
-    bool wants_line = reading->request.view == VIEW_SINCE &&
-                      (!reading->reaches_end || reading->cause == CAUSE_LIMIT);
+    bool wants_line =
+        reading->request.view == VIEW_SINCE && (!reaches_end || reading->cause == CAUSE_LIMIT);
     uint64_t to = seen + page_end(g_bytes_get_data(part, NULL), g_bytes_get_size(part), wants_line);
-    if (to > reading->from || reading->reaches_end)
+    if (to > reading->from || reaches_end)
         reading->to = to;
 }
 
@@ -108,8 +124,7 @@ static void write_header(struct reading *reading) {
 static void take_page(struct reading *reading, uint64_t size) {
     uint64_t wanted = first_wanted(reading), end = reading->output->end;
     reading->from = MAX(wanted, reading->output->start);
-    reading->to = end;
-    reading->reaches_end = true;
+    reading->to = reading->end = end;
     if (has_header(reading)) {
         uint64_t most =
             reading->request.view == VIEW_RESULT ? reading->kind->result_output_max : end;
@@ -139,7 +154,7 @@ static void review(void *context) {
     int64_t now = clock_ms();
     if (!reading->deadline_at)
         reading->deadline_at = now + reading->terms.deadline_ms;
-    search(reading);
+    bool has_searched = search(reading);
     int64_t answered_at = session_has_ended(session) || reading->has_found ? ANSWERED_NOW
                           : reading->kind->answered_at ? reading->kind->answered_at(reading)
                                                        : ANSWERED_LATER;
@@ -147,7 +162,9 @@ static void review(void *context) {
         is_since && output->end - MAX(reading->request.offset, output->start) >= READING_PAGE_MAX;
     if (now < answered_at && !is_full && reading_can_wait(reading)) {
         waitlist_add(&session->news, &reading->news);
-        timer_start(&reading->timer, MIN(answered_at, reading->deadline_at) - now, review, reading);
+        timer_start(&reading->timer,
+                    has_searched ? MIN(answered_at, reading->deadline_at) - now : 1, review,
+                    reading);
         return;
     }
     reading->cause = answered_at == ANSWERED_NOW    ? CAUSE_ANSWER
@@ -170,7 +187,9 @@ static GBytes *with_header(const struct reading *reading, GBytes *text) {
     GString *out = g_string_new(reading->header->str);
     text_append_field(out, "bytes_omitted", "%" G_GUINT64_FORMAT, reading->omitted + cut);
     text_append_field(out, "next", "%" G_GUINT64_FORMAT, reading->to);
-    session_append_warning(reading->session, out);
+    if (reading->request.view == VIEW_SINCE && reading->to < reading->end)
+        text_append_field(out, "bytes_left", "%" G_GUINT64_FORMAT, reading->end - reading->to);
+    session_append_warning(reading->session, reading->request.waits, out);
     g_string_append_c(out, '\n');
     if (cut < size)
         g_string_append_len(out, bytes + cut, (gssize)(size - cut));

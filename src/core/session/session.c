@@ -295,11 +295,13 @@ void session_note_warning(struct session *session) {
     session->warning = report.health == HEALTH_WARNING ? g_strdup(report.reason) : NULL;
 }
 
-void session_append_warning(struct session *session, GString *out) {
+void session_append_warning(struct session *session, bool is_shown, GString *out) {
     if (!session_has_ended(session))
         session_note_warning(session);
     if (session->warning)
         text_append_field(out, "warning", "%s", session->warning);
+    if (is_shown && !session_has_ended(session))
+        g_clear_pointer(&session->warning, g_free);
 }
 
 GBytes *session_wait_text(const struct session *session) {

@@ -4,14 +4,15 @@
 
 #include <string.h>
 
-#define ECHO_MAX 4096
+#define TYPED_MAX (64 * 1024)
+#define ECHO_MAX (32 * 1024)
 /* How long after input `screen` may wait for its answer. */
 #define SCREEN_WAIT_MS 1000
 
 struct terminal_reading {
     struct reading base;
-    uint64_t inputs, end; /* as of its rendering */
-    uint64_t echo_end;    /* the output up to here is no answer yet */
+    uint64_t inputs;   /* as of its rendering */
+    uint64_t echo_end; /* the output up to here is no answer yet */
 };
 
 static bool is_visible(char byte) {
@@ -20,7 +21,7 @@ static bool is_visible(char byte) {
 
 static GString *visible_part(const char *bytes, size_t size) {
     GString *visible = g_string_new(NULL);
-    for (size_t i = size - MIN(size, 8 * ECHO_MAX); i < size; i++) {
+    for (size_t i = size - MIN(size, ECHO_MAX); i < size; i++) {
         if (is_visible(bytes[i]))
             g_string_append_c(visible, bytes[i]);
     }
@@ -37,19 +38,21 @@ void dialogue_note_input(struct terminal *terminal, const char *bytes, size_t si
     GString *typed = dialogue->typed;
     if (dialogue->answered == dialogue->inputs) {
         dialogue->start = dialogue->shown;
+        dialogue->begins_with_echo =
+            dialogue->start == terminal->scrollback.end && terminal_waiting(terminal) != WAITING_NO;
         g_string_truncate(typed, 0);
     }
     dialogue->inputs++;
     dialogue_note_change(terminal);
     dialogue->active_at = dialogue->asked_at;
-    for (size_t i = size - MIN(size, ECHO_MAX); i < size; i++) {
+    for (size_t i = size - MIN(size, TYPED_MAX); i < size; i++) {
         if (is_visible(bytes[i]))
             g_string_append_c(typed, bytes[i]);
         else if (bytes[i] == '\n' || bytes[i] == '\r')
             g_string_append_c(typed, '\n');
     }
-    if (typed->len > 2 * ECHO_MAX)
-        g_string_erase(typed, 0, (gssize)typed->len - ECHO_MAX);
+    if (typed->len > 2 * TYPED_MAX)
+        g_string_erase(typed, 0, (gssize)typed->len - TYPED_MAX);
 }
 
 /* A line that shows twice in a row is an echo and then the program's answer. */
@@ -71,15 +74,30 @@ static bool is_only_echo(const struct dialogue *dialogue, GBytes *text) {
     return visible->len == 0;
 }
 
-/* Whether this line has the text of `until` only because the user typed it. It may be unfinished.
- */
-static bool is_echo(const struct reading *reading, const char *line, size_t size) {
-    const char *until = reading->terms.until;
-    g_autoptr(GString) wanted = visible_part(until, strlen(until));
+/* Whether it ends with the typed line, or with a first part of that which has the wanted text. */
+static bool ends_with_typed(const char *visible, bool is_whole, const char *typed,
+                            const char *wanted) {
+    const char *found = strstr(typed, wanted);
+    if (!found || is_whole)
+        return found && g_str_has_suffix(visible, typed);
+    g_autofree char *head = g_strndup(typed, (size_t)(found - typed) + strlen(wanted));
+    for (const char *at = visible; *at && (at = strstr(at, head)); at++) {
+        if (g_str_has_prefix(typed, at))
+            return true;
+    }
+    return false;
+}
+
+/* The line at the prompt is an echo whatever was typed, as for one that comes from the history. */
+static bool is_echo(const struct reading *reading, const char *line, size_t size, bool is_first) {
+    const struct dialogue *dialogue = &terminal_of(reading->session)->dialogue;
+    if (is_first && dialogue->begins_with_echo && reading->searched == dialogue->start)
+        return true;
+    g_autoptr(GString) wanted = visible_part(reading->terms.until, strlen(reading->terms.until));
     g_autoptr(GString) visible = visible_part(line, size);
-    g_auto(GStrv) lines = g_strsplit(terminal_of(reading->session)->dialogue.typed->str, "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(dialogue->typed->str, "\n", -1);
     for (char **typed = lines; *typed; typed++) {
-        if (strstr(*typed, wanted->str) && (line[size - 1] != '\n' || strstr(visible->str, *typed)))
+        if (ends_with_typed(visible->str, line[size - 1] == '\n', *typed, wanted->str))
             return true;
     }
     return false;
@@ -132,7 +150,6 @@ static void render(struct reading *base) {
     struct terminal_reading *reading = (void *)base;
     struct terminal *terminal = terminal_of(base->session);
     reading->inputs = terminal->dialogue.inputs;
-    reading->end = terminal->scrollback.end;
     if (base->request.view == VIEW_SCREEN)
         terminal_render_screen(terminal, &base->rendered);
     else
@@ -148,11 +165,12 @@ static bool accept_text(struct reading *base, GBytes *text) {
     struct terminal_reading *reading = (void *)base;
     struct terminal *terminal = terminal_of(base->session);
     struct dialogue *dialogue = &terminal->dialogue;
-    if (!base->request.waits || base->request.view == VIEW_SCREEN || !base->reaches_end)
+    bool leaves_more = base->request.view == VIEW_SINCE && base->to < base->end;
+    if (!base->request.waits || base->request.view == VIEW_SCREEN || leaves_more)
         return true;
     if (base->cause == CAUSE_QUIET && reading_can_wait(base) &&
         dialogue->answered < dialogue->inputs && is_only_echo(dialogue, text)) {
-        reading->echo_end = reading->end;
+        reading->echo_end = base->end;
         return false;
     }
     if (base->request.view == VIEW_REPLY && dialogue->start < base->from) {

@@ -160,6 +160,10 @@ test_nested_shells() {
     ask 'sleep 0.3; echo $((6 * 7)); false'
     says '^42$'
     stands dash input -
+    put "$PTY/data" 'while :; do :; done'
+    waits_out_deadline "$PTY" result
+    stands dash no -
+    press C-c
     ask 'exit 6'
     stands bash input 6
 }
@@ -174,6 +178,41 @@ test_a_background_job_neither_delays_nor_ends_the_answer() {
     ask 'cat'
     press C-z
     stands bash input 148
+}
+
+test_a_program_that_was_suspended_is_still_known() {
+    mount_checked
+    knowing_terminal
+    put "$PTY/data" 'sleep 600'
+    eventually is sleep field "$PTY/status" foreground
+    press C-z
+    put "$PTY/data" fg
+    eventually is sleep field "$PTY/status" foreground
+    waits_out_deadline "$PTY" result
+    stands sleep no
+    press C-c
+    ask "python3 -c 'import select; p = select.poll(); p.register(0, select.POLLIN); p.poll()'"
+    press C-z
+    ask fg
+    stands python3 input
+}
+
+test_only_what_works_on_the_input_counts_as_busy() {
+    mount_checked
+    knowing_terminal
+    put "$PTY/data" '(seq 100; sleep 600) | less'
+    eventually is input field "$PTY/status" waiting
+    rmdir "$PTY"
+    knowing_terminal
+    put "$PTY/data" "python3 -c 'import subprocess; subprocess.run(\"cat\", timeout=600)'"
+    eventually is python3 field "$PTY/status" foreground
+    eventually is input field "$PTY/status" waiting
+    rmdir "$PTY"
+    knowing_terminal
+    put "$PTY/data" "python3 -c 'import threading, tty; tty.setcbreak(0); print(6 * 7); threading.Event().wait(600)'"
+    eventually has '42.$' cat "$PTY/log"
+    waits_out_deadline "$PTY" result
+    stands python3 no
 }
 
 test_a_wait_that_begins_in_silence_is_noticed() {

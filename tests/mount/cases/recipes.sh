@@ -48,6 +48,10 @@ test_the_agent_with_file_tools() {
     ./file-tools >said
     is $'state exited\nexit_code 0\nbytes_omitted 0\nnext 3\n\n42' head -n 6 <(unwarned said)
     has '1267650600228229401496703205376' cat said
+    has '^waiting secret$' cat said
+    has '^last_exit_code 10$' cat said
+    has '^Keyboard interrupt' cat said
+    lacks 'opensesame|^Serving' cat said
     is '' ls "$BOX/exec"
     is $'new\nresize' ls "$BOX/pty"
 }

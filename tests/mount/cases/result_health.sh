@@ -47,6 +47,9 @@ test_a_terminal_warns_with_its_answer() {
     has "$SHORT" key "$PTY/result" warning
     put "$PTY/data" "$(available 900000)"
     lacks '^warning memory' header_of "$PTY/result"
+    put "$PTY/data" "$(available 52428)"
+    has "$SHORT" key "$PTY/result" warning
+    eventually lacks '^warning' header_of "$PTY/result" # it is old by now
 }
 
 test_the_cpu_counts_only_while_it_is_still_busy() {

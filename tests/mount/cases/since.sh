@@ -59,6 +59,7 @@ test_a_page_ends_at_a_line_and_comes_when_it_is_full() {
     is running key page state
     is "$(seq 3498)" text_of page
     is "$(seq 3498 | wc -c)" key page next
+    has '^[1-9]' key page bytes_left
     eventually has half cat "$JOB/log"
     waits_out_deadline "$JOB" "since/$(key page next)"
     is "$(seq 3499 5000)" text_of answer
@@ -67,6 +68,7 @@ test_a_page_ends_at_a_line_and_comes_when_it_is_full() {
     wait $!
     is 'half a line' text_of page
     is 0 key page exit_code
+    lacks '^bytes_left' header_of page
 }
 
 test_a_line_longer_than_a_page_is_cut_between_characters() {
@@ -127,6 +129,16 @@ test_until_ends_the_wait_for_a_command() {
     check_until_of_a_command
 }
 
+test_until_finds_text_that_began_in_the_page_before() {
+    mount_fake
+    job_that_waits "printf Listening; await go; echo ' on 80'; await end"
+    put "$JOB/ctl" 'until Listening on'
+    eventually has Listening cat "$JOB/log"
+    waits_out_deadline "$JOB" since/0
+    release go
+    is ' on 80' text_of "$JOB/since/$(key answer next)"
+}
+
 test_until_finds_text_that_a_flood_has_pushed_out_of_the_result() {
     mount_fake
     job_that_waits 'echo ready; seq 100000; await end'
@@ -144,6 +156,25 @@ test_until_ignores_the_echo_and_outlasts_quiet() {
     waits_out_deadline "$PTY" result
     release go
     has '^Listening on 80$' text_of "$PTY/result"
+}
+
+test_until_tells_each_kind_of_echo_from_output() {
+    mount_fake
+    terminal_that_waits
+    put "$PTY/data" "$AWAIT ready() { echo ready to go; await end; }; echo \$((6 * 7))"
+    eventually has '^42$' text_of "$PTY/result"
+    for line in ready 'sleep 0.2; printf ready; await end' Up \
+        $'cat >/dev/null <<END\nready\n'"$(seq 2000)"$'\nEND\nsleep 0.2; ready'; do
+        put "$PTY/ctl" 'until ready'
+        if [[ $line == Up ]]; then
+            put "$PTY/ctl" 'keys Up Enter'
+        else
+            /bin/echo "$line" >"$PTY/data"
+        fi
+        has '^ready( to go)?$' tail -n 1 <(text_of "$PTY/result")
+        put "$PTY/ctl" $'until\nkeys C-c'
+        eventually has '^\$ $' tail -n 1 "$PTY/result"
+    done
 }
 
 # backends: channel

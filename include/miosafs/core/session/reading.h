@@ -56,7 +56,7 @@ struct reading_kind {
     /* The rest is optional. Without it, a result is of all the output, and waits for the end. */
     uint64_t (*answer_start)(const struct session *session);
     int64_t (*answered_at)(const struct reading *reading); /* the time, if quiet goes on */
-    bool (*is_echo)(const struct reading *reading, const char *line, size_t size);
+    bool (*is_echo)(const struct reading *reading, const char *line, size_t size, bool is_first);
     void (*append_keys)(const struct session *session, GString *header);
     bool (*accept)(struct reading *reading, GBytes *text); /* false has it wait on */
 };
@@ -78,8 +78,8 @@ struct reading {
     /* From when it stops waiting. */
     enum reading_cause cause;
     GString *header;
-    uint64_t from, to, omitted;
-    bool reaches_end;
+    uint64_t from, to, end; /* the last is the output's */
+    uint64_t omitted;
     struct bytes_waiter rendered;
 
     struct waitlist done;

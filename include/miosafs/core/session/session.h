@@ -109,9 +109,12 @@ bool session_ended_cleanly(const struct session *session, struct fault *fault);
 void session_append_status(const struct session *session, GString *out);
 void session_append_outcome(const struct session *session, GString *out);
 
-/* The key `warning`: as the guest fares now, or else as at the session's end or last answer. */
+/*
+ * The key `warning`: as the guest fares now, or else as at the session's end or last answer. That
+ * of an answer is not given again once it `is_shown`.
+ */
 void session_note_warning(struct session *session);
-void session_append_warning(struct session *session, GString *out);
+void session_append_warning(struct session *session, bool is_shown, GString *out);
 
 /* The content of `wait`, once it has ended. */
 GBytes *session_wait_text(const struct session *session);

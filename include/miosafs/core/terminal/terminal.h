@@ -11,9 +11,10 @@
 struct dialogue {
     uint64_t start, shown; /* in the output: where the reply starts, and where the last one ended */
     uint64_t inputs, answered;
-    GString *typed;    /* the input's last lines, without blanks: what their echo would look like */
-    int64_t active_at; /* the latest input or output */
-    int64_t asked_at;  /* the latest input or resize, with the end of the output then */
+    GString *typed; /* the input's last lines, without blanks: what their echo would look like */
+    bool begins_with_echo; /* the first input came at a prompt */
+    int64_t active_at;     /* the latest input or output */
+    int64_t asked_at;      /* the latest input or resize, with the end of the output then */
     uint64_t asked_end;
     int64_t quiet_ms;
 };
