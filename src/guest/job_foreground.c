@@ -14,6 +14,7 @@
 
 /* A look comes after this much quiet, so that no keystroke waits for it; but not much later. */
 #define QUIET_MS 2
+#define TYPING_QUIET_MS 12 /* within a line, as a timer that is due sooner slows each key */
 #define POSTPONED_MAX_MS 50
 /* Whatever it finds, a few more follow for this long. */
 #define FOLLOWING_MS 3000
@@ -84,8 +85,8 @@ static void take_look(struct job *job) {
     check_name(job);
     int status = last_status(job, &look);
     follow_memory(job, &look, status);
-    if (known->awaits_health && look.waiting != WAITING_NO) {
-        known->awaits_health = false;
+    if (known->has_typed_line && look.waiting != WAITING_NO) {
+        known->has_typed_line = false;
         job_send_health(job);
     }
     if (known->has_unseen_input || look.waiting != known->look.waiting ||
@@ -137,16 +138,17 @@ void job_follow_foreground(struct job *job) {
     int64_t now = known->active_at = loop_now();
     if (!known->postponed_until)
         known->postponed_until = now + POSTPONED_MAX_MS;
-    alarm_set(&known->check,
-              MAX(MIN(now + QUIET_MS, known->postponed_until), known->rested_at) - now,
-              on_look_due);
+    bool awaits_answer = known->has_typed_line || known->look.waiting == WAITING_NO;
+    int64_t due_at =
+        MIN(now + (awaits_answer ? QUIET_MS : TYPING_QUIET_MS), known->postponed_until);
+    alarm_set(&known->check, MAX(due_at, known->rested_at) - now, on_look_due);
 }
 
 void job_follow_typing(struct job *job, bool ends_line) {
     if (job->kind != KIND_TERMINAL)
         return;
     job->foreground.has_unseen_input = true;
-    job->foreground.awaits_health |= ends_line;
+    job->foreground.has_typed_line |= ends_line;
     job->lacked_memory &= !ends_line;
     job_follow_foreground(job);
 }

@@ -40,7 +40,7 @@ struct job_foreground {
     struct terminal_look look;
     int last_status;       /* as of that look; -1 if it is not known */
     bool has_unseen_input; /* since that look */
-    bool awaits_health;    /* a line was typed, and its answer will have a sample */
+    bool has_typed_line;   /* since the last answer */
     struct alarm check;
     int64_t active_at, postponed_until, rested_at;
 };
