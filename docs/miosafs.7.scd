@@ -713,7 +713,8 @@ _result_
 
 	Some programs wait on the terminal and on something else, and so may still print: ssh,
 	tmux, node and gdb are like that. For those, wherever _waiting_ is not known, and on the
-	plain path, a read waits for quiet as _reply_ does. Use *until* if that is too soon.
+	plain path, a read waits for quiet as _reply_ does. Behind ssh, a silence just after a
+	whole line does not count, as no prompt shows. Use *until* if quiet comes too soon.
 
 _since/OFFSET_
 	Up to 16 KiB from that offset on. Begin with _since/0_, or with the _next_ of a _result_,

@@ -24,6 +24,8 @@ void job_start(struct job *job, const struct spawn_request *request) {
         job_connect(job, (uint16_t)request->fields[START_PORT]);
         return;
     }
+    if (job->kind != KIND_TERMINAL && !job->runs_own_program)
+        job_watch_health(job);
     if (!spawn_run(request, &job->client->inherited, &spawned)) {
         job->was_reaped = job->input_has_ended = true;
         job->phase = PHASE_UNSTARTED;
@@ -42,10 +44,7 @@ void job_start(struct job *job, const struct spawn_request *request) {
     job_watch_output(job, spawned.outputs);
     job_limit_time(job, request->fields[START_TIMEOUT_SEC]);
     job_save(job);
-    if (job->kind == KIND_TERMINAL)
-        job_follow_typing(job, true); /* its first prompt is an answer too */
-    else if (!job->runs_own_program)
-        job_watch_health(job);
+    job_follow_typing(job, true); /* a terminal's first prompt is an answer too */
 }
 
 void job_signal(struct job *job, int number) {

@@ -90,7 +90,7 @@ static void take_look(struct job *job) {
         job_send_health(job);
     }
     if (known->has_unseen_input || look.waiting != known->look.waiting ||
-        look.may_go_on != known->look.may_go_on ||
+        look.may_go_on != known->look.may_go_on || look.is_relay != known->look.is_relay ||
         look.has_background != known->look.has_background || status != known->last_status)
         job_report_state(job);
     if (look.waiting != known->look.waiting) /* as a process ends, that may be for a moment */

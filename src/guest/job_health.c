@@ -19,7 +19,7 @@ static bool is_at_work(const struct job *job) {
 static void note_kills(struct job *job, int64_t kills) {
     if (job->memory_kills >= 0 && kills > job->memory_kills)
         job->memory_kill_at = loop_now();
-    job->memory_kills = kills;
+    job->memory_kills = MAX(job->memory_kills, kills);
 }
 
 void job_send_health(const struct job *job) {

@@ -189,6 +189,7 @@ static void send_state(struct job *job) {
             [STATE_HAS_BACKGROUND] = foreground->look.has_background,
             [STATE_LAST_STATUS] = (uint64_t)foreground->last_status + 1,
             [STATE_LACKED_MEMORY] = job->lacked_memory,
+            [STATE_IS_RELAY] = foreground->look.is_relay,
         },
         foreground->name,
         strlen(foreground->name),

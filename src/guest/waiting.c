@@ -160,6 +160,7 @@ struct terminal_look waiting_look(int master, pid_t session, bool has_unsent_inp
     list_session(session, &group, &look);
     if (is_open)
         judge(&group, &look);
+    look.is_relay = is_open && !(group.terminal.modes.c_oflag & OPOST);
     struct termios modes;
     bool has_changed = tcgetpgrp(master) != group.id || tcgetattr(master, &modes) != 0 ||
                        modes.c_lflag != group.terminal.modes.c_lflag;

@@ -56,7 +56,8 @@ def quick_answer():
 
 def silent_program():
     def reads(name):
-        return len(poll(directory, f"echo begun; sleep {SILENT_SECONDS}; echo do''ne", name, "done"))
+        line = f"echo begun; sleep {SILENT_SECONDS}; echo do''ne"
+        return len(poll(directory, line, name, "done"))
 
     with terminal() as directory:
         own = reads("result")

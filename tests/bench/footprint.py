@@ -12,7 +12,7 @@ from rig import (STALE_SECONDS, Mount, Process, Server, cpu_seconds, interleave,
                  resident_bytes, together)
 from table import at_most, duration, listed, memory, p50, row
 
-SETTLING_SECONDS = 8  # the holder looks at a terminal's foreground for some seconds after its output
+SETTLING_SECONDS = 8  # the holder looks at a terminal's foreground for a while after its output
 IDLE_SECONDS = 10
 CROWD = 5000
 CONNECTIONS = 200

@@ -15,6 +15,7 @@ struct terminal_look {
     bool may_go_on;      /* it waits for input, and also for something else */
     bool is_timed;       /* its wait will end without input */
     bool has_background; /* other programs of the terminal run, and may print */
+    bool is_relay;       /* even output is raw, as under ssh or tmux */
     bool has_stopped;    /* one is suspended, as by Ctrl-Z */
     pid_t member;        /* the eldest of the foreground group, or 0 */
 };

@@ -144,6 +144,8 @@ enum wire_state_field {
     STATE_HAS_BACKGROUND, /* other programs of the terminal run */
     STATE_LAST_STATUS,    /* of the last command that a terminal's shell has finished, plus 1 */
     STATE_LACKED_MEMORY,  /* the kernel has killed it, or that command, for memory */
+    STATE_IS_RELAY, /* the terminal is fully raw, as its program passes on another terminal's bytes
+                     */
 };
 
 /* Whether a terminal's program has read all input, and is blocked on the terminal. */

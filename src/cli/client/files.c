@@ -22,12 +22,14 @@ static bool close_after(int file, bool has_succeeded) {
     return has_succeeded;
 }
 
+/* After a hang-up the error is the stream's own. */
 ssize_t client_read_some(int file, void *bytes, size_t size) {
-    ssize_t count = TEMP_FAILURE_RETRY(read(file, bytes, size));
-    if (count >= 0 || errno != ETIMEDOUT)
-        return count;
-    TEMP_FAILURE_RETRY(poll(&(struct pollfd){file, POLLIN, 0}, 1, -1));
-    return TEMP_FAILURE_RETRY(read(file, bytes, size));
+    for (struct pollfd ready = {file, POLLIN, 0};;) {
+        ssize_t count = TEMP_FAILURE_RETRY(read(file, bytes, size));
+        if (count >= 0 || errno != ETIMEDOUT || ready.revents & POLLHUP)
+            return count;
+        TEMP_FAILURE_RETRY(poll(&ready, 1, -1));
+    }
 }
 
 char *client_read(int file) {

@@ -123,13 +123,21 @@ static int64_t quiet_at(const struct terminal_reading *reading) {
     return MAX(dialogue->active_at, changed_at) + dialogue->quiet_ms;
 }
 
+static bool ends_with_newline(const struct scrollback *output) {
+    g_autoptr(GBytes) last = scrollback_copy(output, output->end - MIN(output->end, 1));
+    return g_bytes_get_size(last) == 1 && *(const char *)g_bytes_get_data(last, NULL) == '\n';
+}
+
 static int64_t prompt_at(const struct terminal_reading *reading) {
     const struct terminal *terminal = terminal_of(reading->base.session);
     enum wire_waiting waiting = terminal_waiting(terminal);
     if (waiting == WAITING_UNSEEN || waiting == WAITING_NO)
         return ANSWERED_LATER;
+    /* The shell behind ssh shows a prompt when it is done, so a silence at a new line is work. */
     if (waiting == WAITING_UNKNOWN || terminal->foreground.may_go_on)
-        return quiet_at(reading);
+        return terminal->foreground.is_relay && ends_with_newline(&terminal->scrollback)
+                   ? ANSWERED_LATER
+                   : quiet_at(reading);
     /* A server that was started with & prints its line after the prompt. */
     return reading->base.terms.until && terminal->foreground.has_background ? ANSWERED_LATER
                                                                             : ANSWERED_NOW;

@@ -221,15 +221,15 @@ test_a_wait_that_begins_in_silence_is_noticed() {
     ask 'sleep 3.5; read -r line'
     stands bash input
     ask 'go'
-    ask 'read -rt 3.5; sleep 600'
-    eventually is no field "$PTY/status" waiting
-    is sleep field "$PTY/status" foreground
+    put "$PTY/data" 'read -rt 3.5; sleep 600'
+    eventually is sleep field "$PTY/status" foreground
+    is no field "$PTY/status" waiting
 }
 
 test_python_and_its_password_prompt() {
     mount_checked
     knowing_terminal
-    ask 'python3 -q'
+    ask 'PYTHON_BASIC_REPL=1 python3 -q' # from 3.13 on, the other one also waits on a timer
     stands python3 input
     ask 'import time; time.sleep(0.4); print(6 * 7)'
     says '^42$'
@@ -313,14 +313,15 @@ between() {
     ask false
     put "$PTY/data" "$1"
     eventually has "^${1%% *}" field "$PTY/status" foreground
+    eventually has "$1" cat "$PTY/log"
+    eventually has '[$#]$' cat "$PTY/screen"
     put "$PTY/data" "$AWAIT touch /tmp/begun; await go; echo \$((6 * 7))"
     eventually test -e "$(guest_file /tmp/begun)"
     waits_out_deadline "$PTY" result
     eventually lacks '^(last_exit_code|waiting no)' cat "$PTY/status"
     release go
-    eventually has '42' cat "$PTY/log"
+    eventually has '^42$' cat "$PTY/screen"
     needs_quiet
-    has '42$' cat "$PTY/screen"
 }
 
 test_tmux_in_between() {
@@ -332,6 +333,12 @@ test_tmux_in_between() {
 test_a_relay_in_between() {
     between 'script -q /dev/null'
     is input key answer waiting
+    put "$PTY/ctl" 'quiet 1'
+    put "$PTY/data" 'echo start$((1))ed; await end; echo $((6 * 8))'
+    eventually has start1ed cat "$PTY/log"
+    waits_out_deadline "$PTY" result # as no prompt shows
+    release end
+    eventually has '^48$' text_of "$PTY/result"
 }
 
 test_a_program_that_asks_the_terminal_is_not_waiting_for_the_user() {

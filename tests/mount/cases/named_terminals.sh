@@ -24,7 +24,7 @@ test_mkdir_returns_at_once_and_the_files_wait() {
     fake fault stall route=terminal
     mkdir "$BOX/pty/work"
     is starting field "$BOX/pty/work/status" state
-    is 'ctl data log modes reply resize screen status wait' xargs < <(ls "$BOX/pty/work")
+    is 'ctl data log modes reply resize result screen status wait' xargs < <(ls "$BOX/pty/work")
     (put "$BOX/pty/work/resize" '99 33' && put "$BOX/pty/work/data" 'stty size; exit') &
     in_background cat "$BOX/pty/work/data" >seen
     fake clear

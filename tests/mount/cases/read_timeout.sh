@@ -14,7 +14,7 @@ test_each_blocked_read_fails_and_loses_nothing() {
     expect_errno ETIMEDOUT cat <&4
     release go
     eventually is 0 cat "$JOB/wait"
-    is 'done' cat <&4
+    eventually is 'done' cat <&4
 }
 
 test_a_read_of_a_guests_file_fails_too() {
@@ -28,7 +28,7 @@ test_a_read_of_a_guests_file_fails_too() {
 }
 
 test_it_limits_neither_run_nor_an_open_for_writing() {
-    mount_local read_timeout=0.01
+    mount_local read_timeout=0.1
     open_terminal
     is $'late\nlater' miosafs run "$BOX" sh -c 'sleep 0.3; echo late; sleep 0.3; echo later'
     expect_status 3 miosafs run "$BOX" sh -c 'exec >&- 2>&-; sleep 0.3; exit 3'

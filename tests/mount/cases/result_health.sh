@@ -12,7 +12,7 @@ mount_with_own_figures() {
 
 # available KIB: a script that sets it.
 available() {
-    echo "printf 'MemTotal: 1048576 kB\\nMemAvailable: %06d kB\\n' $1 1<>/proc/meminfo"
+    printf %s "printf 'MemTotal: 1048576 kB\\nMemAvailable: %06d kB\\n' $1 1<>/proc/meminfo"
 }
 
 COUNT_KILL="echo 'oom_kill 8' >/proc/vmstat"
@@ -52,25 +52,37 @@ test_a_terminal_warns_with_its_answer() {
     eventually lacks '^warning' header_of "$PTY/result" # it is old by now
 }
 
+# work_the_cpu: a command after which the CPU has been busy, and never idle.
+work_the_cpu() {
+    start_command job "sleep 0.3; echo 'cpu  ${EPOCHREALTIME/./} 0 0 0
+cpu0 0' 1<>/proc/stat"
+}
+
+warns_of_the_cpu() {
+    work_the_cpu
+    has '^CPU at 100%' key "$JOB/result" warning
+}
+
 test_the_cpu_counts_only_while_it_is_still_busy() {
     mount_with_own_figures
     in_guest true
-    start_command job "sleep 0.3; echo 'cpu  200' | tr -d '\n' 1<>/proc/stat"
+    work_the_cpu
     lacks '^warning CPU' header_of "$JOB/result"
-    start_command job "sleep 0.3; echo 'cpu  300' | tr -d '\n' 1<>/proc/stat
-        echo '0.00 0.00 0.00 2/100 999' >/proc/loadavg"
-    has '^CPU at 100%' key "$JOB/result" warning
+    in_guest "echo '0.00 0.00 0.00 2/100 999' >/proc/loadavg"
+    eventually warns_of_the_cpu
+}
+
+# A sample counts for a few seconds, so a machine under load gets further tries.
+warns_after_metrics() {
+    cat "$BOX/metrics"
+    start_command job true
+    has "$SHORT" key "$JOB/result" warning
 }
 
 # backends: plain
 test_the_plain_path_warns_by_a_recent_sample() {
     mount_with_own_figures
     in_guest "$(available 52428)"
-    warns_after_metrics() {
-        cat "$BOX/metrics"
-        start_command job true
-        has "$SHORT" key "$JOB/result" warning
-    }
     eventually warns_after_metrics
 }
 
@@ -100,8 +112,10 @@ test_a_kill_by_the_user_is_not_put_down_to_memory() {
 test_a_terminals_command_that_was_killed_for_memory_says_so() {
     mount_with_own_figures
     named_terminal work
+    put "$PTY/data" true
+    is 0 key "$PTY/result" last_exit_code
     put "$PTY/data" "$AWAIT (await go; $COUNT_KILL; kill -KILL \$BASHPID)"
-    waits_out_deadline "$PTY" result
+    eventually lacks '^last_exit_code' cat "$PTY/status" # the holder has seen it run
     release go
     has 'ran out of memory' key "$PTY/result" reason
     is 137 key "$PTY/result" last_exit_code

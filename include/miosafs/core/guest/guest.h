@@ -51,6 +51,7 @@ struct guest_foreground {
     bool is_shell;
     enum wire_waiting waiting;
     bool may_go_on;      /* it waits for input, and also for something else */
+    bool is_relay;       /* it passes on the bytes of another terminal, as ssh does */
     bool has_background; /* other programs of the terminal run */
     int last_exit_code;  /* negative if it is not known */
     bool lacked_memory;  /* the command that ended so */

@@ -64,6 +64,7 @@ static void tell_foreground(const struct channel_job *job, const struct wire_fra
                        ? (enum wire_waiting)fields[STATE_WAITING]
                        : WAITING_UNKNOWN,
         .may_go_on = fields[STATE_MAY_GO_ON] != 0,
+        .is_relay = fields[STATE_IS_RELAY] != 0,
         .has_background = fields[STATE_HAS_BACKGROUND] != 0,
         .last_exit_code = fields[STATE_LAST_STATUS] <= EXIT_CODE_MAX + 1
                               ? (int)fields[STATE_LAST_STATUS] - 1
