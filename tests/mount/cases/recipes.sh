@@ -50,7 +50,7 @@ test_the_agent_with_file_tools() {
     has '1267650600228229401496703205376' cat said
     has '^waiting secret$' cat said
     has '^last_exit_code 10$' cat said
-    has '^Keyboard interrupt' cat said
+    has 'exit_code 143$' cat said
     lacks 'opensesame|^Serving' cat said
     is '' ls "$BOX/exec"
     is $'new\nresize' ls "$BOX/pty"

@@ -161,9 +161,9 @@ test_until_ignores_the_echo_and_outlasts_quiet() {
 test_until_tells_each_kind_of_echo_from_output() {
     mount_fake
     terminal_that_waits
-    put "$PTY/data" "$AWAIT ready() { echo ready to go; await end; }; echo \$((6 * 7))"
+    put "$PTY/data" "$AWAIT ready() { echo ready to go; await end; rm /tmp/end; }; echo \$((6 * 7))"
     eventually has '^42$' text_of "$PTY/result"
-    for line in ready 'sleep 0.2; printf ready; await end' Up \
+    for line in ready 'sleep 0.2; printf ready; await end; rm /tmp/end' Up \
         $'cat >/dev/null <<END\nready\n'"$(seq 2000)"$'\nEND\nsleep 0.2; ready'; do
         put "$PTY/ctl" 'until ready'
         if [[ $line == Up ]]; then
@@ -172,8 +172,9 @@ test_until_tells_each_kind_of_echo_from_output() {
             /bin/echo "$line" >"$PTY/data"
         fi
         has '^ready( to go)?$' tail -n 1 <(text_of "$PTY/result")
-        put "$PTY/ctl" $'until\nkeys C-c'
-        eventually has '^\$ $' tail -n 1 "$PTY/result"
+        put "$PTY/ctl" until
+        release end
+        eventually has '\$ $' tail -n 1 "$PTY/result"
     done
 }
 
