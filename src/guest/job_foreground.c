@@ -14,8 +14,9 @@
 
 /* A look comes after this much quiet, so that no keystroke waits for it; but not much later. */
 #define QUIET_MS 2
-#define TYPING_QUIET_MS 12 /* within a line, as a timer that is due sooner slows each key */
 #define POSTPONED_MAX_MS 50
+/* A timer that is due so soon slows each wait, so it is later within a line, and in a flood. */
+#define LONG_QUIET_MS 12
 /* Whatever it finds, a few more follow for this long. */
 #define FOLLOWING_MS 3000
 #define FIRST_FOLLOWING_MS 50
@@ -135,12 +136,15 @@ void job_follow_foreground(struct job *job) {
         return;
     if (tcgetpgrp(job->sources[0].watch.fd) != known->group)
         check_name(job);
-    int64_t now = known->active_at = loop_now();
+    int64_t now = loop_now();
+    if (now - known->active_at > QUIET_MS)
+        known->active_since = now;
+    known->active_at = now;
     if (!known->postponed_until)
         known->postponed_until = now + POSTPONED_MAX_MS;
-    bool awaits_answer = known->has_typed_line || known->look.waiting == WAITING_NO;
-    int64_t due_at =
-        MIN(now + (awaits_answer ? QUIET_MS : TYPING_QUIET_MS), known->postponed_until);
+    bool awaits_answer = (known->has_typed_line || known->look.waiting == WAITING_NO) &&
+                         now - known->active_since < LONG_QUIET_MS;
+    int64_t due_at = MIN(now + (awaits_answer ? QUIET_MS : LONG_QUIET_MS), known->postponed_until);
     alarm_set(&known->check, MAX(due_at, known->rested_at) - now, on_look_due);
 }
 

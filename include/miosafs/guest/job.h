@@ -42,7 +42,7 @@ struct job_foreground {
     bool has_unseen_input; /* since that look */
     bool has_typed_line;   /* since the last answer */
     struct alarm check;
-    int64_t active_at, postponed_until, rested_at;
+    int64_t active_since, active_at, postponed_until, rested_at;
 };
 
 enum save_place {
