@@ -178,7 +178,9 @@ class OnChannel:
 
 
 class ChannelCommand(OnChannel, Command):
-    pass
+    def finish(self):
+        super().finish()
+        self.job.rmdir()  # or its output's file would count among the mount's descriptors
 
 
 class ChannelTerminal(OnChannel, Command):
