@@ -13,6 +13,11 @@ stat_is_exact() {
     is "$size" stat -c %s content
 }
 
+# read_result DIRECTORY
+read_result() {
+    program agent read "$1/result" | unwarned -
+}
+
 fix_a_failing_suite() {
     program agent write "$BOX/workspace/add.py" $'def add(a, b):\n    return a - b\n'
     say "$BOX/ctl" 'exec suite'
@@ -22,8 +27,7 @@ fix_a_failing_suite() {
     is AssertionError program agent tail "$job/result" 2
     program agent edit "$BOX/workspace/add.py" 'a - b' 'a + b'
     program agent edit "$job/cmd" '== 3' '== 3; print(7)'
-    eventually has '^exit_code 0$' program agent read "$job/result"
-    is 7 program agent tail "$job/result" 2
+    eventually is $'state exited\nexit_code 0\nbytes_omitted 0\nnext 2\n\n7' read_result "$job"
     say "$job/ctl" remove
     absent "$job"
 }

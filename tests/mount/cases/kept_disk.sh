@@ -275,7 +275,8 @@ collect_work_of_752c7ed() {
     PTY=$BOX/pty/work JOB=$BOX/exec/job
     is '99 33' cat "$PTY/resize"
     put "$PTY/data" 'echo "[$word]"'
-    eventually has '\[typed\]' text_of "$PTY/result"
+    eventually has '\[typed\]' cat "$PTY/log"
+    has '\[typed\]' text_of "$PTY/result"
     is_running "$JOB"
     put "$BOX/workspace/file" new
     is new in_guest 'cat file'

@@ -241,8 +241,8 @@ test_an_unknown_rate_limit_is_left_out() {
 
 test_help_names_the_files_and_the_surprises() {
     mount_fake
-    for topic in metrics pty/new resize screen reply exec/ 'keys Ctrl\+D' since/ until read_timeout scrollback 'read -t' \
-        'tail -f' 'socat -t 60' 'cp -a' automount '>>'; do
+    for topic in metrics pty/new resize screen reply exec/ 'keys Ctrl\+D' since/ until \
+        read_timeout scrollback 'read -t' 'tail -f' 'socat -t 60' 'cp -a' automount '>>'; do
         has "$topic" cat "$MNT/.miosa/help"
     done
 }
