@@ -8,12 +8,14 @@
 
 static struct alarm next_check;
 
-static bool is_at_work(const struct job *job) {
-    if (job->is_closed || job->phase != PHASE_RUNNING)
-        return false;
-    if (job->kind == KIND_TERMINAL)
-        return job->foreground.look.waiting == WAITING_NO;
+/* A terminal or a command. */
+static bool has_result(const struct job *job) {
     return job->kind != KIND_SOCKET && !job->runs_own_program;
+}
+
+static bool is_at_work(const struct job *job) {
+    return has_result(job) && !job->is_closed && job->phase == PHASE_RUNNING &&
+           (job->kind != KIND_TERMINAL || job->foreground.look.waiting == WAITING_NO);
 }
 
 static void note_kills(struct job *job, int64_t kills) {
@@ -23,7 +25,7 @@ static void note_kills(struct job *job, int64_t kills) {
 }
 
 void job_send_health(const struct job *job) {
-    if (job->client && !job->runs_own_program && job->kind != KIND_SOCKET)
+    if (job->client && has_result(job))
         job->client->is_health_due = true;
 }
 

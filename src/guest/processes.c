@@ -32,8 +32,7 @@ struct process_walk {
 static bool next_process(struct process_walk *walk) {
     if (!walk->directory && !(walk->directory = opendir("/proc")))
         return false;
-    for (const struct dirent *entry; (entry = readdir(walk->directory));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+    for (pid_t pid; (pid = procfs_next_id(walk->directory));) {
         if (pid > 1 && procfs_look("/proc", pid, &walk->at))
             return true;
     }
@@ -163,7 +162,7 @@ void survivors_add(pid_t session) {
 void survivors_add_descendants(void) {
     pid_t self = getpid();
     for (struct process_walk walk = {0}; listed && next_process(&walk);) {
-        if (procfs_is_below("/proc", walk.at.pid, self))
+        if (walk.at.parent == self || procfs_is_below("/proc", walk.at.parent, self))
             survivors_add(walk.at.session);
     }
 }

@@ -38,7 +38,7 @@ struct blocked_call {
     uint64_t arguments[6];
 
     size_t files; /* that it waits on, as far as they have been seen */
-    size_t terminals;
+    bool has_terminal;
     int epoll; /* one among them, or -1 */
     bool is_unknown;
 };
@@ -74,9 +74,10 @@ static int64_t timeout_at(struct blocked_call *call, uint64_t address, long per_
 }
 
 static void add_file(struct blocked_call *call, int fd, bool is_for_reading) {
-    enum file_kind kind = is_for_reading && !call->terminals ? kind_of_file(call, fd) : FILE_OTHER;
+    enum file_kind kind =
+        is_for_reading && !call->has_terminal ? kind_of_file(call, fd) : FILE_OTHER;
     call->files++;
-    call->terminals += kind == FILE_TERMINAL;
+    call->has_terminal |= kind == FILE_TERMINAL;
     if (kind == FILE_EPOLL)
         call->epoll = fd;
 }
@@ -122,9 +123,9 @@ static void add_members(struct blocked_call *call, int epoll) {
 }
 
 static struct thread_wait wait_on_files(struct blocked_call *call, int64_t timeout_ms) {
-    if (!call->terminals && call->epoll >= 0)
+    if (!call->has_terminal && call->epoll >= 0)
         add_members(call, call->epoll);
-    enum wait_kind kind = call->terminals    ? WAIT_INPUT
+    enum wait_kind kind = call->has_terminal ? WAIT_INPUT
                           : call->is_unknown ? WAIT_UNKNOWN
                           : call->files      ? WAIT_EVENTS
                                              : WAIT_SLEEP;

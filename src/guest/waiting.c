@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -32,22 +31,10 @@ struct group_waits {
     struct thread_wait input;
 };
 
-/* 0 at the end, which closes it. */
-static pid_t next_id(DIR *directory) {
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id > 0)
-            return id;
-    }
-    if (directory)
-        closedir(directory);
-    return 0;
-}
-
 static void list_session(pid_t session, struct foreground_group *group,
                          struct terminal_look *look) {
     DIR *all = opendir("/proc");
-    for (pid_t pid; (pid = next_id(all));) {
+    for (pid_t pid; (pid = procfs_next_id(all));) {
         struct procfs_process process;
         if (getsid(pid) != session || !procfs_look("/proc", pid, &process))
             continue;
@@ -61,6 +48,8 @@ static void list_session(pid_t session, struct foreground_group *group,
             look->has_background |= !procfs_is_below("/proc", group->id, pid);
         }
     }
+    if (all)
+        closedir(all);
 }
 
 static void ask_threads(const struct foreground_group *group, struct group_waits *waits) {
@@ -69,7 +58,7 @@ static void ask_threads(const struct foreground_group *group, struct group_waits
         char tasks[32];
         snprintf(tasks, sizeof tasks, "/proc/%d/task", group->members[i]);
         DIR *all = opendir(tasks);
-        for (pid_t thread; (thread = next_id(all));) {
+        for (pid_t thread; (thread = procfs_next_id(all));) {
             struct thread_wait wait = {.kind = WAIT_UNKNOWN};
             if (++waits->threads <= THREADS_MAX && group->count <= MEMBERS_MAX)
                 wait = thread_wait_of(tasks, thread, &group->terminal);
@@ -79,6 +68,8 @@ static void ask_threads(const struct foreground_group *group, struct group_waits
                 waits->input = wait;
             }
         }
+        if (all)
+            closedir(all);
     }
 }
 

@@ -58,11 +58,8 @@ size_t procfs_listeners(const char *proc, struct procfs_listener rows[PROCFS_LIS
     DIR *processes = count > 0 ? opendir(proc) : NULL;
     if (!processes)
         return count;
-    for (const struct dirent *entry; (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0)
-            name_those_of(proc, pid, rows, count);
-    }
+    for (pid_t pid; (pid = procfs_next_id(processes));)
+        name_those_of(proc, pid, rows, count);
     closedir(processes);
     return count;
 }

@@ -10,6 +10,15 @@
 #define KERNEL_THREAD 0x00200000
 #define ANCESTORS_MAX 256
 
+pid_t procfs_next_id(DIR *directory) {
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            return id;
+    }
+    return 0;
+}
+
 static int open_file(const char *proc, pid_t pid, const char *name) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%d/%s", proc, pid, name);

@@ -18,11 +18,9 @@ static size_t look_at_all(const char *proc, DIR *directory,
                    : 0;
     size_t count = 0;
     rewinddir(directory);
-    for (const struct dirent *entry; count < PROCESSES_MAX && (entry = readdir(directory));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
-        count += pid > 0 && pid != own && procfs_look(proc, pid, &readings[count]) &&
+    for (pid_t pid; count < PROCESSES_MAX && (pid = procfs_next_id(directory));)
+        count += pid != own && procfs_look(proc, pid, &readings[count]) &&
                  !readings[count].is_kernel_thread;
-    }
     return count;
 }
 

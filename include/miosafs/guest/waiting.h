@@ -17,7 +17,7 @@ struct terminal_look {
     bool has_background; /* other programs of the terminal run, and may print */
     bool is_relay;       /* even output is raw, as under ssh or tmux */
     bool has_stopped;    /* one is suspended, as by Ctrl-Z */
-    pid_t member;        /* the eldest of the foreground group, or 0 */
+    pid_t member;        /* the foreground group's leader, or else a member; or 0 */
 };
 
 /* `has_unsent_input` counts like input that the program has yet to read. */

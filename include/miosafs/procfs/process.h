@@ -1,6 +1,7 @@
 /* One process, as a /proc shows it. It uses libc alone. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -12,6 +13,9 @@ struct procfs_process {
     unsigned long long born; /* tells it from an earlier one with the same id */
     unsigned long long ticks, resident_pages;
 };
+
+/* The next id in an open /proc, or in a process's task/. 0 at the end, and for NULL. */
+pid_t procfs_next_id(DIR *directory);
 
 /* False if it is gone. */
 bool procfs_look(const char *proc, pid_t pid, struct procfs_process *process);

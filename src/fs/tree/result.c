@@ -1,5 +1,4 @@
 /* What the directories of terminals and commands share: `result`, since/, and their verbs. */
-#include "miosafs/base/text.h"
 #include "miosafs/fs/ctl.h"
 
 #include <string.h>
