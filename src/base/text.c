@@ -6,14 +6,17 @@
 #include <time.h>
 #include <uv.h>
 
+bool text_is_plain(gunichar character) {
+    GUnicodeType type = g_unichar_type(character);
+    return type != G_UNICODE_CONTROL && type != G_UNICODE_LINE_SEPARATOR &&
+           type != G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
 void text_append_plain(GString *out, const char *text) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
-        GUnicodeType type = g_unichar_type(character);
-        bool breaks = type == G_UNICODE_CONTROL || type == G_UNICODE_LINE_SEPARATOR ||
-                      type == G_UNICODE_PARAGRAPH_SEPARATOR;
-        g_string_append_unichar(out, breaks ? ' ' : character);
+        g_string_append_unichar(out, text_is_plain(character) ? character : ' ');
     }
 }
 

@@ -44,12 +44,15 @@ struct batch {
     struct waitlist done;
 };
 
+void ctl_append_verb(GString *out, const char *name, const char *usage, const char *summary) {
+    g_autofree char *words = g_strjoin(" ", name, usage, NULL);
+    g_string_append_printf(out, "# %s: %s\n", words, summary);
+}
+
 GBytes *ctl_text(const struct place *place) {
     GString *out = g_string_new(NULL);
-    for (const struct verb *verb = place->entry->verbs; verb->name; verb++) {
-        g_autofree char *usage = g_strjoin(" ", verb->name, verb->usage, NULL);
-        g_string_append_printf(out, "# %s: %s\n", usage, verb->summary);
-    }
+    for (const struct verb *verb = place->entry->verbs; verb->name; verb++)
+        ctl_append_verb(out, verb->name, verb->usage, verb->summary);
     return g_string_free_to_bytes(out);
 }
 
@@ -314,4 +317,4 @@ static void replace(const struct place *place, GBytes *content, struct waiter *w
     }
 }
 
-const struct sink ctl_sink = {.write = write_lines, .replace = replace};
+const struct sink ctl_sink = {.write = write_lines, .replace = replace, .waits_for_sandbox = true};

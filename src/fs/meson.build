@@ -20,6 +20,7 @@ fs_sources = files(
   'stream.c',
   'temporary.c',
   'trace.c',
+  'tree/browser.c',
   'tree/command.c',
   'tree/data.c',
   'tree/env.c',

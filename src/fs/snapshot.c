@@ -86,9 +86,13 @@ static void load(struct handle_call *call, bool may_block) {
 
 void snapshot_open(struct handle *handle, fuse_req_t request) {
     static const struct parked_kind kind = PARKED_OPEN(on_fetched_for_open);
+    static const struct fault unwalked = {EAGAIN, "a search runs nothing in the guest",
+                                          "read it with cat", ""};
     /* `wait` blocks in the read instead, so that it can be opened first, and polled. */
     if (would_block(handle))
         handle_reply_open(handle, request, NULL);
+    else if (handle->place.entry->refuses_walks && handle_is_walking(handle))
+        handle_reply_open(handle, request, &unwalked);
     else
         load(handle_park_open(handle, request, &kind), !(handle->flags & O_NONBLOCK));
 }

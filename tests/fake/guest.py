@@ -16,7 +16,8 @@ from processes import Processes
 HOME = "/home/user"
 DISK = ("/workspace", "/tmp", "/var/tmp", HOME)
 PRIVATE = (*DISK, "/dev/shm")
-BORROWED = ("/usr", "/etc/alternatives", "/etc/passwd", "/etc/group", "/etc/ld.so.cache")
+BORROWED = ("/usr", "/etc/alternatives", "/etc/passwd", "/etc/group", "/etc/ld.so.cache",
+            "/etc/chromium.d", "/etc/fonts")
 LINKED = ("bin", "sbin", "lib", "lib64")
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": HOME, "LANG": "C.UTF-8"}
 UNAME, REAL_UNAME = "/usr/bin/uname", "/opt/real/uname"

@@ -8,7 +8,10 @@
 /* Editors on Windows put this before UTF-8 text. */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Appends foreign text as valid UTF-8, with a space for each control or line-breaking character. */
+/* False for a control or line-breaking character. */
+bool text_is_plain(gunichar character);
+
+/* Appends foreign text as valid UTF-8, with a space for each character that is not plain. */
 void text_append_plain(GString *out, const char *text);
 
 /* Appends the line `key value`, with the value made plain. */

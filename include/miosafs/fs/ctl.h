@@ -47,7 +47,9 @@ struct verb {
 extern const struct sink ctl_sink;
 extern const struct verb mount_verbs[], sandbox_verbs[], terminal_verbs[], command_verbs[];
 
+/* What reading a `ctl` gives, and one line of that. */
 GBytes *ctl_text(const struct place *place);
+void ctl_append_verb(GString *out, const char *name, const char *usage, const char *summary);
 
 /* For `awaits_start`. */
 bool ctl_always(const struct ctl_request *request);

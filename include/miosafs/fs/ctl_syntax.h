@@ -9,10 +9,13 @@
 #define CTL_WRITE_MAX 4095
 
 /*
- * The lines that hold something, each as a NULL-terminated array of its words. Blanks, lines that
- * begin with #, CRLF, a BOM and a missing last newline do not matter. NULL, with EINVAL, for
- * anything that is not text or is too long. The caller unrefs the array.
+ * The lines that hold something, without their ends and leading blanks. Lines that begin with #,
+ * CRLF, a BOM and a missing last newline do not matter. NULL, with EINVAL, for anything that is not
+ * text or is too long. The caller frees them.
  */
+char **ctl_lines(const char *bytes, size_t size, struct fault *fault);
+
+/* The same, each as a NULL-terminated array of its words. The caller unrefs the array. */
 GPtrArray *ctl_split(const char *bytes, size_t size, struct fault *fault);
 
 /* A signal's name or number, as `kill -s` takes it, also after a dash. Negative if it is none. */

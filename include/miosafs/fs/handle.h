@@ -25,6 +25,7 @@ struct handle {
 
     bool is_writing, was_written, was_refused;
     struct env_edit *edit;
+    struct browser_request *script;
 
     struct fuse_pollhandle *poll;
     struct waiter readable, writable;

@@ -39,6 +39,7 @@ struct entry {
     GBytes *(*text)(const struct place *place);  /* NULL while it is not known */
     int64_t (*size)(const struct place *place);  /* optional, for stat; negative if unknown */
     bool stat_fetches;                           /* as `fetch` asks only this machine */
+    bool refuses_walks;                          /* as `fetch` runs a program in the guest */
     bool (*is_known)(const struct place *place); /* optional: O_NONBLOCK then needs no `fetch` */
 
     /* `wait`: it is read once its session has ended. */
@@ -108,11 +109,14 @@ struct sink {
 
     /* For a sink like a pipe: where its writers wait while it is full, else NULL. */
     struct waitlist *(*congestion)(const struct handle *handle);
+
+    bool waits_for_sandbox; /* a write does, as for a verb */
 };
 
 extern const struct entry root_entry, sandbox_entry;
 extern const struct directory mount_directory, pty_directory, terminal_directory, exec_directory,
-    command_directory, watch_directory, mount_watch_directory, tcp_directory, since_directory;
+    command_directory, watch_directory, mount_watch_directory, tcp_directory, since_directory,
+    browser_directory;
 extern const struct sink env_sink, data_sink, resize_sink;
 extern const struct stream data_stream;
 

@@ -48,7 +48,7 @@ static void end(struct run *run, enum session_state state, int status, const str
     waiter_leave(&run->output.flushed);
     timer_stop(&run->timer);
     waiter_leave(&run->state_known);
-    if (reason && reason->code)
+    if (reason && reason->code && !session->is_own)
         sandbox_report(session->sandbox, session->path, reason);
     session->exit = (struct api_exit){.known = status != STATUS_UNKNOWN, .code = status};
     sandbox_expire_files(session->sandbox);

@@ -105,7 +105,7 @@ void session_enter(struct session *session, enum session_state state, const stru
     assert(!session_has_ended(session) && state > session->state);
     bool was_under_way = session_is_under_way(session);
     session_set_state(session, state, reason);
-    if (was_under_way && session_has_ended(session)) {
+    if (was_under_way && session_has_ended(session) && !session->is_own) {
         session_note_warning(session);
         announce_end(session);
     }
@@ -183,7 +183,7 @@ static void on_changes_made(struct waiter *waiter, const struct fault *unused G_
     struct session *session = CONTAINER_OF(waiter, struct session, pass.waiter);
     struct fault fault;
     waiter->wake = on_env_loaded;
-    if (session->kind->is_terminal || changes_went_well(session->sandbox, &fault))
+    if (session->kind->is_terminal || session->is_own || changes_went_well(session->sandbox, &fault))
         env_load(sandbox_env(session->sandbox), waiter);
     else
         fail(session, &fault);

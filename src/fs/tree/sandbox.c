@@ -133,6 +133,11 @@ static const struct directory sandbox_files = {
              .is_cached = true,
              .is_unlisted = true,
              .directory = &watch_directory},
+            {.name = "browser", .is_cached = true, .link = link_to_unlisted},
+            {.name = ".browser",
+             .is_cached = true,
+             .is_unlisted = true,
+             .directory = &browser_directory},
             {0},
         },
 };

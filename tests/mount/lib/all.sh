@@ -22,5 +22,7 @@ export HARNESS=$CASE/harness # logs and records
 . "$TESTS/mount/lib/system.sh"
 # shellcheck source=tests/mount/lib/workspace.sh
 . "$TESTS/mount/lib/workspace.sh"
+# shellcheck source=tests/mount/lib/browser.sh
+. "$TESTS/mount/lib/browser.sh"
 # shellcheck source=tests/mount/lib/recipes.sh
 . "$TESTS/mount/lib/recipes.sh"

@@ -135,7 +135,7 @@ declare -A ERRNO_TEXT=(
     [EPERM]='Operation not permitted' [EPIPE]='Broken pipe' [EROFS]='Read-only file system'
     [ETIMEDOUT]='Connection timed out' [ENAMETOOLONG]='File name too long'
     [E2BIG]='Argument list too long' [ENOTCONN]='Transport endpoint is not connected'
-    [ENOTSUP]='Operation not supported'
+    [ENOTSUP]='Operation not supported' [ESTALE]='Stale file handle'
 )
 
 # expect_errno ERRNO[,ERRNO...] COMMAND...: expect_failure, with the text of one of them.

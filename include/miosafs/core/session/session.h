@@ -33,6 +33,7 @@ struct session {
     struct sandbox *sandbox; /* borrowed */
     char *path;              /* of its directory, in the sandbox's */
     uint64_t id;             /* its job's; a relaunch changes it, unless it is kept */
+    bool is_own; /* the mount's: no event tells of it, and its owner reports its failure */
 
     enum session_state state;
     struct api_exit exit;
