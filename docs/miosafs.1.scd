@@ -210,7 +210,8 @@ about what that costs, and asks, unless *--yes* is given.
 It makes one small sandbox with a timeout of 120 seconds, uses it for about a
 minute, and destroys it, also after Ctrl-C; a second Ctrl-C leaves at once. For a few
 seconds there is a fork of it too, which shows whether a copy holds its source's
-processes. It touches no other sandbox, and does not try *restore*. Each line begins
+processes. It touches no other sandbox, and does not try *restore*. It also says whether
+the guest has *agent-browser*, and which version. Each line begins
 with one of these, and the last two give the round trip and the transfer rate:
 
 [[ _ok_
@@ -404,6 +405,10 @@ _ctl_
 	A line that was written to a _ctl_, with its _verb_ but no arguments. Its _state_ is
 	_running_, and then _done_, _failed_, or _abandoned_ if the writer has left. Any earlier
 	state names what it waits for. *keys* has a line only if it fails.
+
+_browser_
+	A read or a write of a _file_ in _browser/_. It is _queued_, _running_, and then _done_ or
+	_failed_; or _abandoned_ before its turn. Each run is also a _session_.
 
 ## Terminals and commands
 

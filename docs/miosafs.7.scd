@@ -18,6 +18,7 @@ SANDBOX/         metrics metrics.json env status status.json errors ctl
   exec/
     NAME/        cmd stdin result since/OFFSET stdout stderr status wait ctl log
   tcp/           PORT
+  browser/       status ctl page url text screenshot.png console eval
   workspace/     the guest's /workspace
   rootfs/        the guest's /
 ```
@@ -33,8 +34,8 @@ keeps its disk, and any other is destroyed. To *wake* a sleeping sandbox is to r
 
 Looking around is therefore made safe. No read wakes a sandbox, and *ls -lR*, *find* and
 *du* run nothing in it. GNU *grep -r* ends by itself and starts no terminal. Reading
-_metrics_, _workspace/_ or _rootfs/_ is activity for a running sandbox, and resets its
-idle timer. Watching it does not; see WATCHING.
+_metrics_, _browser/_, _workspace/_ or _rootfs/_ is activity for a running sandbox, and resets
+its idle timer. Watching it does not; see WATCHING.
 
 When a call fails, the last line of _errors_ says why. That file also gets *notes*:
 advice about something that did not fail.
@@ -44,7 +45,7 @@ added to a file.
 
 ## Kinds of file
 
-*Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _result_, _since/\*_, _screen_, _reply_, _log_, _modes_, _wait_, _usage_, tables
+*Snapshots*: _metrics\*_, _status\*_, _errors_, _help_, _result_, _since/\*_, _screen_, _reply_, _log_, _modes_, _wait_, _usage_, tables, _browser/\*_
 	A snapshot file is read like an ordinary one. Its content is fixed when it is
 	opened, and a second read from offset 0 gets a new content. (It has nothing to do
 	with the verb *snapshot*, which saves a sandbox.)
@@ -54,7 +55,7 @@ added to a file.
 	columns, and *-* for a value that is not known.
 
 	*fstat*(2) of an open file gives its exact size. So does *stat*(2), unless only an open
-	can know the size: then it shows 4096, or 65536 for _result_ and _since/_.
+	can know the size: then it shows 4096, or 65536 for _result_ and _since/_, and 49152 for _page_.
 	Only the _result_ of a command that has ended has its true size.
 	A tool that trusts that size and reads backwards from it, as *tail* may, still gets
 	the true end of the file. If the file is longer and the tool gets as far back as
@@ -238,7 +239,7 @@ files, ports and feeds of metrics. At the first use of any of these, the mount o
 of the service's terminals and starts the program *miosafs-guest* in it. The channel
 closes five minutes after the last use has ended (the option *linger*), or 30 seconds
 after it where a sandbox can have only one terminal. Only the start of a terminal or a
-command wakes a sandbox; reconnecting does not. Neither an unused channel nor an idle
+command, or the opening of a web page, wakes a sandbox; reconnecting does not. Neither an unused channel nor an idle
 terminal on it keeps the sandbox awake.
 
 If the connection breaks, the mount connects again, and nothing is lost or repeated.
@@ -867,6 +868,127 @@ _ports_
 	A table: _port_, _process_ (which listens there), _local_ (the forward's port),
 	_url_, _visibility_. Only a running sandbox is asked what listens.
 
+# BROWSER
+
+_browser/_ drives the guest's own *agent-browser*, version 0.26.0 or later:
+
+```
+echo https://example.org/login > browser/url
+cat browser/page                  # the page as text, with a ref on each control
+printf 'fill e2 ada\\nclick e4\\n' > browser/ctl
+cp browser/screenshot.png .
+```
+
+It runs with the sandbox's _env_, so terminals and commands use the same browser. To
+install it, run *npm install -g agent-browser && agent-browser install* in the sandbox. For a
+Chromium that is there already, put _AGENT_BROWSER_EXECUTABLE_PATH=/usr/bin/chromium_ in _env_.
+
+Only *open*, and a write to _url_, start a browser or wake a sandbox. Otherwise the files
+give ENXIO with no browser, also after its crash, and EHOSTDOWN in a sleeping sandbox.
+Without agent-browser they give ENOTSUP. The browser outlives the mount. It ends with
+*close*, or once it has been idle for the time set in _env_.
+
+_browser_ is a link, so a search of the sandbox stays out of it. A search inside it gets
+EAGAIN. It works on the plain path too.
+
+_status_
+	_state_ (_closed_, _open_, _missing_ or _asleep_), _version_, _session_ and _last_error_. It
+	waits for no verb, and leaves the browser's idle timer alone.
+
+_page_
+	A header, an empty line, and up to 32 KiB of an outline of the page. Each control has a
+	*ref* there, such as _e2_. The header has these keys:
+
+	- _url_ and _title_;
+	- _loading 1_, if the page was still arriving after 2 seconds;
+	- _dialog_, with the type and message of one that is open;
+	- _tabs_, their ids, with a star before the present one;
+	- _errors_, the number of uncaught errors in _console_;
+	- _last_error_, if a verb or a script has failed since the last write began;
+	- _bytes_omitted_, the size of the rest of the outline.
+
+_url_
+	The address. Writing one opens it.
+
+_text_
+	All of the page's text, without refs or the contents of fields.
+
+_screenshot.png_
+	The visible part of the page, taken at each open.
+
+_console_
+	A line for each message since the browser started, with its type first. Then a line for
+	each uncaught error, which begins with _uncaught_.
+
+_eval_
+	Write up to 1 MiB of JavaScript, which runs in the page when you close the file. Then
+	read its value as JSON, as often as you like. A promise is awaited, but *await* works only
+	inside a function. If the script fails, the next read gives EIO, and later ones are empty.
+
+A page is not trusted. It can add no line to a header, and no escape sequence to a file.
+
+## Verbs of the browser
+
+[[ *open* _URL_
+:< Goes there, and waits for the page to load
+|  *click* _REF_
+:  Also waits for a page that the click leads to
+|  *fill* _REF TEXT_
+:  Replaces a field's text
+|  *type* _REF TEXT_
+:  Adds to it, key by key
+|  *press* _KEY_
+:  A character, _Enter_, _Tab_, _Esc_, _Space_, _Backspace_, _Delete_, _Home_, _End_, _PageUp_, _PageDown_, _Up_, _Down_, _Left_, _Right_ or _F1_ to _F12_. _Ctrl+_, _Shift+_, _Alt+_ and _Meta+_ may come first
+|  *select* _REF VALUE_
+:  Chooses the option with that value or label
+|  *check* _REF_, *uncheck* _REF_
+:  Set and clear a checkbox
+|  *scroll up*, *scroll down*
+:  Move the view
+|  *wait* _TEXT_
+:  Waits until the page has that text, for what a page's scripts add later
+|  *back*, *forward*, *reload*
+:  As in any browser
+|  *tab* _ID_
+:  Goes to another tab. A link that opens a new tab goes there by itself
+|  *accept*, *dismiss*
+:  Answer a dialog
+|  *close*
+:  Ends the browser, if there is one. It must be the last line of its write
+
+_REF_ is _e2_, _@e2_ or a CSS selector. Before _TEXT_, a selector with a space needs quotes.
+_TEXT_ is the rest of the line after one blank, exactly: quotes, *#* and further blanks are
+a part of it. What *fill* and *type* enter appears in no _errors_, trace or command line.
+
+Writes and reads take their turns in order, so _page_ always shows the outcome of earlier
+writes, also of one by rename. A verb that fails gives EIO, and stops the rest of its write.
+_errors_ and _last_error_ then have agent-browser's words. Later writes to that descriptor
+fail too, until you close it, since some programs repeat a failed write by themselves.
+
+The verbs of one write have 29 seconds together, and so has a read, which then gives
+ETIMEDOUT. A page that never finishes loading fails its *open*, but can be read and used.
+A verb that may have run is never run again, and its error says that it may have taken effect.
+
+## Refs
+
+A ref means what it meant in the last _page_. No other file renumbers the refs, but a
+command's own *agent-browser snapshot* may, in old versions. A ref gives ESTALE, and
+presses nothing, in these cases:
+
+- The page has navigated since, or another tab is in front.
+- The last _page_ did not have that ref.
+- Several controls have its role and name, as the Delete buttons of a list do, and any
+  control of the page has gone since.
+
+Read _page_ again, and use its refs.
+
+## Dialogs
+
+An alert is dismissed by itself. While a question is open, _page_ has only a header,
+with the key _dialog_. _text_, _console_ and _screenshot.png_ give EBUSY at once, and verbs
+other than *accept*, *dismiss* and *close* give EIO. With agent-browser 0.26.0, the click that opens
+a question takes 30 seconds, and stops the rest of its write.
+
 # WORKSPACE
 
 _workspace/_ has the guest's _/workspace_, and _rootfs/_ its whole filesystem. They behave
@@ -920,12 +1042,14 @@ TIME PATH: note: ADVICE; CURE
 :  There is no such sandbox or snapshot
 |  EEXIST
 :  The name is taken
+|  ENXIO
+:  No browser is open
 |  EHOSTDOWN
 :  The sandbox is not running
 |  EDQUOT
 :  A limit of the plan, too many terminals, or no credit
 |  EBUSY
-:  The rate limit or a busy sandbox lasted to the deadline, the command still runs, or the guest changed a file before a write behind arrived
+:  The rate limit or a busy sandbox lasted to the deadline, the command still runs, a dialog is open, or the guest changed a file before a write behind arrived
 |  ETIMEDOUT
 :  No answer came by the deadline, or a read was blocked for *read_timeout*
 |  EHOSTUNREACH
@@ -933,13 +1057,13 @@ TIME PATH: note: ADVICE; CURE
 |  ECONNRESET
 :  The connection of a terminal, a command or a port was lost
 |  ENOTSUP
-:  It needs the channel, which is off or unavailable; or the runtime lacks it
+:  It needs the channel, which is off or unavailable; the runtime lacks it; or the guest has no agent-browser
 |  ENOLCK
 :  A lock in _workspace/_ needs the channel
 |  ESTALE
-:  An open file could not be found again in the guest
+:  An open file could not be found again in the guest, or a page's ref is old
 |  EIO
-:  Anything else from the service
+:  Anything else from the service, or from the browser
 
 In an outage, the last listing, _env_, _errors_ and the terminals' files can still
 be read.

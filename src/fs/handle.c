@@ -93,7 +93,7 @@ void handle_reply_open(struct handle *handle, fuse_req_t request, const struct f
     struct fuse_open_out reply = {.fh = (uintptr_t)handle, .open_flags = FOPEN_DIRECT_IO};
     if (entry->stream && handle->size < 0)
         reply.open_flags |= FOPEN_STREAM;
-    if (!handle->is_writing || !entry->sink->flush)
+    if (!handle->is_writing || !(entry->sink->flush || entry->sink->stops_at_failure))
         reply.open_flags |= FOPEN_NOFLUSH;
     if (fuse_reply_buf(request, (const char *)&reply, sizeof reply) != 0)
         handle_destroy(handle);

@@ -139,7 +139,8 @@ static bool can_serve_again(const struct node *node) {
     if (entry->link)
         return entry->is_cached;
     /* A parked write holds its node's lock, and a second writer would wait for it unkillably. */
-    return !(entry->sink && entry->sink->waits_for_sandbox) && !(*node->place.number && entry->stream) &&
+    return !(entry->sink && entry->sink->waits_for_sandbox) &&
+           !(*node->place.number && entry->stream) &&
            !(node->parked_writes > 0 && entry->sink->congestion);
 }
 

@@ -23,10 +23,22 @@ static void refuse(struct handle *handle, fuse_req_t request, const struct fault
 
 static void on_written(struct parked *parked, const struct fault *fault) {
     struct handle_call call = *(struct handle_call *)parked;
+    call.handle->stopped_by = fault ? fault->code : 0;
     if (fault)
         refuse(call.handle, parked_end(parked), fault);
     else
         fuse_reply_write(parked_end(parked), call.size);
+}
+
+static void abandon_write(struct parked *parked, int code) {
+    struct handle *handle = ((struct handle_call *)parked)->handle;
+    struct fault fault;
+    fault_set(&fault, EIO, "", "the write was interrupted");
+    fault_doubt_outcome(&fault);
+    handle->stopped_by = fault.code;
+    if (handle->place.entry->sink->stops_at_failure)
+        place_report(&handle->place, NULL, &fault);
+    fuse_reply_err(parked_end(parked), code);
 }
 
 static void on_drained(struct parked *parked, const struct fault *fault) {
@@ -54,11 +66,15 @@ static void finish_write(struct parked *parked) {
 
 void sink_write(struct handle *handle, fuse_req_t request, const char *bytes, size_t size,
                 bool may_block) {
-    static const struct parked_kind plain = {sizeof(struct handle_call), on_written,
+    static const struct parked_kind plain = {sizeof(struct handle_call), on_written, abandon_write,
                                              .finish = finish_write};
     static const struct parked_kind piped = {sizeof(struct handle_call), on_drained,
                                              abandon_piped_write, .finish = finish_write};
     const struct sink *sink = handle->place.entry->sink;
+    if (sink->stops_at_failure && handle->stopped_by) {
+        fuse_reply_err(request, handle->stopped_by);
+        return;
+    }
     if (sink->congestion && !may_block && sink->congestion(handle)) {
         handle_watch(handle);
         fuse_reply_err(request, EAGAIN);
@@ -83,6 +99,7 @@ void tree_flush(fuse_req_t request, fuse_ino_t id G_GNUC_UNUSED, struct fuse_fil
     static const struct parked_kind kind = {sizeof(struct handle_call), .resume = on_flushed};
     struct handle *handle = handle_of(file);
     const struct sink *sink = handle->place.entry->sink;
+    handle->stopped_by = 0;
     if (handle->is_writing && sink->flush)
         sink->flush(handle, &handle_park(handle, request, &kind)->parked.waiter);
     else

@@ -10,6 +10,8 @@ static const struct target {
     fuzz_target *run;
     bool takes_json;
 } targets[] = {
+    {"browser_reply", fuzz_browser_reply, true},
+    {"browser_verbs", fuzz_browser_verbs, false},
     {"ctl", fuzz_ctl, false},
     {"env", fuzz_env, false},
     {"files", fuzz_files, false},

@@ -24,6 +24,7 @@ struct handle {
     void *source; /* of a stream that has no session */
 
     bool is_writing, was_written, was_refused;
+    int stopped_by; /* the errno of a write that has failed since the last close, or 0 */
     struct env_edit *edit;
     struct browser_request *script;
 

@@ -111,6 +111,9 @@ struct sink {
     struct waitlist *(*congestion)(const struct handle *handle);
 
     bool waits_for_sandbox; /* a write does, as for a verb */
+
+    /* Until a close, as Python repeats a failed write there, and an interrupted one at once. */
+    bool stops_at_failure;
 };
 
 extern const struct entry root_entry, sandbox_entry;

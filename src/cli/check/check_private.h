@@ -164,7 +164,7 @@ trial_fn try_service, try_rate_headers, try_listing, try_error_body, try_create,
 trial_fn try_exec, try_guest_tools, try_workspace, try_architecture, try_exec_timeout,
     try_longest_timeout, try_background, try_overlap, try_much_output, try_stream,
     try_stream_errors, try_plain_command, try_probe, try_files, try_channel, try_transfer_rate,
-    try_identity;
+    try_identity, try_agent_browser;
 
 /* terminals.c */
 trial_fn try_socket, try_terminal_url, try_token, try_key_on_socket, try_subprotocol, try_pongs,

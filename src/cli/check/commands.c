@@ -75,6 +75,14 @@ enum verdict try_architecture(struct check *check) {
                : find(check, VERDICT_DIFFERS, "%.40s, and %s here", machine, own.machine);
 }
 
+enum verdict try_agent_browser(struct check *check) {
+    if (!ask_exec(check, "agent-browser --version 2>/dev/null"))
+        return find_failure(check, VERDICT_SKIPPED);
+    return check->answer.result.exit.code == 0
+               ? find(check, VERDICT_OK, "the guest has %.60s", g_strstrip(check->answer.text))
+               : find(check, VERDICT_DIFFERS, "the guest has no agent-browser");
+}
+
 enum verdict try_exec_timeout(struct check *check) {
     if (!ASK_SANDBOX(check, api_exec, &(struct api_exec){"sleep 8", 1}))
         return find_failure(check, VERDICT_FAILED);

@@ -34,6 +34,8 @@ const struct trial trials[] = {
      .if_failed = "commands will not start"},
     {"architecture", HAS_EXEC, 0, try_architecture,
      .if_differs = "the channel needs a miosafs-guest for it"},
+    {"agent_browser", HAS_EXEC, 0, try_agent_browser,
+     .if_differs = "browser/ needs it; see miosafs(7)"},
     {"exec_timeout", HAS_EXEC, 0, try_exec_timeout, COPES, .if_failed = "a stuck probe may run on"},
     {"longest_timeout", HAS_EXEC, 0, try_longest_timeout,
      .if_differs = "longer commands need the channel"},

@@ -82,9 +82,7 @@ static void append_run(GString *out, const struct browser_batch *batch, const ch
     if (batch->folder)
         g_string_append_printf(out, "f=%s; mkdir -m 700 $f || exit\n", batch->folder);
     g_string_append_printf(
-        out, run_format,
-        batch->dialog_plan == DIALOG_IS_IGNORED ? "true"
-                                                : "is_clear " BATCH_SEC,
+        out, run_format, batch->dialog_plan == DIALOG_IS_IGNORED ? "true" : "is_clear " BATCH_SEC,
         feed->str, batch->dialog_plan == DIALOG_LEAVES_TABS ? "[[\"tab\",\"list\"]]" : "[]",
         /* `env` may ask for JPEG, or for labels, which renumber the refs. */
         batch->folder ? "--screenshot-format png --annotate false" : "");

@@ -177,10 +177,10 @@ static void decode(uv_work_t *work) {
     struct browser_reply reply = {0};
     browser_reply_parse(&reply, output, outputs[1]->str);
     request->browser_state = reply.state;
-    if (request->view ? browser_view_render(request->view, &request->reading, &request->batch,
-                                            &reply, &request->fault)
-                      : browser_steps_judge(request->steps, &request->batch, &reply,
-                                            &request->fault))
+    if (request->view
+            ? browser_view_render(request->view, &request->reading, &request->batch, &reply,
+                                  &request->fault)
+            : browser_steps_judge(request->steps, &request->batch, &reply, &request->fault))
         request->fault.code = 0;
     if (request->steps && is_for(request, "eval")) {
         size_t row = g_array_index(request->steps, struct browser_step, 0).first_row;

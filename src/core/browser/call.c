@@ -59,8 +59,8 @@ void browser_call_start(struct browser_call *call, struct sandbox *sandbox,
     g_autofree char *input = NULL;
     g_autoptr(GBytes) script = browser_batch_script(batch, &input);
     struct run *run = run_create(sandbox, "browser");
-    *call = (struct browser_call){call->done, {g_string_new(NULL), g_string_new(NULL)}, .run = run,
-                                  .news.wake = on_news};
+    *call = (struct browser_call){
+        call->done, {g_string_new(NULL), g_string_new(NULL)}, .run = run, .news.wake = on_news};
     run->session.is_own = true;
     run->output.is_pipe = true;
     if (input) {
@@ -69,7 +69,8 @@ void browser_call_start(struct browser_call *call, struct sandbox *sandbox,
         run_input_close(&run->input);
     }
     waitlist_add(&run->session.news, &call->news);
-    run_start(run, script, TIMEOUT_SEC + (batch->starts_browser ? BROWSER_BATCH_SEC : 0), batch->starts_browser ? MAY_WAKE : MUST_NOT_WAKE);
+    run_start(run, script, TIMEOUT_SEC + (batch->starts_browser ? BROWSER_BATCH_SEC : 0),
+              batch->starts_browser ? MAY_WAKE : MUST_NOT_WAKE);
 }
 
 void browser_call_finish(struct browser_call *call) {

@@ -1,4 +1,5 @@
-/* What the script of a batch has printed: lines that begin with a word, and agent-browser's JSON. */
+/* What the script of a batch has printed: lines that begin with a word, and agent-browser's JSON.
+ */
 #include "miosafs/core/browser/batch.h"
 
 #include <errno.h>

@@ -262,10 +262,11 @@ bool browser_view_render(const struct browser_view *view, struct browser_reading
     }
     if (reply->dialog && view->dialog_plan == DIALOG_STOPS_IT)
         return browser_fault_dialog(fault, EBUSY);
-    const char *error =
-        browser_reply_failure(reply, reply->dialog ? 1 : json_array_size(batch->rows), &(size_t){0});
+    const char *error = browser_reply_failure(
+        reply, reply->dialog ? 1 : json_array_size(batch->rows), &(size_t){0});
     reading->was_disturbed = error != NULL;
     if (error)
-        return fault_set(fault, EIO, "read it again, or `reload`", "agent-browser failed: %s", error);
+        return fault_set(fault, EIO, "read it again, or `reload`", "agent-browser failed: %s",
+                         error);
     return !view->render || view->render(reading, reply, fault);
 }

@@ -183,7 +183,8 @@ static void on_changes_made(struct waiter *waiter, const struct fault *unused G_
     struct session *session = CONTAINER_OF(waiter, struct session, pass.waiter);
     struct fault fault;
     waiter->wake = on_env_loaded;
-    if (session->kind->is_terminal || session->is_own || changes_went_well(session->sandbox, &fault))
+    if (session->kind->is_terminal || session->is_own ||
+        changes_went_well(session->sandbox, &fault))
         env_load(sandbox_env(session->sandbox), waiter);
     else
         fail(session, &fault);

@@ -51,8 +51,10 @@ static void replace_lines(const struct place *place, GBytes *content, struct wai
     take_lines(place, g_bytes_get_data(content, NULL), g_bytes_get_size(content), waiter, false);
 }
 
-static const struct sink lines_sink = {
-    .write = write_lines, .replace = replace_lines, .waits_for_sandbox = true};
+static const struct sink lines_sink = {.write = write_lines,
+                                       .replace = replace_lines,
+                                       .waits_for_sandbox = true,
+                                       .stops_at_failure = true};
 
 static void add_to_script(struct browser_request **script, struct sandbox *sandbox,
                           const char *bytes, size_t size, struct fault *fault) {

@@ -1,4 +1,5 @@
 /* .miosa/help: all that a tool needs which can only read and write whole files. */
+#include "miosafs/core/browser/verbs.h"
 #include "miosafs/fs/ctl.h"
 
 /* A mount case runs the ten lines, in this sequence. */
@@ -46,6 +47,14 @@ static const char introduction[] =
     "  echo deadline 50000 > ctl    both then wait for up to 50 s; less shows progress sooner\n"
     "Both settings hold for later runs too, while offsets begin at 0 for each. `bytes_omitted`\n"
     "counts output that is not shown. `warning` means that memory, disk or CPU is nearly used up.\n"
+    "\nUse a web page, in SANDBOX/browser/, if the sandbox has agent-browser:\n"
+    "  echo open https://example.org > ctl   only this starts the browser\n"
+    "  cat page                     the page as text, with a ref such as e2 on each control. It\n"
+    "                               waits for earlier verbs, and shows a failure as last_error\n"
+    "  printf 'fill e2 ada\\nclick e4\\n' > ctl   then read page again, for the new refs.\n"
+    "                               `wait TEXT` waits for what a page adds later\n"
+    "  text, console, screenshot.png   all of its text, its messages, and its picture\n"
+    "  eval                         write JavaScript, then read its value\n"
     "\nThe rest:\n"
     "  workspace/                   the guest's files, while it runs. It is a link, to\n"
     "                               .workspace: list and search from workspace/, with its slash.\n"
@@ -74,7 +83,7 @@ static const char introduction[] =
     "  watch/metrics, watch/events  endless JSON lines; watching keeps no sandbox awake\n"
     "Only a signal, or the mount's option read_timeout, ends such a read; cp -a and tar block\n"
     "too. No other file does that. stat cannot know the size of those, or of result, since/,\n"
-    "reply, screen, metrics, usage and the tables, so read them whole. A log is raw output.\n"
+    "reply, screen, metrics, usage, the tables and browser/, so read them whole. A log is raw.\n"
     "\nWhen a call fails, the last line of errors says why, and the cure, unless the path was\n"
     "wrong. A write to ctl returns when the verb is done, but most file tools write by a rename,\n"
     "which returns at once. So after create, pause and the like, read the status beside that ctl\n"
@@ -92,20 +101,25 @@ static const char surprises[] =
     "  Unmounting, also by an automount idle timeout, ends what is not kept.\n"
     "More: man 7 miosafs\n";
 
+static void append_verb(GString *out, bool is_first, const char *name, const char *usage) {
+    g_autofree char *words = g_strjoin(" ", name, usage, NULL);
+    g_string_append_printf(out, "%s %s", is_first ? "\n               ctl:" : ",", words);
+}
+
 static void describe(GString *out, const char *path, const struct directory *directory) {
-    const struct verb *verb = NULL;
+    const struct verb *verbs = NULL;
     g_string_append_printf(out, "%-12s", path);
     for (const struct entry *entry = directory->entries; entry->name; entry++) {
         bool leads_to_directory = entry->directory || (entry->link && !entry->link_changes);
         if (!entry->is_unlisted)
             g_string_append_printf(out, " %s%s", entry->name, leads_to_directory ? "/" : "");
         if (entry->verbs)
-            verb = entry->verbs;
+            verbs = entry->verbs;
     }
-    for (const char *lead = "\n               ctl:"; verb && verb->name; verb++, lead = ",") {
-        g_autofree char *usage = g_strjoin(" ", verb->name, verb->usage, NULL);
-        g_string_append_printf(out, "%s %s", lead, usage);
-    }
+    for (size_t i = 0; verbs && verbs[i].name; i++)
+        append_verb(out, i == 0, verbs[i].name, verbs[i].usage);
+    for (size_t i = 0; directory == &browser_directory && browser_verbs[i].name; i++)
+        append_verb(out, i == 0, browser_verbs[i].name, browser_verbs[i].usage);
     g_string_append_c(out, '\n');
 }
 
@@ -117,5 +131,6 @@ GBytes *help_text(const struct place *place G_GNUC_UNUSED) {
     describe(out, "  pty/NAME/", &terminal_directory);
     describe(out, "  exec/NAME/", &command_directory);
     describe(out, "  watch/", &watch_directory);
+    describe(out, "  browser/", &browser_directory);
     return g_string_free_to_bytes(g_string_append(out, surprises));
 }

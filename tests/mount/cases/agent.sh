@@ -186,7 +186,8 @@ test_a_line_can_be_typed_again_but_not_edited() {
 test_help_says_what_such_a_tool_needs() {
     mount_local
     has 'exec/j/result' head -n 8 "$MNT/.miosa/help"
-    for words in 'keys Enter' ' workspace/ rootfs/ watch/$' last_error '^These block'; do
+    for words in 'keys Enter' ' workspace/ rootfs/ watch/ browser/$' 'ctl: open URL, click REF' \
+        last_error '^These block'; do
         has "$words" cat "$MNT/.miosa/help"
     done
 }

@@ -29,6 +29,7 @@ trial() (
 # shows NAME STATUS VERDICT:ROW...: these, and no others, differ or fail.
 shows() {
     wait
+    sed -i '/^differs  *agent_browser .*no agent-browser/d' "$1" # no guest of the fake has it
     expect_equal "$(awk '/^(differs|failed)/ { print $1 ":" $2 }' "$1" | sort | xargs)" \
         "$(printf '%s\n' "${@:3}" | sort | xargs)" "what $1 shows:"$'\n'"$(sed /^ok/d "$1")"$'\n'
     is "$2" cat "$1.status"
@@ -103,6 +104,10 @@ test_what_would_cost_money_or_not_work_is_a_failure() {
 test_it_works_on_local_beside_a_mount() {
     mount_local
     miosafs check local -o "state_dir=$STATE" <<<yes >said
+    has '^differs +agent_browser +the guest has no agent-browser' cat said
+    mount --bind /usr/local/lib/miosafs-tests/old /usr/local/sbin
+    miosafs check local -o "state_dir=$STATE" <<<yes >said
+    has '^ok +agent_browser +the guest has agent-browser 0.26.0$' cat said
     lacks '^(differs|failed)' cat said
     has '^ok +idle_feed' cat said
     is demo ls "$MNT"

@@ -56,24 +56,24 @@ test_the_agent_with_file_tools() {
     is $'new\nresize' ls "$BOX/pty"
 }
 
-test_the_screenshot() {
-    local url='http://localhost/?a=$(id)&b="c d"'
+test_the_screenshot_and_the_login() {
+    local url=$SITE'/a?b=$(id)&c="d e"'
     recipe screenshot
+    recipe log-in
+    start_site
     mount_local
-    expect_failure 'agent-browser.*not found' ./screenshot "$url" shot.png
+    expect_failure 'no agent-browser; run `npm install' ./screenshot "$url" shot.png
+    absent shot.png
 
-    in_guest 'mkdir /tmp/bin && cat >/tmp/bin/agent-browser <<"END" && chmod +x /tmp/bin/*
-#!/bin/sh
-case $1 in
-open) printf %s "$2" >/tmp/page ;;
-screenshot) echo "$(cat /tmp/page) $AGENT_BROWSER_IDLE_TIMEOUT_MS" >"$2" ;;
-esac
-END'
-    append "$BOX/env" PATH=/tmp/bin:/usr/bin:/bin
+    use_browser new
     ./screenshot "$url" shot.png
-    is "$url 900000" cat shot.png
-    is '' ls "$BOX/workspace/"
-    is '' ls "$BOX/exec"
+    has PNG head -c 4 shot.png
+    has '^GET /a\?b=\$\(id\)&c=%22d%20e%22$' cat requests
+
+    ./log-in "$SITE/form" ada 'name=(ada)' welcome.png <<<' $(id) --json'
+    has '^password=\( \$\(id\) --json\)$' cat "$BROWSER/text"
+    has PNG head -c 4 welcome.png
+    refute cmp -s shot.png welcome.png
 }
 
 test_the_alert() {

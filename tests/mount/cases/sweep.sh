@@ -16,9 +16,13 @@ test_commands() {
     sweep Command UploadedCommand Kill
 }
 
+test_the_browser() {
+    sweep BrowserVerb BrowserRead
+}
+
 # backends: channel
 test_opening_the_channel() {
-    sweep ChannelCommand ChannelTerminal ChannelAnswer Adopt Connect
+    sweep ChannelCommand ChannelTerminal ChannelAnswer ChannelBrowserVerb Adopt Connect
 }
 
 # backends: channel

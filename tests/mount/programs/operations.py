@@ -19,6 +19,7 @@ class Operation:
     state = "running"  # of the sandbox at the start
     has_errno = True
     on_channel = False
+    lost = "ECONNRESET"  # if its command may have run
     only_route = None  # to spoil, if another operation has the rest
 
     def __init__(self, mount):
@@ -142,6 +143,9 @@ class Command(Operation):
 
     def finish(self):
         self.job.rmdir()
+        self.await_idle_guest()
+
+    def await_idle_guest(self):
         # The last `sleep` between two heartbeats ends by itself, as does the bar to a late start.
         eventually(lambda: all(re.fullmatch(r"sleep (20|1)|sh -c i=0; while .*|", each)
                                for each in fake("processes", self.name)), "the guest is idle")
@@ -207,6 +211,41 @@ class ChannelAnswer(OnChannel, Command):
                 assert "\nlast_exit_code 3\n" in header and "42\n" in text, (header, text)
         finally:
             terminal.rmdir()
+
+
+class BrowserVerb(Command):
+    """A script stands in for agent-browser. What is filled in travels as the command's input."""
+    program = """#!/bin/sh
+        case $* in
+        *session*) echo '{"session":"default","sessions":["default"]}' ;;
+        *status) echo '{"hasDialog":false}' ;;
+        *) grep -q ada && echo ran >> runs
+           echo '[{"success":true},{"success":true,"result":{"result":"ada"}}]' ;;
+        esac"""
+    lost = "EIO"
+
+    def prepare(self):
+        path = self.in_guest("/tmp/agent-browser")
+        path.write_text(self.program)
+        path.chmod(0o755)
+        (self.box / "env").write_text("PATH=/tmp:/usr/bin:/bin\n")
+
+    def run(self):
+        (self.box / "browser/ctl").write_text("fill input ada\n")
+
+    def finish(self):
+        self.await_idle_guest()
+
+
+class BrowserRead(BrowserVerb):
+    program = BrowserVerb.program.replace("ada &&", "innerText &&")
+
+    def run(self):
+        assert (self.box / "browser/text").read_text() == "ada\n"
+
+
+class ChannelBrowserVerb(OnChannel, BrowserVerb):
+    pass
 
 
 class Connect(OnChannel, Operation):

@@ -38,7 +38,8 @@ class Trial:
         if not fault or route == "terminal_delete":
             return True
         if self.operation.on_channel and route in ("terminal", "socket"):  # it is tried again
-            falls_back = isinstance(self.operation, (operations.ChannelCommand, operations.Fetch))
+            falls_back = isinstance(self.operation, (
+                operations.ChannelCommand, operations.BrowserVerb, operations.Fetch))
             return falls_back or (fault != "stall" and (fault, route) != ("429", "socket"))
         if route == "get" and isinstance(self.operation, operations.Extend):  # it is done by then
             return True
@@ -66,7 +67,7 @@ class Trial:
         if not self.operation.has_errno:
             return "failure"
         if self.route == "stream" and self.fault != "status":  # it may have run
-            return "ECONNRESET"
+            return self.operation.lost
         return {"stall": "ETIMEDOUT", "429": "EBUSY"}.get(self.fault, "EIO")
 
     def requests(self):
