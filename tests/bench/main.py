@@ -11,6 +11,7 @@ import traceback
 
 import adhoc
 import answers
+import browser
 import busy
 import copies
 import fleet
@@ -36,6 +37,7 @@ GROUPS = {
         latency.forward, latency.reset, latency.dead_link]),
     "answers": ("A terminal's answers", [
         answers.quick_answer, answers.silent_program, answers.following]),
+    "browser": ("The browser", [browser.new_browser, browser.old_browser, browser.plain_browser]),
     "busy": ("Small calls on a busy link", [busy.busy_link, busy.busy_slow_link]),
     "scale": ("Memory, idle cost and scale", [
         footprint.idle, footprint.holder, footprint.large_tree, footprint.stuck_connections,

@@ -14,17 +14,19 @@
  */
 static const char find_browser[] =
     "b=$(command -v agent-browser) || { echo state missing; exit; }\n" SCRIPT_WITH_TOOLS "\n"
-    "l=$(\"$b\" --json session list) && s=$(\"$b\" --json session) || { echo \"$l$s\"; exit; }\n"
-    "s=${s#*'\"session\":\"'}; s=${s%%'\"'*}\n"
-    "lives() { d=${XDG_RUNTIME_DIR:+$XDG_RUNTIME_DIR/agent-browser}\n"
+    "l=$(\"$b\" --json session & \"$b\" --json session list; wait)\n"
+    "case $l in *'\"sessions\":['*) ;; *) printf '%s\\n' \"$l\"; exit; esac\n"
+    "s=${l#*'\"session\":\"'}; s=${s%%'\"'*}; l=${l#*'\"sessions\":['}\n"
+    "lives() { p=; d=${XDG_RUNTIME_DIR:+$XDG_RUNTIME_DIR/agent-browser}\n"
     "d=${AGENT_BROWSER_SOCKET_DIR:-${d:-$HOME/.agent-browser}}\n"
-    "p=$(cat \"$d/namespaces/$AGENT_BROWSER_NAMESPACE/run/$s.pid\" || cat \"$d/$s.pid\") ||"
-    " return 0\n"
-    "grep -q \"^[0-9]* (.*) [^Z] $p \" /proc/[0-9]*/stat && return\n"
-    "o=$(ls -l /proc/$p/fd); cat /proc/net/tcp /proc/net/tcp6 | { while read x x x t x x x x x i x"
-    "; do case $t$o in 01*\"socket:[$i]\"*) exit;; esac; done; false; }; }\n"
-    "state=closed; case ${l#*'\"sessions\"'} in *\"\\\"$s\\\"\"*) lives 2>/dev/null && state=open;;"
-    " esac\n"
+    "read p <\"$d/$s.pid\"; read p <\"$d/namespaces/$AGENT_BROWSER_NAMESPACE/run/$s.pid\"\n"
+    "[ \"$p\" ] || return 0\n"
+    "for f in /proc/$p/task/*/children; do read c x <$f\n"
+    "read x </proc/${c:-none}/stat && case ${x##*) } in [!Z]*) return 0; esac; done\n"
+    "o=$(ls -l /proc/$p/fd); cat /proc/net/tcp /proc/net/tcp6 | {\n"
+    "while read x x x t x x x x x i x; do case $t$o in 01*\"socket:[$i]\"*) exit 0; esac; done\n"
+    "false; }; }\n"
+    "state=closed; case ${l%%]*} in *\\\"\"$s\"\\\"*) lives 2>/dev/null && state=open; esac\n"
     "echo state $state\n";
 
 static const char tell_names[] = "echo \"session $s\"; echo \"version $(\"$b\" --version)\"\n";

@@ -173,6 +173,7 @@ survives_a_crash() {
 
 meets_a_dialog_and_a_crash() {
     mount_browser "$1"
+    append "$BOX/env" $'AGENT_BROWSER_SESSION=own\nAGENT_BROWSER_NAMESPACE=space'
     answers_a_dialog
     if [[ $1 == new ]]; then
         verbs 'click button' dismiss
@@ -299,6 +300,20 @@ test_a_verb_runs_once_across_a_break() {
     fi
     is "$SITE/held" key page url
     is $'GET /hit/buttons\nGET /held' grep -E '/hit|/held' requests
+}
+
+# Its daemon has no child then.
+test_a_browser_that_runs_elsewhere() {
+    mount_browser new
+    chromium --headless --no-sandbox --remote-debugging-port=9222 --user-data-dir=profile \
+        --disable-background-networking &>/dev/null &
+    WAIT_MAX=60 eventually curl -sf http://127.0.0.1:9222/json/version
+    put "$BOX/env" $'PATH=/usr/local/lib/miosafs-tests/new:$PATH\nAGENT_BROWSER_CDP=9222'
+    append "$BOX/env" AGENT_BROWSER_NO_VERSION_CHECK=1
+    visit /links
+    is Links key page title
+    pkill -KILL -x chromium
+    eventually is closed field "$BROWSER/status" state
 }
 
 test_nothing_but_open_starts_or_wakes() {
