@@ -911,7 +911,8 @@ _url_
 	The address. Writing one opens it.
 
 _text_
-	All of the page's text, without refs or the contents of fields.
+	The page's text, whole, without refs or the contents of fields. That of its frames
+	and shadow roots comes last. A frame from another site shows only in _page_.
 
 _screenshot.png_
 	The visible part of the page, taken at each open.
@@ -925,6 +926,8 @@ _eval_
 	read its value as JSON, as often as you like. A promise is awaited, but *await* works only
 	inside a function. If the script fails, the next read gives EIO, and later ones are empty.
 
+A file that a click downloads is saved in the guest, by default in _~/Downloads_.
+
 A page is not trusted. It can add no line to a header, and no escape sequence to a file.
 
 ## Verbs of the browser
@@ -936,9 +939,9 @@ A page is not trusted. It can add no line to a header, and no escape sequence to
 |  *fill* _REF TEXT_
 :  Replaces a field's text
 |  *type* _REF TEXT_
-:  Adds to it, key by key
+:  Adds to it, key by key. _TEXT_ may have no tab
 |  *press* _KEY_
-:  A character, _Enter_, _Tab_, _Esc_, _Space_, _Backspace_, _Delete_, _Home_, _End_, _PageUp_, _PageDown_, _Up_, _Down_, _Left_, _Right_ or _F1_ to _F12_. _Ctrl+_, _Shift+_, _Alt+_ and _Meta+_ may come first
+:  An ASCII character, _Enter_, _Tab_, _Esc_, _Space_, _Backspace_, _Delete_, _Home_, _End_, _PageUp_, _PageDown_, _Up_, _Down_, _Left_, _Right_ or _F1_ to _F12_. _Ctrl+_, _Shift+_, _Alt+_ and _Meta+_ may come first
 |  *select* _REF VALUE_
 :  Chooses the option with that value or label
 |  *check* _REF_, *uncheck* _REF_
@@ -951,8 +954,8 @@ A page is not trusted. It can add no line to a header, and no escape sequence to
 :  As in any browser
 |  *tab* _ID_
 :  Goes to another tab. A link that opens a new tab goes there by itself
-|  *accept*, *dismiss*
-:  Answer a dialog
+|  *accept* [_TEXT_], *dismiss*
+:  Answer a dialog. _TEXT_ is the answer to a prompt
 |  *close*
 :  Ends the browser, if there is one. It must be the last line of its write
 
@@ -962,7 +965,8 @@ a part of it. What *fill* and *type* enter appears in no _errors_, trace or comm
 
 Writes and reads take their turns in order, so _page_ always shows the outcome of earlier
 writes, also of one by rename. A verb that fails gives EIO, and stops the rest of its write.
-_errors_ and _last_error_ then have agent-browser's words. Later writes to that descriptor
+So does one whose control is disabled, hidden, covered or of the wrong kind.
+_errors_ and _last_error_ then have the cause, or agent-browser's words. Later writes to that descriptor
 fail too, until you close it, since some programs repeat a failed write by themselves.
 
 The verbs of one write have 29 seconds together, and so has a read, which then gives
@@ -976,9 +980,8 @@ command's own *agent-browser snapshot* may, in old versions. A ref gives ESTALE,
 presses nothing, in these cases:
 
 - The page has navigated since, or another tab is in front.
-- The last _page_ did not have that ref.
-- Several controls have its role and name, as the Delete buttons of a list do, and any
-  control of the page has gone since.
+- No _page_ has had that ref.
+- Its control has left the page.
 
 Read _page_ again, and use its refs.
 

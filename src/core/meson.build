@@ -22,6 +22,7 @@ core_sources = files(
   'browser/batch.c',
   'browser/browser.c',
   'browser/call.c',
+  'browser/controls.c',
   'browser/in_page.c',
   'browser/reply.c',
   'browser/steps.c',

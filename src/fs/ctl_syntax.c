@@ -18,7 +18,7 @@ static char **words_of(const char *line) {
 
 char **ctl_lines(const char *bytes, size_t size, struct fault *fault) {
     if (size > CTL_WRITE_MAX) {
-        fault_set(fault, EINVAL, "write fewer lines at a time", "one write has at most %d bytes",
+        fault_set(fault, EINVAL, "write fewer or shorter lines", "one write has at most %d bytes",
                   CTL_WRITE_MAX);
         return NULL;
     }

@@ -15,8 +15,7 @@ static void check_step(const struct browser_step *step, const struct browser_bat
     if (!step->control)
         return;
     g_assert_true(*step->control && *step->control != '-');
-    if (*step->control == '@')
-        g_assert_true(in_page_has_objected(word_at(batch, step->first_row - 1, 1)));
+    g_assert_nonnull(strstr(word_at(batch, step->first_row - 1, 1), step->verb->need));
     g_autoptr(GString) entered = g_string_new(NULL);
     for (size_t row = step->first_row; row < step->end_row; row++) {
         const char *text = word_at(batch, row, 2);
@@ -40,7 +39,7 @@ void fuzz_browser_verbs(const char *bytes, size_t size) {
         return;
     struct browser_batch batch;
     browser_batch_init(&batch);
-    browser_steps_plan(steps, &(struct browser_refs){0}, &batch);
+    browser_steps_plan(steps, 1, &batch);
     for (guint i = 0; i < steps->len; i++)
         check_step(&g_array_index(steps, struct browser_step, i), &batch);
     browser_batch_finish(&batch);
@@ -69,7 +68,6 @@ static void check_view(const struct browser_view *view, const struct browser_rep
     browser_render_value(reading.text, browser_reply_member(reply, 1, "result"));
     if (!batch.folder)
         assert_plain(reading.text->str, reading.text->len);
-    g_clear_pointer(&reading.refs.names, g_hash_table_unref);
     g_string_free(reading.text, TRUE);
     browser_batch_finish(&batch);
 }
@@ -80,7 +78,7 @@ static void check_write(const struct browser_reply *reply) {
     struct browser_batch batch;
     g_autoptr(GArray) steps = browser_steps_of_lines(lines, &fault);
     browser_batch_init(&batch);
-    browser_steps_plan(steps, &(struct browser_refs){0}, &batch);
+    browser_steps_plan(steps, 1, &batch);
     if (browser_steps_judge(steps, &batch, reply, &fault))
         g_assert_cmpuint(json_array_size(reply->results), >=, json_array_size(batch.rows) - 1);
     else

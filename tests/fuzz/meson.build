@@ -25,6 +25,7 @@ fuzzed_sources = [
     '../../src/cli/client/top/fleet.c',
     '../../src/core/account/errors.c',
     '../../src/core/browser/batch.c',
+    '../../src/core/browser/controls.c',
     '../../src/core/browser/in_page.c',
     '../../src/core/browser/reply.c',
     '../../src/core/browser/steps.c',

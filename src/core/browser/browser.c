@@ -21,7 +21,7 @@ struct browser {
     struct timer next_turn;
     unsigned drafts;
 
-    struct browser_refs refs;
+    uint64_t mark; /* of the last `page` */
     char *last_error;
     GBytes *value;         /* of the last script; or NULL */
     struct fault *failure; /* of that, until it has been read; or NULL */
@@ -66,16 +66,10 @@ static void forget_value(struct browser *browser) {
     g_clear_pointer(&browser->failure, g_free);
 }
 
-static void set_refs(struct browser *browser, struct browser_refs refs) {
-    g_clear_pointer(&browser->refs.names, g_hash_table_unref);
-    browser->refs = refs;
-}
-
 static void destroy_browser(void *memory) {
     struct browser *browser = memory;
     timer_stop(&browser->next_turn);
     forget_value(browser);
-    set_refs(browser, (struct browser_refs){0});
     g_free(browser->last_error);
     g_free(browser);
 }
@@ -114,7 +108,6 @@ static void end_attempt(struct browser_request *request) {
     browser_call_finish(&request->call);
     browser_batch_finish(&request->batch);
     g_clear_pointer(&request->last_error, g_free);
-    g_clear_pointer(&request->reading.refs.names, g_hash_table_unref);
     if (request->reading.text)
         g_string_free(g_steal_pointer(&request->reading.text), TRUE);
 }
@@ -161,10 +154,8 @@ static void finish(struct browser_request *request, const struct fault *fault) {
     } else {
         g_autoptr(GBytes) text = take_text(request);
         /* Refs that nobody has seen are not taken, and the page's new mark voids the old ones. */
-        if (request->reading.refs.names && !waitlist_is_empty(&request->done)) {
-            set_refs(request->browser, request->reading.refs);
-            request->reading.refs.names = NULL;
-        }
+        if (request->reading.shows_refs && !waitlist_is_empty(&request->done))
+            request->browser->mark = request->reading.mark;
         waitlist_give(&request->done, text);
     }
     destroy(request);
@@ -237,13 +228,13 @@ static void start(struct browser_request *request) {
     request->attempts++;
     request->state = BROWSER_RUNNING;
     request->reading =
-        (struct browser_reading){.refs.mark = text_random_id(), .text = g_string_new(NULL)};
+        (struct browser_reading){.mark = text_random_id(), .text = g_string_new(NULL)};
     browser_batch_init(&request->batch);
     if (!view) {
-        browser_steps_plan(request->steps, &request->browser->refs, &request->batch);
+        browser_steps_plan(request->steps, request->browser->mark, &request->batch);
     } else if (view->add_rows) {
         request->batch.dialog_plan = view->dialog_plan;
-        view->add_rows(&request->batch, request->reading.refs.mark);
+        view->add_rows(&request->batch, request->reading.mark);
     }
     note(request, "running", 0);
     request->call.done = on_called;

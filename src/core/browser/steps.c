@@ -1,8 +1,10 @@
 /* The batch for the verbs of one write, and what its reply says of them. */
 #include "miosafs/core/browser/verbs.h"
 
+#include "miosafs/core/browser/controls.h"
+#include "miosafs/core/browser/in_page.h"
+
 #include <errno.h>
-#include <string.h>
 
 static struct browser_step *step_at(const GArray *steps, guint index) {
     return &g_array_index(steps, struct browser_step, index);
@@ -19,8 +21,7 @@ static bool needs_ready_page(const struct browser_step *before, const struct bro
     return before && (before->verb->object == ON_PAGE || before->verb->object == ON_DIALOG);
 }
 
-void browser_steps_plan(GArray *steps, const struct browser_refs *refs,
-                        struct browser_batch *batch) {
+void browser_steps_plan(GArray *steps, uint64_t mark, struct browser_batch *batch) {
     const struct browser_verb *first = step_at(steps, 0)->verb;
     const struct browser_step *before = NULL;
     batch->starts_browser = g_str_equal(first->name, "open");
@@ -29,8 +30,8 @@ void browser_steps_plan(GArray *steps, const struct browser_refs *refs,
         struct browser_step *step = step_at(steps, i);
         if (needs_ready_page(before, step))
             in_page_await_ready(batch);
-        if (has_ref(step))
-            in_page_check_ref(batch, refs, step->control + 1);
+        if (step->control)
+            control_add_check(batch, step->control, mark, step->verb->need, step->text);
         step->first_row = json_array_size(batch->rows);
         if (step->verb->add_rows)
             step->verb->add_rows(step, batch);
@@ -55,21 +56,19 @@ static char *without(const char *words, const char *secret) {
     return rest ? rest : g_strdup(*secret ? "***" : words);
 }
 
-/* A selector too, as it is the text of one who has forgotten the ref. */
 static char *without_what_is_filled_in(const GArray *steps, const char *words) {
     char *clean = g_utf8_make_valid(words, -1);
     for (guint i = 0; i < steps->len; i++) {
         const struct browser_step *step = step_at(steps, i);
         if (!step->verb->is_secret || !step->control)
             continue;
-        g_autofree char *old = clean, *rest = without(old, step->text);
-        clean = without(rest, has_ref(step) ? "" : step->control);
+        g_autofree char *old = clean;
+        clean = without(old, step->text);
     }
     return clean;
 }
 
-static bool blame(const GArray *steps, guint index, size_t row, const char *error,
-                  struct fault *fault) {
+static bool blame(const GArray *steps, guint index, const char *error, struct fault *fault) {
     const struct browser_step *step = step_at(steps, index);
     g_autoptr(GString) name = g_string_new(NULL);
     g_string_printf(name, "`%s%s%s`", step->verb->name, has_ref(step) ? " " : "",
@@ -77,13 +76,12 @@ static bool blame(const GArray *steps, guint index, size_t row, const char *erro
     if (steps->len > 1)
         g_string_append_printf(name, ", verb %u of %u, at which the write stopped", index + 1,
                                steps->len);
-    bool has_objected = step->control && in_page_has_objected(error);
-    if (has_ref(step) && ((has_objected && row < step->first_row) || strstr(error, "Unknown ref")))
-        return fault_set(fault, ESTALE, "read page, and use the refs that it shows",
-                         "%s: the page has changed, or never had that ref", name->str);
+    g_autofree char *objection = step->control ? control_objection(error) : NULL;
+    if (g_strcmp0(objection, CONTROL_IS_STALE) == 0)
+        return fault_set(fault, ESTALE, "read page, and use the refs that it shows", "%s: %s",
+                         name->str, objection);
     g_autofree char *words = without_what_is_filled_in(steps, error);
-    return fault_set(fault, EIO, "read page", "%s: %s", name->str,
-                     has_objected ? "no option with that value or label was selected" : words);
+    return fault_set(fault, EIO, "read page", "%s: %s", name->str, objection ? objection : words);
 }
 
 /* Some versions answer no command while a dialog is open, not even the one that has opened it. */
@@ -113,5 +111,5 @@ bool browser_steps_judge(const GArray *steps, const struct browser_batch *batch,
     guint index = 0;
     while (error && row >= step_at(steps, index)->end_row)
         index++;
-    return !error || blame(steps, index, row, error, fault);
+    return !error || blame(steps, index, error, fault);
 }

@@ -1,6 +1,9 @@
 /* The table of verbs, and the syntax of their lines. */
 #include "miosafs/core/browser/verbs.h"
 
+#include "miosafs/core/browser/controls.h"
+#include "miosafs/core/browser/in_page.h"
+
 #include <errno.h>
 #include <string.h>
 
@@ -54,6 +57,16 @@ static bool parse_control_and_some_text(struct browser_step *step, const char *r
     return parse_control_and_text(step, rest) && *step->text;
 }
 
+/* A tab would move the focus, and the rest would go to another field. */
+static bool parse_typing(struct browser_step *step, const char *rest) {
+    return parse_control_and_some_text(step, rest) && !strchr(step->text, '\t');
+}
+
+static bool parse_answer(struct browser_step *step, const char *rest) {
+    step->text = *rest ? g_strdup(rest) : NULL;
+    return true;
+}
+
 static bool parse_text(struct browser_step *step, const char *rest) {
     step->text = g_strdup(rest);
     return *rest;
@@ -71,7 +84,7 @@ static bool parse_url(struct browser_step *step, const char *rest) {
 /* agent-browser reports success for any other name, and presses nothing. */
 static bool parse_key(struct browser_step *step, const char *rest) {
     return parse_word(step, rest,
-                      "^((Control|Ctrl|Shift|Alt|Meta)\\+)*(.|Enter|Return|Tab|Esc(ape)?|Space|"
+                      "^((Control|Ctrl|Shift|Alt|Meta)\\+)*([!-~]|Enter|Return|Tab|Esc(ape)?|Space|"
                       "Backspace|Delete|Home|End|Page(Up|Down)|(Arrow)?(Up|Down|Left|Right)|"
                       "F[1-9]|F1[0-2])$");
 }
@@ -95,9 +108,9 @@ static void add_typing(const struct browser_step *step, struct browser_batch *ba
         browser_batch_add(batch, "type", step->control, step->text + dashes, NULL);
 }
 
-static void add_selection(const struct browser_step *step, struct browser_batch *batch) {
-    browser_batch_add(batch, "select", step->control, step->text, NULL);
-    in_page_check_option(batch, step->text);
+static void add_filling(const struct browser_step *step, struct browser_batch *batch) {
+    browser_batch_add(batch, "fill", step->control, step->text, NULL);
+    control_add_value(batch, step->text);
 }
 
 static void add_wait(const struct browser_step *step, struct browser_batch *batch) {
@@ -105,7 +118,7 @@ static void add_wait(const struct browser_step *step, struct browser_batch *batc
 }
 
 static void add_answer(const struct browser_step *step, struct browser_batch *batch) {
-    browser_batch_add(batch, "dialog", step->verb->name, NULL);
+    browser_batch_add(batch, "dialog", step->verb->name, step->text, NULL);
 }
 
 static void add_script(const struct browser_step *step, struct browser_batch *batch) {
@@ -115,24 +128,25 @@ static void add_script(const struct browser_step *step, struct browser_batch *ba
 const struct browser_verb browser_verbs[] = {
     {"open", "URL", "go to that address; only this starts a browser", ON_TAB, .parse = parse_url},
     {"click", "REF", "REF is one that page shows, such as e2, or a CSS selector",
-     .parse = parse_control},
+     .parse = parse_control, .need = control_clicks},
     {"fill", "REF TEXT", "replace a field's text with the rest of the line", .is_secret = true,
-     .parse = parse_control_and_text},
-    {"type", "REF TEXT", "add to it, key by key", .is_secret = true,
-     .parse = parse_control_and_some_text, add_typing},
-    {"press", "KEY", "a character, or a name such as Enter, Tab, Esc, Down or Ctrl+a",
+     .parse = parse_control_and_text, add_filling, control_fills},
+    {"type", "REF TEXT", "add to it, key by key, but no tab", .is_secret = true,
+     .parse = parse_typing, add_typing, control_types},
+    {"press", "KEY", "an ASCII character, or a name such as Enter, Tab, Esc, Down or Ctrl+a",
      .is_secret = true, .parse = parse_key},
     {"select", "REF VALUE", "choose the option with that value or label",
-     .parse = parse_control_and_some_text, add_selection},
-    {"check", "REF", "tick a box", .parse = parse_control},
-    {"uncheck", "REF", "undo that", .parse = parse_control},
+     .parse = parse_control_and_some_text, .need = control_selects},
+    {"check", "REF", "tick a box", .parse = parse_control, .need = control_checks},
+    {"uncheck", "REF", "undo that", .parse = parse_control, .need = control_unchecks},
     {"scroll", "up|down", "move the view, as for a screenshot", .parse = parse_direction},
     {"wait", "TEXT", "wait until the page has that text", .parse = parse_text, add_wait},
     {"back", NULL, "go to the previous page", .object = ON_TAB},
     {"forward", NULL, "undo that", .object = ON_TAB},
     {"reload", NULL, "load the page again", .object = ON_TAB},
     {"tab", "ID", "go to one of the tabs that page lists, such as t1", ON_TAB, .parse = parse_tab},
-    {"accept", NULL, "answer the dialog with OK", ON_DIALOG, .add_rows = add_answer},
+    {"accept", "[TEXT]", "answer the dialog with OK, and a prompt with that text", ON_DIALOG,
+     .is_secret = true, parse_answer, add_answer},
     {"dismiss", NULL, "answer it with Cancel", ON_DIALOG, .add_rows = add_answer},
     {"close", NULL, "end the browser", .object = ON_BROWSER},
     {0},

@@ -1,6 +1,7 @@
 #include "miosafs/core/browser/views.h"
 
 #include "miosafs/base/text.h"
+#include "miosafs/core/browser/in_page.h"
 
 #include <errno.h>
 #include <string.h>
@@ -121,23 +122,6 @@ static void render_page_behind_dialog(const struct browser_reading *reading,
     g_string_append_c(out, '\n');
 }
 
-static GHashTable *names_of(json_t *refs) {
-    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    json_auto_t *first_of_kind = json_object(); /* its hash is seeded, and a page picks the keys */
-    const char *ref;
-    json_t *control;
-    json_object_foreach(refs, ref, control) {
-        g_autofree char *kind = json_dumps(control, JSON_SORT_KEYS | JSON_ENCODE_ANY);
-        const char *first = json_string_value(json_object_get(first_of_kind, kind));
-        g_hash_table_insert(names, g_strdup(ref), GINT_TO_POINTER(first != NULL));
-        if (first)
-            g_hash_table_insert(names, g_strdup(first), GINT_TO_POINTER(true));
-        else
-            json_object_set_new(first_of_kind, kind, json_string(ref));
-    }
-    return names;
-}
-
 static bool render_page(struct browser_reading *reading, const struct browser_reply *reply,
                         struct fault *fault) {
     GString *out = reading->text;
@@ -149,7 +133,7 @@ static bool render_page(struct browser_reading *reading, const struct browser_re
     reading->was_disturbed = !json_is_true(json_object_get(description, "marked"));
     if (reading->was_disturbed)
         return fault_set(fault, EAGAIN, "read it again", "the page kept navigating");
-    reading->refs.names = names_of(browser_reply_member(reply, ROW_SNAPSHOT, "refs"));
+    reading->shows_refs = true;
 
     g_autoptr(GString) body = g_string_new(NULL);
     append_text(body, browser_reply_member(reply, ROW_SNAPSHOT, "snapshot"), SIZE_MAX, "\n");

@@ -35,7 +35,7 @@ keeps_text_as_text() {
     verbs 'press Backspace' 'press x' 'check [name=stay]' 'uncheck [name=stay]' 'scroll down'
     is '["--x",false]' value 'const f = document.forms[0]; [f.name.value, f.stay.checked]'
     expect_refused EIO verbs 'select select huge'
-    noted '`select`: .*[Nn]o option'
+    noted '`select`: it has no option'
     put "$BROWSER/eval" 'setTimeout(() => document.body.append("--url"), 300)'
     verbs 'wait --url' 'type [name=name] y' 'press Enter' 'wait name=('
     is Welcome key "$BROWSER/page" title
@@ -46,8 +46,8 @@ keeps_text_as_text() {
 hides_what_is_filled_in() {
     expect_refused EIO verbs 'fill hunter2'
     expect_refused EIO verbs 'scroll up' 'fill #none hunter2' 'click button'
-    noted 'browser/ctl: `fill`, verb 2 of 3, at which the write stopped: Element not found'
-    has '^last_error `fill`.*Element not found' cat "$BROWSER/status"
+    noted 'browser/ctl: `fill`, verb 2 of 3, at which the write stopped: nothing has'
+    has '^last_error `fill`.*nothing has' cat "$BROWSER/status"
     expect_refused EINVAL verbs hunter2
     lacks hunter2 cat "$BOX/errors" "$BROWSER/status" trace
     has 'browser .*file=ctl op=write state=failed error=EIO' cat trace
@@ -81,6 +81,29 @@ test_a_form_with_the_new_version() {
 is_stale() {
     expect_refused ESTALE verbs "$@"
     refute grep /hit/ requests
+}
+
+acts_on_the_right_control() {
+    local line name
+    visit /traps
+    : >requests
+    verbs 'type #user lovelace'
+    for line in 'fill #'{off,unseen,fixed,total,1st,day,count}' secret' 'type p secret' \
+        'check #'{box,who} 'uncheck #radio' 'select #'{menu,user}' no' 'click #unseen' \
+        "click $(ref Off)" "click $(ref Under)"; do
+        expect_refused EIO verbs "$line"
+    done
+    verbs 'fill #day 2024-01-02' 'fill #notes new' 'select #menu go' "click $(ref Far)" \
+        'wait Total: 5' 'wait shade' "fill $(ref Inner) inside"
+    is '["adalovelace","kept","2024-01-02","1","new","inside"]' \
+        value '[user.value, fixed.value, day.value, count.value, notes.innerText, document.title]'
+    for name in Drop Remove; do
+        verbs "click $(ref "$name")"
+        expect_refused ESTALE verbs "click $(ref "$name")"
+        is 1 grep -c "$name" "$BROWSER/text"
+    done
+    is $'GET /hit/go\nGET /hit/far' grep -ao 'GET /hit/.*' requests
+    has 'native code' value 'String(document.body.getAttribute)'
 }
 
 keeps_refs() {
@@ -117,7 +140,8 @@ keeps_refs() {
     visit /rows
     verbs "click $(ref Delete)"
     is_stale "click $(ref Delete)"
-    is 2 grep -c row "$BROWSER/text"
+    verbs "click $(grep Delete page | sed -nE '3s/.*ref=(e[0-9]+).*/\1/p')"
+    is 'row1 Delete' grep row "$BROWSER/text"
 
     verbs "click $(ref Add)"
     cat "$BROWSER"/{status,url,text,console,eval} >/dev/null
@@ -127,6 +151,13 @@ keeps_refs() {
     verbs "click $(ref Add)"
     is $'GET /hit/add\nGET /hit/add' grep /hit/ requests
     is '' find "$(guest_file /tmp)" -name shot.png
+    acts_on_the_right_control
+
+    unmount
+    mount_fake
+    : >requests
+    is_stale "click $(ref Far)"
+    is "$SITE/traps" cat "$BROWSER/url"
 }
 
 test_refs_with_the_old_version() {
@@ -178,6 +209,8 @@ meets_a_dialog_and_a_crash() {
     if [[ $1 == new ]]; then
         verbs 'click button' dismiss
         is false key "$BROWSER/page" title
+        verbs "open $SITE/traps" 'click #who' 'accept --json me'
+        is '--json me' key "$BROWSER/page" title
     fi
     survives_a_crash
 }
@@ -270,11 +303,16 @@ test_pages_with_the_new_version() {
 # After 30 s without an answer, agent-browser's client sends its command again.
 test_a_verb_behind_a_busy_command_runs_once() {
     mount_browser old
+    visit /links
+    # It connects first, as a busy daemon accepts no connection.
+    start_command busy "$AWAIT"' { await go; echo '\''{"id":"1","action":"wait","timeout":36000}'\''
+        } | socat -t 0.5 - UNIX:$HOME/.agent-browser/default.sock'
+    eventually has default.sock ss -x
     expect_refused EIO verbs "open $SITE/held" reload &
-    WAIT_MAX=60 eventually has holding cat requests
+    eventually has holding cat requests
     is open field "$BROWSER/status" state
-    in_guest 'echo '\''{"id":"1","action":"wait","timeout":36000}'\'' |
-        socat -t 0.5 - UNIX:$HOME/.agent-browser/default.sock'
+    release go
+    is 0 cat "$JOB/wait"
     curl -s "$SITE/release" >/dev/null
     wait $!
     noted 'did not finish in 29 s; it may have taken effect'

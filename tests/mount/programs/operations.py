@@ -220,7 +220,8 @@ class BrowserVerb(Command):
         *session*) echo '{"session":"default","sessions":["default"]}' ;;
         *status) echo '{"hasDialog":false}' ;;
         *) grep -q ada && echo ran >> runs
-           echo '[{"success":true},{"success":true,"result":{"result":"ada"}}]' ;;
+           row='{"success":true,"result":{"result":"ada"}}'
+           echo "[$row,$row,$row,$row,$row,$row]" ;;
         esac"""
     lost = "EIO"
 

@@ -22,6 +22,21 @@ PAGES = {
                      for n in range(3)) + """<div><button onclick="hit('add');
         document.body.insertAdjacentHTML('afterbegin', '<button onclick=hit(0)>New</button>')
         ">Add</button></div>""",
+    "/traps": """<input id=user value=ada><input id=off disabled><input id=unseen hidden>
+        <input id=fixed readonly value=kept><input id=day type=date aria-label=Day>
+        <input id=count type=number value=1><div id=notes contenteditable>old</div>
+        <input id=box type=checkbox disabled><input id=radio type=radio checked>
+        <select id=menu onchange="hit(value); selectedIndex = 0"><option>-<option>go
+        <option disabled>no</select> <p id=total>Total:&nbsp;5</p><div id=host></div>
+        <button onclick="document.title = prompt('Who?')" id=who>Who</button>
+        <button onclick=hit(0) disabled>Off</button>
+        <div style=position:relative><button onclick=hit(0)>Under</button>
+        <button onclick=hit(0) style="position:absolute; inset:0">Over</button></div>
+        <iframe src=/frame></iframe><p style=height:3000px></p>
+        <button onclick="hit('far')">Far</button><script>host.attachShadow({mode: 'open'})
+        .innerHTML = '<p>shade <button onclick=this.remove()>Drop</button>'.repeat(2)</script>""",
+    "/frame": "<p>framed <button onclick=this.remove()>Remove</button>" * 2
+              + "<input aria-label=Inner oninput=parent.document.title=value>",
     "/dialog": """<button onclick="hit('ask'); document.title = confirm('Sure?\\nurl x')">Ask
         </button>""",
     "/hostile": """<p id=p></p><script>

@@ -1,7 +1,7 @@
 /* What is written to the browser: its verbs, their syntax, and their rows in a batch. */
 #pragma once
 
-#include "miosafs/core/browser/in_page.h"
+#include "miosafs/core/browser/batch.h"
 
 /* What a verb acts on, and so what must be ready for it. */
 enum verb_object {
@@ -23,6 +23,8 @@ struct browser_verb {
 
     /* Without it, the row is the name and the arguments. */
     void (*add_rows)(const struct browser_step *step, struct browser_batch *batch);
+
+    const char *need; /* of its control, if it has one; see controls.h */
 };
 
 /* It ends with a row that has no name. */
@@ -45,8 +47,8 @@ GArray *browser_steps_of_lines(char *const *lines, struct fault *fault);
 GArray *browser_steps_of_url(char *const *lines, struct fault *fault);
 GArray *browser_steps_of_script(const void *bytes, size_t size, struct fault *fault);
 
-void browser_steps_plan(GArray *steps, const struct browser_refs *refs,
-                        struct browser_batch *batch);
+/* Their refs are those of the `page` that left `mark`. */
+void browser_steps_plan(GArray *steps, uint64_t mark, struct browser_batch *batch);
 
 /* Whether all were done. */
 bool browser_steps_judge(const GArray *steps, const struct browser_batch *batch,

@@ -1,16 +1,17 @@
 /* What is read from the browser: for each file, its rows in a batch, and its text. */
 #pragma once
 
-#include "miosafs/core/browser/in_page.h"
+#include "miosafs/core/browser/batch.h"
 
 #define BROWSER_PAGE_TEXT_MAX (32 * 1024)
 #define BROWSER_PAGE_MAX (BROWSER_PAGE_TEXT_MAX + 16 * 1024) /* with its header */
 
-/* One read. Set the first two fields, and zero the rest. */
+/* One read. Set the first three fields, and zero the rest. */
 struct browser_reading {
     const char *last_error; /* or NULL */
-    struct browser_refs refs;
+    uint64_t mark;          /* for a snapshot */
     GString *text;
+    bool shows_refs;
     bool was_disturbed; /* by a navigation or a dialog: it has failed, and may be tried again */
 };
 
@@ -25,7 +26,7 @@ struct browser_view {
 /* It ends with a row that has no name. */
 extern const struct browser_view browser_views[];
 
-/* Adds to `text`, and for `page` gives `refs` their names. */
+/* Adds to `text`. */
 bool browser_view_render(const struct browser_view *view, struct browser_reading *reading,
                          const struct browser_batch *batch, const struct browser_reply *reply,
                          struct fault *fault);
