@@ -139,9 +139,9 @@ static bool can_serve_again(const struct node *node) {
     if (entry->link)
         return entry->is_cached;
     /* A parked write holds its node's lock, and a second writer would wait for it unkillably. */
-    return !(entry->sink && entry->sink->waits_for_sandbox) &&
-           !(*node->place.number && entry->stream) &&
-           !(node->parked_writes > 0 && entry->sink->congestion);
+    const struct sink *sink = entry->sink;
+    return !(*node->place.number && entry->stream) &&
+           !(sink && (sink->waits_for_sandbox || (node->parked_writes > 0 && sink->congestion)));
 }
 
 struct node *node_enter(const struct place *place, struct fuse_entry_param *reply) {

@@ -33,13 +33,13 @@ static bool parse_control(struct browser_step *step, const char *rest) {
 static size_t selector_length(const char *text) {
     size_t at = 0;
     int depth = 0;
-    for (char quote = 0; text[at] && (quote || depth > 0 || !strchr(BLANKS, text[at])); at++) {
+    for (int quote = 0; text[at] && (quote || depth > 0 || !strchr(BLANKS, text[at])); at++) {
         if (text[at] == '\\' && text[at + 1])
             at++;
         else if (quote)
-            quote = text[at] == quote ? '\0' : quote;
+            quote = text[at] == quote ? 0 : quote;
         else if (strchr("\"'", text[at]))
-            quote = text[at];
+            quote = (unsigned char)text[at];
         else
             depth += (strchr("[(", text[at]) != NULL) - (strchr("])", text[at]) != NULL);
     }

@@ -193,7 +193,7 @@ survives_a_crash() {
     expect_refused ENXIO cat "$BROWSER/page"
     expect_refused ENXIO verbs reload
     verbs close
-    guest_lacks chromium.*remote-debugging
+    eventually guest_lacks chromium.*remote-debugging
     visit /links
     is Links key page title
     is 1 value 1
