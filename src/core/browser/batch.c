@@ -46,7 +46,8 @@ static const char run_format[] =
     "case $d in ''|*'\"hasDialog\":true'*) false; esac; }\n"
     "if %s; then %s; else echo '%s'; fi |\n"
     "timeout " BATCH_SEC " \"$b\" --json %s batch --bail 3>&-; e=$?\n"
-    "case $e in 124|143) echo; is_clear 5; echo timed out; esac\n";
+    "case $e in 124|143) echo; is_clear " G_STRINGIFY(
+        BROWSER_DIALOG_SEC) "; echo timed out; esac\n";
 
 void browser_batch_init(struct browser_batch *batch) {
     *batch = (struct browser_batch){.rows = json_array()};

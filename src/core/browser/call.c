@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* The script limits its own waits. This is for a guest that does not run it, or is paused. */
-#define TIMEOUT_SEC (BROWSER_BATCH_SEC + 11)
+#define TIMEOUT_SEC (BROWSER_BATCH_SEC + BROWSER_DIALOG_SEC + 6)
 #define PIECE (1024 * 1024)
 
 static void on_peeked(struct waiter *waiter G_GNUC_UNUSED,

@@ -8,6 +8,7 @@
 
 /* After 30 s without an answer, agent-browser's client would send its command a second time. */
 #define BROWSER_BATCH_SEC 29
+#define BROWSER_DIALOG_SEC 15 /* after that, to learn whether a dialog has blocked it */
 #define BROWSER_REPLY_MAX (16 * 1024 * 1024)
 
 /* What a batch does while a dialog is open, which would block most commands. */
