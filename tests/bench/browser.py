@@ -36,14 +36,16 @@ def median(work):
 
 
 def compare(way, title, work, command):
-    times = run(way, f"for i in $(seq {TIMES}); do t=${{EPOCHREALTIME/./}}; {{ {command}; }} >/dev/null\n"
+    times = run(way, f"for i in $(seq {TIMES}); do t=${{EPOCHREALTIME/./}}\n"
+                     f"{{ {command}; }} >/dev/null\n"
                      "echo $((${EPOCHREALTIME/./} - t)); done")
     inside = statistics.median(map(int, times.split())) / 1e6
     peer = f"`miosafs run` {duration(median(lambda: run(way, command)))}" if trial.has_peers else ""
     (way.box / "browser/page").read_text()
     own = median(work)
     row(title, f"{duration(own)}, against {duration(inside)} in the guest",
-        at_most((own - inside) * 1000 / BROADBAND.round_trip_ms, 1, " round trips more"), peers=peer)
+        at_most((own - inside) * 1000 / BROADBAND.round_trip_ms, 1, " round trips more"),
+        peers=peer)
 
 
 def measure(age, name, *options):

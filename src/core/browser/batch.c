@@ -6,6 +6,7 @@
 #include <stdarg.h>
 
 #define BATCH_SEC G_STRINGIFY(BROWSER_BATCH_SEC)
+#define DIALOG_SEC G_STRINGIFY(BROWSER_DIALOG_SEC)
 
 /*
  * Nearly every command starts a browser, and resets its idle timer; these two do neither. The list
@@ -46,8 +47,7 @@ static const char run_format[] =
     "case $d in ''|*'\"hasDialog\":true'*) false; esac; }\n"
     "if %s; then %s; else echo '%s'; fi |\n"
     "timeout " BATCH_SEC " \"$b\" --json %s batch --bail 3>&-; e=$?\n"
-    "case $e in 124|143) echo; is_clear " G_STRINGIFY(
-        BROWSER_DIALOG_SEC) "; echo timed out; esac\n";
+    "case $e in 124|143) echo; is_clear " DIALOG_SEC "; echo timed out; esac\n";
 
 void browser_batch_init(struct browser_batch *batch) {
     *batch = (struct browser_batch){.rows = json_array()};

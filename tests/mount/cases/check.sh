@@ -50,6 +50,8 @@ test_the_usual_service_and_the_dialects_that_the_mount_copes_with() {
         'each_new busybox' 'each_new no_workspace' &
     trial soma 'each_new soma' 'set error_body=flat ws_auth=key' &
 
+    wait
+    has '^differs +agent_browser +the guest has no agent-browser' cat usual
     shows usual 0
     is 'round_trip transfer_rate' xargs <<<"$(tail -n 2 usual | awk '$1 == "ok" { print $2 }')"
     lacks ^skipped cat usual
@@ -103,8 +105,6 @@ test_what_would_cost_money_or_not_work_is_a_failure() {
 
 test_it_works_on_local_beside_a_mount() {
     mount_local
-    miosafs check local -o "state_dir=$STATE" <<<yes >said
-    has '^differs +agent_browser +the guest has no agent-browser' cat said
     mount --bind /usr/local/lib/miosafs-tests/old /usr/local/sbin
     miosafs check local -o "state_dir=$STATE" <<<yes >said
     has '^ok +agent_browser +the guest has agent-browser 0.26.0$' cat said
