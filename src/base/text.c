@@ -37,6 +37,12 @@ void text_append_cell(GString *out, const char *text) {
     text_append_plain(out, text && *text ? text : "-");
 }
 
+char *text_without_quotes(const char *text) {
+    size_t size = strlen(text);
+    bool is_quoted = size > 2 && strchr("\"'", *text) && text[size - 1] == *text;
+    return is_quoted ? g_strndup(text + 1, size - 2) : g_strdup(text);
+}
+
 struct figure_text text_of_figure(double figure, int decimals) {
     struct figure_text result = {""};
     char format[] = {'%', '.', (char)('0' + (decimals < 0 ? 6 : decimals)), 'f', '\0'};

@@ -21,6 +21,9 @@ void text_append_field(GString *out, const char *key, const char *value_format, 
 /* Appends a cell to a table's row, made plain: after a tab unless it is the first; `-` for none. */
 void text_append_cell(GString *out, const char *text);
 
+/* A copy without the quotes round it, if any, which no shell has taken off. The caller frees it. */
+char *text_without_quotes(const char *text);
+
 /* A figure with that many decimals, or with as many as it has (up to 6); empty for NAN. */
 #define ANY_DECIMALS (-1)
 struct figure_text {

@@ -302,6 +302,11 @@ void sandbox_explain_end(const struct sandbox *sandbox, int64_t age_ms, struct f
                   state);
 }
 
+bool sandbox_takes_work(const struct sandbox *sandbox, struct fault *fault) {
+    return account_is_open(sandbox->account, fault) &&
+           (sandbox->phase != SANDBOX_GONE || sandbox_is_running(sandbox, fault));
+}
+
 static void on_env_note(void *context, const struct fault *note) {
     sandbox_report(context, "env", note);
 }

@@ -51,7 +51,6 @@ struct browser_request {
     GArray *steps;
     struct browser_call call;
     uv_work_t decoding;
-    char *last_error;
     struct browser_reading reading;
     enum browser_state browser_state;
     struct fault fault; /* its code is 0 if there is none */
@@ -107,7 +106,7 @@ static void leave_queue(void *context) {
 static void end_attempt(struct browser_request *request) {
     browser_call_finish(&request->call);
     browser_batch_finish(&request->batch);
-    g_clear_pointer(&request->last_error, g_free);
+    g_clear_pointer(&request->reading.last_error, g_free);
     if (request->reading.text)
         g_string_free(g_steal_pointer(&request->reading.text), TRUE);
 }
@@ -205,7 +204,7 @@ static void on_decoded(uv_work_t *work, int status G_GNUC_UNUSED) {
 static void on_called(struct browser_call *call, const struct fault *fault) {
     struct browser_request *request = CONTAINER_OF(call, struct browser_request, call);
     struct browser *browser = request->browser;
-    request->reading.last_error = request->last_error = g_strdup(browser->last_error);
+    request->reading.last_error = g_strdup(browser->last_error);
     if (fault && fault->code == EHOSTDOWN && is_for(request, "status")) {
         browser_render_asleep(&request->reading);
         finish(request, NULL);
@@ -261,13 +260,11 @@ static bool answers_read_of_eval(struct browser_request *request) {
 }
 
 static void take_turn(struct browser_request *request) {
-    if (!request || request->state > BROWSER_QUEUED)
-        return;
-    if (request->state == BROWSER_DRAFT && !timer_is_running(&request->turn))
+    if (request && request->state == BROWSER_DRAFT && !timer_is_running(&request->turn))
         timer_start(&request->turn, DRAFT_TURN_MS, leave_queue, request);
-    else if (request->state == BROWSER_DRAFT)
+    if (!request || request->state != BROWSER_QUEUED)
         return;
-    else if (request->fault.code)
+    if (request->fault.code)
         finish(request, &request->fault);
     else if (!request->view || !is_for(request, "eval") || !answers_read_of_eval(request))
         start(request);
@@ -290,15 +287,10 @@ static void on_deserted(struct waitlist *done) {
     destroy(request);
 }
 
-static bool is_usable(struct sandbox *sandbox, struct fault *fault) {
-    return account_is_open(sandbox->account, fault) &&
-           (sandbox->phase != SANDBOX_GONE || sandbox_is_running(sandbox, fault));
-}
-
 static void on_must_end(struct waiter *must_end, const struct fault *unused G_GNUC_UNUSED) {
     struct browser_request *request = CONTAINER_OF(must_end, struct browser_request, must_end);
     struct fault fault;
-    if (request->state == BROWSER_DECODING || is_usable(request->browser->sandbox, &fault))
+    if (request->state == BROWSER_DECODING || sandbox_takes_work(request->browser->sandbox, &fault))
         return;
     if (request->state == BROWSER_RUNNING && request->steps)
         fault_doubt_outcome(&fault);
@@ -320,7 +312,7 @@ static void make_ready(struct browser_request *request) {
 
 static struct browser_request *create(struct browser *browser, GQueue *queue, const char *file,
                                       struct fault *fault) {
-    if (!is_usable(browser->sandbox, fault))
+    if (!sandbox_takes_work(browser->sandbox, fault))
         return NULL;
     if (queue->length + browser->drafts >= QUEUE_MAX) {
         fault_set(fault, EBUSY, "read page, which waits for them",
@@ -396,7 +388,7 @@ void browser_end_script(struct browser_request *request) {
     g_autoptr(GByteArray) draft = g_steal_pointer(&request->draft);
     browser->drafts--;
     set_last_error(browser, NULL);
-    if (!is_usable(browser->sandbox, &request->fault)) {
+    if (!sandbox_takes_work(browser->sandbox, &request->fault)) {
         finish(request, &request->fault);
         return;
     }

@@ -25,12 +25,19 @@ static void drain(struct browser_call *call, bool is_stderr, size_t limit) {
     }
 }
 
+static bool has_too_much(const struct browser_call *call) {
+    return call->run->output.log.end > BROWSER_REPLY_MAX;
+}
+
 static void end(void *context) {
     struct browser_call *call = context;
     const struct session *session = &call->run->session;
-    struct fault fault = call->refusal;
+    struct fault fault = {0};
     call->may_have_run = session->state != SESSION_FAILED;
-    if (!fault.code && session->reason) {
+    if (has_too_much(call)) {
+        fault_set(&fault, EFBIG, "ask for a part with eval; `close` empties the console",
+                  "the browser's reply has over %d MiB", BROWSER_REPLY_MAX >> 20);
+    } else if (session->reason) {
         fault = *session->reason;
         if (session->state == SESSION_EXITED) /* Its cure speaks of a command's ctl. */
             fault_set(&fault, fault.code == ETIMEDOUT ? ETIMEDOUT : EIO, "try again",
@@ -45,10 +52,7 @@ static void on_news(struct waiter *news, const struct fault *unused G_GNUC_UNUSE
     struct browser_call *call = CONTAINER_OF(news, struct browser_call, news);
     drain(call, false, BROWSER_REPLY_MAX);
     drain(call, true, CALL_ERROR_OUTPUT_MAX);
-    if (call->run->output.log.end > BROWSER_REPLY_MAX)
-        fault_set(&call->refusal, EFBIG, "ask for a part with eval; `close` empties the console",
-                  "the browser's reply has over %d MiB", BROWSER_REPLY_MAX >> 20);
-    if (call->refusal.code || session_has_ended(&call->run->session))
+    if (has_too_much(call) || session_has_ended(&call->run->session))
         timer_start(&call->ending, 0, end, call);
     else
         waitlist_add(&call->run->session.news, news);

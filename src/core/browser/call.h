@@ -15,7 +15,6 @@ struct browser_call {
     struct run *run;
     struct waiter news;
     struct timer ending;
-    struct fault refusal; /* our own reason to end it; its code is 0 if there is none */
 };
 
 void browser_call_start(struct browser_call *call, struct sandbox *sandbox,

@@ -1,5 +1,4 @@
-/* What the script of a batch has printed: lines that begin with a word, and agent-browser's JSON.
- */
+/* What a batch's script has printed: lines that begin with a word, and agent-browser's JSON. */
 #include "miosafs/core/browser/batch.h"
 
 #include <errno.h>
@@ -9,6 +8,9 @@
 #define COMPLAINT_MAX 4096
 /* Each takes up to 200 bytes of memory. */
 #define VALUES_MAX 1000000
+
+const char *const browser_state_names[] = {
+    [BROWSER_MISSING] = "missing", [BROWSER_CLOSED] = "closed", [BROWSER_OPEN] = "open"};
 
 static json_t *load(const char *text, size_t size) {
     size_t values = 0;
@@ -47,13 +49,11 @@ static void take_json(struct browser_reply *reply, const char *text, size_t size
 }
 
 static void take_line(struct browser_reply *reply, const char *line, size_t size) {
-    static const char *const states[] = {[BROWSER_MISSING] = "state missing",
-                                         [BROWSER_CLOSED] = "state closed",
-                                         [BROWSER_OPEN] = "state open"};
     g_autofree char *start = g_strndup(line, MIN(size, NAME_MAX_BYTES));
     const char *last_word = strrchr(start, ' ');
     for (enum browser_state state = BROWSER_MISSING; state <= BROWSER_OPEN; state++) {
-        if (g_str_equal(start, states[state]))
+        if (g_str_has_prefix(start, "state ") &&
+            g_str_equal(start + strlen("state "), browser_state_names[state]))
             reply->state = state;
     }
     if (g_str_has_prefix(start, "version "))

@@ -1,6 +1,7 @@
 /* The table of verbs, and the syntax of their lines. */
 #include "miosafs/core/browser/verbs.h"
 
+#include "miosafs/base/text.h"
 #include "miosafs/core/browser/controls.h"
 #include "miosafs/core/browser/in_page.h"
 
@@ -14,19 +15,14 @@ static bool matches(const char *pattern, const char *text) {
 }
 
 /* agent-browser would take a word that begins with a dash for an option. */
-static bool set_control(struct browser_step *step, const char *start, size_t size) {
-    bool is_quoted = size > 2 && strchr("\"'", *start) && start[size - 1] == *start;
-    g_autofree char *word = is_quoted ? g_strndup(start + 1, size - 2) : g_strndup(start, size);
+static bool parse_control(struct browser_step *step, const char *rest) {
+    g_autofree char *trimmed = g_strstrip(g_strdup(rest));
+    g_autofree char *word = text_without_quotes(trimmed);
     const char *number = strrchr(g_strstrip(word), 'e');
     bool is_ref = number && matches("^(@|ref=|\\[ref=)?e[0-9]+\\]?$", word);
     step->control = is_ref ? g_strdup_printf("@e%.*s", (int)strcspn(number + 1, "]"), number + 1)
                            : g_strdup(word);
     return is_ref || (*word && *word != '-' && *word != '@');
-}
-
-static bool parse_control(struct browser_step *step, const char *rest) {
-    g_autofree char *word = g_strstrip(g_strdup(rest));
-    return set_control(step, word, strlen(word));
 }
 
 /* Up to the first blank outside quotes and brackets. */
@@ -50,7 +46,8 @@ static bool parse_control_and_text(struct browser_step *step, const char *rest) 
     rest += strspn(rest, BLANKS);
     size_t size = selector_length(rest);
     step->text = g_strdup(rest + size + (rest[size] != '\0'));
-    return set_control(step, rest, size);
+    g_autofree char *control = g_strndup(rest, size);
+    return parse_control(step, control);
 }
 
 static bool parse_control_and_some_text(struct browser_step *step, const char *rest) {
@@ -197,8 +194,8 @@ GArray *browser_steps_of_lines(char *const *lines, struct fault *fault) {
 }
 
 GArray *browser_steps_of_url(char *const *lines, struct fault *fault) {
-    g_autofree char *line = lines[0] ? g_strconcat("open ", lines[0], NULL) : NULL;
-    if (!line || !lines[1])
+    g_autofree char *line = g_strconcat("open ", lines[0], NULL);
+    if (!lines[1])
         return browser_steps_of_lines((char *[]){line, NULL}, fault);
     fault_set(fault, EINVAL, "write one address; verbs go to ctl", "this has several lines");
     return NULL;

@@ -49,9 +49,7 @@ static void append_last_error(const struct browser_reading *reading) {
 
 static bool render_status(struct browser_reading *reading, const struct browser_reply *reply,
                           struct fault *fault G_GNUC_UNUSED) {
-    static const char *const names[] = {
-        [BROWSER_MISSING] = "missing", [BROWSER_CLOSED] = "closed", [BROWSER_OPEN] = "open"};
-    text_append_field(reading->text, "state", "%s", names[reply->state]);
+    text_append_field(reading->text, "state", "%s", browser_state_names[reply->state]);
     if (reply->version && *reply->version)
         text_append_field(reading->text, "version", "%s", reply->version);
     if (reply->session)

@@ -42,9 +42,7 @@ static void on_must_end(struct waiter *waiter, const struct fault *unused G_GNUC
 }
 
 bool commands_add(struct sandbox *sandbox, const char *name, struct fault *fault) {
-    if (sandbox->phase == SANDBOX_GONE)
-        return sandbox_is_running(sandbox, fault);
-    if (!account_is_open(sandbox->account, fault) || !session_name_is_valid(name, fault))
+    if (!sandbox_takes_work(sandbox, fault) || !session_name_is_valid(name, fault))
         return false;
     if (commands_find(sandbox, name))
         return fault_set(fault, EEXIST, "choose another name, or remove it", "exec/%s exists",

@@ -86,10 +86,8 @@ static void on_must_end(struct waiter *waiter, const struct fault *unused G_GNUC
 bool terminals_insert(struct terminal *terminal, struct fault *fault) {
     struct sandbox *sandbox = terminal->sandbox;
     struct terminals *terminals = terminals_of(sandbox);
-    if (!account_is_open(sandbox->account, fault))
+    if (!sandbox_takes_work(sandbox, fault))
         return false;
-    if (sandbox->phase == SANDBOX_GONE)
-        return sandbox_is_running(sandbox, fault);
     if (sandbox->account->terminal_count >= TERMINALS_MAX)
         return fault_set(fault, EDQUOT, "remove some", "the mount has %d terminals", TERMINALS_MAX);
     sandbox->account->terminal_count++;

@@ -1,7 +1,6 @@
 /* What the directories of terminals and commands share: `result`, since/, and their verbs. */
+#include "miosafs/base/text.h"
 #include "miosafs/fs/ctl.h"
-
-#include <string.h>
 
 void read_output(const struct place *place, struct reading_request request,
                  struct bytes_waiter *waiter) {
@@ -41,17 +40,10 @@ void ctl_set_deadline(const struct ctl_request *request, struct waiter *waiter) 
     waiter->wake(waiter, NULL);
 }
 
-/* No shell has taken the quotes off what a file tool writes. */
-static char *without_quotes(const char *text) {
-    size_t size = strlen(text);
-    bool is_quoted = size > 2 && strchr("\"'", *text) && text[size - 1] == *text;
-    return is_quoted ? g_strndup(text + 1, size - 2) : g_strdup(text);
-}
-
 void ctl_set_until(const struct ctl_request *request, struct waiter *waiter) {
     struct reading_terms *terms = terms_of(request->place);
     g_autofree char *words = g_strjoinv(" ", request->arguments);
     g_free(terms->until);
-    terms->until = *words ? without_quotes(words) : NULL;
+    terms->until = *words ? text_without_quotes(words) : NULL;
     waiter->wake(waiter, NULL);
 }

@@ -86,6 +86,9 @@ void sandbox_explain_delay(const struct sandbox *sandbox, struct fault *fault);
 /* By what is known now. If not, `fault` is EHOSTDOWN or ENOENT. */
 bool sandbox_is_running(const struct sandbox *sandbox, struct fault *fault);
 
+/* False once it is gone, or the mount is ending. One that sleeps takes work. */
+bool sandbox_takes_work(const struct sandbox *sandbox, struct fault *fault);
+
 /* For work that began `age_ms` ago, and was lost as the sandbox ceased to run. */
 void sandbox_explain_end(const struct sandbox *sandbox, int64_t age_ms, struct fault *fault);
 

@@ -42,6 +42,7 @@ enum browser_state {
     BROWSER_CLOSED,
     BROWSER_OPEN,
 };
+extern const char *const browser_state_names[]; /* but for the first */
 
 /* Zero it. Nothing in it is trusted, and its pointers may be NULL. */
 struct browser_reply {

@@ -41,7 +41,7 @@ struct browser_step {
 
 /*
  * Each gives an array of steps, which the caller unrefs, or NULL with EINVAL. Lines are UTF-8,
- * without their ends and leading blanks. No fault quotes them.
+ * without their ends and leading blanks. A URL has at least one. No fault quotes them.
  */
 GArray *browser_steps_of_lines(char *const *lines, struct fault *fault);
 GArray *browser_steps_of_url(char *const *lines, struct fault *fault);

@@ -8,8 +8,8 @@
 
 /* One read. Set the first three fields, and zero the rest. */
 struct browser_reading {
-    const char *last_error; /* or NULL */
-    uint64_t mark;          /* for a snapshot */
+    char *last_error; /* or NULL */
+    uint64_t mark;    /* for a snapshot */
     GString *text;
     bool shows_refs;
     bool was_disturbed; /* by a navigation or a dialog: it has failed, and may be tried again */
