@@ -3,6 +3,7 @@ base_sources = files(
   'disk.c',
   'fault.c',
   'lines.c',
+  'links.c',
   'spool.c',
   'standby.c',
   'text.c',

@@ -6,6 +6,51 @@ credential_sources = files(
   'setup/vendor_config.c',
 )
 
+# What has only the mount's files, and is shared with the ssh server.
+client = static_library(
+  'client',
+  files(
+    'client/attach/attach.c',
+    'client/attach/leaving.c',
+    'client/console.c',
+    'client/files.c',
+    'client/find.c',
+    'client/run/directory.c',
+    'client/run/run.c',
+    'client/run/signals.c',
+    'client/run/streams.c',
+    'client/start.c',
+    'common/log.c',
+    'common/options.c',
+    'common/process.c',
+  ),
+  c_args: strict_warnings,
+  dependencies: [core, fuse],
+)
+
+miosafs_ssh = executable(
+  'miosafs-ssh',
+  files(
+    'ssh/channel.c',
+    'ssh/child.c',
+    'ssh/forward.c',
+    'ssh/host.c',
+    'ssh/main.c',
+    'ssh/reverse.c',
+    'ssh/server.c',
+    'ssh/session.c',
+    'ssh/sftp/files.c',
+    'ssh/sftp/names.c',
+    'ssh/sftp/packet.c',
+    'ssh/sftp/paths.c',
+    'ssh/sftp/server.c',
+  ),
+  c_args: strict_warnings,
+  link_with: client,
+  dependencies: [core, fuse, libssh],
+  install: true,
+)
+
 miosafs = executable(
   'miosafs',
   credential_sources,
@@ -20,14 +65,8 @@ miosafs = executable(
     'check/terminals.c',
     'check/trials.c',
     'check/waiting.c',
-    'client/attach/attach.c',
-    'client/console.c',
-    'client/files.c',
-    'client/find.c',
-    'client/run/directory.c',
-    'client/run/run.c',
-    'client/run/signals.c',
-    'client/run/streams.c',
+    'client/attach/main.c',
+    'client/run/main.c',
     'client/top/canvas.c',
     'client/top/child.c',
     'client/top/feeds.c',
@@ -43,9 +82,6 @@ miosafs = executable(
     'client/top/terminal.c',
     'client/top/verbs.c',
     'client/top/view.c',
-    'common/log.c',
-    'common/options.c',
-    'common/process.c',
     'main.c',
     'mount/background.c',
     'mount/daemon.c',
@@ -55,6 +91,7 @@ miosafs = executable(
     'setup/setup.c',
   ),
   c_args: strict_warnings,
+  link_with: client,
   dependencies: [fs, core, curses, fuse],
   install: true,
 )

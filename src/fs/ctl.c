@@ -8,6 +8,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 
 #define QUOTED_VERB_MAX 16
@@ -34,9 +35,10 @@ enum request_state {
  */
 struct batch {
     struct place place;
-    GPtrArray *lines;
+    char **lines;
     struct ctl_request *requests; /* one for each line */
-    guint current;
+    char ***words;                /* likewise */
+    guint count, current;
     enum request_state state;
     bool has_confirmed_name;
     struct waiter step;
@@ -105,7 +107,7 @@ static void set_state(struct batch *batch, enum request_state state, int code) {
     static const char *const names[] = {"queued",  "attaching",  "awaiting_start", "flushing",
                                         "syncing", "confirming", "running",        "done",
                                         "failed",  "abandoned"};
-    assert(batch->current < batch->lines->len);
+    assert(batch->current < batch->count);
     const struct verb *verb = batch->requests[batch->current].verb;
     const struct sandbox *sandbox = batch->place.sandbox;
     const struct session *session = place_session(&batch->place);
@@ -119,7 +121,10 @@ static void set_state(struct batch *batch, enum request_state state, int code) {
 static void destroy(struct batch *batch) {
     waiter_leave(&batch->step);
     timer_stop(&batch->listing_timeout);
-    g_ptr_array_unref(batch->lines);
+    for (guint i = 0; i < batch->count; i++)
+        g_strfreev(batch->words[i]);
+    g_free(batch->words);
+    g_strfreev(batch->lines);
     g_free(batch->requests);
     place_finish(&batch->place);
     g_free(batch);
@@ -142,6 +147,16 @@ static void finish(struct batch *batch, const struct fault *fault) {
 
 bool ctl_always(const struct ctl_request *request G_GNUC_UNUSED) {
     return true;
+}
+
+bool ctl_check_signal(struct ctl_request *request, struct fault *fault) {
+    const char *word = request->arguments[0];
+    request->number = word ? ctl_signal_number(word) : SIGKILL;
+    if (word && request->arguments[1])
+        return fault_set(fault, EINVAL, "write: kill [SIGNAL]", "`kill` has too many words");
+    return request->number >= 0 ||
+           fault_set(fault, EINVAL, "write a name or a number, as in: kill TERM",
+                     "that is no signal");
 }
 
 /* Begins the current request's next step, which ends in on_step. */
@@ -191,7 +206,7 @@ static void on_step(struct waiter *step, const struct fault *fault) {
         batch->current++;
         batch->state = REQUEST_QUEUED;
     }
-    if (fault || batch->current == batch->lines->len)
+    if (fault || batch->current == batch->count)
         finish(batch, fault);
     else if (!account_is_open(batch->place.fs->account, &closing))
         finish(batch, &closing);
@@ -200,25 +215,31 @@ static void on_step(struct waiter *step, const struct fault *fault) {
 }
 
 /* NULL if the waiter has been told what is wrong. */
-static struct batch *prepare(const struct place *place, const char *bytes, size_t size,
-                             struct waiter *waiter) {
+static struct batch *prepare(const struct place *place, struct waitlist *closed, const char *bytes,
+                             size_t size, struct waiter *waiter) {
     struct fault fault;
-    GPtrArray *lines = ctl_split(bytes, size, &fault);
+    char **lines = ctl_lines(bytes, size, &fault);
     if (!lines) {
         waiter->wake(waiter, &fault);
         return NULL;
     }
+    guint count = g_strv_length(lines);
     struct batch *batch = g_new(struct batch, 1);
     *batch = (struct batch){
         .place = place_copy(place),
         .lines = lines,
-        .requests = g_new(struct ctl_request, lines->len),
+        .requests = g_new(struct ctl_request, count),
+        .words = g_new0(char **, count),
+        .count = count,
         .done.deserted = on_deserted,
     };
     waitlist_add(&batch->done, waiter);
-    for (guint i = 0; i < lines->len; i++) {
-        batch->requests[i] = (struct ctl_request){&batch->place, .is_first = i == 0};
-        if (!check(&batch->requests[i], lines->pdata[i], &fault)) {
+    for (guint i = 0; i < count; i++) {
+        batch->words[i] = ctl_words(lines[i]);
+        char *text = g_strstrip(lines[i] + strlen(batch->words[i][0]));
+        batch->requests[i] =
+            (struct ctl_request){&batch->place, .text = text, .closed = closed, .is_first = i == 0};
+        if (!check(&batch->requests[i], batch->words[i], &fault)) {
             batch->current = i;
             finish(batch, &fault);
             return NULL;
@@ -229,9 +250,9 @@ static struct batch *prepare(const struct place *place, const char *bytes, size_
 
 static void run(struct batch *batch) {
     const struct place *place = &batch->place;
-    if (batch->lines->len > 0 && !place->sandbox)
+    if (batch->count > 0 && !place->sandbox)
         error_log_clear_late(&place->fs->account->errors);
-    else if (batch->lines->len > 0)
+    else if (batch->count > 0)
         sandbox_clear_last_error(place->sandbox);
     batch->current = 0;
     batch->step.wake = on_step;
@@ -240,7 +261,7 @@ static void run(struct batch *batch) {
 
 static void write_lines(struct handle *handle, const char *bytes, size_t size,
                         struct waiter *waiter) {
-    struct batch *batch = prepare(&handle->place, bytes, size, waiter);
+    struct batch *batch = prepare(&handle->place, &handle->closed, bytes, size, waiter);
     if (batch)
         run(batch);
 }
@@ -256,7 +277,7 @@ static bool is_repeated(const struct batch *batch, const struct ctl_request *req
 
 /* If it fails, the request that is to blame is the current one. */
 static bool precheck(struct batch *batch, struct fault *fault) {
-    for (guint i = 0; i < batch->lines->len; i++) {
+    for (guint i = 0; i < batch->count; i++) {
         const struct ctl_request *request = &batch->requests[i];
         batch->current = i;
         if (request->verb->precheck && !request->verb->precheck(request, fault))
@@ -305,7 +326,7 @@ static void on_listed(struct waiter *step, const struct fault *fault G_GNUC_UNUS
 
 static void replace(const struct place *place, GBytes *content, struct waiter *waiter) {
     struct batch *batch =
-        prepare(place, g_bytes_get_data(content, NULL), g_bytes_get_size(content), waiter);
+        prepare(place, NULL, g_bytes_get_data(content, NULL), g_bytes_get_size(content), waiter);
     struct fault fault;
     if (batch && precheck(batch, &fault)) {
         run_for_rename(batch);

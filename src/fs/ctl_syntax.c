@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <string.h>
 
-static char **words_of(const char *line) {
+char **ctl_words(const char *line) {
     g_auto(GStrv) pieces = g_strsplit_set(line, " \t", -1);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (char **piece = pieces; *piece; piece++) {
@@ -41,14 +41,22 @@ char **ctl_lines(const char *bytes, size_t size, struct fault *fault) {
     return g_strv_builder_end(kept);
 }
 
-GPtrArray *ctl_split(const char *bytes, size_t size, struct fault *fault) {
-    g_auto(GStrv) lines = ctl_lines(bytes, size, fault);
-    if (!lines)
+bool ctl_is_escaped(const char *text) {
+    return g_str_has_prefix(text, "$'");
+}
+
+char *ctl_unquote(const char *text, struct fault *fault) {
+    static const char form[] =
+        "^\\$'(?:[^\\\\']++|\\\\[bfnrtv\\\\'\"]|\\\\(?!000)[0-3][0-7]{2})*+'$";
+    if (!ctl_is_escaped(text))
+        return text_without_quotes(text);
+    if (!g_regex_match_simple(form, text, G_REGEX_RAW, 0)) {
+        fault_set(fault, EINVAL, "it may hold \\n, \\t, \\r, \\\\, \\' and \\001 to \\377",
+                  "$'…' does not end the line, or holds an unknown escape");
         return NULL;
-    GPtrArray *split = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
-    for (char **line = lines; *line; line++)
-        g_ptr_array_add(split, words_of(*line));
-    return split;
+    }
+    g_autofree char *inside = g_strndup(text + 2, strlen(text) - 3);
+    return g_strcompress(inside);
 }
 
 /* glibc's and bash's, as the guest's shell would name them. */

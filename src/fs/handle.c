@@ -29,6 +29,7 @@ void handle_destroy(struct handle *handle) {
     g_queue_unlink(&handle->place.fs->handles, &handle->link);
     waiter_leave(&handle->readable);
     waiter_leave(&handle->writable);
+    waitlist_wake(&handle->closed, NULL);
     g_clear_pointer(&handle->poll, fuse_pollhandle_destroy);
     if (handle->is_writing && entry->sink->end)
         entry->sink->end(handle);

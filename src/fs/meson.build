@@ -26,6 +26,8 @@ fs_sources = files(
   'tree/env.c',
   'tree/help.c',
   'tree/lifecycle.c',
+  'tree/ports.c',
+  'tree/preparation.c',
   'tree/resize.c',
   'tree/result.c',
   'tree/sandbox.c',

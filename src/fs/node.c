@@ -140,7 +140,7 @@ static bool can_serve_again(const struct node *node) {
         return entry->is_cached;
     /* A parked write holds its node's lock, and a second writer would wait for it unkillably. */
     const struct sink *sink = entry->sink;
-    return !(*node->place.number && entry->stream) &&
+    return !(node->place.name && entry->stream) &&
            !(sink && (sink->waits_for_sandbox || (node->parked_writes > 0 && sink->congestion)));
 }
 
@@ -170,7 +170,7 @@ void node_reply_entry(fuse_req_t request, fuse_ino_t parent, const char *name,
     struct fuse_entry_param reply;
     struct node *node = node_enter(place, &reply);
     node->looked_up_by = fuse_req_ctx(request)->pid;
-    if (place->sandbox && !place->entry->name && !*place->number)
+    if (place->sandbox && !place->entry->name && !place->name)
         eviction_track(node, parent, name);
     if (fuse_reply_entry(request, &reply) != 0)
         node_forget(node, 1);

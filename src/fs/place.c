@@ -16,10 +16,14 @@ struct place place_copy(const struct place *place) {
         command_ref(place->command);
     if (place->temporary)
         temporary_ref(place->temporary);
+    if (place->name)
+        g_ref_string_acquire(place->name);
     return *place;
 }
 
 void place_finish(struct place *place) {
+    if (place->name)
+        g_ref_string_release(place->name);
     temporary_unref(place->temporary);
     command_unref(place->command);
     terminal_unref(place->terminal);
@@ -36,12 +40,12 @@ static const void *innermost_object(const struct place *place) {
 
 gboolean place_equal(const struct place *left, const struct place *right) {
     return left->entry == right->entry && innermost_object(left) == innermost_object(right) &&
-           g_str_equal(left->number, right->number);
+           g_strcmp0(left->name, right->name) == 0;
 }
 
 guint place_hash(const struct place *place) {
     return g_direct_hash(place->entry) * 31 + g_direct_hash(innermost_object(place)) +
-           g_str_hash(place->number);
+           (place->name ? g_str_hash(place->name) : 0);
 }
 
 struct session *place_session(const struct place *place) {
@@ -53,8 +57,8 @@ struct session *place_session(const struct place *place) {
 const char *place_name(const struct place *place) {
     if (place->entry->name)
         return place->entry->name;
-    if (*place->number)
-        return place->number;
+    if (place->name)
+        return place->name;
     if (place->temporary)
         return place->temporary->name;
     if (place->terminal)
@@ -83,7 +87,7 @@ char *link_to_unlisted(const struct place *place) {
 
 /* Relative to its sandbox's directory, or without a sandbox to the mount. */
 static char *path_of(const struct place *place, const char *child) {
-    const char *own = place->entry->name ? place->entry->name : place->number;
+    const char *own = place->entry->name ? place->entry->name : place->name ? place->name : "";
     const char *parent = place->entry->parent ? place->entry->parent : "";
     if (place->terminal)
         return g_build_filename("pty", place->terminal->name, parent, own, child, NULL);
@@ -133,14 +137,19 @@ bool place_find(const struct place *parent, const char *name, struct place *chil
     return temporary != NULL;
 }
 
+struct place place_named(const struct place *parent, const char *name, const struct entry *entry) {
+    struct place child = place_copy(parent);
+    child.entry = entry;
+    child.name = g_ref_string_new(name);
+    return child;
+}
+
 bool place_find_number(const struct place *parent, const char *name, int64_t min, int64_t max,
                        const struct entry *entry, struct place *child) {
     if (!g_ascii_isdigit(*name) || (*name == '0' && name[1]) ||
         !text_to_number(name, min, max, &(int64_t){0}))
         return false;
-    *child = place_copy(parent);
-    child->entry = entry;
-    g_strlcpy(child->number, name, sizeof child->number);
+    *child = place_named(parent, name, entry);
     return true;
 }
 

@@ -21,7 +21,7 @@ void job_start(struct job *job, const struct spawn_request *request) {
     struct spawned spawned;
     job->started_at = loop_now();
     if (job->kind == KIND_SOCKET) {
-        job_connect(job, (uint16_t)request->fields[START_PORT]);
+        job_open_socket(job, request);
         return;
     }
     if (job->kind != KIND_TERMINAL && !job->runs_own_program)
@@ -127,7 +127,7 @@ void job_on_output(struct job *job) {
 static bool may_wait_longer(const struct job *job) {
     int64_t waited_ms = loop_now() - job->quiet_since;
     if (follows_children(job))
-        return waited_ms < PIPE_SILENCE_MS;
+        return job->drains || waited_ms < PIPE_SILENCE_MS;
     return job->kind != KIND_TERMINAL && waited_ms < LAST_OUTPUT_MS && kill(-job->pid, 0) == 0;
 }
 

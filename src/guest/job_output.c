@@ -29,6 +29,8 @@ static bool has_room(const struct job *job) {
     bool is_ahead = output->end - job->sent >= (may_wait ? AHEAD_MAX : AHEAD_UNCONNECTED_MAX);
     if (job->kind == KIND_TERMINAL)
         return !is_ahead || job->drops_oldest;
+    if (job->listener)
+        return job_can_accept(job);
     return output->end - output->start + 2 * READ_SIZE <= MEMORY_MAX &&
            (job->kind == KIND_COMMAND || !is_ahead);
 }

@@ -3,9 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/socket.h>
+#include <stdlib.h>
+#include <unistd.h>
 
-static void end(struct job *job, enum wire_phase phase, int code) {
+void job_end_socket(struct job *job, enum wire_phase phase, int code) {
     watch_close(&job->connecting);
     job_close_input(job);
     job->phase = phase;
@@ -13,64 +14,103 @@ static void end(struct job *job, enum wire_phase phase, int code) {
     job_report_state(job);
 }
 
-static void on_connected(struct fd_watch *watch);
-
-/* IPv6 comes second. A guest may have none, so its failures count as the first refusal. */
-static bool gives_up(struct job *job, int code) {
-    bool is_last = job->tries_ipv6 || code != ECONNREFUSED;
-    watch_close(&job->connecting);
-    if (is_last)
-        end(job, PHASE_UNSTARTED, job->tries_ipv6 ? ECONNREFUSED : code);
-    job->tries_ipv6 = true;
-    return is_last;
+/* It takes `fd` unless it fails, with errno. */
+static bool carry(struct job *job, int fd) {
+    if (!descriptors_are_spare() || (job->input.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return false;
+    job_append_mark(job, WIRE_CONNECTED);
+    job_watch_output(job, (int[]){fd, -1});
+    job_deliver_input(job);
+    return true;
 }
 
-static void try_connecting(struct job *job) {
-    do
-        job->connecting =
-            (struct fd_watch){spawn_connect(job->tries_ipv6, job->port), on_connected, 0};
-    while (job->connecting.fd < 0 && !gives_up(job, errno));
-    watch_set(&job->connecting, EPOLLOUT);
+static void on_connected(struct fd_watch *watch);
+
+/* The first failure is the one to tell: a later address may be of a kind that the guest lacks. */
+static void try_next(struct job *job, int code) {
+    struct job_addresses *addresses = job->addresses;
+    watch_close(&job->connecting);
+    addresses->error = addresses->error ? addresses->error : code;
+    if (addresses->tried == addresses->count) {
+        job_end_socket(job, PHASE_UNSTARTED, addresses->error ? addresses->error : WIRE_NO_HOST);
+        return;
+    }
+    union socket_address *address = &addresses->list[addresses->tried++];
+    address->four.sin_port = htons(job->port); /* it has the same place in both kinds */
+    job->connecting = (struct fd_watch){socket_connect(address), on_connected, 0};
+    if (job->connecting.fd < 0)
+        try_next(job, errno);
+    else
+        watch_set(&job->connecting, EPOLLOUT);
 }
 
 static void on_connected(struct fd_watch *watch) {
     struct job *job = OWNER_OF(watch, struct job, connecting);
-    int code = 0;
-    getsockopt(watch->fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){sizeof code});
-    if (!code &&
-        (!descriptors_are_spare() || (job->input.fd = fcntl(watch->fd, F_DUPFD_CLOEXEC, 0)) < 0))
-        code = errno;
-    if (code) {
-        if (!gives_up(job, code))
-            try_connecting(job);
-        return;
-    }
+    int fd = watch->fd, code = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){sizeof code});
     watch_set(watch, 0);
-    int fds[2] = {watch->fd, -1};
     watch->fd = -1;
-    job_append_mark(job, WIRE_CONNECTED);
-    job_watch_output(job, fds);
-    job_deliver_input(job);
+    if (!code && carry(job, fd))
+        return;
+    watch->fd = fd;
+    try_next(job, code ? code : errno);
 }
 
-void job_connect(struct job *job, uint16_t port) {
-    job->was_reaped = true;
-    job->port = port;
-    if (descriptors_are_spare())
-        try_connecting(job);
+static void on_resolved(struct fd_watch *watch) {
+    struct job *job = OWNER_OF(watch, struct job, connecting);
+    ssize_t size = read(watch->fd, job->addresses->list, sizeof job->addresses->list);
+    job->addresses->count = (size_t)MAX(size, 0) / sizeof *job->addresses->list;
+    try_next(job, 0);
+}
+
+static void connect_to(struct job *job, const char *host) {
+    job->addresses = memory_take(sizeof *job->addresses);
+    if (!*host) {
+        job->addresses->list[job->addresses->count++] = socket_loopback(AF_INET, 0);
+        job->addresses->list[job->addresses->count++] = socket_loopback(AF_INET6, 0);
+        try_next(job, 0);
+        return;
+    }
+    job->connecting =
+        (struct fd_watch){spawn_resolve(job->client->inherited.program, host), on_resolved, 0};
+    if (job->connecting.fd < 0)
+        try_next(job, errno);
     else
-        end(job, PHASE_UNSTARTED, errno);
+        watch_set(&job->connecting, EPOLLIN);
+}
+
+static void take_accepted(struct job *job, uint64_t listener_id) {
+    struct job *listener = jobs_find(listener_id);
+    int fd = listener && listener->client == job->client ? job_take_accepted(listener) : -1;
+    if (fd >= 0 && carry(job, fd))
+        return;
+    job_end_socket(job, PHASE_UNSTARTED, fd < 0 ? ECONNRESET : errno);
+    socket_reset(fd);
+}
+
+void job_open_socket(struct job *job, const struct spawn_request *request) {
+    job->was_reaped = true;
+    job->port = (uint16_t)request->fields[START_PORT];
+    if (request->fields[START_LISTENER])
+        take_accepted(job, request->fields[START_LISTENER]);
+    else if (!descriptors_are_spare())
+        job_end_socket(job, PHASE_UNSTARTED, errno);
+    else if (request->fields[START_LISTENS])
+        job_listen(job, request->directory);
+    else
+        connect_to(job, request->directory);
 }
 
 void job_follow_socket(struct job *job) {
     if (job->phase == PHASE_RUNNING && job->connecting.fd < 0 && job->sources[0].watch.fd < 0 &&
         (job->input.fd < 0 || job->code))
-        end(job, PHASE_EXITED, job->code);
+        job_end_socket(job, PHASE_EXITED, job->code);
 }
 
 /* A server must not take input that was cut short for the whole. */
 void job_abort_socket(struct job *job) {
-    setsockopt(job->input.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
-               sizeof(struct linger));
+    socket_reset_at_close(job->input.fd);
     watch_close(&job->connecting);
+    job_stop_listening(job);
+    free(job->addresses);
 }

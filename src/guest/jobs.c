@@ -28,6 +28,10 @@ static struct job **slot_of(uint64_t id) {
     return slot;
 }
 
+struct job *jobs_find(uint64_t id) {
+    return *slot_of(id);
+}
+
 struct job *jobs_next(const struct job *job) {
     struct chain *link = chain_next(&all, job ? &job->link : &all);
     return link ? OWNER_OF(link, struct job, link) : NULL;
@@ -149,6 +153,7 @@ static bool start(struct job_client *client, const struct wire_frame *frame) {
     job->script_size = request.script_size;
     job->is_kept = fields[START_IS_KEPT] != 0;
     job->runs_own_program = fields[START_IS_OWN] != 0;
+    job->drains = fields[START_DRAINS] != 0;
     job->cols = fields[START_COLS];
     job->rows = fields[START_ROWS];
     job->count = 1;

@@ -5,6 +5,7 @@ guest_job_sources = files(
   'job_foreground.c',
   'job_health.c',
   'job_input.c',
+  'job_listener.c',
   'job_loading.c',
   'job_output.c',
   'job_saving.c',
@@ -69,6 +70,7 @@ guest_headers = files(
   '../../include/miosafs/wire/link.h',
   '../../include/miosafs/wire/pace.h',
   '../../include/miosafs/wire/protocol.h',
+  '../../include/miosafs/wire/socket.h',
   'files/server.h',
 )
 

@@ -5,8 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <pty.h>
 #include <signal.h>
 #include <stdio.h>
@@ -222,21 +220,21 @@ bool spawn_run(const struct spawn_request *request, const struct spawn_inherited
     return true;
 }
 
-int spawn_connect(bool is_ipv6, uint16_t port) {
-    struct sockaddr_in four = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    struct sockaddr_in6 six = {AF_INET6, htons(port), .sin6_addr = in6addr_loopback};
-    int fd = socket(is_ipv6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
+int spawn_resolve(int program, const char *host) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return -1;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    if (connect(fd, is_ipv6 ? (void *)&six : (void *)&four, is_ipv6 ? sizeof six : sizeof four) ==
-            0 ||
-        errno == EINPROGRESS)
-        return fd;
-    int code = errno;
-    close(fd);
-    errno = code;
-    return -1;
+    pid_t pid = fork();
+    if (pid == 0) {
+        become_ordinary();
+        dup2(ends[1], STDOUT_FILENO);
+        fexecve(program, (char **)(const char *[]){"miosafs-guest", "resolve", host, NULL},
+                environ);
+        _exit(EXIT_FAILURE);
+    }
+    close_all(&ends[1], 1);
+    close_all(&ends[0], pid < 0);
+    return pid < 0 ? -1 : ends[0];
 }
 
 void spawn_drain(int fd) {

@@ -2,8 +2,8 @@
 #include "../../src/core/guest/channel/file_messages.h"
 #include "../../src/core/workspace/journal_format.h"
 #include "fuzz.h"
+#include "miosafs/base/links.h"
 #include "miosafs/core/guest/plain/dir_listing.h"
-#include "miosafs/core/workspace/links.h"
 
 #include <limits.h>
 

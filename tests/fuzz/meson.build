@@ -45,7 +45,7 @@ fuzzed_sources = [
     '../../src/core/metrics/sample.c',
     '../../src/core/metrics/report.c',
     '../../src/core/workspace/journal_format.c',
-    '../../src/core/workspace/links.c',
+    '../../src/base/links.c',
   ),
 ]
 executable(

@@ -35,7 +35,7 @@ void fuzz_modes(const char *bytes, size_t size) {
 
 /* Where the key begins, or `size`. */
 static size_t find_key(const char *bytes, size_t size, bool in_pieces) {
-    struct leave_finder finder = {0};
+    struct leave_finder finder = {.byte = 0x1d};
     for (size_t at = 0, piece, excess; at < size; at += piece) {
         piece = in_pieces ? pick_piece(size - at) : size;
         if (leave_key_find(&finder, bytes + at, piece, &excess))

@@ -91,14 +91,20 @@ void fuzz_env(const char *bytes, size_t size) {
 /* The lines with single blanks between their words, or NULL. */
 static char *read_ctl(const char *bytes, size_t size) {
     struct fault fault;
-    g_autoptr(GPtrArray) lines = ctl_split(bytes, size, &fault);
+    g_auto(GStrv) lines = ctl_lines(bytes, size, &fault);
     if (!lines) {
         assert_explained(&fault, EINVAL);
         return NULL;
     }
     GString *text = g_string_new(NULL);
-    for (guint i = 0; i < lines->len; i++) {
-        char **word = lines->pdata[i];
+    for (char **line = lines; *line; line++) {
+        g_auto(GStrv) words = ctl_words(*line);
+        char **word = words;
+        g_autofree char *unquoted = ctl_unquote(*line, &fault);
+        if (unquoted)
+            g_assert_cmpuint(strlen(unquoted), <=, strlen(*line));
+        else
+            assert_explained(&fault, EINVAL);
         g_assert_true(word[0] && word[0][0] != '#');
         for (; *word; word++) {
             g_assert_true(**word && !strpbrk(*word, " \t\r\n"));

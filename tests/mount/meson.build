@@ -13,6 +13,7 @@ unhurried = executable(
   'unhurried.c',
   objects: miosafs.extract_all_objects(recursive: false),
   link_args: '-Wl,--wrap=file_defer,--wrap=requests_have_reader',
+  link_with: client,
   dependencies: [fs, core, curses, fuse],
 )
 
@@ -28,6 +29,7 @@ with_gnutls = executable(
   'miosafs-gnutls',
   objects: miosafs.extract_all_objects(recursive: false),
   link_args: cc.has_multi_link_arguments(gnutls_curl) ? gnutls_curl : [],
+  link_with: client,
   dependencies: [fs, core, curses, fuse],
 )
 

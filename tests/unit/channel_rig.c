@@ -202,7 +202,7 @@ void rig_start_command(void) {
 
 void rig_open_terminal(void) {
     struct guest_start start = {box, (char *[]){NULL}, &job_events, .id = 7, .name = "0"};
-    rig.job = channel_backend.open_terminal(&start, 80, 24);
+    rig.job = channel_backend.open_terminal(&start, &(struct guest_terminal){80, 24, NULL});
     rig.job->outlasts_pause = true;
 }
 

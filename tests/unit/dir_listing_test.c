@@ -1,5 +1,5 @@
+#include "miosafs/base/links.h"
 #include "miosafs/core/guest/plain/dir_listing.h"
-#include "miosafs/core/workspace/links.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 /* Beyond Linux's range, so that no signal reaches anything. */
@@ -46,10 +47,30 @@ void __wrap_spawn_drain(int fd) {
     (void)fd;
 }
 
-/* No input reaches a port of this machine. */
-int __wrap_spawn_connect(bool is_ipv6, uint16_t port) {
-    errno = is_ipv6 || port % 2 ? ECONNREFUSED : ENETUNREACH;
+/* No input reaches a socket of this machine, makes one, or asks for a name. */
+int __wrap_socket_connect(const union socket_address *address) {
+    errno = address->any.sa_family == AF_INET6 ? ECONNREFUSED : ENETUNREACH;
     return -1;
+}
+
+int __wrap_socket_listen(union socket_address *address) {
+    (void)address;
+    return eventfd(0, EFD_NONBLOCK);
+}
+
+bool __wrap_socket_listen_on_loopback(uint16_t *port, int fds[2]) {
+    errno = EADDRINUSE;
+    return *port % 2 == 0 && (fds[0] = eventfd(0, EFD_NONBLOCK)) >= 0;
+}
+
+int __wrap_socket_accept(int listener) {
+    (void)listener;
+    return eventfd(0, EFD_NONBLOCK);
+}
+
+int __wrap_spawn_resolve(int program, const char *host) {
+    (void)program, (void)host;
+    return eventfd(0, EFD_NONBLOCK);
 }
 /* NOLINTEND(*-reserved-identifier,cert-dcl*) */
 

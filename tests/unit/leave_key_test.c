@@ -6,7 +6,7 @@
 static void expect_key_at(const char *input, int expected) {
     size_t size = strlen(input);
     for (size_t piece = 1; piece <= size; piece++) {
-        struct leave_finder finder = {0};
+        struct leave_finder finder = {.byte = 0x1d};
         int found = -1;
         for (size_t at = 0, excess; at < size && found < 0; at += piece) {
             size_t length = MIN(piece, size - at);

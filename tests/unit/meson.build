@@ -102,7 +102,10 @@ test(
 )
 
 holder_rig_sources = files('holder_rig.c') + guest_job_sources + procfs_sources
-holder_rig_arguments = ['-Wl,--wrap=spawn_run,--wrap=spawn_drain,--wrap=spawn_connect']
+holder_rig_arguments = [
+  '-Wl,--wrap=spawn_run,--wrap=spawn_drain,--wrap=spawn_resolve,--wrap=socket_connect',
+  '-Wl,--wrap=socket_listen,--wrap=socket_listen_on_loopback,--wrap=socket_accept',
+]
 test(
   'resume',
   executable(

@@ -167,7 +167,7 @@ static enum backend_fit fit(struct sandbox *sandbox G_GNUC_UNUSED,
 }
 
 static struct guest_job *open_terminal(const struct guest_start *start G_GNUC_UNUSED,
-                                       int cols G_GNUC_UNUSED, int rows G_GNUC_UNUSED) {
+                                       const struct guest_terminal *terminal G_GNUC_UNUSED) {
     starts++;
     return NULL;
 }

@@ -299,7 +299,7 @@ Test(wrapper_script, leaves_room_for_a_short_script_on_every_runtime) {
     g_autoptr(GBytes) script = g_bytes_new(line, strlen(line));
     char *assignments[] = {"AGENT_BROWSER_IDLE_TIMEOUT_MS=900000", NULL};
     g_autofree char *text =
-        wrapper_script(TOKEN, &(struct wrapper_plan){script, assignments, 20, NULL, true});
+        wrapper_script(TOKEN, &(struct wrapper_plan){script, assignments, 20, .is_pipe = true});
     cr_assert_leq(strlen(text), 4096, "%zu", strlen(text));
 }
 

@@ -10,9 +10,11 @@
 struct ctl_request {
     const struct place *place; /* the `ctl`, with its sandbox, terminal or command */
     const struct verb *verb;
-    char **arguments; /* ends with NULL */
-    bool is_first;    /* in its write */
-    int64_t number;   /* the first argument, if the verb has `max` */
+    char **arguments;        /* ends with NULL */
+    const char *text;        /* all of them, as they were written */
+    struct waitlist *closed; /* woken when the writer's open ends; NULL for a rename */
+    bool is_first;           /* in its write */
+    int64_t number;          /* the first argument, if the verb has `max` */
     struct api_blueprint blueprint;
 };
 
@@ -58,6 +60,32 @@ bool ctl_always(const struct ctl_request *request);
 void ctl_set_deadline(const struct ctl_request *request, struct waiter *waiter);
 void ctl_set_until(const struct ctl_request *request, struct waiter *waiter);
 
+/* A signal's name or number, if any, becomes `number`; the default is SIGKILL. */
+bool ctl_check_signal(struct ctl_request *request, struct fault *fault);
+
+/* tree/preparation.c */
+bool ctl_check_text(struct ctl_request *request, struct fault *fault);
+bool ctl_check_variable(struct ctl_request *request, struct fault *fault);
+bool ctl_set_directory(const struct ctl_request *request, struct fault *fault);
+bool ctl_set_variable(const struct ctl_request *request, struct fault *fault);
+bool ctl_add_to_script(const struct ctl_request *request, struct fault *fault);
+
+/* tree/ports.c */
+bool ctl_check_forward(struct ctl_request *request, struct fault *fault);
+bool ctl_forward(const struct ctl_request *request, struct fault *fault);
+void ctl_unforward(const struct ctl_request *request, struct waiter *waiter);
+bool ctl_check_reverse(struct ctl_request *request, struct fault *fault);
+void ctl_reverse(const struct ctl_request *request, struct waiter *waiter);
+bool ctl_check_unreverse(struct ctl_request *request, struct fault *fault);
+bool ctl_unreverse(const struct ctl_request *request, struct fault *fault);
+
+#define TEXT_ARGUMENT 1, .takes_more = true, .takes_hash = true
+#define CD_VERB                                                                                    \
+    "cd", "DIR", "before its start: the directory to start in", TEXT_ARGUMENT,                     \
+        .check = ctl_check_text, .apply = ctl_set_directory
+#define ENV_VERB                                                                                   \
+    "env", "NAME=VALUE", "before its start: a variable, over those of the sandbox", TEXT_ARGUMENT, \
+        .check = ctl_check_variable, .apply = ctl_set_variable
 #define DEADLINE_VERB                                                                              \
     "deadline", "MS", "the longest that a read waits for the answer (at first 10000)", 1,          \
         .max = DEADLINE_MAX_MS, .run = ctl_set_deadline

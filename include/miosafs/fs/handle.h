@@ -27,6 +27,7 @@ struct handle {
     int stopped_by; /* the errno of a write that has failed since the last close, or 0 */
     struct env_edit *edit;
     struct browser_request *script;
+    struct waitlist closed;
 
     struct fuse_pollhandle *poll;
     struct waiter readable, writable;

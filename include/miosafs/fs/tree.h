@@ -18,8 +18,8 @@ struct place {
     struct terminal *terminal;
     struct command *command;
     struct temporary *temporary;
-    char number[20]; /* the name of a file in tcp/ or since/; else empty */
-    pid_t caller;    /* who opened it or renames onto it; 0 otherwise */
+    char *name;   /* of a file in tcp/ or since/, as a GRefString */
+    pid_t caller; /* who opened it or renames onto it; 0 otherwise */
 };
 
 /* It has one of `directory`, `link`, `text`, `fetch` or `stream`. */
@@ -162,6 +162,9 @@ int place_check(const struct place *place);
 
 /* The child of that name, with new references. */
 bool place_find(const struct place *parent, const char *name, struct place *child);
+
+/* For the `find` of a directory whose files exist whenever their names are valid. */
+struct place place_named(const struct place *parent, const char *name, const struct entry *entry);
 
 /* For the `find` of a directory that has a file for each number, as written without zeros before.
  */

@@ -32,6 +32,13 @@ struct job_source {
     struct job *job;
 };
 
+/* Where a socket is to connect. */
+struct job_addresses {
+    union socket_address list[SPAWN_ADDRESSES_MAX];
+    size_t count, tried;
+    int error;
+};
+
 struct job_foreground {
     pid_t group;
     char name[WIRE_PROGRAM_NAME_MAX + 1]; /* empty if it is not known */
@@ -81,7 +88,7 @@ struct job {
     char *name, *script;
     size_t script_size;
     enum wire_kind kind;
-    bool is_kept, is_closed, runs_own_program;
+    bool is_kept, is_closed, runs_own_program, drains;
     uint64_t cols, rows, timeout_sec;
     int64_t started_at, grace_ms, orphan_ms; /* the last is what is left of it */
     struct job_client *client;               /* NULL between connections */
@@ -108,7 +115,8 @@ struct job {
 
     struct fd_watch connecting;
     uint16_t port;
-    bool tries_ipv6;
+    struct job_addresses *addresses;
+    struct job_listener *listener; /* while it listens, on its `sources`; `code` is then its port */
 
     uint64_t count; /* of the frames taken since it was attached */
     struct fd_watch input;
@@ -138,6 +146,7 @@ bool jobs_take_frame(struct job_client *client, const struct wire_frame *frame);
 void jobs_lose_client(struct job_client *client);
 void jobs_reap(void);
 bool jobs_remain(void);
+struct job *jobs_find(uint64_t id);
 struct job *jobs_next(const struct job *job); /* the first after NULL, and NULL after the last */
 
 /* Takes on the kept commands of earlier holders, and ends the others that they left running. */
@@ -189,9 +198,16 @@ void job_resume(struct job *job);
 void job_skip_unsaved(struct job *job, uint64_t offset);
 
 /* job_socket.c: what a socket has in place of a process. */
-void job_connect(struct job *job, uint16_t port);
+void job_open_socket(struct job *job, const struct spawn_request *request);
 void job_follow_socket(struct job *job); /* one of its directions has ended */
+void job_end_socket(struct job *job, enum wire_phase phase, int code);
 void job_abort_socket(struct job *job);
+
+/* job_listener.c. An empty `path` means the job's port. */
+void job_listen(struct job *job, const char *path);
+void job_stop_listening(struct job *job);
+bool job_can_accept(const struct job *job);
+int job_take_accepted(struct job *job); /* -1 if there is none */
 
 /* job_cues.c. A cue is a sequence number, which orders output after the changes to files. */
 void job_watch_cues(struct job *job, int socket);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "miosafs/wire/frame.h"
+#include "miosafs/wire/socket.h"
 
 #include <sys/types.h>
 
@@ -54,8 +55,13 @@ struct spawn_inherited {
 bool spawn_run(const struct spawn_request *request, const struct spawn_inherited *inherited,
                struct spawned *spawned);
 
-/* A socket that is connecting to that port on the loopback, or -1 with errno. */
-int spawn_connect(bool is_ipv6, uint16_t port);
+#define SPAWN_ADDRESSES_MAX 8
+
+/*
+ * Has `program` look a host up, as that blocks. Returns a pipe, which gets the addresses in one
+ * piece, each a `union socket_address`; or -1 with errno.
+ */
+int spawn_resolve(int program, const char *host);
 
 /* Has this pipe read to its end, so that a background child that writes to it lives on. */
 void spawn_drain(int fd);

@@ -6,9 +6,11 @@
 
 #include <stdbool.h>
 
-#define WIRE_VERSION 2
+#define WIRE_VERSION 3
 /* From this one on, an end knows WIRE_DEFLATED, WIRE_PROBE, WIRE_RECEIPT and WIRE_PACE. */
 #define WIRE_VERSION_OF_LINK 2
+/* From this one on, a holder's socket can listen, and can connect to a host. */
+#define WIRE_VERSION_OF_SOCKETS 3
 
 /* No type is ASCII, which sets a frame apart from what was typed before it. */
 enum wire_type {
@@ -124,6 +126,9 @@ enum wire_start_field {
     START_IS_OWN, /* it runs the bridge's program, and a close only ends its input at first */
     START_PORT,
     START_TAKES_CUES, /* its standard error is a socket, for cues and their answers */
+    START_LISTENS,    /* a socket, at the port or at the path that stands for its directory */
+    START_LISTENER,   /* the job whose oldest accepted connection this socket is, or 0 */
+    START_DRAINS,     /* a pipe ends only once its outputs have closed, however silent they are */
 };
 
 enum wire_state_field {
@@ -181,7 +186,7 @@ enum wire_kind {
     KIND_TERMINAL,
     KIND_COMMAND,
     KIND_PIPE,   /* a command that waits for its reader */
-    KIND_SOCKET, /* a connection to the guest's loopback; it ends with 0 or an errno */
+    KIND_SOCKET, /* a connection or a listener; it ends with 0 or an errno */
 };
 
 enum wire_phase {
@@ -204,6 +209,10 @@ enum wire_loss {
 /* A socket's output has these where a command's has its stderr. */
 #define WIRE_CONNECTED 'C'
 #define WIRE_END_OF_OUTPUT 'E'
+#define WIRE_ACCEPTED 'A'
+
+/* The errno of a socket whose host has no address. */
+#define WIRE_NO_HOST ENXIO
 
 /* The first byte of WIRE_DEFLATED is the number of a stream, plus this if it begins anew. */
 #define WIRE_DEFLATED_BEGINS 0x80

@@ -68,6 +68,17 @@ bool client_write_all(int file, const char *bytes, size_t size) {
     return true;
 }
 
+bool client_copy(int from, int to) {
+    char bytes[128 * 1024];
+    for (;;) {
+        ssize_t count = client_read_some(from, bytes, sizeof bytes);
+        if (count < 0 && errno == EAGAIN)
+            poll(&(struct pollfd){.fd = from, .events = POLLIN}, 1, -1);
+        else if (count <= 0 || !client_write_all(to, bytes, (size_t)count))
+            return count == 0;
+    }
+}
+
 struct client_value client_field(const char *lines, const char *key) {
     struct client_value value = {""};
     size_t length = strlen(key);

@@ -1,5 +1,6 @@
 #include "miosafs/cli/client/client.h"
 
+#include "miosafs/base/links.h"
 #include "miosafs/cli/common/options.h"
 
 #include <errno.h>
@@ -17,27 +18,28 @@ struct mount_points {
     GPtrArray *all, *own;
 };
 
-typedef char *finder(const struct mount_points *points, const char *word, struct fault *fault);
-
-static char *find_among_mounts(finder *find, const char *word, struct fault *fault) {
+static bool read_mount_points(struct mount_points *points, struct fault *fault) {
+    *points = (struct mount_points){g_ptr_array_new_with_free_func(g_free),
+                                    g_ptr_array_new_with_free_func(g_free)};
     FILE *table = setmntent(MOUNT_TABLE, "re");
-    if (!table) {
-        fault_set(fault, errno, "mount /proc", MOUNT_TABLE ": %s", g_strerror(errno));
-        return NULL;
-    }
-    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(g_free);
+    if (!table)
+        return fault_set(fault, errno, "mount /proc", MOUNT_TABLE ": %s", g_strerror(errno));
     g_autofree char *owner = g_strdup_printf("user_id=%u", getuid());
     char line[4 * PATH_MAX];
     for (struct mntent entry; getmntent_r(table, &entry, line, sizeof line);) {
         if (!g_str_equal(entry.mnt_type, "fuse.miosafs"))
             continue;
-        g_ptr_array_add(all, g_strdup(entry.mnt_dir));
+        g_ptr_array_add(points->all, g_strdup(entry.mnt_dir));
         if (hasmntopt(&entry, owner))
-            g_ptr_array_add(own, g_strdup(entry.mnt_dir));
+            g_ptr_array_add(points->own, g_strdup(entry.mnt_dir));
     }
     endmntent(table);
-    return find(&(struct mount_points){all, own}, word, fault);
+    return true;
+}
+
+static void finish_mount_points(struct mount_points *points) {
+    g_ptr_array_unref(points->all);
+    g_ptr_array_unref(points->own);
 }
 
 static bool includes(GPtrArray *paths, const char *path) {
@@ -58,8 +60,29 @@ static bool has_file(const char *directory, const char *name, dev_t *device) {
     return true;
 }
 
-static char *resolve(const char *path, const char *cure, struct fault *fault) {
+/* The files of a sandbox that sleeps cannot be looked at, so their names are taken as they are. */
+static char *real_path(const char *path) {
     char *resolved = realpath(path, NULL);
+    if (resolved || errno != EHOSTDOWN || !strchr(path, '/'))
+        return resolved;
+    g_autofree char *parent = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    g_autofree char *above = real_path(parent);
+    return above ? g_canonicalize_filename(name, above) : NULL;
+}
+
+/* The kernel takes a working directory for deleted once its sandbox has been asleep. */
+static char *make_absolute(const char *path) {
+    static const char deleted[] = " (deleted)";
+    g_autofree char *here = *path == '/' ? NULL : g_file_read_link("/proc/self/cwd", NULL);
+    if (!here || !g_str_has_suffix(here, deleted))
+        return g_strdup(path);
+    here[strlen(here) - strlen(deleted)] = '\0';
+    return g_build_filename(here, path, NULL);
+}
+
+static char *resolve(const char *path, const char *cure, struct fault *fault) {
+    g_autofree char *whole = make_absolute(path);
+    char *resolved = real_path(whole);
     if (!resolved)
         fault_set(fault, errno, cure, "%s: %s", options_quotable(path), g_strerror(errno));
     return resolved;
@@ -102,8 +125,15 @@ static char *find_only(const GPtrArray *mount_points, struct fault *fault) {
     return count == 1 ? g_strdup(names->str) : NULL;
 }
 
+static const char *chosen_mount(void) {
+    const char *path = g_getenv("MIOSAFS_MOUNT");
+    return path && *path ? path : NULL;
+}
+
 static char *find_mount(const struct mount_points *points, const char *given, struct fault *fault) {
-    static const char cure[] = "give the directory on which miosafs is mounted";
+    const char *cure = given ? "give the directory on which miosafs is mounted"
+                             : "set MIOSAFS_MOUNT to a mount's directory, or unset it";
+    given = given ? given : chosen_mount();
     g_autofree char *path = given ? resolve(given, cure, fault) : getcwd(NULL, 0);
     char *found = find_containing(points->all, path);
     if (!found && given && path)
@@ -112,21 +142,34 @@ static char *find_mount(const struct mount_points *points, const char *given, st
 }
 
 char *client_find_mount(const char *path, struct fault *fault) {
-    return find_among_mounts(find_mount, path, fault);
+    struct mount_points points;
+    char *found = read_mount_points(&points, fault) ? find_mount(&points, path, fault) : NULL;
+    finish_mount_points(&points);
+    return found;
+}
+
+static bool is_placed_as_sandbox(const struct mount_points *points, const char *directory) {
+    g_autofree char *parent = g_path_get_dirname(directory);
+    return includes(points->all, directory) ? !has_file(directory, ".miosa", NULL)
+                                            : includes(points->all, parent);
 }
 
 /* Its place decides, not its files: a guest could lay out the same ones in its workspace. */
-static char *find_by_path(const struct mount_points *points, const char *path,
+static char *find_by_path(const struct mount_points *points, const char *path, char **below,
                           struct fault *fault) {
-    static const char cure[] = "give a directory at the top of a mount, or a sandbox's name";
-    g_autofree char *directory = resolve(path, cure, fault);
-    if (!directory)
+    static const char cure[] = "give a sandbox's name, its directory, or one in its workspace";
+    g_autofree char *whole = resolve(path, cure, fault), *directory = g_strdup(whole);
+    if (!whole)
         return NULL;
-    g_autofree char *parent = g_path_get_dirname(directory);
-    bool is_placed = includes(points->all, directory) ? !has_file(directory, ".miosa", NULL)
-                                                      : includes(points->all, parent);
-    if (is_placed && has_file(directory, "exec", NULL))
+    while (*directory && !is_placed_as_sandbox(points, directory))
+        *strrchr(directory, '/') = '\0';
+    const char *rest = whole + strlen(directory);
+    bool is_placed =
+        *directory && (!*rest || path_after(rest, "/.workspace") || path_after(rest, "/.rootfs"));
+    if (is_placed && has_file(directory, "exec", NULL)) {
+        *below = *rest ? link_guest_target(whole, directory) : NULL;
         return g_steal_pointer(&directory);
+    }
     if (is_placed && errno != ENOENT && errno != ENOTDIR)
         fault_set(fault, errno, "use a live mount of your own", "%s: %s", path, g_strerror(errno));
     else
@@ -172,8 +215,15 @@ static char *find_by_name(const struct mount_points *points, const char *name,
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) here = g_ptr_array_new_with_free_func(free);
     g_autofree char *working_directory = getcwd(NULL, 0);
-    if (working_directory && includes(points->all, working_directory))
+    if (chosen_mount()) {
+        char *mount = find_mount(points, NULL, fault);
+        if (!mount)
+            return NULL;
+        g_ptr_array_set_size(points->own, 0);
+        g_ptr_array_add(points->own, mount);
+    } else if (working_directory && includes(points->all, working_directory)) {
         g_ptr_array_add(here, g_steal_pointer(&working_directory));
+    }
     if (points->own->len == 0)
         fault_set(fault, ENOENT, "mount with `miosafs miosa DIRECTORY`, or give a path",
                   "you have no mount in which to look for \"%s\"", options_quotable(name));
@@ -191,34 +241,85 @@ static char *find_by_name(const struct mount_points *points, const char *name,
             search(points->own, *form, found, fault);
     }
     if (found->len > 1)
-        fault_set(fault, EINVAL, "give its path or its id",
+        fault_set(fault, EINVAL, "give its path or its id, or set MIOSAFS_MOUNT",
                   "\"%s\" is ambiguous: it could be %s or %s", name, (char *)found->pdata[0],
                   (char *)found->pdata[1]);
     return found->len == 1 ? g_ptr_array_steal_index(found, 0) : NULL;
 }
 
-char *client_find_sandbox(const char *word, struct fault *fault) {
-    bool is_path = strchr(word, '/') || g_str_equal(word, ".") || g_str_equal(word, "..");
-    return find_among_mounts(is_path ? find_by_path : find_by_name, word, fault);
+static bool is_path(const char *word) {
+    return strchr(word, '/') || g_str_equal(word, ".") || g_str_equal(word, "..");
+}
+
+char *client_find_sandbox(const char *word, char **directory, struct fault *fault) {
+    struct mount_points points;
+    char *found = NULL;
+    if (read_mount_points(&points, fault))
+        found = is_path(word) ? find_by_path(&points, word, directory, fault)
+                              : find_by_name(&points, word, fault);
+    finish_mount_points(&points);
+    return found;
 }
 
 /* The file's siblings are checked, so that no other file is ever written to. */
-char *client_find_terminal(const char *path, bool *is_fresh, struct fault *fault) {
-    static const char cure[] = "give a mounted sandbox, its pty/new, or a terminal's directory";
+static char *find_by_files(const char *path) {
     static const char *const places[] = {"pty/new", "new", "data", ""};
-    if (lstat(path, &(struct stat){0}) != 0) {
-        fault_set(fault, errno, cure, "%s: %s", path, g_strerror(errno));
-        return NULL;
-    }
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         g_autofree char *file = g_build_filename(path, places[i], NULL);
         g_autofree char *directory = g_path_get_dirname(file);
         g_autofree char *name = g_path_get_basename(file);
-        *is_fresh = g_str_equal(name, "new");
-        if ((*is_fresh || g_str_equal(name, "data")) && has_file(directory, name, NULL) &&
-            has_file(directory, "resize", NULL))
+        if ((g_str_equal(name, "new") || g_str_equal(name, "data")) &&
+            has_file(directory, name, NULL) && has_file(directory, "resize", NULL))
             return g_steal_pointer(&file);
     }
-    fault_set(fault, EINVAL, cure, "%s is not a sandbox or a terminal", path);
     return NULL;
+}
+
+/* Before /pty/ comes a sandbox's path or, where there is no such path, its name. */
+static char *make_terminal(const char *owner, const char *name, struct fault *fault) {
+    g_autofree char *as_path = g_build_filename(owner, ".", NULL), *below = NULL;
+    g_autofree char *sandbox =
+        client_find_sandbox(has_file(owner, "pty/resize", NULL) ? as_path : owner, &below, fault);
+    if (!sandbox)
+        return NULL;
+    g_autofree char *directory = g_build_filename(sandbox, "pty", name, NULL);
+    g_autofree char *own = g_build_filename("pty", name, NULL);
+    gint64 now = g_get_real_time() / G_USEC_PER_SEC;
+    if (below) {
+        fault_set(fault, ENOENT, "give SANDBOX/pty/NAME", "%s is not a sandbox", owner);
+        return NULL;
+    }
+    if (TEMP_FAILURE_RETRY(mkdir(directory, 0700)) == 0 || errno == EEXIST)
+        return find_by_files(directory);
+    int code = errno;
+    g_autofree char *reason = client_explain(sandbox, own, code, now);
+    fault_set(fault, code, "", "cannot make %s: %s", directory, reason);
+    return NULL;
+}
+
+static char *find_fresh(const char *word, char **directory, struct fault *fault) {
+    g_autofree char *sandbox = client_find_sandbox(word, directory, fault);
+    return sandbox ? g_build_filename(sandbox, "pty", "new", NULL) : NULL;
+}
+
+char *client_find_terminal(const char *word, bool *is_fresh, char **directory,
+                           struct fault *fault) {
+    static const char cure[] = "give a sandbox, a directory in its workspace, or SANDBOX/pty/NAME";
+    g_auto(GStrv) parts = g_regex_split_simple("(?:^|/+)pty/+([^/]+)/*\\z", word, G_REGEX_RAW, 0);
+    int code = lstat(word, &(struct stat){0}) == 0 ? 0 : errno;
+    /* The place comes first, as a workspace may have files with a terminal's names. */
+    bool is_new = g_regex_match_simple("(^|/)new\\z", word, G_REGEX_RAW, 0);
+    char *file = is_path(word) && !is_new ? find_fresh(word, directory, fault) : NULL;
+    if (!file && !code)
+        file = find_by_files(word);
+    if (!file && !is_path(word))
+        file = find_fresh(word, directory, fault);
+    else if (!file && code == ENOENT && g_strv_length(parts) > 1)
+        file = make_terminal(*parts[0] ? parts[0] : ".", parts[1], fault);
+    else if (!file && code)
+        fault_set(fault, code, cure, "%s: %s", word, g_strerror(code));
+    else if (!file)
+        fault_set(fault, EINVAL, cure, "%s is not a sandbox or a terminal", word);
+    *is_fresh = file && g_str_has_suffix(file, "new");
+    return file;
 }

@@ -79,7 +79,9 @@ const char *options_quotable(const char *word) {
     return strstr(word, "msk_") ? "(what looks like a key)" : word;
 }
 
-bool options_refuse_flag(const char *word, struct fault *fault) {
+bool options_refuse_flag(int flag, const char *word, struct fault *fault) {
+    if (flag == ':')
+        return fault_set(fault, EINVAL, SEE_HELP, "%s needs a value", word);
     if (optopt > 0 && optopt < FIRST_LONG_FLAG)
         return fault_set(fault, EINVAL, SEE_HELP, "unknown flag -%c", optopt);
     return fault_set(fault, EINVAL, SEE_HELP, "unknown flag %s", options_quotable(word));
@@ -249,13 +251,10 @@ bool options_parse(int argc, char **argv, struct options *options, struct fault 
     if (options->is_agreed && !checks)
         return fault_set(fault, EINVAL, SEE_HELP, "--yes is a flag of check");
     if (operands->len != 2)
-        return fault_set(
-            fault, EINVAL, SEE_HELP,
-            "expected SOURCE MOUNTPOINT, attach PATH, run SANDBOX COMMAND, top or check");
+        return fault_set(fault, EINVAL, SEE_HELP,
+                         "expected SOURCE MOUNTPOINT, attach, run, top, ssh-config or check");
     options->source = operands->pdata[0];
     options->path = operands->pdata[1];
-    if (g_str_equal(options->source, "attach"))
-        options->action = ACTION_ATTACH;
     return true;
 }
 
@@ -270,13 +269,15 @@ void options_finish(struct options *options) {
 static char *make_help(void) {
     GString *help = g_string_new(
         "Usage: miosafs SOURCE MOUNTPOINT [-f] [-d] [-o OPTION,...]\n"
-        "       miosafs attach PATH\n"
-        "       miosafs run [-c] [-n] [--no-wake] SANDBOX COMMAND [ARGUMENT...]\n"
+        "       miosafs attach [--escape=KEY] SANDBOX[/pty/NAME]\n"
+        "       miosafs run [FLAG...] SANDBOX COMMAND [ARGUMENT...]\n"
+        "       miosafs ssh-config >> ~/.ssh/config\n"
         "       miosafs top [--once] [MOUNT]\n"
         "       miosafs check [SOURCE] [-o OPTION,...] [--yes]\n"
         "\n"
         "Mounts MIOSA sandboxes as directories, joins this terminal to one in a sandbox, or runs\n"
-        "a command there as ssh would. SANDBOX is a path, or a name in one of your mounts.\n"
+        "a command there as ssh would. SANDBOX is a path, or a name in one of your mounts,\n"
+        "or in $MIOSAFS_MOUNT. After ssh-config, ssh and its kin reach it as NAME.miosa.\n"
         "top shows a mount's sandboxes on one screen, or with --once as text.\n"
         "check tries all that a mount assumes, in one new sandbox; it asks first, unless --yes.\n"
         "\n"
@@ -294,8 +295,16 @@ static char *make_help(void) {
         "Flags of run:\n"
         "  -c                       join the words into one shell line, as rsync and git need\n"
         "  -n                       give the command no input\n"
+        "  -t                       run it in a terminal\n"
+        "  -C DIR                   run it in that directory\n"
+        "  -e NAME=VALUE            give it that variable\n"
+        "  -d NAME                  start it as the kept command exec/NAME, and return\n"
+        "  --timeout=SECONDS        the longest that it may run (86400; 3600 with -d)\n"
         "  --no-wake                if the sandbox sleeps, run nothing and exit with 125\n"
         "  --input-timeout=SECONDS  without the channel, how long input may be silent (30)\n"
+        "\n"
+        "Flags of attach:\n"
+        "  --escape=KEY             the key to leave with (Ctrl+]), or none\n"
         "\n"
         "Options, besides those of mount and fstab:\n");
     for (const struct setting *row = settings; row < settings + G_N_ELEMENTS(settings); row++) {

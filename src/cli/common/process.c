@@ -20,3 +20,9 @@ void process_raise_descriptor_limit(void) {
     files.rlim_cur = MIN(files.rlim_max, DESCRIPTORS_MAX);
     setrlimit(RLIMIT_NOFILE, &files);
 }
+
+char *process_find_sibling(const char *name) {
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *directory = g_path_get_dirname(self ? self : "");
+    return g_build_filename(directory, name, NULL);
+}

@@ -1,4 +1,5 @@
 #include "miosafs/base/timer.h"
+#include "miosafs/cli/common/subcommands.h"
 #include "miosafs/cli/mount/daemon.h"
 
 #include <errno.h>
@@ -105,12 +106,6 @@ static void on_deadline(void *context) {
     uv_process_kill(&server->process, SIGKILL);
 }
 
-static char *find_program(void) {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *directory = g_path_get_dirname(self ? self : "/");
-    return g_build_filename(directory, PROGRAM, NULL);
-}
-
 struct local_server *local_server_start(const char *state_dir,
                                         const struct local_server_events *events) {
     struct local_server *server = g_new0(struct local_server, 1);
@@ -125,7 +120,7 @@ struct local_server *local_server_start(const char *state_dir,
     uv_poll_init(uv_default_loop(), &server->output_ready, server->output);
     uv_poll_start(&server->output_ready, UV_READABLE, on_output);
 
-    g_autofree char *program = find_program();
+    g_autofree char *program = process_find_sibling(PROGRAM);
     g_autofree char *directory = g_strconcat("--state-dir=", state_dir, "/local", NULL);
     g_autofree char *kept = g_strconcat("--kept-dir=", state_dir, "/kept", NULL);
     uv_stdio_container_t streams[] = {

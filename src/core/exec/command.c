@@ -74,6 +74,8 @@ static void make_next_latest(struct command *command) {
     command->next = run_create(command->sandbox, command->name);
     command->next->session.keeping.is_kept = command->latest->session.keeping.is_kept;
     command->next->output.is_pipe = command->latest->output.is_pipe;
+    command->next->drains = command->latest->drains;
+    command->next->session.preparation = preparation_copy(&command->latest->session.preparation);
 }
 
 bool commands_restore(struct sandbox *sandbox, const struct kept_work *work, struct fault *fault) {

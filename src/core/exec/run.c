@@ -221,7 +221,8 @@ static void on_ended(void *context, const struct guest_end *how) {
 
 static void launch(struct session *session, const struct guest_start *start) {
     struct run *run = run_of(session);
-    struct guest_script script = {run->script, run->timeout_sec, .is_pipe = run->output.is_pipe};
+    struct guest_script script = {run->script, run->timeout_sec, .is_pipe = run->output.is_pipe,
+                                  .drains = run->drains};
     struct fault fault;
     if (!run_input_prepare(&run->input, &script, &fault)) {
         session_discard(session);

@@ -17,8 +17,9 @@ void guest_trace_job(const struct guest_start *start, const char *backend, const
           text_of_id(start->id).text, backend, kind, state, trace_errno(code));
 }
 
-struct guest_job *guest_open_terminal(const struct guest_start *start, int cols, int rows) {
-    return choose(start->sandbox, WORK_TERMINAL, false)->open_terminal(start, cols, rows);
+struct guest_job *guest_open_terminal(const struct guest_start *start,
+                                      const struct guest_terminal *terminal) {
+    return choose(start->sandbox, WORK_TERMINAL, false)->open_terminal(start, terminal);
 }
 
 struct guest_job *guest_start_command(const struct guest_start *start,

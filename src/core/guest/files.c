@@ -83,13 +83,6 @@ bool file_attributes_change_any(const struct file_attributes *attributes) {
            attributes->mtime.tv_nsec != UTIME_OMIT;
 }
 
-const char *path_after(const char *path, const char *ancestor) {
-    if (!path || !ancestor || !g_str_has_prefix(path, ancestor))
-        return NULL;
-    path += strlen(ancestor);
-    return !*path || *path == '/' ? path : NULL;
-}
-
 struct file_batch file_batch_create(void) {
     return (struct file_batch){g_array_new(FALSE, FALSE, sizeof(struct file_step)),
                                g_byte_array_new(), -1};

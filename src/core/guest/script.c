@@ -45,17 +45,31 @@ static char *with_path(const char *path, const char *code) {
     return g_string_free(text, FALSE);
 }
 
+/* It takes `code`. The status is that of a command that could not start. */
+static char *in_directory(const char *directory, char *code) {
+    if (!directory)
+        return code;
+    GString *text = g_string_new("cd ");
+    text_append_shell_word(text, directory);
+    g_string_append_printf(text, " || exit 125; %s", code);
+    g_free(code);
+    return g_string_free(text, FALSE);
+}
+
 char **script_variables(char *const *assignments) {
     char **variables = g_strdupv((char **)assignments);
     return needs_expanding(path_in(assignments)) ? g_environ_unsetenv(variables, "PATH")
                                                  : variables;
 }
 
-char **script_command(const char *script, char *const *assignments) {
+char **script_command(const char *script, char *const *assignments, const char *directory) {
+    static const char run[] = "exec \"$@\"";
+    const char *path = path_in(assignments);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_auto(GStrv) interpreter = interpreter_of(script);
-    if (needs_expanding(path_in(assignments))) {
-        g_autofree char *code = with_path(path_in(assignments), "exec \"$@\"");
+    if (needs_expanding(path) || directory) {
+        g_autofree char *code =
+            in_directory(directory, needs_expanding(path) ? with_path(path, run) : g_strdup(run));
         g_strv_builder_add_many(words, "/bin/sh", "-c", code, "sh", NULL);
     }
     g_strv_builder_addv(words, (const char **)interpreter);
@@ -66,9 +80,8 @@ char **script_command(const char *script, char *const *assignments) {
  * PATH is set after the login if it refers to the guest's own, or if /etc/profile would replace
  * it, as on most systems. This code has no variables, since the user's may have the same names.
  */
-char *script_login(char *const *assignments) {
+static char *log_in_with(const char *path) {
     static const char log_in[] = "exec \"$@\" -l";
-    const char *path = path_in(assignments);
     GString *code = g_string_new("set -- \"$@\" \"$(" SCRIPT_WITH_TOOLS
                                  "command -v bash || command -v sh)\"; ");
     if (!path)
@@ -79,4 +92,15 @@ char *script_login(char *const *assignments) {
             code, "(" SCRIPT_WITH_TOOLS "grep -qs PATH= /etc/profile) || { %s; }; ", before);
     text_append_shell_word(g_string_append(code, "exec \"$@\" -lc "), after);
     return g_string_free(code, FALSE);
+}
+
+static char *run_with(const char *path, const char *script) {
+    g_autoptr(GString) code = g_string_new("exec \"$@\" /bin/sh -c ");
+    text_append_shell_word(code, script);
+    return path ? with_path(path, code->str) : g_strdup(code->str);
+}
+
+char *script_for_terminal(const char *script, char *const *assignments, const char *directory) {
+    const char *path = path_in(assignments);
+    return in_directory(directory, script ? run_with(path, script) : log_in_with(path));
 }

@@ -3,7 +3,6 @@
 #include "miosafs/base/text.h"
 #include "miosafs/base/trace.h"
 #include "miosafs/core/guest/changes.h"
-#include "miosafs/core/guest/channel/channel.h"
 #include "miosafs/wire/protocol.h"
 
 #include <assert.h>
@@ -23,15 +22,17 @@ static unsigned *count_of(struct sandbox *sandbox) {
     return part_get_zeroed(&sandbox->parts, "connections", sizeof(unsigned));
 }
 
-void connection_report(struct sandbox *sandbox, int port, const struct fault *fault) {
-    g_autofree char *path = g_strdup_printf("tcp/%d", port);
-    sandbox_report(sandbox, path, fault);
+void connection_report(struct sandbox *sandbox, const struct guest_socket *target,
+                       const struct fault *fault) {
+    g_autofree char *path = target->name ? g_strdup_printf("tcp/%s:%d", target->name, target->port)
+                                         : g_strdup_printf("tcp/%d", target->port);
+    sandbox_report(sandbox, target->listener ? "reverses" : path, fault);
 }
 
 static void trace_state(const struct connection *connection, const char *state) {
     trace("connection sandbox=%s job=%s port=%d state=%s error=%s",
-          connection->pass.sandbox->facts->id, text_of_id(connection->id).text, connection->port,
-          state, trace_errno(connection->fault.code));
+          connection->pass.sandbox->facts->id, text_of_id(connection->id).text,
+          connection->target.port, state, trace_errno(connection->fault.code));
 }
 
 static void enter(struct connection *connection, enum connection_state state) {
@@ -54,10 +55,23 @@ static void stop(struct connection *connection) {
         job->ops->close(job);
 }
 
+static void on_abandoned(struct waiter *waiter, const struct fault *unused G_GNUC_UNUSED) {
+    connection_abort(CONTAINER_OF(waiter, struct connection, abandoned));
+}
+
 void connection_abort(struct connection *connection) {
+    /* Only a job that has taken an accepted connection can reset it. */
+    if (connection->target.listener && connection->state == CONNECTION_CONNECTING) {
+        connection->abandoned.wake = on_abandoned;
+        waitlist_add(&connection->connected, &connection->abandoned);
+        return;
+    }
     stop(connection);
     trace_state(connection, "closed");
     (*count_of(connection->pass.sandbox))--;
+    waitlist_wake(&connection->closed,
+                  connection->state == CONNECTION_FAILED ? &connection->fault : NULL);
+    g_free((char *)connection->target.name);
     sandbox_unref(connection->pass.sandbox);
     g_byte_array_unref(connection->output);
     g_free(connection);
@@ -126,7 +140,7 @@ static void on_lingered(void *context) {
     struct fault note;
     fault_set(&note, 0, "keep it open until the server has answered",
               "the server has not closed its end, and may have missed some of what was written");
-    connection_report(connection->pass.sandbox, connection->port, &note);
+    connection_report(connection->pass.sandbox, &connection->target, &note);
     connection_abort(connection);
 }
 
@@ -155,7 +169,7 @@ static void launch(struct waiter *waiter, const struct fault *unused G_GNUC_UNUS
     static const struct guest_events events = {on_sent, on_output, on_sent, .ended = on_ended};
     struct guest_start start = {connection->pass.sandbox, NULL,      &events, connection,
                                 .id = connection->id,     .name = ""};
-    connection->job = channel_connect_port(&start, connection->port);
+    connection->job = channel_open_socket(&start, &connection->target);
     waitlist_wake(&connection->drained, NULL);
 }
 
@@ -176,7 +190,8 @@ static void on_ending(struct waiter *waiter, const struct fault *unused G_GNUC_U
     end(connection, &fault);
 }
 
-struct connection *connection_open(struct sandbox *sandbox, int port, struct fault *fault) {
+struct connection *connection_open(struct sandbox *sandbox, const struct guest_socket *target,
+                                   struct fault *fault) {
     if (!account_is_open(sandbox->account, fault) || !channel_is_usable(sandbox, fault))
         return NULL;
     if (*count_of(sandbox) >= CONNECTIONS_MAX) {
@@ -188,7 +203,7 @@ struct connection *connection_open(struct sandbox *sandbox, int port, struct fau
     *connection = (struct connection){
         {sandbox_ref(sandbox), MUST_NOT_WAKE, .reserved = true, .done = on_gate_passed,
          .takes_channel = true},
-        port,
+        {target->port, g_strdup(target->name), .listener = target->listener},
         text_random_id(),
         .output = g_byte_array_new(),
         .ending.wake = on_ending,
@@ -225,7 +240,7 @@ bool connection_has_room(const struct connection *connection) {
 bool connection_write(struct connection *connection, const void *bytes, size_t size,
                       struct fault *fault) {
     struct guest_job *job = connection->job;
-    if (!job || channel_job_status(job).is_input_closed)
+    if (!job || connection->input_has_ended || channel_job_status(job).is_input_closed)
         return fault_set(fault, connection->fault.code ? ECONNRESET : EPIPE, "connect again",
                          "the connection has ended");
     if (job->ops->backlog(job) + size > INPUT_KEPT_MAX)

@@ -3,13 +3,10 @@
 #include "ports_private.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <sys/socket.h>
 #include <unistd.h>
 #include <uv.h>
 
 #define FORWARDS_MAX 256 /* of one sandbox */
-#define PICKS_MAX 16
 #define REFUSED_USERS_MAX 16
 #define UNKNOWN_USER ((uid_t) - 1)
 #define DESCRIPTORS_WAIT_MS 100
@@ -70,7 +67,8 @@ static void report_refusal(struct forward *forward, uid_t user) {
     else
         fault_set(&fault, EACCES, cure, "a connection from user %u was refused (said only once)",
                   user);
-    connection_report(forward->sandbox, forward->ports.port, &fault);
+    connection_report(forward->sandbox, &(struct guest_socket){.port = forward->ports.port},
+                      &fault);
 }
 
 static bool admit(struct forward *forward, int fd) {
@@ -95,7 +93,7 @@ static void listen_again(void *listener) {
 static void on_connection(uv_poll_t *poll, int status G_GNUC_UNUSED, int events G_GNUC_UNUSED) {
     struct forward_listener *listener = (void *)poll;
     struct forward *forward = listener->forward;
-    int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = socket_accept(listener->fd);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
         uv_poll_stop(poll);
         timer_start(&listener->retry, DESCRIPTORS_WAIT_MS, listen_again, listener);
@@ -103,55 +101,18 @@ static void on_connection(uv_poll_t *poll, int status G_GNUC_UNUSED, int events 
     if (fd < 0)
         return;
     if (!admit(forward, fd)) {
-        relay_reset(fd);
+        socket_reset(fd);
         return;
     }
     struct fault fault;
-    struct connection *connection = connection_open(forward->sandbox, forward->ports.port, &fault);
+    struct guest_socket target = {.port = forward->ports.port};
+    struct connection *connection = connection_open(forward->sandbox, &target, &fault);
     if (connection) {
         relay_start(fd, connection);
     } else {
-        connection_report(forward->sandbox, forward->ports.port, &fault);
-        relay_reset(fd);
+        connection_report(forward->sandbox, &target, &fault);
+        socket_reset(fd);
     }
-}
-
-/* Returns the socket, or -1 with errno. A `port` of 0 becomes the one that was picked. */
-static int listen_on(bool is_ipv6, int *port) {
-    struct sockaddr_in four = {AF_INET, htons((uint16_t)*port),
-                               .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    struct sockaddr_in6 six = {AF_INET6, four.sin_port, .sin6_addr = in6addr_loopback};
-    struct sockaddr *address = is_ipv6 ? (void *)&six : (void *)&four;
-    socklen_t size = is_ipv6 ? sizeof six : sizeof four;
-    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return -1;
-    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    if (bind(fd, address, size) == 0 && listen(fd, SOMAXCONN) == 0 &&
-        getsockname(fd, address, &size) == 0) {
-        *port = ntohs(is_ipv6 ? six.sin6_port : four.sin_port);
-        return fd;
-    }
-    int code = errno;
-    close(fd);
-    errno = code;
-    return -1;
-}
-
-/* On both, or `localhost` could lead to someone else's server. A machine may have no IPv6. */
-static bool listen_on_both(int *local, int fds[2], struct fault *fault) {
-    int wanted = *local, code = EADDRINUSE;
-    for (int picks = wanted ? 1 : PICKS_MAX; picks > 0 && code == EADDRINUSE; picks--) {
-        *local = wanted;
-        fds[0] = listen_on(false, local);
-        fds[1] = fds[0] < 0 ? -1 : listen_on(true, local);
-        code = fds[0] < 0 || (fds[1] < 0 && errno == EADDRINUSE) ? errno : 0;
-        if (code && fds[0] >= 0)
-            close(fds[0]);
-    }
-    return !code ||
-           fault_set(fault, code, "give another local port, or 0 for a free one",
-                     "cannot listen on port %d of this machine: %s", wanted, g_strerror(code));
 }
 
 /* `fd` listens. */
@@ -221,8 +182,11 @@ static bool set_users(struct forward *forward, enum forward_users users, struct 
 }
 
 static bool start_listening(struct forwarded_port *ports, int fds[2], struct fault *fault) {
-    if (!listen_on_both(&ports->local, fds, fault))
-        return false;
+    uint16_t local = (uint16_t)ports->local;
+    if (!socket_listen_on_loopback(&local, fds))
+        return fault_set(fault, errno, "give another local port, or 0 for a free one",
+                         "cannot listen on port %d of this machine: %s", local, g_strerror(errno));
+    ports->local = local;
     if (can_restrict(fds[0], ports->users, fault))
         return true;
     close(fds[0]);

@@ -3,14 +3,12 @@
 
 #include "miosafs/core/ports/connection.h"
 #include "miosafs/core/ports/ports.h"
+#include "miosafs/wire/socket.h"
 
 #include <sys/types.h>
 
 /* Takes the socket and the connection. */
 void relay_start(int fd, struct connection *connection);
-
-/* Closes it so that the other end gets an error, and no end of file. */
-void relay_reset(int fd);
 
 /*
  * The user who holds the other end of a socket on the loopback or, for one that listens, itself.

@@ -19,11 +19,6 @@ struct socket_relay {
     struct timer client_check;
 };
 
-void relay_reset(int fd) {
-    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-    close(fd);
-}
-
 static void finish(struct socket_relay *relay, bool is_clean) {
     waiter_leave(&relay->news);
     waiter_leave(&relay->drained);
@@ -33,7 +28,7 @@ static void finish(struct socket_relay *relay, bool is_clean) {
     if (is_clean)
         close(relay->fd);
     else
-        relay_reset(relay->fd);
+        socket_reset(relay->fd);
     connection_abort(relay->connection);
 }
 
@@ -74,7 +69,7 @@ static void pass_output(struct socket_relay *relay) {
         return;
     }
     if (connection->fault.code && !connection->output_has_ended)
-        connection_report(connection->pass.sandbox, connection->port, &connection->fault);
+        connection_report(connection->pass.sandbox, &connection->target, &connection->fault);
     finish(relay, connection->output_has_ended);
 }
 
@@ -137,7 +132,6 @@ void relay_start(int fd, struct connection *connection) {
                                    .news.wake = on_news,
                                    .drained.wake = on_drained,
                                    .closing.wake = on_closing};
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     uv_poll_init(uv_default_loop(), &relay->poll, fd);
     waitlist_add(&connection->pass.sandbox->account->state_changed, &relay->closing);
     pass_output(relay);

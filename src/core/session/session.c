@@ -25,6 +25,7 @@ void session_init(struct session *session, const struct session_kind *kind, stru
 
 void session_finish(struct session *session) {
     keeping_finish(session);
+    preparation_finish(&session->preparation);
     timer_stop(&session->gathering);
     g_free(session->reason);
     g_free(session->warning);
@@ -153,6 +154,7 @@ struct guest_start session_guest_start(struct session *session) {
         .id = session->id,
         .name = session_name(session),
         .is_kept = session->keeping.is_kept,
+        .directory = session->preparation.directory,
     };
 }
 
@@ -170,7 +172,8 @@ static void on_env_loaded(struct waiter *waiter, const struct fault *fault) {
         session->id = id;
     }
     session->was_launched = true;
-    g_auto(GStrv) variables = env_assignments(sandbox_env(session->sandbox));
+    g_auto(GStrv) variables =
+        preparation_override(&session->preparation, env_assignments(sandbox_env(session->sandbox)));
     struct guest_start start = session_guest_start(session);
     start.variables = variables;
     if (fault)

@@ -1,7 +1,16 @@
 /* What the guest says of the program that has a terminal, and how far that still holds. */
+#include "miosafs/base/limits.h"
 #include "miosafs/base/text.h"
 #include "miosafs/core/guest/channel/channel.h"
 #include "terminal_private.h"
+
+/* As a command does, and for no longer; but not while it waits for a user who may have gone. */
+static void keep_awake_while_busy(const struct terminal *terminal) {
+    bool is_busy = terminal->foreground.waiting == WAITING_NO;
+    if (terminal->session.preparation.script && terminal->session.job)
+        channel_job_keep_awake(terminal->session.job,
+                               is_busy ? terminal->launched_at + RUN_TIMEOUT_MAX_S * 1000 : 0);
+}
 
 void terminal_take_foreground(struct terminal *terminal, const struct guest_foreground *told) {
     enum wire_waiting before = terminal->foreground.waiting;
@@ -11,6 +20,7 @@ void terminal_take_foreground(struct terminal *terminal, const struct guest_fore
         terminal->foreground.waiting = before;
     else if (told->waiting != before)
         terminal->foreground_changed_at = clock_ms();
+    keep_awake_while_busy(terminal);
     if (wire_is_waiting(told->waiting))
         session_note_warning(&terminal->session);
     waitlist_wake(&terminal->session.news, NULL);

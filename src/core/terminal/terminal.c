@@ -1,4 +1,5 @@
 #include "miosafs/base/text.h"
+#include "miosafs/core/guest/channel/channel.h"
 #include "terminal_private.h"
 
 #include <assert.h>
@@ -291,8 +292,19 @@ static void on_ended(void *context, const struct guest_end *how) {
 }
 
 static void launch(struct session *session, const struct guest_start *start) {
-    struct terminal_size size = terminal_of(session)->size;
-    session_set_job(session, guest_open_terminal(start, size.cols, size.rows));
+    struct terminal *terminal = terminal_of(session);
+    struct guest_terminal wanted = {terminal->size.cols, terminal->size.rows,
+                                    session->preparation.script};
+    struct fault fault;
+    if ((wanted.script || start->directory) &&
+        sandbox_runtime(session->sandbox)->ignores_terminal_command &&
+        !channel_is_usable(session->sandbox, &fault)) {
+        session_discard(session);
+        fail(session, &fault);
+        return;
+    }
+    terminal->launched_at = clock_ms();
+    session_set_job(session, guest_open_terminal(start, &wanted));
 }
 
 static const struct session_kind kind = {
@@ -301,9 +313,21 @@ static const struct session_kind kind = {
     launch,
     fail};
 
-bool terminal_start(struct terminal *terminal, enum intent intent, struct fault *fault) {
-    if (!terminals_insert(terminal, fault))
+bool terminal_prepare(struct terminal *terminal, struct fault *fault) {
+    if (!terminal->numbered || terminal->session.state != SESSION_UNSTARTED)
+        return fault_set(fault, EBUSY, "prepare the one that `readlink pty/new` names, and open it",
+                         "the terminal has already started");
+    if (!terminal->listed && !terminals_insert(terminal, fault))
         return false;
+    terminal->is_prepared = true;
+    timer_start(&terminal->linger_timer, LINGER_MS, on_lingered, terminal);
+    return true;
+}
+
+bool terminal_start(struct terminal *terminal, enum intent intent, struct fault *fault) {
+    if (!terminal->listed && !terminals_insert(terminal, fault))
+        return false;
+    timer_stop(&terminal->linger_timer);
     terminal->early_input = g_byte_array_new();
     session_start(&terminal->session, intent);
     return true;
@@ -334,8 +358,11 @@ void terminal_detach(struct terminal *terminal, struct scrollback_reader *reader
     if (--terminal->opens > 0 || !terminal->numbered || !terminal->listed)
         return;
     if (terminal->session.state == SESSION_STARTING && !terminal->stays) {
-        /* The open was interrupted, and shells then try the same path again. */
-        remove_directory(terminal, true);
+        /*
+         * The open was interrupted, and shells then try the same path again. That must not give a
+         * plain shell in place of a prepared terminal.
+         */
+        remove_directory(terminal, !terminal->is_prepared);
         return;
     }
     if (!terminal->stays)
@@ -381,13 +408,29 @@ void terminal_answer(struct terminal *terminal, const GString *answers) {
 }
 
 bool terminal_resize(struct terminal *terminal, struct terminal_size size, struct fault *fault) {
-    if (!takes_input(terminal, fault))
+    bool awaits_open = terminal->is_prepared && terminal->session.state == SESSION_UNSTARTED;
+    if (!awaits_open && !takes_input(terminal, fault))
         return false;
     note_size(terminal, size);
     dialogue_note_change(terminal);
     if (terminal->session.state == SESSION_RUNNING)
         terminal->session.job->ops->resize(terminal->session.job, size.cols, size.rows);
     return true;
+}
+
+void terminal_signal(struct terminal *terminal, int number, struct waiter *waiter) {
+    struct guest_job *job = terminal->session.job;
+    struct fault fault;
+    session_trace(&terminal->session, "event=signal number=%d", number);
+    if (terminal->session.state != SESSION_RUNNING) {
+        waiter->wake(waiter, takes_input(terminal, &fault) ? NULL : &fault);
+    } else if (job->ops->signal) {
+        job->ops->signal(job, number, waiter);
+    } else {
+        fault_set(&fault, ENOTSUP, "write `keys C-c`, or `hangup`",
+                  "this needs the channel, but the terminal is on the plain path");
+        waiter->wake(waiter, &fault);
+    }
 }
 
 GBytes *terminal_status_text(const struct terminal *terminal) {

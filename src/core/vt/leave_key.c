@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#define KEY ']'
-#define KEY_BYTE 0x1d
 #define OTHER_KEY 27 /* xterm's number for a key with modifiers */
 #define PASTE_BEGINS 200
 #define PASTE_ENDS 201
@@ -20,23 +18,28 @@ static unsigned modifiers_of(const struct csi *csi) {
     return (MAX(csi->second, 1) - 1) & ~(unsigned)LOCKS;
 }
 
-/* KEY:SHIFTED:BASE ; MODIFIERS:EVENT u. BASE is the key's place, for a layout that is not Latin. */
-static bool is_kitty_key(const struct csi *csi) {
-    unsigned key = csi->first > 0x7f && csi_number(csi, 0, 2) ? csi_number(csi, 0, 2) : csi->first;
-    return csi_number(csi, 1, 1) != RELEASE &&
-           ((modifiers_of(csi) == CONTROL && key == KEY) ||
-            (modifiers_of(csi) == (CONTROL | SHIFT) && csi_number(csi, 0, 1) == KEY));
+/* The character that gives `byte` with Ctrl. */
+static unsigned key_of(char byte) {
+    return (unsigned)g_ascii_tolower(byte | 0x40);
 }
 
-static bool is_key(const struct csi *csi) {
+/* KEY:SHIFTED:BASE ; MODIFIERS:EVENT u. BASE is the key's place, for a layout that is not Latin. */
+static bool is_kitty_key(const struct csi *csi, char byte) {
+    unsigned key = csi->first > 0x7f && csi_number(csi, 0, 2) ? csi_number(csi, 0, 2) : csi->first;
+    return csi_number(csi, 1, 1) != RELEASE &&
+           ((modifiers_of(csi) == CONTROL && key == key_of(byte)) ||
+            (modifiers_of(csi) == (CONTROL | SHIFT) && csi_number(csi, 0, 1) == key_of(byte)));
+}
+
+static bool is_key(const struct csi *csi, char byte) {
     switch (csi->final) {
     case 'u':
-        return is_kitty_key(csi);
+        return is_kitty_key(csi, byte);
     case '~': /* modifyOtherKeys: 27 ; MODIFIERS ; CHARACTER */
         return csi->first == OTHER_KEY && (modifiers_of(csi) & ~(unsigned)SHIFT) == CONTROL &&
-               csi_number(csi, 2, 0) == KEY;
+               csi_number(csi, 2, 0) == key_of(byte);
     case '_': /* win32-input-mode: KEY ; SCAN CODE ; CHARACTER ; IS DOWN */
-        return csi_number(csi, 2, 0) == KEY_BYTE && csi_number(csi, 3, 0) == 1;
+        return csi_number(csi, 2, 0) == (unsigned)byte && csi_number(csi, 3, 0) == 1;
     default:
         return false;
     }
@@ -45,10 +48,10 @@ static bool is_key(const struct csi *csi) {
 static bool begins_with_key(struct leave_finder *finder, const char *text, size_t size) {
     struct csi csi;
     if (!csi_read(text, size, &csi) || csi.prefix || csi.intermediate)
-        return *text == KEY_BYTE && !finder->is_pasting;
+        return *text == finder->byte && !finder->is_pasting;
     if (csi.final == '~' && (csi.first == PASTE_BEGINS || csi.first == PASTE_ENDS))
         finder->is_pasting = csi.first == PASTE_BEGINS;
-    return is_key(&csi) && !finder->is_pasting;
+    return is_key(&csi, finder->byte) && !finder->is_pasting;
 }
 
 bool leave_key_find(struct leave_finder *finder, const char *input, size_t size, size_t *excess) {

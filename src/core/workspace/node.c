@@ -1,8 +1,8 @@
 #include "node.h"
 
 #include "file.h"
+#include "miosafs/base/links.h"
 #include "miosafs/core/guest/guest.h"
-#include "miosafs/core/workspace/links.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -85,7 +85,7 @@ static void replace_script(const struct place *place, GBytes *content, struct wa
 }
 
 static const struct sink script_sink = {
-    .write = write_script, .end = end_script, .replace = replace_script};
+    .write = write_script, .end = end_script, .replace = replace_script, .stops_at_failure = true};
 
 #define VIEW(file) .name = (file), .parent = "browser", .fetch = fetch, .refuses_walks = true
 

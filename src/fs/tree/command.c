@@ -11,16 +11,6 @@ static bool set_timeout(const struct ctl_request *request, struct fault *fault) 
     return command_set_timeout(request->place->command, request->number, fault);
 }
 
-static bool check_signal(struct ctl_request *request, struct fault *fault) {
-    const char *word = request->arguments[0];
-    request->number = word ? ctl_signal_number(word) : SIGKILL;
-    if (word && request->arguments[1])
-        return fault_set(fault, EINVAL, "write: kill [SIGNAL]", "`kill` has too many words");
-    return request->number >= 0 ||
-           fault_set(fault, EINVAL, "write a name or a number, as in: kill TERM",
-                     "that is no signal");
-}
-
 static bool is_signal(const struct ctl_request *request) {
     return request->number != SIGKILL;
 }
@@ -38,6 +28,11 @@ static void keep(const struct ctl_request *request, struct waiter *waiter) {
 
 static bool use_pipes(const struct ctl_request *request, struct fault *fault) {
     return command_use_pipes(request->place->command, fault);
+}
+
+static bool drain(const struct ctl_request *request, struct fault *fault) {
+    request->place->command->next->drains = true;
+    return use_pipes(request, fault);
 }
 
 static void tie(const struct ctl_request *request, struct waiter *waiter) {
@@ -65,13 +60,17 @@ const struct verb command_verbs[] = {
     {DEADLINE_VERB},
     {UNTIL_VERB},
     {"kill", "[SIGNAL]", "end it and its children, and keep its files; or send that signal",
-     .takes_more = true, .check = check_signal, .attaches = true, .awaits_start = is_signal,
+     .takes_more = true, .check = ctl_check_signal, .attaches = true, .awaits_start = is_signal,
      .run = kill_run},
     {"keep", NULL, "let it outlive the mount, and raise the sandbox's timeouts to cover it",
      .attaches = true, .awaits_start = ctl_always, .variant = true, .run = keep},
     {"unkeep", NULL, "undo that", .attaches = true, .awaits_start = ctl_always, .run = keep},
     {"pipe", NULL, "make stdout and stderr pipes, for one reader and with no limit",
      .apply = use_pipes},
+    {"drain", NULL, "as pipe, and have a run go on until its children have closed both",
+     .apply = drain},
+    {CD_VERB},
+    {ENV_VERB},
     {"tie", NULL, "remove it when the last reader of stdout closes that", .run = tie},
     {"nowake", NULL, "do not start it if the sandbox sleeps", .run = never_wake},
     {"remove", NULL, "as rmdir", .run = run_remove},

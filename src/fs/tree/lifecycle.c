@@ -4,7 +4,6 @@
 #include "miosafs/base/text.h"
 #include "miosafs/core/kept/kept.h"
 #include "miosafs/core/lifecycle/timeouts.h"
-#include "miosafs/core/ports/ports.h"
 #include "miosafs/core/workspace/workspace.h"
 #include "miosafs/fs/ctl.h"
 
@@ -224,44 +223,10 @@ static void run_restore(const struct ctl_request *request, struct waiter *waiter
                       waiter);
 }
 
-static bool has_at_most_two(const struct ctl_request *request) {
-    return !request->arguments[1] || !request->arguments[2];
-}
-
-static bool read_forward(const struct ctl_request *request, struct forwarded_port *wanted,
-                         struct fault *fault) {
-    static const char cure[] = "write: forward PORT [LOCAL [any]]";
-    int64_t local = request->number;
-    if (request->arguments[1] && !text_to_number(request->arguments[1], 0, UINT16_MAX, &local))
-        return fault_set(fault, EINVAL, cure,
-                         "LOCAL is one port of this machine, or 0 for a free one");
-    bool has_more = !has_at_most_two(request);
-    if (has_more && (!g_str_equal(request->arguments[2], "any") || request->arguments[3]))
-        return fault_set(fault, EINVAL, cure, "only `any` may follow LOCAL");
-    *wanted = (struct forwarded_port){(int)request->number, (int)local,
-                                      has_more ? FORWARD_ANY : FORWARD_OWNER};
-    return true;
-}
-
-static bool check_forward(struct ctl_request *request, struct fault *fault) {
-    return read_forward(request, &(struct forwarded_port){0}, fault);
-}
-
-static bool forward(const struct ctl_request *request, struct fault *fault) {
-    struct forwarded_port wanted = {0};
-    return read_forward(request, &wanted, fault) &&
-           forward_add(request->place->sandbox, wanted, fault);
-}
-
-static void run_unforward(const struct ctl_request *request, struct waiter *waiter) {
-    forward_remove(request->place->sandbox, (int)request->number);
-    waiter->wake(waiter, NULL);
-}
-
 static bool check_publish(struct ctl_request *request, struct fault *fault) {
     static const char *const visibilities[] = {"public", "private", NULL};
-    if (!has_at_most_two(request) ||
-        (request->arguments[1] && !g_strv_contains(visibilities, request->arguments[1])))
+    char *const *words = request->arguments;
+    if (words[1] && (words[2] || !g_strv_contains(visibilities, words[1])))
         return fault_set(fault, EINVAL, "write: publish PORT [public]",
                          "only `public` may follow the port");
     return !sandbox_is_local(request->place->sandbox) ||
@@ -316,8 +281,11 @@ const struct verb sandbox_verbs[] = {
     {"restore", "SNAPSHOT NAME", "make a new sandbox from a snapshot, with the same env", 2,
      .check = check_restore, .precheck = precheck_restore, .run = run_restore},
     {"forward", "PORT [LOCAL [any]]", "reach it at localhost; 0: a free port; any: for all users",
-     PORT_ARGUMENT, .takes_more = true, .check = check_forward, .apply = forward},
-    {"unforward", "PORT", "stop listening for it", PORT_ARGUMENT, .run = run_unforward},
+     PORT_ARGUMENT, .takes_more = true, .check = ctl_check_forward, .apply = ctl_forward},
+    {"unforward", "PORT", "stop listening for it", PORT_ARGUMENT, .run = ctl_unforward},
+    {"reverse", "PORT [LOCAL [tie]]", "let the guest reach that port or socket of this machine", 1,
+     .takes_more = true, .check = ctl_check_reverse, .run = ctl_reverse},
+    {"unreverse", "PORT", "undo that", 1, .check = ctl_check_unreverse, .apply = ctl_unreverse},
     {"publish", "PORT [public]",
      "give that port a URL, shown in ports; private unless you say, as visits are billed",
      PORT_ARGUMENT, .takes_more = true, .check = check_publish, .precheck = precheck_change,

@@ -19,7 +19,7 @@ int64_t result_size_max(const struct place *place G_GNUC_UNUSED) {
 }
 
 static void fetch_page(const struct place *place, bool may_block, struct bytes_waiter *waiter) {
-    uint64_t offset = g_ascii_strtoull(place->number, NULL, 10);
+    uint64_t offset = g_ascii_strtoull(place->name, NULL, 10);
     read_output(place, (struct reading_request){VIEW_SINCE, offset, may_block}, waiter);
 }
 

@@ -8,6 +8,7 @@
 #include "miosafs/core/metrics/metrics.h"
 #include "miosafs/core/metrics/usage.h"
 #include "miosafs/core/ports/ports.h"
+#include "miosafs/core/ports/reverse.h"
 #include "miosafs/fs/ctl.h"
 
 static void fetch_metrics(const struct place *place, bool may_block G_GNUC_UNUSED,
@@ -89,6 +90,10 @@ static void fetch_ports(const struct place *place, bool may_block, struct bytes_
     ports_list(place->sandbox, may_block, waiter);
 }
 
+static GBytes *reverses_table(const struct place *place) {
+    return reverses_text(place->sandbox);
+}
+
 static void fetch_snapshots(const struct place *place, bool may_block G_GNUC_UNUSED,
                             struct bytes_waiter *waiter) {
     lifecycle_list_snapshots(place->sandbox, waiter);
@@ -121,6 +126,7 @@ static const struct directory sandbox_files = {
             {.name = "usage", .fetch = fetch_usage, .text = usage_lines, .size = size_unknown},
             {.name = "processes", .fetch = fetch_processes},
             {.name = "ports", .fetch = fetch_ports},
+            {.name = "reverses", .text = reverses_table},
             {.name = "snapshots", .fetch = fetch_snapshots},
             {CTL_ENTRY(sandbox_verbs)},
             {.name = "pty", .is_cached = true, .directory = &pty_directory},

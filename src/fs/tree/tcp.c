@@ -1,4 +1,4 @@
-/* tcp/PORT: each open is one connection to that port in the guest. */
+/* tcp/PORT and tcp/HOST:PORT: each open is one connection, which the guest makes. */
 #include "miosafs/base/text.h"
 #include "miosafs/core/ports/connection.h"
 #include "miosafs/fs/handle.h"
@@ -9,12 +9,25 @@ static struct connection *connection_of(const struct handle *handle) {
     return handle->source;
 }
 
+/* The host, without the brackets round an address; empty if there is none; NULL for a bad name. */
+static char *split_name(const char *name, int *port) {
+    static const char form[] = "^(?|\\[([0-9a-f:.]+)]:|([0-9a-z_][0-9a-z_.-]*):|())([1-9]\\d*)\\z";
+    g_auto(GStrv) parts = g_regex_split_simple(form, name, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    int64_t number;
+    if (g_strv_length(parts) < 3 || !text_to_number(parts[2], 1, PORT_MAX, &number))
+        return NULL;
+    *port = (int)number;
+    return g_strdup(parts[1]);
+}
+
 static bool open_port(struct handle *handle, struct fault *fault) {
     if (!handle_reads(handle) || !handle_writes(handle))
         return fault_set(fault, ENXIO, "open it both ways: exec 3<>tcp/PORT",
                          "this kind of open makes no connection");
-    handle->source = connection_open(handle->place.sandbox,
-                                     (int)g_ascii_strtoll(handle->place.number, NULL, 10), fault);
+    struct guest_socket target = {0};
+    g_autofree char *host = split_name(handle->place.name, &target.port);
+    target.name = *host ? host : NULL;
+    handle->source = connection_open(handle->place.sandbox, &target, fault);
     return handle->source != NULL;
 }
 
@@ -70,6 +83,12 @@ static void write_input(struct handle *handle, const char *bytes, size_t size,
                  connection_write(connection_of(handle), bytes, size, &fault) ? NULL : &fault);
 }
 
+/* A file has no shutdown(2). */
+static void end_input(struct handle *handle, size_t size) {
+    if (connection_of(handle) && size == 0)
+        connection_end_input(connection_of(handle));
+}
+
 static void replace(const struct place *place G_GNUC_UNUSED, GBytes *content G_GNUC_UNUSED,
                     struct waiter *waiter) {
     struct fault fault;
@@ -82,12 +101,15 @@ static struct waitlist *congestion(const struct handle *handle) {
 }
 
 static const struct sink port_sink = {
-    .write = write_input, .replace = replace, .congestion = congestion};
+    .write = write_input, .truncate = end_input, .replace = replace, .congestion = congestion};
 static const struct entry port_entry = {
     .parent = "tcp", .stream = &port_stream, .sink = &port_sink};
 
 static bool find_port(const struct place *parent, const char *name, struct place *child) {
-    return place_find_number(parent, name, 1, PORT_MAX, &port_entry, child);
+    g_autofree char *host = split_name(name, &(int){0});
+    if (host)
+        *child = place_named(parent, name, &port_entry);
+    return host != NULL;
 }
 
 const struct directory tcp_directory = {.find = find_port};

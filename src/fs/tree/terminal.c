@@ -9,6 +9,10 @@ static void hang_up(const struct ctl_request *request, struct waiter *waiter) {
     waiter->wake(waiter, NULL);
 }
 
+static void send_signal(const struct ctl_request *request, struct waiter *waiter) {
+    terminal_signal(request->place->terminal, (int)request->number, waiter);
+}
+
 static bool check_keys(struct ctl_request *request, struct fault *fault) {
     g_autoptr(GByteArray) unused = g_byte_array_new();
     return keys_encode(request->arguments, false, unused, fault);
@@ -58,6 +62,12 @@ const struct verb terminal_verbs[] = {
      .max = DEADLINE_MAX_MS, .run = set_quiet},
     {DEADLINE_VERB},
     {UNTIL_VERB},
+    {"run", "COMMAND", "before its start: a line for sh, to run in place of the shell",
+     TEXT_ARGUMENT, .check = ctl_check_text, .apply = ctl_add_to_script},
+    {CD_VERB},
+    {ENV_VERB},
+    {"kill", "SIGNAL", "send that signal to its shell or command", 1, .check = ctl_check_signal,
+     .attaches = true, .awaits_start = ctl_always, .run = send_signal},
     {"hangup", NULL, "end the terminal, and keep its files", .run = hang_up},
     {"stay", NULL, "let a numbered terminal outlast its last close", .apply = stay},
     {"keep", NULL, "let it outlive the mount", .check = check_named, .attaches = true,

@@ -1,7 +1,7 @@
 /* Looking up, making, removing and renaming. The kernel looks a name up before it uses it. */
 #include "private.h"
 
-#include "miosafs/core/workspace/links.h"
+#include "miosafs/base/links.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,25 +1,9 @@
 # forward, tcp/PORT and ports. The guests share the case's network, so LOCAL differs from PORT.
 
-# serve [HOST [PORT]]: starts programs/server.py in the guest.
-serve() {
-    cp "$TESTS/mount/programs/server.py" "$BOX/workspace/"
-    start_command "server${2:-3000}" "exec python3 server.py ${1:-127.0.0.1} ${2:-3000}"
-    eventually has listening cat "$JOB/log"
-}
-
 forwarded() {
     mount_checked "$@"
     serve
     put "$BOX/ctl" 'forward 3000 4000'
-}
-
-# ask HOST:PORT: sends its input, half-closes, and prints the answer.
-ask() {
-    socat -t 60 - "TCP:$1"
-}
-
-echoes() {
-    is hello ask "${1:-127.0.0.1:4000}" <<<$'echo\nhello'
 }
 
 # column PORT NAME
@@ -325,4 +309,33 @@ test_on_local_a_port_is_here_already() {
     on_channel || return 0
     put "$BOX/ctl" 'forward 3000 4000'
     echoes
+}
+
+test_a_host_is_reached_from_the_guest() {
+    start_fake
+    fake replace demo /etc/hosts '127.0.0.2 database'
+    mount_checked
+    serve 127.0.0.2
+    serve ::1 3001
+    local name
+    for name in 127.0.0.2:3000 database:3000 '[::1]:3001'; do
+        exec 3<>"$BOX/tcp/$name"
+        printf 'echo\nhello\n' >&3
+        is hello head -n 1 <&3
+    done
+    expect_refused ECONNREFUSED bash -c 'exec 3<>"$1"' - "$BOX/tcp/database:3001"
+    expect_refused EIO bash -c 'exec 3<>"$1"' - "$BOX/tcp/nowhere.invalid:80"
+    noted 'tcp/nowhere.invalid:80: the guest finds no host'
+    for name in database :80 database:0 database:080 -a:80 'a b:80' ::1:80; do
+        absent "$BOX/tcp/$name"
+    done
+}
+
+test_a_truncation_ends_the_input_of_a_connection() {
+    mount_checked
+    serve
+    exec 3<>"$BOX/tcp/3000"
+    printf 'digest\nall' >&3
+    python3 -c 'import os; os.ftruncate(3, 0)'
+    is "$(printf all | sha256sum | cut -d ' ' -f 1)" cat <&3
 }

@@ -26,3 +26,7 @@ export HARNESS=$CASE/harness # logs and records
 . "$TESTS/mount/lib/browser.sh"
 # shellcheck source=tests/mount/lib/recipes.sh
 . "$TESTS/mount/lib/recipes.sh"
+# shellcheck source=tests/mount/lib/ports.sh
+. "$TESTS/mount/lib/ports.sh"
+# shellcheck source=tests/mount/lib/ssh.sh
+. "$TESTS/mount/lib/ssh.sh"

@@ -1,4 +1,4 @@
-/* How `attach`, `run` and `top` find a mount's files, and use them. Any thread may call these. */
+/* How `attach`, `run`, `top` and ssh find a mount's files, and use them. Any thread may do so. */
 #pragma once
 
 #include "miosafs/base/fault.h"
@@ -11,18 +11,25 @@
 
 /* Each of these three returns a path, which the caller frees, or NULL. */
 
-/* The mount that contains `path`. For NULL, that of the working directory, or the user's only one.
+/*
+ * The mount that contains `path`. For NULL, that of MIOSAFS_MOUNT or of the working directory, or
+ * the user's only one.
  */
 char *client_find_mount(const char *path, struct fault *fault);
 
 /*
- * `word` is a path if it has a slash or is "." or "..". Otherwise it is a name or an id, perhaps
- * after USER@, in the mount that is the working directory or else in exactly one of the user's.
+ * `word` is a path if it has a slash or is "." or "..". If that leads into the sandbox's files,
+ * `directory` gets the guest's path, to be freed. Otherwise it is a name or an id, perhaps after
+ * USER@: in MIOSAFS_MOUNT, in the mount that is the working directory, or in exactly one of the
+ * user's.
  */
-char *client_find_sandbox(const char *word, struct fault *fault);
+char *client_find_sandbox(const char *word, char **directory, struct fault *fault);
 
-/* The file to open: pty/new for a sandbox, which `is_fresh`, or `data` for a terminal. */
-char *client_find_terminal(const char *path, bool *is_fresh, struct fault *fault);
+/*
+ * The file to open: pty/new for a sandbox as above, which `is_fresh`, or `data` for a terminal.
+ * SANDBOX/pty/NAME is made if it is missing.
+ */
+char *client_find_terminal(const char *word, bool *is_fresh, char **directory, struct fault *fault);
 
 /*
  * As openat() of `directory`/`name`. It and all below go on after EINTR, and leave a failure in
@@ -44,6 +51,9 @@ bool client_write(int file, const char *text);
 
 /* Writes all the bytes, also to a descriptor that does not block. */
 bool client_write_all(int file, const char *bytes, size_t size);
+
+/* Copies to the end of `from`. False if a read or a write has failed. */
+bool client_copy(int from, int to);
 
 /* The value of `key` in lines of `key value`. Empty if there is none, or `lines` is NULL. */
 struct client_value {

@@ -11,7 +11,6 @@
 
 enum action {
     ACTION_MOUNT,
-    ACTION_ATTACH,
     ACTION_CHECK,
     ACTION_HELP,
     ACTION_VERSION
@@ -21,7 +20,7 @@ enum action {
 struct options {
     enum action action;
     const char *source;
-    const char *path; /* the mount point, or what to attach to; NULL for a check */
+    const char *path; /* the mount point; NULL for a check */
     bool foreground, debug, is_agreed;
 
     char *key_file, *profile, *ca_file, *state_dir, *trace, *uid, *gid;
@@ -39,8 +38,8 @@ void options_finish(struct options *options);
 /* Prints the text of ACTION_HELP or ACTION_VERSION, and returns the exit status. */
 int options_print(enum action action);
 
-/* For `run` and `top`, once getopt_long has found an unknown flag in `word`. Returns false. */
-bool options_refuse_flag(const char *word, struct fault *fault);
+/* For a subcommand, once getopt_long has given `flag` for a bad one in `word`. Returns false. */
+bool options_refuse_flag(int flag, const char *word, struct fault *fault);
 
 /* `word`, or a stand-in if it looks like an API key, for use in a message. */
 const char *options_quotable(const char *word);

@@ -12,19 +12,16 @@ int mount_main(const struct options *options);
 int check_main(const struct options *options);
 
 /*
- * Joins the user's terminal to a fresh one of the sandbox at `path`, or to the terminal there.
- * Gives the shell's status, or 0 after Ctrl-]. When piped input ends, a fresh terminal gets Ctrl-D
- * whenever it falls quiet, until it ends too; an existing one is only watched.
- */
-int attach_main(const char *path);
-
-/*
  * These parse their own flags, after argv[0]. Threads may still be blocked on the mount when they
  * return, so the process must exit. A signal or a failure may also end `run` from within.
  */
+int attach_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int top_main(int argc, char **argv);
 
 /* For the start of a subcommand. A closed stream would lend its number to a socket or a file. */
 void process_open_standard_streams(void);
 void process_raise_descriptor_limit(void);
+
+/* The path of the program of that name which is installed beside this one. The caller frees it. */
+char *process_find_sibling(const char *name);

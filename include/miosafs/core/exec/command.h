@@ -20,7 +20,7 @@ struct command {
     bool must_not_wake, goes_with_reader;
     struct reading_terms terms;
     struct run *latest; /* NULL before the first */
-    struct run *next;   /* unstarted, so that readers can wait on it; it has `keep` and `pipe` */
+    struct run *next;   /* unstarted, so that readers can wait on it; it has most settings */
     GByteArray *draft;  /* while `cmd` is open for writing */
     bool draft_refused;
 };

@@ -30,6 +30,7 @@ struct run {
     struct run_input input;
     struct run_output output;
     int64_t timeout_sec;
+    bool drains;    /* as a pipe, it waits for its outputs to close */
     GBytes *script; /* NULL before its start, and before kept work is described */
 
     int64_t sent_at;    /* the latest attempt to start it */

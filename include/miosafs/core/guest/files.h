@@ -8,10 +8,9 @@
  */
 #pragma once
 
+#include "miosafs/base/links.h"
 #include "miosafs/base/waitlist.h"
 #include "miosafs/wire/files.h"
-
-#define GUEST_ROOT "/workspace"
 
 struct sandbox;
 
@@ -57,9 +56,6 @@ struct file_attributes {
 #define NO_ATTRIBUTES ((struct file_attributes){-1, {0, UTIME_OMIT}, {0, UTIME_OMIT}})
 
 bool file_attributes_change_any(const struct file_attributes *attributes);
-
-/* What follows `ancestor` in `path`, which is empty or starts with a slash; else NULL. */
-const char *path_after(const char *path, const char *ancestor);
 
 /* Writes and truncations, which reach the guest's file together. */
 struct file_batch {

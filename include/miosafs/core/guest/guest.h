@@ -71,7 +71,7 @@ struct guest_events {
     void (*foreground)(void *context, const struct guest_foreground *foreground);
 };
 
-/* But for `variables`, it must last as long as the job. */
+/* But for `variables` and `directory`, it must last as long as the job. */
 struct guest_start {
     struct sandbox *sandbox;
     char *const *variables; /* NAME=value */
@@ -81,6 +81,7 @@ struct guest_start {
     uint64_t id; /* random */
     const char *name;
     bool is_kept;
+    const char *directory; /* an absolute path, or NULL for the workspace */
 };
 
 struct guest_script {
@@ -89,6 +90,12 @@ struct guest_script {
     bool is_pipe;
     struct spool *input; /* what there is so far, or NULL for none; for the plain path */
     bool has_live_input;
+    bool drains; /* a pipe waits for its outputs to close; only the channel can */
+};
+
+struct guest_terminal {
+    int cols, rows;
+    const char *script; /* in place of the login shell, or NULL */
 };
 
 /* Each back end's own struct begins with this. */
@@ -130,7 +137,8 @@ enum backend_fit {
 
 struct guest_backend {
     enum backend_fit (*fit)(struct sandbox *sandbox, enum guest_work work);
-    struct guest_job *(*open_terminal)(const struct guest_start *start, int cols, int rows);
+    struct guest_job *(*open_terminal)(const struct guest_start *start,
+                                       const struct guest_terminal *terminal);
     struct guest_job *(*start_command)(const struct guest_start *start,
                                        const struct guest_script *script);
     struct api_call *(*exec)(struct sandbox *sandbox, const struct api_exec *exec,
@@ -176,7 +184,8 @@ static inline const struct guest_backends *guest_backends(const struct sandbox *
 void guest_trace_job(const struct guest_start *start, const char *backend, const char *kind,
                      const char *state, int code);
 
-struct guest_job *guest_open_terminal(const struct guest_start *start, int cols, int rows);
+struct guest_job *guest_open_terminal(const struct guest_start *start,
+                                      const struct guest_terminal *terminal);
 struct guest_job *guest_start_command(const struct guest_start *start,
                                       const struct guest_script *script);
 const struct file_backend *guest_files(struct sandbox *sandbox, enum file_tree tree); /* for now */

@@ -13,10 +13,13 @@ GString *script_clean(GBytes *script);
 char **script_variables(char *const *assignments);
 
 /*
- * The words that come before its path, to run with script_variables; they set any other PATH. `#!`
- * is read here, as /tmp may not allow executing.
+ * The words that come before its path, to run with script_variables; they set any other PATH, and
+ * enter `directory` unless it is NULL. `#!` is read here, as /tmp may not allow executing.
  */
-char **script_command(const char *script, char *const *assignments);
+char **script_command(const char *script, char *const *assignments, const char *directory);
 
-/* Shell code that runs a login shell, with the PATH of `assignments`, after the words in "$@". */
-char *script_login(char *const *assignments);
+/*
+ * Shell code that runs `script`, or for NULL a login shell, after the words in "$@". It does so
+ * with the PATH of `assignments`, and in `directory` unless that is NULL.
+ */
+char *script_for_terminal(const char *script, char *const *assignments, const char *directory);

@@ -1,7 +1,7 @@
-/* One connection to a port in a guest, over the channel. It wakes nothing. */
+/* One connection that a guest makes or has accepted, over the channel. It wakes nothing. */
 #pragma once
 
-#include "miosafs/core/guest/guest.h"
+#include "miosafs/core/guest/channel/channel.h"
 
 #define PORT_MAX 65535
 #define CONNECTIONS_MAX 1024 /* of one sandbox */
@@ -18,8 +18,8 @@ enum connection_state {
  */
 struct connection {
     struct gate_pass pass;
-    int port;
-    uint64_t id; /* its job's */
+    struct guest_socket target; /* it owns the name */
+    uint64_t id;                /* its job's */
     enum connection_state state;
     struct guest_job *job;
     bool input_has_ended;
@@ -33,7 +33,8 @@ struct connection {
     struct waitlist connected; /* woken with the fault, if it never was */
     struct waitlist news;      /* output, or an end */
     struct waitlist drained;   /* it has room for input, or has ended */
-    struct waiter ending;
+    struct waitlist closed;    /* it is being freed; with the fault, if it never was open */
+    struct waiter ending, abandoned;
     struct timer linger;
 };
 
@@ -42,7 +43,8 @@ static inline bool connection_has_ended(const struct connection *connection) {
 }
 
 /* NULL, with a fault, if there is no room or no channel. */
-struct connection *connection_open(struct sandbox *sandbox, int port, struct fault *fault);
+struct connection *connection_open(struct sandbox *sandbox, const struct guest_socket *target,
+                                   struct fault *fault);
 void connection_await(struct connection *connection, struct waiter *waiter);
 
 /* The first lets what was written arrive, as close(2) does. The second resets it. */
@@ -60,4 +62,5 @@ const void *connection_output(const struct connection *connection, size_t *size)
 void connection_advance(struct connection *connection, size_t size);
 
 /* Adds a line to `errors`. */
-void connection_report(struct sandbox *sandbox, int port, const struct fault *fault);
+void connection_report(struct sandbox *sandbox, const struct guest_socket *target,
+                       const struct fault *fault);

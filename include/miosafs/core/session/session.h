@@ -2,6 +2,7 @@
 #pragma once
 
 #include "miosafs/core/session/keeping.h"
+#include "miosafs/core/session/preparation.h"
 
 enum session_state {
     SESSION_UNSTARTED,
@@ -34,6 +35,7 @@ struct session {
     char *path;              /* of its directory, in the sandbox's */
     uint64_t id;             /* its job's; a relaunch changes it, unless it is kept */
     bool is_own; /* the mount's: no event tells of it, and its owner reports its failure */
+    struct preparation preparation;
 
     enum session_state state;
     struct api_exit exit;

@@ -31,6 +31,7 @@ struct terminal {
     bool numbered;
     bool stays; /* it runs on when nobody has it open, as each named one does */
     bool listed;
+    bool is_prepared; /* it was listed before its start */
     struct session session;
     struct terminal_size size;
     GArray *size_history; /* of struct size_change, with offsets in the whole output */
@@ -42,7 +43,7 @@ struct terminal {
     struct modes newer_modes;           /* as of the last `keys` */
     struct guest_foreground foreground; /* `waiting` is the last verdict, never WAITING_UNSEEN */
     bool has_unseen_input;
-    int64_t foreground_changed_at;
+    int64_t foreground_changed_at, launched_at;
     GBytes *missed_modes; /* from an attach until its gap: the modes that the lost output set */
     struct answers answers;
     struct rendering *answering; /* a rendering that is queued for the sake of `answers` */
@@ -77,6 +78,9 @@ bool terminals_restore(struct sandbox *sandbox, const struct kept_work *work, st
 struct terminal *terminal_ref(struct terminal *terminal);
 void terminal_unref(struct terminal *terminal);
 
+/* Lists a numbered one that has yet to start, so that its preparation lasts for a minute. */
+bool terminal_prepare(struct terminal *terminal, struct fault *fault);
+
 /* Starts an unstarted one, without waiting: watch its session. */
 bool terminal_start(struct terminal *terminal, enum intent intent, struct fault *fault);
 
@@ -103,6 +107,9 @@ GBytes *terminal_modes_text(const struct terminal *terminal);
 
 /* Whether the output so far leaves the arrow keys in application mode. */
 bool terminal_has_application_cursor(struct terminal *terminal);
+
+/* To the process group of its shell or script. `waiter` is woken once the guest has sent it. */
+void terminal_signal(struct terminal *terminal, int number, struct waiter *waiter);
 
 void terminal_hang_up(struct terminal *terminal);
 

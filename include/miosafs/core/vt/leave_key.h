@@ -1,12 +1,13 @@
-/* Finds Ctrl-] in what a terminal sends, in whichever encoding a program has asked it for. */
+/* Finds a key such as Ctrl-] in what a terminal sends, however a program has had it encoded. */
 #pragma once
 
 #include "miosafs/core/vt/csi.h"
 
 #include <glib.h>
 
-/* Zero it. */
+/* Set `byte`, and zero the rest. */
 struct leave_finder {
+    char byte; /* the key's control character */
     bool is_pasting;
     char unfinished[CSI_LENGTH_MAX]; /* the sequence that the input so far ends in */
     size_t unfinished_length;

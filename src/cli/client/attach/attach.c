@@ -1,12 +1,15 @@
+/* One terminal, joined to the standard streams. */
+#include "leaving.h"
 #include "miosafs/base/text.h"
-#include "miosafs/cli/client/client.h"
 #include "miosafs/cli/client/console.h"
-#include "miosafs/cli/common/subcommands.h"
+#include "miosafs/cli/client/start.h"
+#include "miosafs/cli/common/log.h"
 #include "miosafs/core/vt/leave_key.h"
 #include "miosafs/core/vt/questions.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +17,7 @@ enum {
     END_OF_FILE_KEY = 0x04, /* Ctrl-D */
     QUIET_MS = 500,
     REST_OF_KEY_MS = 100,
-    STATUS_MAX = 4096,
+    STATUS_NOT_STARTED = 125,
     CHUNK_SIZE = 64 * 1024,
     /* Typed input is read this far ahead, so that Ctrl-] is seen behind a paste that is stuck. */
     TYPED_INPUT_LIMIT = 4 * 1024 * 1024,
@@ -30,11 +33,12 @@ enum outcome {
 };
 
 struct attachment {
+    struct attach_request request; /* its size and its messages are kept up to date */
     int data;
     char *directory;
-    bool is_fresh;     /* the terminal was started for this attachment */
     bool is_typed;     /* stdin is a terminal */
     bool input_ended;  /* stdin has no more */
+    bool passes_end;   /* the terminal then gets Ctrl-D */
     bool input_closed; /* the terminal takes no more */
     bool resized;      /* the size is yet to be sent */
     GByteArray *input; /* read, and not yet sent */
@@ -63,16 +67,56 @@ static size_t scrollback_size(const char *data_file) {
     return size;
 }
 
-static enum outcome open_terminal(struct attachment *attachment, const char *path) {
-    g_autofree char *file = client_find_terminal(path, &attachment->is_fresh, &attachment->fault);
+static int open_file(const struct attachment *attachment, const char *name, int flags) {
+    return client_open(AT_FDCWD, attachment->directory, name, flags);
+}
+
+/* A failure is not reported: it means that the terminal is ending, and `data` will say how. */
+static void send_size(struct attachment *attachment) {
+    struct terminal_size size = attachment->request.size;
+    attachment->resized = false;
+    if (!size.cols && !console_size(&size))
+        return;
+    g_autofree char *line = g_strdup_printf("cols %d rows %d\n", size.cols, size.rows);
+    client_write(open_file(attachment, "resize", O_WRONLY), line);
+}
+
+/* Gives the `data` of an unstarted terminal that has been told all; NULL on failure. */
+static char *prepare(struct attachment *attachment) {
+    const struct attach_request *request = &attachment->request;
+    g_autofree char *target = g_file_read_link(request->file, NULL);
+    g_autofree char *pty = g_path_get_dirname(request->file);
+    char *file = g_build_filename(pty, target, NULL);
+    attachment->directory = g_path_get_dirname(file);
+    int ctl = target ? open_file(attachment, "ctl", O_WRONLY) : -1;
+    if (ctl < 0)
+        fail(attachment, request->file, SEE_ERRORS);
+    if (ctl >= 0 && client_prepare(ctl, &request->start, true, &attachment->fault))
+        send_size(attachment);
+    else
+        g_clear_pointer(&file, g_free);
+    g_clear_pointer(&attachment->directory, g_free);
+    return file;
+}
+
+static enum outcome open_terminal(struct attachment *attachment) {
+    const struct attach_request *request = &attachment->request;
+    const struct client_start *start = &request->start;
+    bool is_plain = !start->script && !start->directory && !start->variables;
+    g_autofree char *file = is_plain ? g_strdup(request->file) : prepare(attachment);
     if (!file)
         return FAILED;
     /* Before the open, since from then on the mount leaves every question to this reader. */
-    if (!attachment->is_fresh && (attachment->is_typed || isatty(STDOUT_FILENO)))
+    if (!request->is_fresh && (attachment->is_typed || isatty(STDOUT_FILENO)))
         attachment->old_size = scrollback_size(file);
-    attachment->data = open(file, O_RDWR | O_CLOEXEC);
+    /* An open that only reads starts it too, but wakes no sandbox. */
+    int reader = start->no_wake ? open(file, O_RDONLY | O_CLOEXEC) : -1;
+    if (reader >= 0 || !start->no_wake)
+        attachment->data = open(file, O_RDWR | O_CLOEXEC);
     if (attachment->data < 0 || fcntl(attachment->data, F_SETFL, O_NONBLOCK) != 0)
         return fail(attachment, file, SEE_ERRORS);
+    if (reader >= 0)
+        close(reader);
 
     /* The link may end in " (deleted)", which goes with the file's name. */
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", attachment->data);
@@ -83,25 +127,11 @@ static enum outcome open_terminal(struct attachment *attachment, const char *pat
     return RUNNING;
 }
 
-static int open_file(const struct attachment *attachment, const char *name, int flags) {
-    return client_open(AT_FDCWD, attachment->directory, name, flags);
-}
-
 /* Between the open of `data` and its first read, the start of the scrollback cannot move. */
 static void read_old_modes(const struct attachment *attachment) {
     g_autofree char *text = NULL;
     if (attachment->old_size > 0 && (text = client_read(open_file(attachment, "modes", O_RDONLY))))
         g_string_append(attachment->old, text);
-}
-
-/* A failure is not reported: it means that the terminal is ending, and `data` will say how. */
-static void send_size(struct attachment *attachment) {
-    struct terminal_size size;
-    attachment->resized = false;
-    if (!console_size(&size))
-        return;
-    g_autofree char *line = g_strdup_printf("cols %d rows %d\n", size.cols, size.rows);
-    client_write(open_file(attachment, "resize", O_WRONLY), line);
 }
 
 static bool is_transient(int code) {
@@ -131,7 +161,7 @@ static enum outcome read_input(struct attachment *attachment) {
     }
     GByteArray *input = g_byte_array_append(attachment->input, (guint8 *)bytes, (guint)count);
     size_t excess;
-    if (!attachment->is_typed)
+    if (!attachment->is_typed || !attachment->leave.byte)
         return RUNNING;
     if (!leave_key_find(&attachment->leave, bytes, (size_t)count, &excess)) {
         /* An ESC alone is most likely the key of that name, which must not lag. */
@@ -173,6 +203,23 @@ static enum outcome show_output(struct attachment *attachment) {
     return shown ? outcome : fail(attachment, "standard output", "check where the output goes");
 }
 
+static void take_messages(struct attachment *attachment) {
+    struct attach_message message;
+    ssize_t size;
+    while ((size = recv(attachment->request.messages, &message, sizeof message, MSG_DONTWAIT)) >
+           0) {
+        if (message.signal) {
+            g_autofree char *line = g_strdup_printf("kill %s\n", sigabbrev_np(message.signal));
+            client_write(open_file(attachment, "ctl", O_WRONLY), line);
+        } else {
+            attachment->request.size = message.size;
+            attachment->resized = true;
+        }
+    }
+    if (size == 0)
+        attachment->request.messages = -1;
+}
+
 /* Never blocks on `data`: a shell that echoes a large paste waits for its output to be read. */
 static enum outcome relay(struct attachment *attachment) {
     guint input_limit = attachment->is_typed ? TYPED_INPUT_LIMIT : CHUNK_SIZE;
@@ -180,10 +227,11 @@ static enum outcome relay(struct attachment *attachment) {
     bool writes = !attachment->input_closed &&
                   (attachment->resized || attachment->input->len > attachment->held);
     /* One Ctrl-D would not do: it is lost if it arrives while a command runs. */
-    bool ends_input = attachment->is_fresh && attachment->input_ended && !writes;
+    bool ends_input = attachment->passes_end && attachment->input_ended && !writes;
     struct pollfd events[] = {
         {.fd = attachment->data, .events = (short)(POLLIN | (writes ? POLLOUT : 0))},
         {.fd = reads ? STDIN_FILENO : -1, .events = POLLIN},
+        {.fd = attachment->request.messages, .events = POLLIN},
     };
     int timeout_ms = ends_input ? QUIET_MS : attachment->held ? REST_OF_KEY_MS : -1;
     int ready = console_poll(events, G_N_ELEMENTS(events), timeout_ms, &attachment->resized);
@@ -194,6 +242,8 @@ static enum outcome relay(struct attachment *attachment) {
     if (ready == 0 && ends_input)
         g_byte_array_append(attachment->input, &(guint8){END_OF_FILE_KEY}, 1);
 
+    if (events[2].revents)
+        take_messages(attachment);
     /* A resize is ordered with the input, so it too waits until there is room. */
     if (events[0].revents & POLLOUT) {
         if (attachment->resized)
@@ -211,83 +261,28 @@ static bool read_exit_status(struct attachment *attachment, int64_t *status) {
                      "the terminal ended, and its exit status is unknown");
 }
 
-/* Made beforehand, as a signal handler cannot allocate. */
-static struct {
-    bool is_fresh;
-    char *directory, *left, *advice;
-} prepared;
-
-static char *as_word(const char *path) {
-    bool is_plain = !path[strspn(path, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/._-+@:")];
-    return is_plain ? g_strdup(path) : g_shell_quote(path);
-}
-
-/* Without this, leave_terminal does nothing. */
-static void leave_prepare(const char *directory, bool is_fresh) {
-    g_autofree char *word = as_word(directory);
-    prepared.is_fresh = is_fresh;
-    prepared.directory = g_strdup(directory);
-    prepared.left = g_strdup_printf("miosafs: left %s running", directory);
-    /* `top` shows the last line. */
-    prepared.advice = g_strdup_printf(
-        "\n  to end it:    rmdir %s\n  to come back: miosafs attach %s\n", word, word);
-}
-
-static bool make_stay(void) {
-    return client_write(client_open(AT_FDCWD, prepared.directory, "ctl", O_WRONLY), "stay\n");
-}
-
-/* One try, so that a stalled stderr cannot keep a signal from ending the process. */
-static bool say(const char *text) {
-    return write(STDERR_FILENO, text, strlen(text)) >= 0;
-}
-
-/*
- * Writes `stay` for a fresh terminal, unless its shell is known to be in the foreground. Says on
- * stderr how to come back to one that runs on. Safe in a signal handler; call it before `data` is
- * closed.
- */
-static void leave_terminal(void) {
-    if (!prepared.directory)
-        return;
-    char status[STATUS_MAX] = "";
-    int file = client_open(AT_FDCWD, prepared.directory, "status", O_RDONLY);
-    if (file >= 0) {
-        ssize_t size = read(file, status, sizeof status - 1);
-        status[MAX(size, 0)] = '\0';
-        close(file);
-    }
-    bool is_in_shell = g_str_equal(client_field(status, "in_shell").text, "1");
-    bool has_ended = *client_field(status, "exit_code").text;
-    if (has_ended || (prepared.is_fresh && (is_in_shell || !make_stay())))
-        return;
-    say(prepared.left);
-    struct client_value program = client_field(status, "foreground");
-    if (*program.text && !is_in_shell) {
-        say(", with ");
-        say(program.text);
-        say(" in the foreground");
-    }
-    say(prepared.advice);
-}
-
-int attach_main(const char *path) {
+int attach_terminal(const struct attach_request *request) {
+    bool is_typed = !request->start.no_input && isatty(STDIN_FILENO);
     struct attachment attachment = {
+        *request,
         .data = -1,
-        .is_typed = isatty(STDIN_FILENO),
-        .input_ended = fcntl(STDIN_FILENO, F_GETFD) < 0,
+        .is_typed = is_typed,
+        .input_ended = request->start.no_input || fcntl(STDIN_FILENO, F_GETFD) < 0,
+        .passes_end = request->is_fresh && request->messages < 0,
         .resized = true,
         .input = g_byte_array_new(),
+        .leave.byte = request->escape,
         .old = g_string_new(NULL),
     };
     /* With stdout closed, `data` would take its number, and the output be typed back in. */
     enum outcome outcome = fcntl(STDOUT_FILENO, F_GETFD) < 0
                                ? fail(&attachment, "standard output", "redirect it to /dev/null")
-                               : open_terminal(&attachment, path);
+                               : open_terminal(&attachment);
     if (outcome == RUNNING) {
         read_old_modes(&attachment);
-        if (attachment.is_typed) /* nobody would come back to a script's */
-            leave_prepare(attachment.directory, attachment.is_fresh);
+        /* Nobody would come back to a script's; and one that runs a command ends with this. */
+        if (is_typed && !request->start.script)
+            leave_prepare(attachment.directory, request->is_fresh);
         console_take(leave_terminal);
         while (outcome == RUNNING)
             outcome = relay(&attachment);
@@ -300,11 +295,15 @@ int attach_main(const char *path) {
 
     int64_t status = 0;
     if (outcome == FAILED || (outcome == ENDED && !read_exit_status(&attachment, &status))) {
-        fprintf(stderr, "miosafs: %s; %s\n", attachment.fault.cause, attachment.fault.cure);
-        status = CLIENT_FAILED;
+        log_failure(&attachment.fault);
+        status = request->start.no_wake && attachment.fault.code == EHOSTDOWN ? STATUS_NOT_STARTED
+                                                                              : CLIENT_FAILED;
     }
     if (attachment.data >= 0)
         close(attachment.data);
+    /* It would stay for a minute, and some tools start many. */
+    if (request->start.script && attachment.directory)
+        rmdir(attachment.directory);
     g_free(attachment.directory);
     g_byte_array_unref(attachment.input);
     g_string_free(attachment.old, TRUE);

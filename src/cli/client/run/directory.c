@@ -9,7 +9,8 @@
 
 static char *sandbox_path; /* for messages */
 static int sandbox;        /* a descriptor, which outlasts a change of its name */
-static char own_path[64];  /* exec/run-NAMESPACE-PID */
+static char *own_path;     /* exec/NAME */
+static bool has_given_name;
 static GMutex lock;
 static bool is_given_up;
 
@@ -18,12 +19,17 @@ static void remove_directory(void) {
 }
 
 /* A pid means something only in its own namespace. */
-bool run_directory_init(char *path, struct fault *fault) {
-    sandbox_path = path;
+bool run_directory_init(const char *path, const char *name, struct fault *fault) {
     struct stat pids;
     if (stat(PID_NAMESPACE, &pids) != 0)
         return fault_set(fault, errno, "mount /proc", PID_NAMESPACE ": %s", g_strerror(errno));
-    g_snprintf(own_path, sizeof own_path, "exec/run-%ju-%d", (uintmax_t)pids.st_ino, getpid());
+    if (name && (!*name || *name == '.' || strchr(name, '/')))
+        return fault_set(fault, EINVAL, "choose another name",
+                         "a command's name has no slash, and no leading dot");
+    sandbox_path = g_strdup(path);
+    has_given_name = name != NULL;
+    own_path = name ? g_strconcat("exec/", name, NULL)
+                    : g_strdup_printf("exec/run-%ju-%d", (uintmax_t)pids.st_ino, getpid());
     sandbox = (int)TEMP_FAILURE_RETRY(open(sandbox_path, O_PATH | O_CLOEXEC));
     return sandbox >= 0 || run_directory_fail("", fault);
 }
@@ -32,7 +38,8 @@ bool run_directory_make(struct fault *fault) {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
     if (is_given_up)
         return fault_set(fault, ECANCELED, "try again", "the command was cancelled");
-    remove_directory();
+    if (!has_given_name)
+        remove_directory();
     return TEMP_FAILURE_RETRY(mkdirat(sandbox, own_path, 0700)) == 0 ||
            run_directory_fail("", fault);
 }
@@ -83,7 +90,8 @@ enum run_progress run_directory_progress(void) {
 bool run_directory_fail(const char *file, struct fault *fault) {
     int code = errno;
     g_autofree char *path = g_build_filename(sandbox_path, own_path, file, NULL);
-    const char *cure = code == EROFS                              ? "mount without ro"
+    const char *cure = code == EROFS    ? "mount without ro"
+                       : code == EEXIST ? "choose another name, or rmdir that"
                        : code == ENOTCONN || code == ECONNABORTED ? "the mount has ended"
                                                                   : "see the sandbox's errors file";
     return fault_set(fault, code, cure, "%s: %s", path, g_strerror(code));

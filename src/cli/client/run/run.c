@@ -1,25 +1,17 @@
+/* One command, from its start to its exit status. */
 #include "miosafs/base/limits.h"
 #include "miosafs/base/text.h"
 #include "miosafs/cli/common/log.h"
-#include "miosafs/cli/common/subcommands.h"
 #include "run_private.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#define FIRST_LINE "#!/bin/sh\n"
 #define INPUT_TIMEOUT_S 30
 #define START_POLL_MIN_US 500
 #define START_POLL_MAX_US 10000
-
-/* It borrows from `argv`. */
-struct run_options {
-    bool wants_help, joins_words, no_input, no_wake;
-    int64_t input_timeout_sec;
-    const char *sandbox;
-    char **words; /* at least one, and then NULL */
-};
 
 enum input_mode {
     INPUT_NONE,
@@ -27,7 +19,7 @@ enum input_mode {
     INPUT_GATHERED /* all of it first, as the plain path needs */
 };
 
-/* Static, because threads that are blocked outlast run_main. */
+/* Static, because threads that are blocked outlast run_command. */
 static int input = -1, output, error_output;
 
 /* The first thread to come here decides how the process ends. The others only see its effects. */
@@ -60,19 +52,37 @@ static void *show_errors(void *unused G_GNUC_UNUSED) {
     return NULL;
 }
 
-static enum input_mode choose_input(const struct run_options *options, const char *channel) {
-    if (options->no_input || !run_streams_has_input())
+static enum input_mode choose_input(const struct run_request *request, const char *channel) {
+    if (request->start.no_input || !run_streams_has_input())
         return INPUT_NONE;
     if (!g_str_equal(channel, "off") && !g_str_equal(channel, "unavailable"))
         return INPUT_LIVE;
     return isatty(STDIN_FILENO) ? INPUT_NONE : INPUT_GATHERED;
 }
 
-static bool launch(const struct run_options *options, const char *script, enum input_mode mode,
-                   struct fault *fault) {
-    g_autofree char *verbs = g_strdup_printf("pipe\ntie\ntimeout %d\n%s", RUN_TIMEOUT_MAX_S,
-                                             options->no_wake ? "nowake\n" : "");
-    if (!run_directory_make(fault) || !run_directory_write("ctl", verbs, fault))
+static bool prepare(const struct run_request *request, const char *own_verbs, int64_t timeout_sec,
+                    struct fault *fault) {
+    g_autoptr(GString) verbs = g_string_new(own_verbs);
+    if (timeout_sec)
+        g_string_append_printf(verbs, "timeout %d\n", (int)timeout_sec);
+    if (request->start.no_wake)
+        g_string_append(verbs, "nowake\n");
+    int ctl = run_directory_open("ctl", O_WRONLY, fault);
+    return ctl >= 0 &&
+           (client_write_all(ctl, verbs->str, verbs->len) || run_directory_fail("ctl", fault)) &&
+           client_prepare(ctl, &request->start, false, fault);
+}
+
+/* The mount judges the interpreter and the line ends by the first line, so that is ours. */
+static bool write_script(const struct run_request *request, struct fault *fault) {
+    g_autofree char *script = g_strconcat(FIRST_LINE, request->start.script, NULL);
+    return run_directory_write("cmd", script, fault);
+}
+
+static bool launch(const struct run_request *request, enum input_mode mode, struct fault *fault) {
+    if (!run_directory_make(fault) ||
+        !prepare(request, request->drains ? "drain\ntie\n" : "pipe\ntie\n",
+                 request->timeout_sec ? request->timeout_sec : RUN_TIMEOUT_MAX_S, fault))
         return false;
     /*
      * `stdin` gets the lowest descriptor. The kernel releases a killed process's files from the
@@ -81,13 +91,14 @@ static bool launch(const struct run_options *options, const char *script, enum i
     if (mode != INPUT_NONE && (input = run_directory_open("stdin", O_WRONLY, fault)) < 0)
         return false;
     if (mode == INPUT_GATHERED) {
-        if (!run_streams_gather_input(input, options->input_timeout_sec, fault))
+        int64_t timeout_sec = request->input_timeout_sec;
+        if (!run_streams_gather_input(input, timeout_sec ? timeout_sec : INPUT_TIMEOUT_S, fault))
             return false;
         close(input);
     }
     return (output = run_directory_open("stdout", O_RDONLY, fault)) >= 0 &&
            (error_output = run_directory_open("stderr", O_RDONLY, fault)) >= 0 &&
-           run_directory_write("cmd", script, fault);
+           write_script(request, fault);
 }
 
 /* No file blocks until a command has started, so this polls. */
@@ -101,10 +112,10 @@ static bool fails_to_start(void) {
 }
 
 /* Only a run shows whether a closed channel can open. Until then, input is left where it is. */
-static bool start(const struct run_options *options, const char *script, struct fault *fault) {
+static bool start(const struct run_request *request, struct fault *fault) {
     struct client_value channel = run_directory_channel();
-    enum input_mode mode = choose_input(options, channel.text);
-    if (!launch(options, script, mode, fault))
+    enum input_mode mode = choose_input(request, channel.text);
+    if (!launch(request, mode, fault))
         return false;
     if (mode != INPUT_LIVE)
         return true;
@@ -112,13 +123,13 @@ static bool start(const struct run_options *options, const char *script, struct 
         g_thread_unref(g_thread_new("input", send_input, NULL));
         return true;
     }
-    mode = choose_input(options, run_directory_channel().text);
+    mode = choose_input(request, run_directory_channel().text);
     if (mode == INPUT_LIVE)
         return true; /* it failed for another reason, which its status tells */
     close(input);
     close(output);
     close(error_output);
-    return launch(options, script, mode, fault);
+    return launch(request, mode, fault);
 }
 
 static int conclude(void) {
@@ -149,99 +160,37 @@ static int conclude(void) {
     return (int)status;
 }
 
-enum {
-    FLAG_NO_WAKE = FIRST_LONG_FLAG,
-    FLAG_INPUT_TIMEOUT
-};
-
-static bool parse_flag(int flag, const char *word, struct run_options *options,
-                       struct fault *fault) {
-    switch (flag) {
-    case 'c':
-        return options->joins_words = true;
-    case 'n':
-        return options->no_input = true;
-    case 'h':
-        return options->wants_help = true;
-    case 'l': /* How rsync says USER@. A sandbox has one user. */
-        return true;
-    case FLAG_NO_WAKE:
-        return options->no_wake = true;
-    case FLAG_INPUT_TIMEOUT:
-        return text_to_number(optarg, 1, RUN_TIMEOUT_MAX_S, &options->input_timeout_sec) ||
-               fault_set(fault, EINVAL, "give whole seconds from 1 to 86400",
-                         "--input-timeout=%s is not valid", options_quotable(optarg));
-    case ':':
-        return fault_set(fault, EINVAL, SEE_HELP, "%s needs a value", word);
-    default:
-        /* -G must stay unknown: git tries it, and if it works goes on to pass ssh's options. */
-        return options_refuse_flag(word, fault);
-    }
+static bool begin(const struct run_request *request, const char *name, struct fault *fault) {
+    if (strlen(FIRST_LINE) + strlen(request->start.script) > SCRIPT_MAX)
+        return fault_set(fault, E2BIG, "pass the rest as input or in a file",
+                         "the command is longer than %d KiB", SCRIPT_MAX >> 10);
+    return run_directory_init(request->sandbox, name, fault);
 }
 
-static bool parse_options(int argc, char **argv, struct run_options *options, struct fault *fault) {
-    static const struct option long_flags[] = {
-        {"help", no_argument, NULL, 'h'},
-        {"no-wake", no_argument, NULL, FLAG_NO_WAKE},
-        {"input-timeout", required_argument, NULL, FLAG_INPUT_TIMEOUT},
-        {0},
-    };
-    *options = (struct run_options){.input_timeout_sec = INPUT_TIMEOUT_S, .words = argv + argc};
-    optind = 0;
-    for (int flag; (flag = getopt_long(argc, argv, "+:cnhl:", long_flags, NULL)) != -1;) {
-        if (!parse_flag(flag, argv[optind - 1], options, fault))
-            return false;
-    }
-    if (options->wants_help)
-        return true;
-    options->sandbox = argv[optind];
-    if (!options->sandbox)
-        return fault_set(fault, EINVAL, SEE_HELP, "expected run SANDBOX COMMAND");
-    options->words = argv + optind + 1;
-    if (g_strcmp0(*options->words, "--") == 0)
-        options->words++;
-    return *options->words || fault_set(fault, EINVAL, "for a shell, use miosafs attach",
-                                        "expected a command after the sandbox");
-}
-
-/* What to write to `cmd`. */
-static char *make_script(const struct run_options *options) {
-    /* The mount judges the interpreter and the line ends by the first line, so that is ours. */
-    GString *script = g_string_new(options->joins_words ? "#!/bin/sh\n" : "#!/bin/sh\nexec ");
-    for (char **word = options->words; *word; word++) {
-        if (word != options->words)
-            g_string_append_c(script, ' ');
-        if (options->joins_words)
-            g_string_append(script, *word);
-        else
-            text_append_shell_word(script, *word);
-    }
-    return g_string_free(script, FALSE);
-}
-
-int run_main(int argc, char **argv) {
-    struct run_options options;
+int run_command(const struct run_request *request) {
     struct fault fault;
-    if (!parse_options(argc, argv, &options, &fault))
-        return log_exit(&fault, CLIENT_FAILED);
-    if (options.wants_help)
-        return options_print(ACTION_HELP);
-    process_open_standard_streams();
-    g_autofree char *script = make_script(&options);
-    char *sandbox_path = NULL;
-    if (strlen(script) > SCRIPT_MAX)
-        fault_set(&fault, E2BIG, "pass the rest as input or in a file",
-                  "the command is longer than %d KiB", SCRIPT_MAX >> 10);
-    else
-        sandbox_path = client_find_sandbox(options.sandbox, &fault);
-    if (!sandbox_path || !run_directory_init(sandbox_path, &fault))
+    if (!begin(request, NULL, &fault))
         return log_exit(&fault, CLIENT_FAILED);
     run_signals_forward();
-    if (!start(&options, script, &fault))
+    if (!start(request, &fault))
         abort_run(&fault);
     GThread *errors = g_thread_new("errors", show_errors, NULL);
     if (!run_streams_show_output(output, STDOUT_FILENO, &fault))
         abort_run(&fault);
     g_thread_join(errors);
     return conclude();
+}
+
+int run_detached(const struct run_request *request, const char *name) {
+    struct fault fault;
+    if (!begin(request, name, &fault) || !run_directory_make(&fault))
+        return log_exit(&fault, CLIENT_FAILED);
+    if (!prepare(request, "keep\n", request->timeout_sec, &fault) || !write_script(request, &fault))
+        abort_run(&fault);
+    if (fails_to_start())
+        return conclude();
+    /* Said again, it waits until the sandbox's timeouts cover the run. */
+    if (run_directory_progress() == RUN_IS_RUNNING && !run_directory_write("ctl", "keep\n", &fault))
+        return log_exit(&fault, CLIENT_FAILED);
+    return run_directory_progress() == RUN_IS_GONE ? conclude() : 0;
 }

@@ -1,16 +1,14 @@
 /* The parts of `miosafs run`, which run.c drives. */
 #pragma once
 
-#include "miosafs/cli/client/client.h"
-
-#include <stdint.h>
+#include "miosafs/cli/client/start.h"
 
 /* directory.c: the one directory in exec/ that this process owns. Any thread may use it. */
 
-/* It makes no directory yet, and takes `path`, which is the sandbox's. */
-bool run_directory_init(char *path, struct fault *fault);
+/* It makes no directory yet. `path` is the sandbox's. Without a `name`, it is run-NAMESPACE-PID. */
+bool run_directory_init(const char *path, const char *name, struct fault *fault);
 
-/* Makes it, in place of any earlier one. */
+/* Makes it; in place of any earlier one, unless it was given a name. */
 bool run_directory_make(struct fault *fault);
 
 /* Removes it for good, which kills the command. True for the first caller only. */

@@ -102,7 +102,7 @@ int top_main(int argc, char **argv) {
         else if (flag == FIRST_LONG_FLAG)
             is_once = true;
         else
-            is_valid = options_refuse_flag(argv[optind - 1], &fault);
+            is_valid = options_refuse_flag(flag, argv[optind - 1], &fault);
     }
     if (is_valid && argc - optind > 1)
         is_valid = fault_set(&fault, EINVAL, SEE_HELP, "expected top [--once] [MOUNT]");

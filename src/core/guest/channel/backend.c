@@ -45,19 +45,21 @@ static enum backend_fit fit(struct sandbox *sandbox, enum guest_work work) {
     return is_refused && work != WORK_TERMINAL ? FIT_NONE : FIT_GOOD;
 }
 
-static struct guest_job *open_terminal(const struct guest_start *start, int cols, int rows) {
+static struct guest_job *open_terminal(const struct guest_start *start,
+                                       const struct guest_terminal *terminal) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, GUEST_TERM);
     g_strv_builder_addv(builder, (const char **)start->variables);
     g_auto(GStrv) variables = g_environ_unsetenv(g_strv_builder_end(builder), "PATH");
-    g_autofree char *login = script_login(start->variables);
+    g_autofree char *login =
+        script_for_terminal(terminal->script, start->variables, start->directory);
     struct guest_start own = *start;
     own.variables = variables;
     struct job_plan plan = {
         ROLE_TERMINAL,
         .frame.fields = {[START_KIND] = KIND_TERMINAL,
-                         [START_COLS] = (uint64_t)cols,
-                         [START_ROWS] = (uint64_t)rows,
+                         [START_COLS] = (uint64_t)terminal->cols,
+                         [START_ROWS] = (uint64_t)terminal->rows,
                          [START_SCROLLBACK] = start->sandbox->account->settings.scrollback},
         .directory = GUEST_ROOT,
         .argv = (const char *[]){"/bin/sh", "-c", login, NULL},
@@ -72,7 +74,7 @@ static struct guest_job *start_command(const struct guest_start *start,
     if (!is_available && script->has_live_input && !start->is_kept)
         g_strlcpy(fault.cure, "close stdin before you write cmd", sizeof fault.cure);
     g_autoptr(GString) text = script_clean(script->text);
-    g_auto(GStrv) command = script_command(text->str, start->variables);
+    g_auto(GStrv) command = script_command(text->str, start->variables, start->directory);
     g_auto(GStrv) variables = script_variables(start->variables);
     struct guest_start own = *start;
     own.variables = variables;
@@ -81,7 +83,8 @@ static struct guest_job *start_command(const struct guest_start *start,
         .needs_channel = start->is_kept || script->has_live_input,
         .frame.fields = {[START_KIND] = script->is_pipe ? KIND_PIPE : KIND_COMMAND,
                          [START_TIMEOUT_SEC] = (uint64_t)script->timeout_sec,
-                         [START_HAS_INPUT] = script->input != NULL},
+                         [START_HAS_INPUT] = script->input != NULL,
+                         [START_DRAINS] = script->drains},
         .directory = GUEST_ROOT,
         .argv = (const char *const *)command,
         .script = text,
@@ -89,15 +92,25 @@ static struct guest_job *start_command(const struct guest_start *start,
     return job_start_on_channel(&own, &plan, is_available ? NULL : &fault);
 }
 
-struct guest_job *channel_connect_port(const struct guest_start *start, int port) {
+struct guest_job *channel_open_socket(const struct guest_start *start,
+                                      const struct guest_socket *socket) {
+    bool is_to_loopback = !socket->name && !socket->listens && !socket->listener;
     struct job_plan plan = {
         ROLE_SOCKET,
         .needs_channel = true,
-        .frame.fields = {[START_KIND] = KIND_SOCKET, [START_PORT] = (uint64_t)port},
-        .directory = "",
+        .frame.fields = {[START_KIND] = KIND_SOCKET,
+                         [START_PORT] = (uint64_t)socket->port,
+                         [START_LISTENS] = socket->listens,
+                         [START_LISTENER] = socket->listener},
+        .directory = socket->name ? socket->name : "",
         .argv = (const char *[]){"", NULL},
+        .version = is_to_loopback ? 0 : WIRE_VERSION_OF_SOCKETS,
     };
     return job_start_on_channel(start, &plan, NULL);
+}
+
+void channel_await_use(struct sandbox *sandbox, struct waiter *waiter) {
+    waitlist_add(&channel_of(sandbox)->wanted, waiter);
 }
 
 static void remove_remote(const struct remote *remote, const struct api_terms *terms) {

@@ -29,6 +29,7 @@ struct channel_silence {
 struct channel_connection {
     struct bridge *bridge;
     int64_t hello_at;
+    uint64_t version; /* the holder's */
     enum {
         SELF_TEST_NONE, /* none was sent, or it has passed */
         SELF_TEST_SENT,

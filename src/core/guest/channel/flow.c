@@ -58,7 +58,8 @@ void flow_greet(const struct channel *channel, struct wire_frame *hello) {
 void flow_on_hello(void *context, const struct wire_frame *hello) {
     struct channel *channel = context;
     struct wire_link *link = &channel->connection.link;
-    link->is_on = hello->fields[HELLO_VERSION] >= WIRE_VERSION_OF_LINK;
+    channel->connection.version = hello->fields[HELLO_VERSION];
+    link->is_on = channel->connection.version >= WIRE_VERSION_OF_LINK;
     link->pace.rate = channel->history.input_rate;
     link->pace.round_trip_us = link->pace.rate ? channel->history.round_trip_us : 0;
     channel_on_hello(channel, hello->id);

@@ -100,10 +100,11 @@ bool job_needs_no_terminal(const struct channel_job *job) {
 }
 
 bool job_keeps_awake(const struct channel_job *job) {
-    return job->role == ROLE_COMMAND && job->stream.phase == PHASE_RUNNING;
+    return (job->role == ROLE_COMMAND || clock_ms() < job->awake_until) &&
+           job->stream.phase == PHASE_RUNNING;
 }
 
-static void fail_soon(struct channel_job *job, const struct fault *fault) {
+void job_fail_soon(struct channel_job *job, const struct fault *fault) {
     g_free(job->failure);
     job->failure = g_memdup2(fault, sizeof *fault);
     timer_start(&job->deadline, 0, job_on_deadline, job);
@@ -115,12 +116,12 @@ static void join(struct channel_job *job) {
     struct fault fault;
     assert(!job->is_joined);
     if (!channel_is_usable(channel->sandbox, &fault)) {
-        fail_soon(job, &fault);
+        job_fail_soon(job, &fault);
     } else if (outage && channel->state != CHANNEL_OPEN) {
-        fail_soon(job, outage);
+        job_fail_soon(job, outage);
     } else if (g_hash_table_contains(channel->jobs, &job->stream.id)) {
         fault_set(&fault, EBUSY, "remove one of them", "it is attached under another name");
-        fail_soon(job, &fault);
+        job_fail_soon(job, &fault);
     } else {
         g_hash_table_insert(channel->jobs, &job->stream.id, job);
         job->is_joined = true;
@@ -256,6 +257,13 @@ void channel_job_keep(struct guest_job *base, bool is_kept, struct waiter *waite
     send_urgent(base, WIRE_KEEP, is_kept, waiter);
 }
 
+void channel_job_keep_awake(struct guest_job *base, int64_t until) {
+    struct channel_job *job = (void *)base;
+    job->awake_until = until;
+    if (until)
+        traffic_keep_awake(job->channel);
+}
+
 void channel_job_limit_time(struct guest_job *base, int64_t timeout_sec) {
     send_urgent(base, WIRE_TIME_LIMIT, (uint64_t)timeout_sec, NULL);
 }
@@ -317,6 +325,7 @@ struct job_status channel_job_status(const struct guest_job *base) {
         .has_all_output = stream->received >= stream->end,
         .is_whole = job->role == ROLE_TERMINAL || stream->acknowledged <= WIRE_WHOLE_MAX,
         .save_error = job->save_error,
+        .port = (uint16_t)stream->code,
     };
 }
 
@@ -358,9 +367,10 @@ struct guest_job *job_start_on_channel(const struct guest_start *start, const st
     frame.bytes = bytes->str;
     frame.size = bytes->len;
     job->needs_channel = plan->needs_channel;
+    job->version = plan->version;
     stream_start(&job->stream, &frame, text_random_id());
     if (refusal)
-        fail_soon(job, refusal);
+        job_fail_soon(job, refusal);
     else
         join(job);
     return &job->base;

@@ -49,6 +49,7 @@ struct channel_job {
     enum job_keeping keeping;
     bool is_joined;
     bool needs_channel; /* else it can take the plain path */
+    uint64_t version;   /* the oldest holder that knows its start */
     bool is_killed;     /* its owner has asked for that */
     bool is_pinned;     /* a file server with open files */
     GList turn;         /* `data` is set while it is in `ready` */
@@ -61,7 +62,7 @@ struct channel_job {
     uint64_t epoch;       /* as of its start */
     uint64_t catch_up_to; /* the end of its output as it was attached */
     int64_t asked_us;     /* when its start left, until that is answered */
-    int64_t joined_at, may_start_until;
+    int64_t joined_at, may_start_until, awake_until;
     struct gate_pass waking;
     struct timer deadline;
     struct fault *failure; /* for `deadline` to report */
@@ -80,6 +81,7 @@ struct job_plan {
     const char *directory;
     const char *const *argv;
     const GString *script; /* or NULL */
+    uint64_t version;
 };
 
 /* job.c. With a `refusal`, that is all that its owner will hear. */
@@ -92,6 +94,7 @@ void job_trace(const struct channel_job *job, const char *state, int code);
 void job_check(const struct channel_job *job);
 void job_offer_turn(struct channel_job *job);
 void job_await_answer(struct channel_job *job);
+void job_fail_soon(struct channel_job *job, const struct fault *fault);
 void job_leave(struct channel_job *job);
 
 bool job_may_exist(const struct channel_job *job); /* in the guest */

@@ -21,16 +21,26 @@ static const char *cure_for_start(const struct channel_job *job, int code) {
     case EDQUOT:
         return job->role == ROLE_TERMINAL ? "the guest is out of terminals: end some"
                                           : "make room on the guest's disk";
+    case EADDRINUSE:
+        return "use another; `ports` shows what listens in the guest";
+    case EHOSTUNREACH:
+    case ENETUNREACH:
+    case ETIMEDOUT:
+    case WIRE_NO_HOST:
+        return "check the address, and that the guest can reach it";
     default:
+        if (job->role == ROLE_SOCKET && (code == EACCES || code == ENOENT || code == EROFS))
+            return "use a port from 1024 on, or a directory that the guest's user may write to";
         return job->role == ROLE_SOCKET ? "see in `ports` that a server listens there"
                                         : "the guest needs a /workspace that its user may enter";
     }
 }
 
 static void explain_start(const struct channel_job *job, int code, struct fault *fault) {
+    bool is_plain = code == ECONNREFUSED || code == EADDRINUSE || code == EACCES;
     if (job->role == ROLE_SOCKET)
-        fault_set(fault, code == ECONNREFUSED ? code : EIO, cure_for_start(job, code), "%s",
-                  g_strerror(code));
+        fault_set(fault, is_plain ? code : EIO, cure_for_start(job, code), "%s",
+                  code == WIRE_NO_HOST ? "the guest finds no host of that name" : g_strerror(code));
     else
         fault_set(fault, EIO, cure_for_start(job, code), "the %s could not start: %s",
                   job->role == ROLE_TERMINAL ? "terminal"

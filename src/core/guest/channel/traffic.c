@@ -91,6 +91,13 @@ static void take_turn(struct channel *channel, struct channel_job *job, GByteArr
                       bool *is_answered) {
     job_check(job);
     bool starts = job->state == JOB_QUEUED;
+    if (starts && job->version > channel->connection.version) {
+        struct fault fault;
+        fault_set(&fault, ENOTSUP, "it ends once it has no kept work, and no older mount uses it",
+                  "the miosafs-guest that runs in the sandbox is too old for this");
+        job_fail_soon(job, &fault);
+        return;
+    }
     if (starts && channel->history.proof != PROOF_SELF_TEST) {
         if (channel->connection.self_test == SELF_TEST_NONE)
             append_self_test(channel, out);

@@ -316,7 +316,7 @@ struct guest_job *plain_start_command(const struct guest_start *start,
     g_autofree char *input_token = input ? text_random_token() : NULL;
     g_autofree char *text = wrapper_script(
         token, &(struct wrapper_plan){script->text, start->variables, heartbeat_sec(sandbox),
-                                      input_token, script->is_pipe});
+                                      input_token, script->is_pipe, start->directory});
     int64_t limit_sec = exec_timeout_sec(sandbox, script->timeout_sec, BACKSTOP_S);
     struct plain_command *command = g_rc_box_new(struct plain_command);
     *command = (struct plain_command){

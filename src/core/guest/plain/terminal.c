@@ -168,11 +168,11 @@ static void on_created(void *context, struct api_result *result) {
 }
 
 /* The variables travel as arguments, since the service may ignore its own `env` field. */
-static char **shell_command(char *const *assignments) {
+static char **shell_command(const struct guest_start *start, const char *own_script) {
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     g_autoptr(GString) script = g_string_new(NULL);
     g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
-    for (char *const *assignment = assignments; *assignment; assignment++) {
+    for (char *const *assignment = start->variables; *assignment; assignment++) {
         if (g_str_has_prefix(*assignment, "PATH="))
             continue; /* the login sets it */
         if (g_utf8_validate(*assignment, -1, NULL)) {
@@ -183,7 +183,7 @@ static char **shell_command(char *const *assignments) {
         text_append_shell_word(script, *assignment);
         g_string_append(script, "; ");
     }
-    g_autofree char *login = script_login(assignments);
+    g_autofree char *login = script_for_terminal(own_script, start->variables, start->directory);
     g_string_append_printf(script, "%s%s", before_login, login);
     g_autofree char *encoded = exec_encode_script(script->str);
     g_auto(GStrv) words = g_strv_builder_end(arguments);
@@ -272,10 +272,11 @@ static int64_t silence_ms(const struct guest_job *base) {
 
 const struct guest_transport plain_transport = {open_stream, close_program, ping, silence_ms};
 
-struct guest_job *plain_open_terminal(const struct guest_start *start, int cols, int rows) {
-    g_auto(GStrv) argv = shell_command(start->variables);
+struct guest_job *plain_open_terminal(const struct guest_start *start,
+                                      const struct guest_terminal *wanted) {
+    g_auto(GStrv) argv = shell_command(start, wanted->script);
     g_auto(GStrv) variables = script_variables(start->variables);
     struct guest_start own = *start;
     own.variables = variables;
-    return open_program(&own, argv, cols, rows);
+    return open_program(&own, argv, wanted->cols, wanted->rows);
 }

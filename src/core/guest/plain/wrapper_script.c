@@ -139,10 +139,10 @@ static void append_words(GString *out, char *const *words) {
         text_append_shell_word(g_string_append_c(out, ' '), *words);
 }
 
-static void append_run(GString *out, const char *script, char *const *assignments) {
+static void append_run(GString *out, const char *script, const struct wrapper_plan *plan) {
     g_autoptr(GString) words = g_string_new(NULL);
-    g_auto(GStrv) variables = script_variables(assignments);
-    g_auto(GStrv) command = script_command(script, assignments);
+    g_auto(GStrv) variables = script_variables(plan->assignments);
+    g_auto(GStrv) command = script_command(script, plan->assignments, plan->directory);
     append_words(words, variables);
     append_words(words, command);
     /* No line of a value may begin like the END: dash would lose a byte of even a near miss. */
@@ -159,7 +159,7 @@ char *wrapper_script(const char *token, const struct wrapper_plan *plan) {
     GString *out = g_string_new(NULL);
     g_string_printf(out, opening_format, input, token, encoded);
     append_pump(out, token);
-    append_run(out, clean->str, plan->assignments);
+    append_run(out, clean->str, plan);
     g_string_append_printf(out, main_format, plan->is_pipe ? PIPE_SILENCE_TICKS : LAST_OUTPUT_TICKS,
                            plan->heartbeat_sec, plan->is_pipe ? follow_output : "");
     return g_string_free(out, FALSE);

@@ -14,8 +14,19 @@ bool channel_is_closed(const struct sandbox *sandbox);
 bool channel_opens_without_input(const struct sandbox *sandbox); /* as far as is known */
 void channel_append_status(struct sandbox *sandbox, GString *out);
 
-/* To the guest's loopback. It takes input at once. Its stderr has the marks of a KIND_SOCKET. */
-struct guest_job *channel_connect_port(const struct guest_start *start, int port);
+struct guest_socket {
+    int port;
+    const char *name;  /* a host to connect to, or a path to listen at; NULL for the loopback */
+    bool listens;      /* a port of 0 is then any free one */
+    uint64_t listener; /* in place of all that: the job whose next accepted connection this is */
+};
+
+/* It takes input at once. Its stderr has the marks of a KIND_SOCKET. */
+struct guest_job *channel_open_socket(const struct guest_start *start,
+                                      const struct guest_socket *socket);
+
+/* Woken when a job next has something to send, which is activity anyway. */
+void channel_await_use(struct sandbox *sandbox, struct waiter *waiter);
 
 /* Runs miosafs-guest in that role, on an open channel. Result: `exit` and `output`. */
 void channel_ask_guest(struct sandbox *sandbox, const char *role, const struct api_terms *terms);
@@ -30,9 +41,13 @@ struct job_status {
     bool has_all_output;  /* that the guest had at its latest state */
     bool is_whole;        /* the guest has all the output that keeping promises */
     int save_error;       /* why a kept command is not whole on the guest's disk */
+    int port;             /* of a listener that has started */
 };
 
 struct job_status channel_job_status(const struct guest_job *job);
+
+/* Has a terminal keep its sandbox awake until that time, as a command does; 0 undoes it. */
+void channel_job_keep_awake(struct guest_job *job, int64_t until);
 
 /* Kept work. These take only jobs that are on the channel. */
 void channel_job_keep(struct guest_job *job, bool is_kept, struct waiter *waiter);

@@ -9,7 +9,8 @@ extern const struct guest_backend plain_backend;
 extern const struct guest_transport plain_transport;
 
 /* The parts of the back end. */
-struct guest_job *plain_open_terminal(const struct guest_start *start, int cols, int rows);
+struct guest_job *plain_open_terminal(const struct guest_start *start,
+                                      const struct guest_terminal *wanted);
 struct guest_job *plain_start_command(const struct guest_start *start,
                                       const struct guest_script *script);
 extern const struct file_backend plain_files;

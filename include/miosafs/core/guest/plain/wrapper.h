@@ -20,6 +20,7 @@ struct wrapper_plan {
     int64_t heartbeat_sec;
     const char *input_token; /* that of an upload, or NULL */
     bool is_pipe;            /* its children's output is passed on for as long as it keeps coming */
+    const char *directory;   /* or NULL */
 };
 
 /* `token` is 32 hex digits, and new for each run. The caller frees the results. */

@@ -1,7 +1,12 @@
-/* No link of a guest's leads to this machine's files. */
+/* A guest's paths as the mount shows them. No link of a guest's leads to this machine's files. */
 #pragma once
 
 #include <stddef.h>
+
+#define GUEST_ROOT "/workspace"
+
+/* What follows `ancestor` in `path`, which is empty or starts with a slash; else NULL. */
+const char *path_after(const char *path, const char *ancestor);
 
 enum link_place {
     LINK_WITHOUT_ROOTFS, /* in the workspace, on the plain path */

@@ -1,14 +1,21 @@
-#include "miosafs/core/workspace/links.h"
+#include "miosafs/base/links.h"
 
-#include "miosafs/core/guest/files.h"
-
+#include <glib.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <string.h>
 
 #define ROOTFS ".rootfs"
 /* After the climb to a tree's top, these change nothing, and show that the target was absolute. */
 #define FROM_WORKSPACE ".//./"
 #define FROM_ROOT ".///./"
+
+const char *path_after(const char *path, const char *ancestor) {
+    if (!path || !ancestor || !g_str_has_prefix(path, ancestor))
+        return NULL;
+    path += strlen(ancestor);
+    return !*path || *path == '/' ? path : NULL;
+}
 
 /* Passes the dots at its start, and counts the `..` among them. */
 static const char *skip_climb(const char *target, size_t *climb) {
