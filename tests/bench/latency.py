@@ -123,13 +123,14 @@ def keystroke():
     row("A keystroke's echo, on loopback", duration(own), peers=peer)
 
 
-def forward():
-    def exchange(port):
-        with socket.create_connection(("127.0.0.1", port)) as link:
-            link.sendall(b"x")
-            if link.recv(1) != b"x":
-                raise RuntimeError("the forwarded connection ended")
+def exchange(port):
+    with socket.create_connection(("127.0.0.1", port)) as link:
+        link.sendall(b"x")
+        if link.recv(1) != b"x":
+            raise RuntimeError("the forwarded connection ended")
 
+
+def forward():
     def connect(way):
         port = LOCAL_PORT + bool(way.box)
         if way.box:

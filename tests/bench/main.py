@@ -17,6 +17,7 @@ import copies
 import fleet
 import footprint
 import latency
+import over_ssh
 import stalls
 import table
 import tools
@@ -38,6 +39,9 @@ GROUPS = {
     "answers": ("A terminal's answers", [
         answers.quick_answer, answers.silent_program, answers.following]),
     "browser": ("The browser", [browser.new_browser, browser.old_browser, browser.plain_browser]),
+    "ssh": ("ssh", [
+        over_ssh.ssh_command, over_ssh.scp_tree, over_ssh.scp_file, over_ssh.ssh_forward,
+        over_ssh.ansible]),
     "busy": ("Small calls on a busy link", [busy.busy_link, busy.busy_slow_link]),
     "scale": ("Memory, idle cost and scale", [
         footprint.idle, footprint.holder, footprint.large_tree, footprint.stuck_connections,

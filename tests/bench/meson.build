@@ -12,7 +12,7 @@ benchmark(
   'miosafs',
   find_program('run'),
   env: {'BUILD': meson.project_build_root()},
-  depends: [miosafs, bench_server],
+  depends: [miosafs, miosafs_ssh, bench_server],
   verbose: true,
   timeout: 3600,
 )

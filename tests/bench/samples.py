@@ -7,6 +7,9 @@ from rig import BUILD, SCRATCH
 
 SAMPLES = SCRATCH / "samples"
 RECIPES = {
+    "small": """test -d small || { mkdir small
+        find /usr/include/linux -maxdepth 1 -type f -size -8k | sort | sed 200q |
+            xargs cp -t small; }""",
     "pip": "cp -aL /usr/lib/python3/dist-packages/pip .",
     "sources": """cp -aL /usr/lib/python3/dist-packages/pip/_internal sources
         find sources -name __pycache__ -prune -exec rm -r {} +""",

@@ -5,6 +5,7 @@ A job's shell lines start in an empty directory, with these variables:
   GUEST    the job's real directory in the guest, for checks
   THERE    the same, through the mount
   REMOTE   the words that run a shell line in the guest, which sees that directory as DIR
+  SSH_FLAGS, SSH_HOST  the parts of REMOTE, if that is ssh
 """
 import concurrent.futures
 import contextlib
@@ -53,8 +54,10 @@ class Trial:
     def __init__(self, way, guest, here):
         self.way, self.guest, self.here = way, guest, here
         self.there = way.workspace and way.workspace / guest.name
+        words = way.remote.split()
         self.variables = {"SAMPLES": SAMPLES, "GUEST": guest, "THERE": self.there, "BOX": way.box,
-                          "REMOTE": way.remote,
+                          "REMOTE": way.remote, "SSH_FLAGS": " ".join(words[1:-1]),
+                          "SSH_HOST": words and words[-1],
                           "DIR": way.remote_workspace and way.remote_workspace / guest.name}
 
     @contextlib.contextmanager

@@ -12,6 +12,7 @@ from link import Relay
 from rig import SCRATCH, Process
 
 KEY, CONFIG = SCRATCH / "ssh-key", SCRATCH / "ssh-config"
+OWN_CONFIG = SCRATCH / "ssh-config-miosa"
 SETTLING_SECONDS = 0.3
 ports = itertools.count(2200)
 
@@ -64,15 +65,32 @@ def sshd(site):
 
 
 @contextlib.contextmanager
+def ssh_words(port, flags, host, master_flags):
+    """Yields the words for that host. There is a master connection unless its flags are None."""
+    master = SCRATCH / f"master-{port}"
+    words = ["ssh", *flags, f"-oControlPath={master}", host]
+    with contextlib.ExitStack() as stack:
+        if master_flags is not None:
+            stack.enter_context(Process(*words, "-MN", *master_flags)).await_that(master.exists)
+            subprocess.run([*words, "-n", "true"], check=True)
+        yield " ".join(words)
+
+
+@contextlib.contextmanager
 def ssh(site, *options, is_open=True):
     """With a master connection, unless `is_open` is false."""
-    with sshd(site) as (port, relay), contextlib.ExitStack() as stack:
-        master = SCRATCH / f"master-{port}"
-        words = ["ssh", "-F", str(CONFIG), "-p", str(port), "-S", str(master), "guest"]
-        if is_open:
-            stack.enter_context(Process(*words, "-MN", *options)).await_that(master.exists)
-            subprocess.run([*words, "-n", "true"], check=True)
-        yield Way(relay, None, " ".join(words), site.far.workspace)
+    with sshd(site) as (port, relay), ssh_words(port, [f"-F{CONFIG}", f"-oPort={port}"], "guest",
+                                                options if is_open else None) as words:
+        yield Way(relay, None, words, site.far.workspace)
+
+
+@contextlib.contextmanager
+def own_ssh(site, has_master=False):
+    """demo.miosa, on a new mount."""
+    OWN_CONFIG.write_bytes(subprocess.check_output(["miosafs", "ssh-config"]))
+    with mount(site) as way, ssh_words(next(ports), [f"-F{OWN_CONFIG}"], "demo.miosa",
+                                       () if has_master else None) as words:
+        yield way._replace(remote=words)
 
 
 def compressed_ssh(site):

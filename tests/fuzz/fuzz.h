@@ -9,9 +9,9 @@
 typedef void fuzz_target(const char *bytes, size_t size);
 fuzz_target fuzz_browser_reply, fuzz_browser_verbs, fuzz_ctl, fuzz_env, fuzz_files, fuzz_frames,
     fuzz_holder, fuzz_journal, fuzz_kept, fuzz_leave_key, fuzz_link, fuzz_listing, fuzz_mode_log,
-    fuzz_modes, fuzz_probe, fuzz_reply, fuzz_request, fuzz_resize_keys, fuzz_screen, fuzz_sse,
-    fuzz_page, fuzz_symbols, fuzz_toml, fuzz_top, fuzz_transcript, fuzz_variables, fuzz_websocket,
-    fuzz_wrapper;
+    fuzz_modes, fuzz_probe, fuzz_reply, fuzz_request, fuzz_resize_keys, fuzz_screen, fuzz_sftp,
+    fuzz_sse, fuzz_page, fuzz_symbols, fuzz_toml, fuzz_top, fuzz_transcript, fuzz_variables,
+    fuzz_websocket, fuzz_wrapper;
 
 /* From 0 to `most`. The series depends only on the input, so that a finding can be replayed. */
 size_t pick(size_t most);

@@ -30,6 +30,7 @@ static const struct target {
     {"request", fuzz_request, true},
     {"resize_keys", fuzz_resize_keys, false},
     {"screen", fuzz_screen, false},
+    {"sftp", fuzz_sftp, false},
     {"sse", fuzz_sse, false},
     {"symbols", fuzz_symbols, false},
     {"toml", fuzz_toml, false},

@@ -19,7 +19,9 @@ fuzzed_sources = [
   files(
     '../../src/base/disk.c',
     '../../src/base/fault.c',
+    '../../src/base/links.c',
     '../../src/base/text.c',
+    '../../src/cli/ssh/sftp/packet.c',
     '../../src/cli/setup/toml.c',
     '../../src/cli/client/files.c',
     '../../src/cli/client/top/fleet.c',
@@ -45,13 +47,12 @@ fuzzed_sources = [
     '../../src/core/metrics/sample.c',
     '../../src/core/metrics/report.c',
     '../../src/core/workspace/journal_format.c',
-    '../../src/base/links.c',
   ),
 ]
 executable(
   'fuzz',
   files('channel.c', 'guest.c', 'listing.c', 'local.c', 'main.c', 'mutate_json.c'),
-  files('browser.c', 'holder_files.c', 'service.c', 'terminal.c', 'top.c', 'typed.c'),
+  files('browser.c', 'holder_files.c', 'service.c', 'sftp.c', 'terminal.c', 'top.c', 'typed.c'),
   cc.get_id() == 'clang' ? fuzzed_sources : [],
   build_by_default: false,
   c_args: instrumented,

@@ -181,6 +181,8 @@ static void flow(struct proxy_channel *channel) {
                                                      : !child_is_running(&channel->child);
     if (has_ended && is_session)
         session_send_status(channel);
+    else if (has_ended && channel->kind == PROXY_FORWARD)
+        forward_note_end(channel);
     if (has_ended || !is_session)
         ssh_channel_send_eof(channel->ssh);
     if (has_ended) {

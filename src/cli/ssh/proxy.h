@@ -26,7 +26,12 @@ struct proxy {
     GQueue reverses;
     GQueue requests; /* of ssh_message, for reverses. Their answers must keep this order */
     struct proxy_reverse *agent;
+    GHashTable *reached; /* the files in tcp/ whose last connection was made */
 };
+
+static inline bool proxy_serves_openssh(const struct proxy *proxy) {
+    return g_str_has_prefix(ssh_get_clientbanner(proxy->ssh), "SSH-2.0-OpenSSH");
+}
 
 /* Its descriptors do not block. Each is -1 when it is closed. */
 struct proxy_child {
@@ -87,7 +92,7 @@ struct proxy_channel {
     char **variables;
     struct terminal_size size;
 
-    /* Where the client has asked the guest to listen. The port is 0 for the agent. */
+    /* A forward's file; or where the client had the guest listen, with port 0 for the agent. */
     char *address;
     int port;
     GList link;
@@ -136,6 +141,7 @@ void session_send_status(struct proxy_channel *channel);
 /* forward.c: -L, -D and -W. The first takes the request if it returns true. */
 bool forward_open(struct proxy *proxy, ssh_message request);
 void forward_answer(struct proxy_channel *channel); /* once the child has */
+void forward_note_end(const struct proxy_channel *channel);
 
 /* reverse.c: -R and -A. */
 void reverses_step(struct proxy *proxy);

@@ -157,7 +157,8 @@ static void serve(struct proxy *proxy, int socket) {
 int proxy_serve(int socket, ssh_key host_key, const char *sandbox, const struct fault *refusal) {
     struct fault fault;
     struct stat directory;
-    struct proxy proxy = {shake_hands(socket, host_key, &fault), .sandbox = sandbox};
+    g_autoptr(GHashTable) reached = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct proxy proxy = {shake_hands(socket, host_key, &fault), sandbox, .reached = reached};
     if (!proxy.ssh)
         return log_exit(&fault, CLIENT_FAILED);
     if (refusal) {

@@ -91,8 +91,7 @@ bool session_take_request(struct proxy_channel *channel, ssh_message request) {
          * libssh hides its name. Without a terminal, OpenSSH has only one such request: nobody
          * reads the output any more, as after `ssh box.miosa yes | head`.
          */
-        if (channel->kind == PROXY_COMMAND &&
-            g_str_has_prefix(ssh_get_clientbanner(channel->proxy->ssh), "SSH-2.0-OpenSSH"))
+        if (channel->kind == PROXY_COMMAND && proxy_serves_openssh(channel->proxy))
             child_close(&channel->child.outputs[0]);
         return false;
     default:

@@ -26,13 +26,16 @@ static bool open_port(struct handle *handle, struct fault *fault) {
                          "this kind of open makes no connection");
     struct guest_socket target = {0};
     g_autofree char *host = split_name(handle->place.name, &target.port);
-    target.name = *host ? host : NULL;
+    target.name = *host && !g_str_equal(host, "localhost") ? host : NULL;
     handle->source = connection_open(handle->place.sandbox, &target, fault);
     return handle->source != NULL;
 }
 
 static void await_connection(struct handle *handle, struct waiter *waiter) {
-    connection_await(connection_of(handle), waiter);
+    if ((handle->flags & O_NONBLOCK) && strchr(handle->place.name, ':'))
+        waiter->wake(waiter, NULL);
+    else
+        connection_await(connection_of(handle), waiter);
 }
 
 static void close_port(struct handle *handle) {

@@ -326,6 +326,14 @@ test_a_host_is_reached_from_the_guest() {
     expect_refused ECONNREFUSED bash -c 'exec 3<>"$1"' - "$BOX/tcp/database:3001"
     expect_refused EIO bash -c 'exec 3<>"$1"' - "$BOX/tcp/nowhere.invalid:80"
     noted 'tcp/nowhere.invalid:80: the guest finds no host'
+    is ECONNREFUSED python3 -c '
+import errno, os, sys
+file = os.open(sys.argv[1], os.O_RDWR | os.O_NONBLOCK)
+os.set_blocking(file, True)
+try:
+    os.read(file, 1)
+except OSError as error:
+    print(errno.errorcode[error.errno])' "$BOX/tcp/localhost:3002"
     for name in database :80 database:0 database:080 -a:80 'a b:80' ::1:80; do
         absent "$BOX/tcp/$name"
     done

@@ -24,12 +24,25 @@ test_another_host_is_reached_and_a_refusal_is_explained() {
     mount_ssh
     serve 127.0.0.2
     is hello ssh -W 127.0.0.2:3000 demo.miosa <<<$'echo\nhello'
-    expect_failure 'tcp/3001: Connection refused' ssh -W localhost:3001 demo.miosa
+    expect_failure 'tcp/localhost:3001: Connection refused' ssh -W localhost:3001 demo.miosa
     expect_failure 'open failed' ssh -W '[../ctl]:1' demo.miosa
     put "$BOX/ctl" pause
     expect_failure 'paused' ssh -W localhost:3000 demo.miosa
     never_woken
     put "$BOX/ctl" resume
+}
+
+test_a_server_that_has_gone_is_refused_again() {
+    mount_ssh
+    serve
+    start_master -L 4000:localhost:3000 2>said
+    eventually echoes
+    echoes
+    rmdir "$JOB"
+    eventually is 0 listening 3000
+    ask 127.0.0.1:4000 </dev/null
+    has 'tcp/localhost:3000: Connection refused' cat said
+    expect_failure 'refused by peer' ssh -W localhost:3000 demo.miosa
 }
 
 test_a_stalled_connection_holds_up_no_other() {

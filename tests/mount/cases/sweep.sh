@@ -26,6 +26,11 @@ test_opening_the_channel() {
 }
 
 # backends: channel
+test_what_ssh_needs() {
+    sweep Reverse PreparedTerminal
+}
+
+# backends: channel
 test_files_over_the_channel() {
     sweep ChannelFetch ChannelAppend
 }

@@ -263,6 +263,32 @@ class Connect(OnChannel, Operation):
         return self.done
 
 
+class Reverse(Connect):
+    def run(self):
+        (self.box / "ctl").write_text(f"reverse 0 @{self.name}\n")
+        port = int((self.box / "reverses").read_text().split()[3])
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(f"\0{self.name}")
+            server.listen()
+            with socket.create_connection(("127.0.0.1", port)) as link, \
+                    server.accept()[0] as accepted:
+                link.sendall(b"x")
+                self.done = len(accepted.recv(2))
+        (self.box / "ctl").write_text(f"unreverse {port}\n")
+
+    def finish(self):
+        assert (self.box / "reverses").read_text().count("\n") == 1, "a reverse is left"
+        super().finish()
+
+
+class PreparedTerminal(ChannelTerminal):
+    def run(self):
+        data = self.box / "pty" / os.readlink(self.box / "pty/new")
+        data.with_name("ctl").write_text("env NAME=runs\nrun echo ran >> $NAME\n")
+        with open(data, "r+b", buffering=0) as terminal:
+            terminal.read()
+
+
 class Adopt(OnChannel, Operation):
     done = 0
 
