@@ -35,7 +35,7 @@ static uint8_t take_byte(const char **bytes, size_t *size) {
 static struct wire_frame take_frame(const char **bytes, size_t *size) {
     struct wire_frame frame = {.type = take_byte(bytes, size) | 0x80};
     frame.id = 1 + take_byte(bytes, size) % JOBS;
-    for (size_t i = 0, count = take_byte(bytes, size) % 16; i < count; i++) {
+    for (size_t i = 0, count = take_byte(bytes, size) % (START_DRAINS + 2); i < count; i++) {
         uint8_t code = take_byte(bytes, size);
         frame.fields[i] = code < 128 ? code : ((uint64_t)2 << code % 64) - code / 64 % 2;
     }
@@ -155,6 +155,10 @@ void fuzz_holder(const char *bytes, size_t size) {
         if (rig_input != earlier_input) { /* it prints and ends, so that a close frees it */
             g_assert_true(write(rig_outputs[0], frame.bytes, frame.size) >= 0);
             job_on_reaped(rig_job(client), 0);
+        }
+        for (struct job *job = NULL; (job = jobs_next(job));) {
+            if (job->listener && pick(1))
+                rig_serve(&job->sources[0].watch);
         }
         for (size_t turns = pick(3); turns > 0; turns--)
             job_take_turn(client);

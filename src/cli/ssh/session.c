@@ -16,7 +16,8 @@
 
 /* It is found in a subshell, since the user's variables may have the same names. */
 static const char find_shell[] =
-    "export SHELL=\"$(exec 2>/dev/null; PATH=$PATH:/usr/bin:/bin; me=$(id -u)\n"
+    "export SHELL=\"$(exec 2>/dev/null; PATH=$PATH:/usr/bin:/bin\n"
+    "while read -r x me id; do [ \"$x\" = Uid: ] && break; done </proc/self/status\n"
     "while IFS=: read -r x x id x x x shell; do case $id:$shell in *nologin|*false) ;;\n"
     "\"$me\":*) [ -x \"$shell\" ] && echo \"$shell\" && exit;; esac; done </etc/passwd\n"
     "command -v bash || command -v sh)\"\n"
