@@ -8,8 +8,9 @@ miosafs - mount MIOSA sandboxes as directories
 
 *miosafs* _SOURCE_ _MOUNTPOINT_ [*-f*] [*-d*] [*-o* _OPTION_,...]++
 *mount -t fuse.miosafs* _SOURCE_ _MOUNTPOINT_ [*-o* _OPTION_,...]++
-*miosafs attach* _PATH_++
-*miosafs run* [*-c*] [*-n*] [*--no-wake*] _SANDBOX_ _COMMAND_ [_ARGUMENT_...]++
+*miosafs attach* [*--escape=*_KEY_] _SANDBOX_[_/pty/NAME_]++
+*miosafs run* [_FLAG_...] _SANDBOX_ _COMMAND_ [_ARGUMENT_...]++
+*miosafs ssh-config*++
 *miosafs top* [*--once*] [_MOUNT_]++
 *miosafs check* [_SOURCE_] [*-o* _OPTION_,...] [*--yes*]++
 *fusermount3 -u* _MOUNTPOINT_
@@ -227,15 +228,25 @@ It exits with 1 if a line failed or you declined, 2 for a wrong command line, 12
 the signal that ended it, and else with 0. The output has no key, token,
 URL query or other sandbox's name, so it can go into a bug report.
 
+# NAMING A SANDBOX
+
+For *attach* and *run*, _SANDBOX_ is a name, an id or a path. It is a path if it has a
+slash, or is *.* or *..* alone. A path may lead into the sandbox's _workspace/_ or _rootfs/_,
+and the work then starts in that directory: *miosafs run . make*.
+
+A name or an id is looked for in the mount that *MIOSAFS_MOUNT* names. Without that variable,
+exactly one of your mounts must have it; at the top of a mount, that mount comes first.
+
 # ATTACH
 
 *miosafs attach* joins your terminal to one in a sandbox, through the mounted
-files. _PATH_ is a sandbox or its _pty/new_, for a fresh terminal, or the
-directory of an existing terminal. The window's size is followed.
+files. _SANDBOX_, or its _pty/new_, gives a fresh terminal. _SANDBOX/pty/NAME_ gives that
+terminal, which is made if it is missing. The window's size is followed.
 
 Ctrl-] leaves, also where a program has asked your terminal for another encoding
 of its keys, but not inside a bracketed paste. The modes that programs have set
-are undone then, and while *attach* is suspended.
+are undone then, and while *attach* is suspended. *--escape=*_KEY_ picks another key with Ctrl,
+such as _Ctrl+B_, or _none_.
 
 Leaving, by that key or by a signal, lets an existing terminal run on. It ends a
 fresh one only if its shell is known to be in the foreground, which needs the
@@ -253,7 +264,7 @@ When piped input ends, a fresh terminal gets Ctrl-D whenever it falls quiet.
 # RUN
 
 *miosafs run* runs a command in a sandbox's _/workspace_, with its _env_ and no
-terminal, for up to 24 hours. Arguments arrive as they are, up to 64 KiB in all.
+terminal. Arguments arrive as they are, up to 64 KiB in all.
 Input, both outputs and the exit status pass through, with no cap on their size.
 
 ```
@@ -263,15 +274,33 @@ rsync -a -e 'miosafs run -c' src/ box:src
 GIT_SSH_COMMAND='miosafs run -c' git clone box:repo
 ```
 
-_SANDBOX_ is a path if it has a slash, or is *.* or *..* alone. Otherwise it is a
-name or an id, which exactly one of your mounts must have; at the top of a mount,
-that mount comes first. Flags go before it.
+Flags go before _SANDBOX_.
 
 *-c*
 	Join the words with spaces into one line for *sh*, as *ssh*(1) does.
 
 *-n*
 	Give the command no input, and leave standard input unread.
+
+*-C* _DIR_
+	Run it in that directory of the guest. A relative one begins where it would
+	otherwise run. If it cannot be entered, the status is 125.
+
+*-e* _NAME_*=*_VALUE_
+	Give it that variable, of up to about 4000 bytes. The flag may be repeated.
+
+*-t*
+	Run it in a terminal, which is joined to yours as by *attach*, but has no key to
+	leave with. A signal to *run* hangs the terminal up.
+
+*-d* _NAME_
+	Start it as the kept command _exec/NAME_, with no input, and return once it has
+	started. Its output and status are in that directory until you remove it. It needs
+	the channel, and raises the sandbox's timeouts: see KEPT WORK in *miosafs*(7).
+
+*--timeout=*_SECONDS_
+	Kill it after that time. The default is 86400, which is also the most. With *-d* it
+	is 3600, as the sandbox may stay awake and billed for that long.
 
 *--no-wake*
 	If the sandbox sleeps, run nothing and exit with 125.
@@ -301,13 +330,69 @@ need the channel.
 Each run has a directory _exec/run-NAMESPACE-PID_ while it lasts. If it is
 killed, the mount removes that and ends the command.
 
+# SSH
+
+```
+miosafs ssh-config >> ~/.ssh/config
+ssh box.miosa
+scp -r src box.miosa:
+rsync -a src/ box.miosa:src
+git clone box.miosa:repo
+```
+
+*miosafs ssh-config* prints a block for *ssh_config*(5). With it, whatever speaks ssh reaches a
+mounted sandbox as _NAME_*.miosa*, where _NAME_ is a name or an id as in NAMING A SANDBOX. The
+user's name is ignored. Put the block above any *Host \** that sets *ProxyCommand*, *ProxyJump* or
+*UserKnownHostsFile*.
+
+The block's *ProxyCommand* is *miosafs-ssh*, an ssh server that runs on this machine for one
+connection. It uses only the mount's files, so it needs no key, no open port and no sshd in
+the guest, and its sessions survive a broken link. Its host key is in
+_$XDG_STATE_HOME/miosafs/ssh_, or else _~/.local/state/miosafs/ssh_.
+
+Connecting wakes no sandbox, and keepalives are no activity. The start of a session wakes
+it, as a command does.
+
+Commands
+	They run through the guest user's shell, in _/workspace_ and with the sandbox's
+	_env_. Variables that the client sends come on top. Signals pass as
+	for *run*, and a command that dies of another signal gives 128 plus its number.
+
+	A session ends when its outputs have closed, or after 24 hours. So start a server as
+	*nohup* _SERVER_ *>log 2>&1 &*. A command whose client has gone is killed 3 seconds after
+	that, or after its start.
+
+Terminals
+	They have the client's size and *TERM*. Without a command, a terminal runs the login
+	shell of any other; see TERMINALS in *miosafs*(7).
+
+*sftp*, and so *scp* and *sshfs*
+	Paths are the guest's. Relative ones begin at _/workspace_, and so do those that *scp*
+	takes with _~/_. Files show as they do in the mount: all are yours, another owner is
+	refused, setuid bits are hidden, and a link that climbs out of the workspace has an absolute
+	target. Once a session is under way, no request wakes the sandbox again.
+
+*-L*, *-D*, *-W*
+	The guest connects, to any host that it can reach. That wakes no sandbox.
+
+*-R*, *-A*
+	Each is a *reverse* that ends with its ssh; see PORTS in *miosafs*(7). The guest listens
+	only on its loopback, whatever address is asked for.
+
+X11, and forwards to or from a Unix socket in the guest, are not served.
+
+Without the channel, a command starts only when its input has ended, as with *run*: so give
+ssh the flag *-n*, or *-t*. sftp then reaches only _/workspace_, and nothing is forwarded.
+
+The tests use OpenSSH's *ssh*, *scp* and *sftp*, rsync, git, sshfs, Ansible and paramiko.
+
 # TOP
 
 *miosafs top* shows a mount's sandboxes on one screen, through the mounted files:
 state, health, CPU, memory, disk, time left and cost, under the account's totals.
 A figure that is not known shows as *-*, and a mount with no costs shows none.
-Without _MOUNT_ it takes the mount that holds the working directory, or else your
-only one.
+Without _MOUNT_ it takes that of *MIOSAFS_MOUNT*, the one that holds the working
+directory, or your only one.
 
 [[ Up, Down, *k*, *j*
 :< Select a sandbox; PgUp, PgDn, Home (*g*) and End (*G*) go further
@@ -450,8 +535,8 @@ _silence_
 	An answer from the guest is overdue. The mount has _pinged_ the service, is _comparing_ with
 	a new connection, which has _outrun_ the old one; or is _listening_ again.
 
-_connection_, _forward_, _feed_, _probe_
-	The _state_ of a connection to a port, a forwarded port, a feed, and the taking of a sample.
+_connection_, _forward_, _reverse_, _feed_, _probe_
+	The _state_ of a connection, a forwarded port, a reverse, a feed, and the taking of a sample.
 
 ## Workspaces
 
@@ -497,6 +582,9 @@ _lost_
 *MIOSA_API_KEY*, *MIOSA_PROFILE*, *MIOSA_BASE_URL*, *MIOSA_ENDPOINT*
 	See CREDENTIALS.
 
+*MIOSAFS_MOUNT*
+	The mount for *attach*, *run*, *top* and ssh; see NAMING A SANDBOX.
+
 *MIOSA_TENANT*
 	The tenant to act for, sent with every call.
 
@@ -533,4 +621,4 @@ run against the live service.
 
 # SEE ALSO
 
-*miosafs*(7), *fusermount3*(1), *fstab*(5), *mount.fuse3*(8)
+*miosafs*(7), *fusermount3*(1), *ssh_config*(5), *fstab*(5), *mount.fuse3*(8)

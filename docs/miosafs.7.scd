@@ -10,14 +10,14 @@ miosafs - the files of a mounted MIOSA account
 .miosa/          help status errors ctl metrics.prom sandboxes usage
   watch/         events
 SANDBOX/         metrics metrics.json env status status.json errors ctl
-                 usage processes ports snapshots
+                 usage processes ports reverses snapshots
   watch/         metrics events
   pty/           new resize
     N/, NAME/    data resize status wait ctl result since/OFFSET
                  screen reply log modes
   exec/
     NAME/        cmd stdin result since/OFFSET stdout stderr status wait ctl log
-  tcp/           PORT
+  tcp/           PORT HOST:PORT
   browser/       status ctl page url text screenshot.png console eval
   workspace/     the guest's /workspace
   rootfs/        the guest's /
@@ -215,7 +215,7 @@ In a sandbox's _ctl_:
 	Make one new sandbox from a snapshot, with this one's present _env_. This one
 	stays as it is, and need not run.
 
-*forward*, *unforward*, *publish*, *unpublish*
+*forward*, *unforward*, *reverse*, *unreverse*, *publish*, *unpublish*
 	See PORTS.
 
 *destroy* _NAME_
@@ -488,7 +488,7 @@ _resize_
 	resize that reaches the service just as bash prepares a prompt.
 
 _status_
-	_state_ (_starting_, _running_, _exited_, _closed_, _lost_ or _failed_),
+	_state_ (_idle_, _starting_, _running_, _exited_, _closed_, _lost_ or _failed_),
 	_exit_code_, _reason_, _last_error_ (the reason and its cure, if it failed or
 	was lost), _started_at_, _cols_, _rows_, _bytes_in_, _bytes_out_,
 	_bytes_dropped_ (output that left the scrollback unread), _held_back_, _kept_
@@ -552,7 +552,8 @@ _ctl_
 
 	*quiet* _MS_ sets the silence that ends a _reply_, and a _result_ where the answer cannot
 	be known (at first 500). *hangup* ends the terminal; *remove* also removes its directory.
-	For *deadline* and *until*, see ANSWERS, and for *keep* and *unkeep*, KEPT WORK.
+	*kill* _SIGNAL_ sends that signal to the process group of its shell or command, and needs
+	the channel. For *deadline* and *until*, see ANSWERS, and for *keep* and *unkeep*, KEPT WORK.
 
 	*stay* makes a numbered terminal outlast its last close and a pause, as a named
 	one does: until *rmdir*, *remove* or the unmount. Once it has ended and nobody
@@ -566,6 +567,34 @@ An answer is input, and input keeps a sandbox awake. So the mount stops answerin
 1000 answers, or 10 minutes after you last typed or read _result_, _since/_, _screen_ or
 _reply_ (without O_NONBLOCK), and says so in _errors_. If a program still waits for its answer, the next
 such read gives it.
+
+## Preparing a terminal
+
+```
+dir=pty/$(dirname "$(readlink pty/new)")
+printf 'cd src\\nenv CI=1\\nrun make test\\n' > "$dir/ctl"
+exec 3<>"$dir/data"; cat <&3; cat "$dir/wait"
+```
+
+Before a numbered terminal is opened, three verbs in its _ctl_ say how it is to start. It is
+then _idle_, takes a _resize_, and is removed if nobody opens it within a minute. For a terminal
+that has started they give EBUSY.
+
+*cd* _DIR_
+	Start in that directory; a relative one is in _/workspace_. If it cannot be entered,
+	the exit status is 125.
+
+*env* _NAME_*=*_VALUE_
+	Set a variable, over those of the sandbox's _env_. _PATH_ is expanded as it is there.
+
+*run* _COMMAND_
+	Run that line with *sh*, in place of the login shell. Each further *run* adds a line, up
+	to 64 KiB. On the channel, such a terminal keeps its sandbox awake while its _waiting_
+	is _no_, for up to 24 hours.
+
+Each takes the rest of its line, and quotes around _DIR_ or _VALUE_ are dropped. For other
+bytes, write the whole text as *$'...'*, with the escapes \\n, \\t, \\r, \\\\, \\' and \\001 to \\377.
+*run* then adds no newline, so a long line can be given in parts.
 
 # COMMANDS
 
@@ -634,6 +663,14 @@ _ctl_
 	output or have printed nothing for 3 seconds. A signal, *kill* or the *timeout* ends
 	that wait, and the status is still the script's own. If the script itself was sent a
 	signal, its children get only the usual second.
+
+	*drain* is *pipe* with no such limit on the silence: as with sshd, a run goes on until its
+	outputs have closed. On the plain path it is the same as *pipe*.
+
+	*hangup* closes a running *pipe*'s _stdout_ in the guest, so that whatever writes to it gets
+	SIGPIPE. It needs the channel.
+
+	*cd* _DIR_ and *env* _NAME_*=*_VALUE_ hold for later runs; see Preparing a terminal.
 
 	*nowake* makes later runs fail with 125 if the sandbox sleeps. If the mount could not
 	know that it sleeps, because the connection had died unnoticed, the run is _lost_.
@@ -827,9 +864,10 @@ again for 45 minutes, and whenever the sandbox's state changes.
 echo forward 3000 > ctl; curl localhost:3000
 exec 3<>tcp/3000; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; cat <&3
 echo publish 3000 > ctl; cat ports
+echo reverse 5432 > ctl; cat reverses
 ```
 
-Connections go over the channel to the guest's loopback address, IPv4 or else IPv6. They
+Connections go over the channel. A port is one on the loopback, IPv4 or else IPv6. They
 survive a break of the channel, and wake no sandbox. A connection that is lost is reset; that
 also happens when the sandbox falls asleep.
 
@@ -853,7 +891,34 @@ also happens when the sandbox falls asleep.
 _tcp/PORT_
 	Each read-write open is one connection, which is a stream; any other open gives
 	ENXIO. It gives ECONNREFUSED if nothing listens. What was written still arrives
-	after the close. _tcp/_ lists as empty.
+	after the close. *ftruncate*(2) to 0 ends only the input, as *shutdown*(2) does. _tcp/_
+	lists as empty.
+
+_tcp/HOST:PORT_
+	The same for any host that the guest can reach, by its address, or by a name that the guest's
+	*getent* knows. An IPv6 address goes in brackets. With O_NONBLOCK this open does not wait for
+	the guest, and a read gives any failure to connect.
+
+*reverse* _PORT_ [_LOCAL_ [*tie*]], *unreverse* _PORT_
+	Let the guest reach one server of this machine, such as a database, until the unmount.
+	The guest listens at _PORT_ on its loopback, and each connection there leads to _LOCAL_ on
+	this machine's, which is _PORT_ by default. *Every program in the sandbox can then use that
+	server as you can.* Nothing is reversed unless you say so.
+
+	A _PORT_ of 0 picks a free one, and a taken one gives EADDRINUSE. Either end may instead be
+	the absolute path of a Unix socket, and _LOCAL_ an abstract one, written _@NAME_. Another
+	*reverse* of a _PORT_ moves it. With *tie*, the reverse ends when this open of _ctl_ is closed.
+	Connections that are open go on in either case.
+
+	Up to 256 connections pass at once, and more wait their turn. Each direction can be closed
+	by itself. If nothing answers at _LOCAL_, the guest's connection is reset.
+
+	The verb wakes no sandbox: one that sleeps begins to listen when it runs again. Neither a
+	reverse nor its idle connections keep a sandbox awake, but what passes through it is
+	activity. On *local*, the mount does not listen if _LOCAL_ equals _PORT_, as for *forward*.
+
+_reverses_
+	A table: _port_, _local_, _connections_ (how many are open).
 
 *publish* _PORT_ [*public*], *unpublish* _PORT_
 	Give a port of a running sandbox one of the service's preview URLs, which outlasts the
@@ -1060,7 +1125,7 @@ TIME PATH: note: ADVICE; CURE
 |  ECONNRESET
 :  The connection of a terminal, a command or a port was lost
 |  ENOTSUP
-:  It needs the channel, which is off or unavailable; the runtime lacks it; or the guest has no agent-browser
+:  It needs the channel, which is off or unavailable; the runtime lacks it; an older miosafs-guest still runs; or the guest has no agent-browser
 |  ENOLCK
 :  A lock in _workspace/_ needs the channel
 |  ESTALE

@@ -36,6 +36,7 @@ _miosafs_sandboxes() {
     while read -r _ point type options _; do
         [[ $type == fuse.miosafs && ,$options, == *,user_id=$UID,* ]] || continue
         printf -v point %b "${point//\\/\\0}"
+        [[ ! $MIOSAFS_MOUNT || $MIOSAFS_MOUNT -ef $point ]] || continue
         while IFS= read -r path; do
             printf -v name %q "${path##*/}"
             [[ $name != "$1"* || $name == .* ]] || COMPREPLY+=("$name")
@@ -43,15 +44,21 @@ _miosafs_sandboxes() {
     done </proc/self/mounts
 }
 
-# What follows the sandbox is the guest's, and is not completed.
-_miosafs_run() {
-    local i
-    for ((i = 2; i < cword; i++)); do
-        [[ ${words[i]} == -* || ${words[i - 1]} == @(-l|--input-timeout) ]] || return 0
+# _miosafs_client FLAGS: for attach and run. What follows the sandbox is not completed.
+_miosafs_client() {
+    local i takes_value='@(-[Cdel]|--escape|--timeout|--input-timeout)'
+    # shellcheck disable=SC2053 # it is a pattern
+    for ((i = 2; i <= cword; i++)); do
+        if [[ ${words[i - 1]} == $takes_value ]]; then
+            ((i < cword)) || return 0
+        elif ((i < cword)) && [[ ${words[i]} != -* ]]; then
+            return 0
+        fi
     done
     case $cur in
+    --escape=*) _miosafs_offer '' -W none -- "${cur#*=}" ;;
     -*)
-        _miosafs_offer '' -W '-c -n --no-wake --input-timeout= --help' -- "$cur"
+        _miosafs_offer '' -W "$1 --help" -- "$cur"
         [[ ${COMPREPLY[*]} != *= ]] || compopt -o nospace
         ;;
     */* | [.~]*) _filedir -d ;;
@@ -68,7 +75,12 @@ _miosafs() {
         [[ ${words[i]} == -* || ${words[i - 1]} == -o ]] || ((++operands))
     done
     if ((cword > 1)) && [[ ${words[1]} == run ]]; then
-        _miosafs_run
+        _miosafs_client '-c -n -t -C -d -e --timeout= --no-wake --input-timeout='
+    elif ((cword > 1)) && [[ ${words[1]} == attach ]]; then
+        _miosafs_client --escape=
+        [[ ${COMPREPLY[*]} || $cur == -* ]] || _filedir -d
+    elif ((cword > 1)) && [[ ${words[1]} == ssh-config ]]; then
+        return 0
     elif ((cword > 1)) && [[ ${words[1]} == top && $cur == -* ]]; then
         _miosafs_offer '' -W '--once --help' -- "$cur"
     elif [[ $prev == -o ]]; then
@@ -76,7 +88,7 @@ _miosafs() {
     elif [[ $cur == -* ]]; then
         _miosafs_offer '' -W "-o --help $([[ ${words[1]} == check ]] && echo --yes || echo -f -d --version)" -- "$cur"
     elif ((operands == 0)); then
-        _miosafs_offer '' -W 'miosa local attach run top check' -- "$cur"
+        _miosafs_offer '' -W 'miosa local attach run ssh-config top check' -- "$cur"
     elif [[ ${words[1]} == check ]]; then
         ((operands > 1)) || _miosafs_offer '' -W 'miosa local' -- "$cur"
     elif ((operands == 1)); then

@@ -144,6 +144,13 @@ void job_watch_output(struct job *job, const int fds[2]) {
     job_update(job);
 }
 
+void job_close_output(struct job *job) {
+    if (job->kind != KIND_PIPE || job->sources[0].watch.fd < 0)
+        return;
+    watch_close(&job->sources[0].watch);
+    job_on_source_ended(job);
+}
+
 void job_drain_output(struct job *job) {
     for (size_t i = 0; i < 2; i++) {
         size_t total = 0;

@@ -1,9 +1,12 @@
 /* A job that is a connection. Each direction ends by itself, and the job when both have. */
 #include "miosafs/guest/job.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 void job_end_socket(struct job *job, enum wire_phase phase, int code) {
@@ -56,23 +59,40 @@ static void on_connected(struct fd_watch *watch) {
     try_next(job, code ? code : errno);
 }
 
+static bool add_address(struct job_addresses *addresses, const char *text) {
+    union socket_address address = {.any.sa_family = strchr(text, ':') ? AF_INET6 : AF_INET};
+    bool is_ipv6 = address.any.sa_family == AF_INET6;
+    if (addresses->count == JOB_ADDRESSES_MAX ||
+        inet_pton(address.any.sa_family, text,
+                  is_ipv6 ? (void *)&address.six.sin6_addr : (void *)&address.four.sin_addr) != 1)
+        return false;
+    addresses->list[addresses->count++] = address;
+    return true;
+}
+
+/* It has a line for each address and kind of socket, and writes them all as it exits. */
 static void on_resolved(struct fd_watch *watch) {
     struct job *job = OWNER_OF(watch, struct job, connecting);
-    ssize_t size = read(watch->fd, job->addresses->list, sizeof job->addresses->list);
-    job->addresses->count = (size_t)MAX(size, 0) / sizeof *job->addresses->list;
+    char text[PIPE_BUF] = "", *rest;
+    const char *previous = "";
+    if (read(watch->fd, text, sizeof text - 1) < 0)
+        job->addresses->error = errno;
+    for (char *word = text; (word = strtok_r(word, " \t\n", &rest)); word = NULL) {
+        if (strcmp(word, "STREAM") == 0)
+            add_address(job->addresses, previous);
+        previous = word;
+    }
     try_next(job, 0);
 }
 
 static void connect_to(struct job *job, const char *host) {
     job->addresses = memory_take(sizeof *job->addresses);
-    if (!*host) {
-        job->addresses->list[job->addresses->count++] = socket_loopback(AF_INET, 0);
-        job->addresses->list[job->addresses->count++] = socket_loopback(AF_INET6, 0);
+    if (*host ? add_address(job->addresses, host)
+              : add_address(job->addresses, "127.0.0.1") && add_address(job->addresses, "::1")) {
         try_next(job, 0);
         return;
     }
-    job->connecting =
-        (struct fd_watch){spawn_resolve(job->client->inherited.program, host), on_resolved, 0};
+    job->connecting = (struct fd_watch){spawn_resolve(host), on_resolved, 0};
     if (job->connecting.fd < 0)
         try_next(job, errno);
     else

@@ -336,6 +336,9 @@ static bool take_counted(struct job *job, const struct wire_frame *frame) {
     case WIRE_KILL:
         job_kill(job, PHASE_EXITED, 0);
         break;
+    case WIRE_CLOSE_OUTPUT:
+        job_close_output(job);
+        break;
     case WIRE_KEEP:
         job->is_kept = value != 0;
         if (!job->is_kept)

@@ -1,15 +1,12 @@
 #include "miosafs/guest/roles.h"
-#include "miosafs/guest/spawn.h"
 #include "miosafs/procfs/listeners.h"
 #include "miosafs/procfs/table.h"
 #include "miosafs/wire/frame.h"
 
-#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 static const char usage[] =
     "miosafs-guest " MIOSAFS_VERSION "\n"
@@ -49,18 +46,6 @@ static int list_listeners(void) {
     return EXIT_SUCCESS;
 }
 
-static int resolve(const char *host) {
-    union socket_address list[SPAWN_ADDRESSES_MAX] = {0};
-    struct addrinfo *found;
-    size_t count = 0;
-    if (getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
-        return EXIT_FAILURE;
-    for (const struct addrinfo *at = found; at && count < SPAWN_ADDRESSES_MAX; at = at->ai_next)
-        memcpy(&list[count++], at->ai_addr, at->ai_addrlen);
-    freeaddrinfo(found);
-    return write(STDOUT_FILENO, list, count * sizeof *list) < 0;
-}
-
 int main(int argc, char **argv) {
     const char *role = argc > 1 ? argv[1] : "";
     prctl(PR_SET_NAME, "miosafs-guest");
@@ -74,8 +59,6 @@ int main(int argc, char **argv) {
         return list_processes();
     if (strcmp(role, "listeners") == 0 && argc == 2)
         return list_listeners();
-    if (strcmp(role, "resolve") == 0 && argc == 3)
-        return resolve(argv[2]);
     if (strcmp(role, "check") == 0 && argc == 3)
         return check(argv[0], argv[2]);
     fputs(usage, stdout);

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
@@ -220,7 +221,7 @@ bool spawn_run(const struct spawn_request *request, const struct spawn_inherited
     return true;
 }
 
-int spawn_resolve(int program, const char *host) {
+int spawn_resolve(const char *host) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return -1;
@@ -228,8 +229,7 @@ int spawn_resolve(int program, const char *host) {
     if (pid == 0) {
         become_ordinary();
         dup2(ends[1], STDOUT_FILENO);
-        fexecve(program, (char **)(const char *[]){"miosafs-guest", "resolve", host, NULL},
-                environ);
+        execlp("getent", "getent", "ahosts", host, (char *)NULL);
         _exit(EXIT_FAILURE);
     }
     close_all(&ends[1], 1);

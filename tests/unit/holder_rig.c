@@ -68,8 +68,8 @@ int __wrap_socket_accept(int listener) {
     return eventfd(0, EFD_NONBLOCK);
 }
 
-int __wrap_spawn_resolve(int program, const char *host) {
-    (void)program, (void)host;
+int __wrap_spawn_resolve(const char *host) {
+    (void)host;
     return eventfd(0, EFD_NONBLOCK);
 }
 /* NOLINTEND(*-reserved-identifier,cert-dcl*) */

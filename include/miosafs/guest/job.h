@@ -9,8 +9,10 @@
 #include "miosafs/guest/waiting.h"
 #include "miosafs/procfs/resize.h"
 #include "miosafs/wire/link.h"
+#include "miosafs/wire/socket.h"
 
 #define JOBS_MAX 32768
+#define JOB_ADDRESSES_MAX 8
 #define JOB_FILE_PREFIX "kept-"
 
 /* A mount's channel, for one connection, as its jobs see it. */
@@ -34,7 +36,7 @@ struct job_source {
 
 /* Where a socket is to connect. */
 struct job_addresses {
-    union socket_address list[SPAWN_ADDRESSES_MAX];
+    union socket_address list[JOB_ADDRESSES_MAX];
     size_t count, tried;
     int error;
 };
@@ -232,6 +234,7 @@ void job_deliver_input(struct job *job);
 
 /* job_output.c */
 void job_watch_output(struct job *job, const int fds[2]);
+void job_close_output(struct job *job); /* a pipe's stdout, whose writers then get SIGPIPE */
 void job_drain_output(struct job *job);
 void job_append_mark(struct job *job, char mark);
 void job_acknowledge(struct job *job, uint64_t offset, uint64_t limit);

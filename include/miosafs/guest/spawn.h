@@ -2,7 +2,6 @@
 #pragma once
 
 #include "miosafs/wire/frame.h"
-#include "miosafs/wire/socket.h"
 
 #include <sys/types.h>
 
@@ -55,13 +54,11 @@ struct spawn_inherited {
 bool spawn_run(const struct spawn_request *request, const struct spawn_inherited *inherited,
                struct spawned *spawned);
 
-#define SPAWN_ADDRESSES_MAX 8
-
 /*
- * Has `program` look a host up, as that blocks. Returns a pipe, which gets the addresses in one
- * piece, each a `union socket_address`; or -1 with errno.
+ * Has the guest's getent look a host up, as that blocks, and follows the guest's own rules. Returns
+ * a pipe with its output, or -1 with errno.
  */
-int spawn_resolve(int program, const char *host);
+int spawn_resolve(const char *host);
 
 /* Has this pipe read to its end, so that a background child that writes to it lives on. */
 void spawn_drain(int fd);

@@ -9,8 +9,8 @@
 #define WIRE_VERSION 3
 /* From this one on, an end knows WIRE_DEFLATED, WIRE_PROBE, WIRE_RECEIPT and WIRE_PACE. */
 #define WIRE_VERSION_OF_LINK 2
-/* From this one on, a holder's socket can listen, and can connect to a host. */
-#define WIRE_VERSION_OF_SOCKETS 3
+/* From this one on, a holder can listen, connect to a host, drain and close an output. */
+#define WIRE_VERSION_OF_SSH 3
 
 /* No type is ASCII, which sets a frame apart from what was typed before it. */
 enum wire_type {
@@ -40,6 +40,7 @@ enum wire_type {
     WIRE_KILL,
     WIRE_KEEP,
     WIRE_TIME_LIMIT,
+    WIRE_CLOSE_OUTPUT,
 
     /* From the holder. */
     WIRE_STATE = 0xe0,

@@ -289,8 +289,10 @@ static char *make_terminal(const char *owner, const char *name, struct fault *fa
         fault_set(fault, ENOENT, "give SANDBOX/pty/NAME", "%s is not a sandbox", owner);
         return NULL;
     }
-    if (TEMP_FAILURE_RETRY(mkdir(directory, 0700)) == 0 || errno == EEXIST)
+    if (TEMP_FAILURE_RETRY(mkdir(directory, 0700)) == 0 || errno == EEXIST) {
+        fault_set(fault, EINVAL, "choose another name", "%s is not a terminal", directory);
         return find_by_files(directory);
+    }
     int code = errno;
     g_autofree char *reason = client_explain(sandbox, own, code, now);
     fault_set(fault, code, "", "cannot make %s: %s", directory, reason);
@@ -306,9 +308,11 @@ char *client_find_terminal(const char *word, bool *is_fresh, char **directory,
                            struct fault *fault) {
     static const char cure[] = "give a sandbox, a directory in its workspace, or SANDBOX/pty/NAME";
     g_auto(GStrv) parts = g_regex_split_simple("(?:^|/+)pty/+([^/]+)/*\\z", word, G_REGEX_RAW, 0);
-    int code = lstat(word, &(struct stat){0}) == 0 ? 0 : errno;
+    struct stat status;
+    int code = lstat(word, &status) == 0 ? 0 : errno;
     /* The place comes first, as a workspace may have files with a terminal's names. */
-    bool is_new = g_regex_match_simple("(^|/)new\\z", word, G_REGEX_RAW, 0);
+    bool is_new = !code && S_ISLNK(status.st_mode) &&
+                  g_regex_match_simple("(^|/)new\\z", word, G_REGEX_RAW, 0);
     char *file = is_path(word) && !is_new ? find_fresh(word, directory, fault) : NULL;
     if (!file && !code)
         file = find_by_files(word);

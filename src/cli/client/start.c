@@ -44,3 +44,19 @@ bool client_prepare(int ctl, const struct client_start *start, bool is_terminal,
     close(ctl);
     return is_done;
 }
+
+/* O_NONBLOCK saves a round trip to the service. */
+bool client_is_running(const char *sandbox) {
+    g_autofree char *status =
+        client_read(client_open(AT_FDCWD, sandbox, "status", O_RDONLY | O_NONBLOCK));
+    return g_str_equal(client_field(status, "state").text, "running");
+}
+
+bool client_wake(const char *sandbox, struct fault *fault) {
+    gint64 now = g_get_real_time() / G_USEC_PER_SEC;
+    if (client_write(client_open(AT_FDCWD, sandbox, "ctl", O_WRONLY), "resume\n"))
+        return true;
+    int code = errno;
+    g_autofree char *reason = client_explain(sandbox, "ctl", code, now);
+    return fault_set(fault, code, "", "%s cannot be resumed: %s", sandbox, reason);
+}

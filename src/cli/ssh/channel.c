@@ -10,8 +10,6 @@
 #define READ_SIZE (64 * 1024)
 /* Beyond this, input stays with libssh, which then lets the client's window close. */
 #define INPUT_MAX (64 * 1024)
-/* A client may close as soon as it has sent a command. As with sshd, a short one still runs. */
-#define GRACE_US (3 * G_TIME_SPAN_SECOND)
 
 static int on_data(ssh_session ssh G_GNUC_UNUSED, ssh_channel own G_GNUC_UNUSED, void *bytes,
                    uint32_t size, int is_stderr, void *context) {
@@ -169,6 +167,16 @@ static bool has_output(const struct proxy_channel *channel) {
     return channel->output->len > 0 || outputs[0].fd >= 0 || outputs[1].fd >= 0;
 }
 
+static bool has_finished(struct proxy_channel *channel) {
+    if (channel->kind == PROXY_ACCEPTED)
+        return channel->child.input.fd < 0;
+    if (child_is_running(&channel->child))
+        return false;
+    if (channel->kind == PROXY_FORWARD && channel->child.status != 0)
+        g_hash_table_remove(channel->proxy->reached, channel->address);
+    return true;
+}
+
 static void flow(struct proxy_channel *channel) {
     bool is_session = channel->kind < PROXY_FORWARD;
     if (is_session)
@@ -177,12 +185,9 @@ static void flow(struct proxy_channel *channel) {
     pass_output(channel);
     if (has_output(channel))
         return;
-    bool has_ended = channel->kind == PROXY_ACCEPTED ? channel->child.input.fd < 0
-                                                     : !child_is_running(&channel->child);
+    bool has_ended = has_finished(channel);
     if (has_ended && is_session)
         session_send_status(channel);
-    else if (has_ended && channel->kind == PROXY_FORWARD)
-        forward_note_end(channel);
     if (has_ended || !is_session)
         ssh_channel_send_eof(channel->ssh);
     if (has_ended) {
@@ -204,20 +209,24 @@ void channel_abandon(struct proxy_channel *channel) {
     let_go(channel);
     channel->input_has_ended |= channel->kind != PROXY_COMMAND;
     channel->state = PROXY_ABANDONED;
-    channel->kill_at = g_get_monotonic_time() + (has_grace ? GRACE_US : 0);
+    channel->kill_at = g_get_monotonic_time() + (has_grace ? CLIENT_GRACE_US : 0);
     child_close(&channel->child.outputs[0]);
     child_close(&channel->child.outputs[1]);
 }
 
+/* A command's child knows when that has started, and so keeps its own time. */
 static void linger(struct proxy_channel *channel) {
+    struct proxy_child *child = &channel->child;
     if (pass_input(channel) && channel->kill_at)
-        channel->kill_at = g_get_monotonic_time() + GRACE_US;
+        channel->kill_at = g_get_monotonic_time() + CLIENT_GRACE_US;
     bool is_over = g_get_monotonic_time() >= channel->kill_at;
-    if (!child_is_running(&channel->child) &&
-        (is_over || channel->child.input.fd < 0 || channel->kind != PROXY_ACCEPTED)) {
+    if (has_finished(channel) || (is_over && !child->pid)) {
         channel_destroy(channel);
+    } else if (channel->kind == PROXY_COMMAND && (is_over || channel->input->len == 0)) {
+        child_close(&child->control);
+        channel->kill_at = 0;
     } else if (is_over && channel->kill_at) {
-        kill(channel->child.pid, SIGKILL);
+        kill(child->pid, SIGKILL);
         channel->kill_at = 0;
     }
 }

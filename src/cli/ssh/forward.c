@@ -8,9 +8,8 @@
 #define REACHED_MAX 256
 
 static char *file_for(const char *host, int port) {
-    static const char *const loopback[] = {"127.0.0.1", "::1", NULL};
     g_autofree char *name =
-        g_strdelimit(g_strdup(g_strv_contains(loopback, host) ? "localhost" : host), "/", '?');
+        g_strdelimit(g_strdup(g_str_equal(host, "127.0.0.1") ? "localhost" : host), "/", '?');
     return g_strdup_printf(strchr(name, ':') ? "tcp/[%s]:%d" : "tcp/%s:%d", name, port);
 }
 
@@ -65,11 +64,6 @@ bool forward_open(struct proxy *proxy, ssh_message request) {
     else
         channel_destroy(channel);
     return pid > 0;
-}
-
-void forward_note_end(const struct proxy_channel *channel) {
-    if (channel->child.status != 0)
-        g_hash_table_remove(channel->proxy->reached, channel->address);
 }
 
 void forward_answer(struct proxy_channel *channel) {

@@ -141,11 +141,11 @@ void session_send_status(struct proxy_channel *channel);
 /* forward.c: -L, -D and -W. The first takes the request if it returns true. */
 bool forward_open(struct proxy *proxy, ssh_message request);
 void forward_answer(struct proxy_channel *channel); /* once the child has */
-void forward_note_end(const struct proxy_channel *channel);
 
 /* reverse.c: -R and -A. */
 void reverses_step(struct proxy *proxy);
 void reverses_watch(struct proxy *proxy, GPtrArray *descriptors);
+void reverses_allow_waking(const struct proxy *proxy); /* a session waits for them */
 void reverses_end(struct proxy *proxy);
 int reverse_open_channel(struct proxy_channel *channel); /* SSH_OK, SSH_AGAIN or SSH_ERROR */
 

@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #define REVERSES_MAX 256
+/* OpenSSH asks for its session right after its forwards. */
+#define SESSION_WAIT_MS 500
 
 enum proxy_reverse_state {
     PROXY_REVERSE_STARTING,
@@ -39,20 +41,30 @@ static int find_port(const char *sandbox, const char *local) {
     return 0;
 }
 
+/* Only a guest that runs can say whether it has the port. A session would wake it anyway. */
+static bool wake_for_session(const char *sandbox, struct fault *fault) {
+    return client_is_running(sandbox) ||
+           poll(&(struct pollfd){CHILD_CONTROL, POLLIN, 0}, 1, SESSION_WAIT_MS) <= 0 ||
+           client_wake(sandbox, fault);
+}
+
 static int hold(const char *sandbox, const char *guest, const char *local) {
     g_autofree char *line = g_strdup_printf("reverse %s %s tie\n", guest, local);
     gint64 now = g_get_real_time() / G_USEC_PER_SEC;
+    struct fault fault;
+    if (!wake_for_session(sandbox, &fault))
+        return log_exit(&fault, CLIENT_FAILED);
     int ctl = client_open(AT_FDCWD, sandbox, "ctl", O_WRONLY);
     if (ctl < 0 || !client_write_all(ctl, line, strlen(line))) {
-        struct fault fault;
         int code = errno;
         g_autofree char *reason = client_explain(sandbox, "ctl", code, now);
         fault_set(&fault, code, "", "the guest cannot listen at %s: %s", guest, reason);
         return log_exit(&fault, CLIENT_FAILED);
     }
     int port = find_port(sandbox, local);
-    client_write_all(CHILD_CONTROL, (char *)&port, sizeof port);
-    return pause();
+    bool is_known = port > 0 || *guest == '/';
+    return is_known && client_write_all(CHILD_CONTROL, (char *)&port, sizeof port) ? pause()
+                                                                                   : CLIENT_FAILED;
 }
 
 static void stop(struct proxy_reverse *reverse) {
@@ -60,7 +72,7 @@ static void stop(struct proxy_reverse *reverse) {
         kill(reverse->child.pid, SIGKILL);
     child_finish(&reverse->child);
     child_close(&reverse->listener);
-    reverse->state = PROXY_REVERSE_ENDING;
+    reverse->state = reverse->child.pid ? PROXY_REVERSE_ENDING : PROXY_REVERSE_ENDED;
 }
 
 static struct proxy_reverse *create(struct proxy *proxy, const char *address, int port,
@@ -90,14 +102,31 @@ static void destroy(struct proxy *proxy, struct proxy_reverse *reverse) {
     g_free(reverse);
 }
 
+static bool is_changing(const struct proxy_reverse *reverse) {
+    return reverse->state == PROXY_REVERSE_STARTING || reverse->state == PROXY_REVERSE_ENDING;
+}
+
+/* One that has failed is tried again for the next session. */
 bool reverse_agent(struct proxy *proxy, const char **path) {
     if (!proxy->agent) {
         g_autofree char *token = text_random_token();
         g_autofree char *guest = g_strconcat("/tmp/miosafs-agent-", token, NULL);
         proxy->agent = create(proxy, guest, 0, guest);
     }
+    if (is_changing(proxy->agent))
+        return false;
     *path = proxy->agent->state == PROXY_REVERSE_LISTENING ? proxy->agent->address : NULL;
-    return proxy->agent->state != PROXY_REVERSE_STARTING;
+    if (!*path)
+        destroy(proxy, g_steal_pointer(&proxy->agent));
+    return true;
+}
+
+void reverses_allow_waking(const struct proxy *proxy) {
+    for (const GList *link = proxy->reverses.head; link; link = link->next) {
+        const struct proxy_reverse *reverse = link->data;
+        if (reverse->state == PROXY_REVERSE_STARTING)
+            send(reverse->child.control.fd, "", 1, 0);
+    }
 }
 
 int reverse_open_channel(struct proxy_channel *channel) {
@@ -164,9 +193,7 @@ static bool answer(struct proxy *proxy, ssh_message request) {
     bool adds = ssh_message_subtype(request) == SSH_GLOBAL_REQUEST_TCPIP_FORWARD;
     if (reverse) {
         reverse->request = request;
-        if (reverse->state == PROXY_REVERSE_ENDING && !child_is_running(&reverse->child))
-            reverse->state = PROXY_REVERSE_ENDED;
-        if (reverse->state == PROXY_REVERSE_STARTING || reverse->state == PROXY_REVERSE_ENDING)
+        if (is_changing(reverse))
             return false;
         reverse->request = NULL;
     }

@@ -11,6 +11,7 @@
 /* OpenSSH says that nobody reads a command's output only to a server whose name begins so. */
 #define BANNER "OpenSSH_compatible miosafs_" MIOSAFS_VERSION
 #define HANDSHAKE_SEC 60L
+#define SIGN_OF_LIFE_MS 100
 /* libssh reads 4 KiB at a time. After this much, the channels get their turn. */
 #define READ_TURN (256 * 1024)
 
@@ -134,6 +135,21 @@ static void await_events(struct proxy *proxy, int socket, int children, int time
         continue;
 }
 
+/*
+ * libssh answers a keepalive at once, and the client would take that for the answer to an earlier
+ * request. It sends none while it hears from us. Returns the longest wait, or -1.
+ */
+static int put_off_keepalives(const struct proxy *proxy) {
+    static int64_t due_at;
+    if (proxy->requests.length == 0)
+        return -1;
+    if (g_get_monotonic_time() >= due_at) {
+        ssh_send_ignore(proxy->ssh, "");
+        due_at = g_get_monotonic_time() + SIGN_OF_LIFE_MS * G_TIME_SPAN_MILLISECOND;
+    }
+    return SIGN_OF_LIFE_MS;
+}
+
 static void serve(struct proxy *proxy, int socket) {
     sigset_t ended;
     sigemptyset(&ended);
@@ -144,8 +160,9 @@ static void serve(struct proxy *proxy, int socket) {
         uint64_t before = traffic.in_bytes;
         reverses_step(proxy);
         step_channels(proxy, channel_step);
+        int wait_ms = put_off_keepalives(proxy);
         /* What libssh has read meanwhile may concern a channel that has had its turn. */
-        await_events(proxy, socket, children, traffic.in_bytes == before ? -1 : 0);
+        await_events(proxy, socket, children, traffic.in_bytes == before ? wait_ms : 0);
     }
     step_channels(proxy, channel_abandon);
     reverses_end(proxy);
@@ -165,8 +182,8 @@ int proxy_serve(int socket, ssh_key host_key, const char *sandbox, const struct 
         /* A master connection, for one, does not show this process's standard error. */
         g_autofree char *text = g_strdup_printf("miosafs: %s; %s", refusal->cause, refusal->cure);
         ssh_session_set_disconnect_message(proxy.ssh, text);
-        ssh_blocking_flush(proxy.ssh, HANDSHAKE_SEC * 1000);
-        ssh_set_fd_towrite(proxy.ssh); /* or libssh closes before it has written */
+        ssh_message_free(ssh_message_get(proxy.ssh)); /* from here on the client only reads */
+        ssh_set_fd_towrite(proxy.ssh);                /* or libssh closes before it has written */
         ssh_disconnect(proxy.ssh);
     } else {
         proxy.owner = stat(sandbox, &directory) == 0 ? directory.st_uid : geteuid();

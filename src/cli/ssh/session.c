@@ -21,7 +21,7 @@ static const char find_shell[] =
     "while IFS=: read -r x x id x x x shell; do case $id:$shell in *nologin|*false) ;;\n"
     "\"$me\":*) [ -x \"$shell\" ] && echo \"$shell\" && exit;; esac; done </etc/passwd\n"
     "command -v bash || command -v sh)\"\n"
-    "exec \"$SHELL\"";
+    "unset SHLVL; exec \"$SHELL\"";
 
 static bool set_variable(struct proxy_channel *channel, const char *name, const char *value) {
     if (channel->state != PROXY_IDLE || !env_name_is_valid(name) ||
@@ -100,10 +100,20 @@ bool session_take_request(struct proxy_channel *channel, ssh_message request) {
     }
 }
 
-static char *make_script(const char *command) {
+/* As in a terminal, a PATH in `env` holds even where the login would replace it. */
+static const char *login_flags(const char *sandbox) {
+    g_autofree char *env = client_read(client_open(AT_FDCWD, sandbox, "env", O_RDONLY));
+    return env && g_regex_match_simple("^PATH=", env, G_REGEX_MULTILINE | G_REGEX_RAW, 0)
+               ? " -lc 'PATH=$1; exec \"$0\"' \"$SHELL\" \"$PATH\""
+               : " -l";
+}
+
+static char *make_script(const char *sandbox, const char *command) {
     GString *script = g_string_new(find_shell);
     if (command)
         text_append_shell_word(g_string_append(script, " -c "), command);
+    else
+        g_string_append(script, login_flags(sandbox));
     return g_string_free(g_string_append_c(script, '\n'), FALSE);
 }
 
@@ -111,21 +121,27 @@ static int serve(const struct proxy_channel *channel) {
     const char *sandbox = channel->proxy->sandbox;
     if (channel->kind == PROXY_SFTP)
         return sftp_serve(sandbox);
-    g_autofree char *script = make_script(channel->command);
-    struct client_start start = {script, .variables = channel->variables};
+    bool is_login = channel->kind == PROXY_TERMINAL && !channel->command;
+    g_autofree char *script = is_login ? NULL : make_script(sandbox, channel->command);
+    /* What sshd sets where it has no socket. bash reads ~/.bashrc for a command if it sees them. */
+    g_auto(GStrv) variables = g_environ_setenv(
+        g_environ_setenv(g_strdupv(channel->variables), "SSH_CLIENT", "UNKNOWN 65535 65535", TRUE),
+        "SSH_CONNECTION", "UNKNOWN 65535 UNKNOWN 65535", TRUE);
+    struct client_start start = {script, .variables = variables};
     if (channel->kind == PROXY_COMMAND)
-        return run_command(&(struct run_request){start, sandbox, .drains = true});
+        return run_command(&(struct run_request){start, sandbox, .client = CHILD_CONTROL});
     g_autofree char *file = g_build_filename(sandbox, "pty", "new", NULL);
-    start.script = channel->command ? script : NULL;
     return attach_terminal(&(struct attach_request){
         start, file, .is_fresh = true, .messages = CHILD_CONTROL, .size = channel->size});
 }
 
 void session_start(struct proxy_channel *channel) {
     const char *agent = NULL;
-    if ((channel->wants_agent && !reverse_agent(channel->proxy, &agent)) ||
-        channel->proxy->requests.length > 0)
+    if (channel->proxy->requests.length > 0 ||
+        (channel->wants_agent && !reverse_agent(channel->proxy, &agent))) {
+        reverses_allow_waking(channel->proxy);
         return;
+    }
     if (agent)
         channel->variables = g_environ_setenv(channel->variables, "SSH_AUTH_SOCK", agent, TRUE);
     channel->state = PROXY_FLOWING;

@@ -284,6 +284,15 @@ void run_signal(struct run *run, int number, struct waiter *waiter) {
         waiter->wake(waiter, run->session.state == SESSION_LOST ? run->session.reason : NULL);
 }
 
+bool run_close_output(struct run *run, struct fault *fault) {
+    if (!run->output.is_pipe)
+        return fault_set(fault, EINVAL, "write pipe before cmd", "its output is no pipe");
+    return run->session.state != SESSION_RUNNING || !run->session.job ||
+           channel_job_close_output(run->session.job) ||
+           fault_set(fault, ENOTSUP, "write `kill PIPE`",
+                     "this needs the channel, and the present miosafs-guest");
+}
+
 void run_abandon(struct run *run) {
     struct fault reason;
     fault_set(&reason, 0, "", "the command was removed");

@@ -9,8 +9,8 @@
 
 #define REVERSES_MAX 256 /* of one sandbox */
 #define RETRY_MS 250
-#define OUTAGE_RETRY_MS 5000
-/* An attempt is activity. After this many, about a minute's worth, the next waits for a use. */
+#define RETRY_MAX_MS 60000
+/* After this many attempts that may have been activity, the next waits for a use. */
 #define ATTEMPTS_MAX 8
 
 static GQueue *reverses_of(struct sandbox *sandbox) {
@@ -111,11 +111,9 @@ static void on_used(struct waiter *waiter, const struct fault *unused G_GNUC_UNU
 static void await_next_attempt(void *context) {
     struct reverse *reverse = context;
     channel_await_use(reverse->pass.sandbox, &reverse->used);
-    if (reverse->failures == 0)
-        timer_start(&reverse->retry, OUTAGE_RETRY_MS, start, reverse);
-    else if (reverse->failures <= ATTEMPTS_MAX)
-        timer_start(&reverse->retry, ((int64_t)RETRY_MS << (reverse->failures - 1)) - RETRY_MS,
-                    start, reverse);
+    reverse->delay_ms = MIN(2 * reverse->delay_ms + RETRY_MS, RETRY_MAX_MS);
+    if (reverse->failures <= ATTEMPTS_MAX)
+        timer_start(&reverse->retry, reverse->delay_ms - RETRY_MS, start, reverse);
 }
 
 static void wait_after(struct reverse *reverse, const struct fault *why) {
@@ -147,6 +145,7 @@ static void on_started(void *context) {
     if (is_any_port(&reverse->guest))
         reverse->guest.port = MAX(channel_job_status(reverse->listener).port, 1);
     reverse->failures = 0;
+    reverse->delay_ms = 0;
     enter(reverse, REVERSE_LISTENING);
     establish(reverse);
 }

@@ -34,6 +34,7 @@ struct reverse {
     uint64_t listener_id;
     bool is_established; /* its verb has succeeded, so that no failure removes it */
     int failures;        /* in a row, that may have been activity */
+    int64_t delay_ms;    /* before the latest attempt */
 
     uint64_t accepted; /* by the guest, and not yet taken */
     unsigned connections;

@@ -35,6 +35,10 @@ static bool drain(const struct ctl_request *request, struct fault *fault) {
     return use_pipes(request, fault);
 }
 
+static bool close_output_in_guest(const struct ctl_request *request, struct fault *fault) {
+    return run_close_output(command_run(request->place->command), fault);
+}
+
 static void tie(const struct ctl_request *request, struct waiter *waiter) {
     request->place->command->goes_with_reader = true;
     waiter->wake(waiter, NULL);
@@ -69,6 +73,8 @@ const struct verb command_verbs[] = {
      .apply = use_pipes},
     {"drain", NULL, "as pipe, and have a run go on until its children have closed both",
      .apply = drain},
+    {"hangup", NULL, "with pipe: close stdout in the guest, so that its writers get SIGPIPE",
+     .awaits_start = ctl_always, .apply = close_output_in_guest},
     {CD_VERB},
     {ENV_VERB},
     {"tie", NULL, "remove it when the last reader of stdout closes that", .run = tie},

@@ -65,6 +65,8 @@ static const char introduction[] =
     "                               for the account, and all sandboxes in one table\n"
     "  ports, snapshots             tables. `forward 3000` in ctl brings that port to localhost;\n"
     "                               `snapshot good` saves its state, for `restore good NEW`\n"
+    "  reverses                     a table. After `reverse 5432` in ctl, every program in the\n"
+    "                               guest can use that port of this machine\n"
     "  env                          A=1 lines for new terminals and commands; a write replaces\n"
     "                               all of them, so edit it, or append with >>. Only PATH\n"
     "                               expands anything: PATH=$HOME/bin:$PATH\n"
@@ -99,6 +101,7 @@ static const char surprises[] =
     "  On streams use cat, not tail -f; timeout, not bash's read -t; and socat -t 60.\n"
     "  For many small files, write `write_behind 1` to ctl; `write_behind 0` reports a failure.\n"
     "  Unmounting, also by an automount idle timeout, ends what is not kept.\n"
+    "For ssh, scp and editors: miosafs ssh-config >> ~/.ssh/config, and then ssh SANDBOX.miosa\n"
     "More: man 7 miosafs\n";
 
 static void append_verb(GString *out, bool is_first, const char *name, const char *usage) {

@@ -267,9 +267,10 @@ test_takes_a_large_paste_that_is_echoed() {
 
 test_refuses_what_is_no_terminal() {
     echo kept >data
-    for path in . data missing; do
+    for path in . ./data ./missing; do
         expect_status 255 miosafs attach "$path" <<<typed 2>said
-        has 'give a mounted sandbox' cat said
+        has 'give a sandbox' cat said
     done
+    expect_failure 'no mount in which to look for "data"' miosafs attach data <<<typed
     is kept cat data
 }

@@ -75,8 +75,20 @@ test_calls_take_turns_and_can_be_left() {
     expect_refused EBUSY verbs reload
     has '^state open$' cat "$BROWSER/status"
     is '[["back"]]' cat "$(guest_file /tmp/rows)"
+    mkfifo more
+    python3 -c 'import contextlib, sys
+script = open(sys.argv[1], "wb", 0)
+with contextlib.suppress(OSError):
+    script.write(b"if (false) ")
+script.write(open("more", "rb").read())' "$BROWSER/eval" 2>said &
+    local writer=$!
+    exec 5>more
     release go
     WAIT_MAX=120 eventually is 63 grep -c reload "$(guest_file /tmp/rows)"
+    echo 'theRest()' >&5
+    exec 5>&-
+    expect_status 1 wait "$writer"
+    has busy cat said
     refute grep forward "$(guest_file /tmp/rows)"
     lacks command_ended cat events
 }

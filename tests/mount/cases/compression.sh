@@ -57,7 +57,7 @@ test_the_program_travels_compressed() {
     mount_fake channel=require
     is ran in_guest 'echo ran'
     read -r sent _ < <(fake traffic)
-    expect_between "$sent" 1 168000 'bytes sent'
+    expect_between "$sent" 1 175000 'bytes sent'
 }
 
 test_a_guest_without_gzip_gets_the_program_as_it_is() {

@@ -111,7 +111,7 @@ test_connections_survive_breaks() {
     fake down refuse
     eventually channel_is reconnecting
     echoes 127.0.0.1:3000 &
-    eventually has ':3000 ' ss -Htn state established
+    eventually has ':3000 ' ss -Htn state close-wait
     fake up
     wait $!
 }
@@ -173,6 +173,17 @@ test_it_comes_back_after_a_long_outage_and_a_killed_holder() {
     eventually echoes 127.0.0.1:3000
 }
 
+test_it_asks_less_and_less_often_in_an_outage() {
+    reversed reconnect=0 "trace=$CASE/trace"
+    fake down refuse
+    eventually is 6 grep -c ' reverse .*state=starting' "$CASE/trace"
+    grep ' reverse .*state=starting' "$CASE/trace" | cut -d ' ' -f 1 | date -f - +%s%3N >times
+    expect_between $(($(sed -n 6p times) - $(sed -n 5p times))) 3700 60000 'the fifth gap in ms'
+    fake up
+    eventually is up field "$MNT/.miosa/status" link
+    guest_echoes TCP:127.0.0.1:3000
+}
+
 test_it_ends_with_the_mount_and_a_killed_mount_does_not_block_the_next() {
     reversed
     crash_daemon
@@ -195,6 +206,38 @@ test_a_tied_one_ends_with_its_open_and_is_not_taken_over() {
     exec 4>&-
     eventually is 0 listening 3001
     is $'3000\t5000\t0' rows
+}
+
+# Frames that claim connections, name another port in every way, and pose as the mount's own.
+test_whatever_a_guest_sends_it_reaches_only_the_target() {
+    mount_fake "trace=$CASE/trace"
+    start_bystander
+    socat TCP-LISTEN:5001 "SYSTEM:touch $WORK/contacted" &
+    socat TCP-LISTEN:5000,fork "SYSTEM:touch $WORK/reached" &
+    eventually is 1 listening 5000
+    eventually is 1 listening 5001
+    put "$BOX/ctl" 'reverse 3000 5000'
+    eventually has 'kind=connection' cat "$CASE/trace"
+    python3 - "$(grep -m 1 -oP 'job=\K\w+(?=.*kind=connection)' "$CASE/trace")" "$BYSTANDER" >frames <<'END'
+import struct, sys, zlib
+
+def frame(kind, fields, data):
+    head = struct.pack(f"<BBIQ{len(fields)}Q", kind, len(fields), len(data), int(sys.argv[1], 16),
+                       *fields)
+    sys.stdout.buffer.write(head + data + struct.pack("<I", zlib.crc32(head + data)))
+
+text = f"5001\0{sys.argv[2]}\0".encode()
+frame(0xc0, [0, 3] + [5001] * 16, text)
+frame(0xe0, [1, 0, 0, 0, 0, 5001], text)
+frame(0xe1, [0], b"".join(struct.pack("<BH", is_marks, len(data)) + data
+                          for is_marks, data in ((0, text), (1, text), (1, b"A" * 5000))))
+END
+    fake frames "file:$WORK/frames"
+    eventually test -e reached
+    eventually noted 'reverses: '
+    is $'3000\t5000' cut -f 1,2 <(rows)
+    unmount
+    absent contacted
 }
 
 test_a_target_inside_the_mount_does_not_hang_it() {

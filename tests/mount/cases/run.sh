@@ -217,7 +217,7 @@ test_a_sandbox_is_a_path_or_a_name() {
     is here env -C "$BOX" miosafs run . ls
     says 255 '\./demo is not a sandbox' ./demo true
     says 255 'is not a sandbox' "$MNT" true
-    says 255 'is not a sandbox' "$BOX/workspace" true
+    says 255 'is not a sandbox' "$BOX/exec" true
     says 255 'No such file' "$MNT/nothing" true
     says 255 "no sandbox \"nothing\" in $MNT" nothing true
     says 255 'no sandbox ""' '' true

@@ -114,6 +114,9 @@ test_attach_takes_a_name_and_makes_a_missing_terminal() {
     has '^kept' miosafs attach "$BOX/pty/work" <<<'echo; echo $A; exit'
     cd "$BOX"
     expect_status 3 miosafs attach pty/other <<<'exit 3'
+    mkdir workspace/new
+    has '^/workspace/new' miosafs attach workspace/new <<<'echo; pwd; exit'
+    expect_failure 'is not a terminal' miosafs attach demo/pty/resize
     expect_failure 'begin with a digit' miosafs attach demo/pty/7
     expect_failure 'no sandbox "none"' miosafs attach none/pty/work
     expect_failure 'no sandbox "none"' miosafs attach none
@@ -182,4 +185,24 @@ test_a_commands_verbs_hold_for_its_later_runs() {
         start_command job 'echo $PWD $A'
         is '/tmp 2' cat "$JOB/stdout"
     done
+}
+
+test_the_recipe_runs_one_command_on_every_running_sandbox() {
+    start_fake
+    fake add "name=it's two"
+    fake add name=asleep state=paused
+    mount_checked
+    recipe everywhere
+    ./everywhere 'echo "a b"; echo c >&2' >said
+    is $'demo: a b\ndemo: c\nit\'s two: a b\nit\'s two: c' sort said
+    expect_status 123 ./everywhere 'exit 255'
+    requested 0 route=resume
+}
+
+test_the_manuals_prepared_terminal() {
+    mount_checked
+    mkdir "$BOX/workspace/src"
+    printf 'test:\n\t@echo CI is $$CI\n' >"$BOX/workspace/src/Makefile"
+    sed -n '/^## Preparing/,/^Before/{/^[#`B]/d; s/\\\\/\\/g; p}' "$TESTS/../docs/miosafs.7.scd" >script
+    is $'CI is 1\r\n0' env -C "$BOX" bash "$WORK/script"
 }

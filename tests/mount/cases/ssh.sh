@@ -83,10 +83,32 @@ test_a_session_lasts_until_its_outputs_have_closed() {
     pkill -fx 'sleep 601'
 }
 
-test_a_reader_that_leaves_ends_the_command() {
+test_a_reader_that_leaves_ends_only_the_writer() {
+    mount_ssh
+    is y sh -c 'ssh -n demo.miosa "yes; sleep 4; echo \$? >after" | head -n 1'
+    is 0 cat "$BOX/workspace/after"
+}
+
+# backends: plain
+test_on_the_plain_path_a_reader_that_leaves_ends_the_command() {
     mount_ssh
     is y sh -c 'ssh -n demo.miosa yes | head -n 1'
-    guest_lacks '^yes'
+    eventually guest_lacks '^yes'
+}
+
+test_start_up_files_are_read_as_with_sshd() {
+    mount_ssh
+    in_guest 'echo "export FROM=profile; PATH=/bin" >~/.profile; echo FROM=bashrc >~/.bashrc'
+    is 'profile /bin' ssh -T demo.miosa <<<'echo $FROM $PATH'
+    append "$BOX/env" PATH=/usr/bin:/own
+    is 'profile /usr/bin:/own' ssh -T demo.miosa <<<'echo $FROM $PATH'
+    is bashrc ssh -n demo.miosa 'exec bash -c "echo \$FROM"'
+}
+
+test_a_command_that_nobody_awaits_runs_after_a_slow_start() {
+    mount_ssh
+    fake fault stall route=terminal seconds=5 count=1
+    program paramiko_client forget
 }
 
 test_a_killed_client_leaves_nothing_and_its_input_does_not_seem_whole() {

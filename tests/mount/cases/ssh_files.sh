@@ -132,6 +132,16 @@ test_a_session_that_outlasts_a_pause_wakes_nothing() {
     put "$BOX/ctl" resume
 }
 
+# backends: channel plain
+test_a_session_wakes_a_sandbox_that_the_mount_takes_for_running() {
+    mount_ssh
+    echo text >file
+    is running field "$BOX/status" state
+    fake change demo state=paused
+    scp file demo.miosa:
+    cmp file "$(guest_file /workspace/file)"
+}
+
 test_a_block_costs_no_request_of_its_own() {
     mount_ssh "trace=$CASE/trace"
     head -c 8M /dev/urandom >blob

@@ -42,6 +42,7 @@ test_a_server_that_has_gone_is_refused_again() {
     eventually is 0 listening 3000
     ask 127.0.0.1:4000 </dev/null
     has 'tcp/localhost:3000: Connection refused' cat said
+    eventually is 2 pgrep -cx miosafs-ssh
     expect_failure 'refused by peer' ssh -W localhost:3000 demo.miosa
 }
 
@@ -93,6 +94,22 @@ test_a_remote_forward_is_there_for_the_command_and_ends_with_its_ssh() {
         ssh -n -R '*:3000:localhost:5000' demo.miosa 'echo digest | socat -t 60 - TCP:127.0.0.1:3000'
 }
 
+test_a_taken_port_is_refused_also_in_a_sleeping_sandbox_and_beside_keepalives() {
+    mount_ssh
+    serve_here
+    put "$BOX/ctl" pause
+    fake fault stall route=terminal seconds=4.5 count=1
+    expect_failure 'forwarding failed for listen port 5000' ssh -n -o ServerAliveInterval=2 \
+        -o ExitOnForwardFailure=yes -R 5000:localhost:5001 demo.miosa 'sleep 20'
+    put "$BOX/ctl" pause
+    has 'Allocated port' sh -c 'ssh -n -R 0:localhost:5000 demo.miosa true 2>&1'
+    put "$BOX/ctl" pause
+    start_master -R 3000:localhost:5000
+    eventually has ^3000 cat "$BOX/reverses"
+    requested 2 route=resume
+    guest_echoes TCP:127.0.0.1:3000
+}
+
 test_a_master_adds_and_cancels_remote_forwards() {
     mount_ssh
     serve_here
@@ -118,9 +135,13 @@ test_the_agent_is_reached_only_when_it_is_forwarded() {
     ssh-agent -D -a "$SSH_AUTH_SOCK" >/dev/null &
     ssh-keygen -q -t ed25519 -N '' -C the-key -f key
     eventually ssh-add key
+    start_master -A
+    fake fault status route=terminal status=403 count=1
+    is '' ssh -n -A demo.miosa 'echo $SSH_AUTH_SOCK'
     is '' ssh -n demo.miosa 'echo $SSH_AUTH_SOCK'
     has the-key ssh -n -A demo.miosa 'ssh-add -l'
     has the-key ssh -tt -A demo.miosa 'ssh-add -l'
+    ssh -O exit demo.miosa
     eventually is '' find "$(guest_file /tmp)" -name 'miosafs-agent-*'
 }
 

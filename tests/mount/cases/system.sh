@@ -66,6 +66,11 @@ test_bash_completes_sources_options_and_paths() {
     completes '-o ro local box' '-o ro local boxes/'
     completes '--v' '--version '
     completes 'top --o' 'top --once '
+    completes ssh 'ssh-config '
+    completes 'attach --e' 'attach --escape='
+    completes 'attach --escape=n' 'attach --escape=none '
+    completes 'attach box' 'attach boxes/'
+    completes 'run -C src --ti' 'run -C src --timeout='
     completes 'top box' 'top boxes/'
     completes '-o ro,key' '-o ro,key_file='
     completes '-o timeout=3,key_file=my' '-o timeout=3,key_file=my.key '
@@ -105,7 +110,7 @@ provide() {
 test_without_apt_the_scripts_name_what_is_missing_and_stop() {
     mkdir bin pc
     provide dirname realpath cc pkg-config fusermount3 meson ninja scdoc bwrap
-    provide {libcurl,glib-2.0,jansson,ncursesw,openssl,libtsm,libuv,libwebsockets,zlib}.pc
+    provide {libcurl,glib-2.0,jansson,ncursesw,libssh,openssl,libtsm,libuv,libwebsockets,zlib}.pc
     expect_status 1 without_apt "$PROJECT/scripts/quickstart" local "$MNT" >built 2>said
     is '' cat built
     expect_status 1 without_apt "$PROJECT/scripts/install-packages" 2>said_alone

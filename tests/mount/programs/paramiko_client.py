@@ -1,4 +1,4 @@
-"""paramiko_client sessions|files|ports: uses demo.miosa through $SSH_CONFIG, as paramiko does."""
+"""paramiko_client sessions|forget|files|ports: uses demo.miosa by way of $SSH_CONFIG."""
 import errno
 import io
 import os
@@ -67,6 +67,9 @@ def sessions(client):
         assert channel.recv_exit_status() == 5
 
     refusal(client.get_transport().open_session().invoke_subsystem, "other")
+
+
+def forget(client):
     client.exec_command("touch forgotten")
     client.close()
     eventually((MNT / "demo/workspace/forgotten").exists, "a command that nobody awaits has run")
@@ -87,6 +90,8 @@ def files(client):
     refusal(sftp.rename, "blob", "copy")
     refusal(sftp.open, "blob", "wx")
     sftp.posix_rename("blob", "copy")
+    assert refusal(sftp.chown, "copy", 5, 5).errno == errno.EACCES
+    sftp.chown("copy", os.getuid(), os.getgid())
     sftp.truncate("copy", 2)
     sftp.utime("copy", (5, 7))
     assert sftp.stat("copy").st_mtime == 7

@@ -21,11 +21,22 @@ struct client_start {
 bool client_prepare(int ctl, const struct client_start *start, bool is_terminal,
                     struct fault *fault);
 
+/* For work that does not wake its sandbox by itself. The first goes by what the mount knows. */
+bool client_is_running(const char *sandbox);
+bool client_wake(const char *sandbox, struct fault *fault);
+
+#define CLIENT_GRACE_US (3 * G_TIME_SPAN_SECOND)
+
 struct run_request {
     struct client_start start;
     const char *sandbox;                    /* its path */
-    bool drains;                            /* it ends only once its outputs have closed */
     int64_t timeout_sec, input_timeout_sec; /* 0 for the default */
+
+    /*
+     * 0, or for ssh a descriptor that closes when the client has gone. The command then has
+     * CLIENT_GRACE_US from its start or from that. It also ends only once its outputs have closed.
+     */
+    int client;
 };
 
 /* What a terminal's owner tells it, where there is no real terminal to follow. */

@@ -60,6 +60,9 @@ void run_kill(struct run *run, struct waiter *waiter);
 /* To its process group, if it runs. `waiter` is woken once the guest has sent it. */
 void run_signal(struct run *run, int number, struct waiter *waiter);
 
+/* Has whatever writes to a running pipe's stdout get SIGPIPE. */
+bool run_close_output(struct run *run, struct fault *fault);
+
 /* Ends it here at once, kept or not, and leaves the killing to the clean-up. */
 void run_abandon(struct run *run);
 

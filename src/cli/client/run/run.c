@@ -21,6 +21,7 @@ enum input_mode {
 
 /* Static, because threads that are blocked outlast run_command. */
 static int input = -1, output, error_output;
+static int client; /* as in the request */
 
 /* The first thread to come here decides how the process ends. The others only see its effects. */
 static void claim_exit(void) {
@@ -47,7 +48,7 @@ static void *send_input(void *unused G_GNUC_UNUSED) {
 
 static void *show_errors(void *unused G_GNUC_UNUSED) {
     struct fault fault;
-    if (!run_streams_show_output(error_output, STDERR_FILENO, &fault))
+    if (!run_streams_show_output(error_output, STDERR_FILENO, client != 0, &fault))
         abort_run(&fault);
     return NULL;
 }
@@ -81,7 +82,7 @@ static bool write_script(const struct run_request *request, struct fault *fault)
 
 static bool launch(const struct run_request *request, enum input_mode mode, struct fault *fault) {
     if (!run_directory_make(fault) ||
-        !prepare(request, request->drains ? "drain\ntie\n" : "pipe\ntie\n",
+        !prepare(request, request->client ? "drain\ntie\n" : "pipe\ntie\n",
                  request->timeout_sec ? request->timeout_sec : RUN_TIMEOUT_MAX_S, fault))
         return false;
     /*
@@ -132,6 +133,15 @@ static bool start(const struct run_request *request, struct fault *fault) {
     return launch(request, mode, fault);
 }
 
+/* A client may leave as soon as it has sent a command. As with sshd, a short one still runs. */
+static void *await_leaving(void *unused G_GNUC_UNUSED) {
+    client_read_some(client, &(char){0}, 1);
+    fails_to_start();
+    g_usleep(CLIENT_GRACE_US);
+    claim_exit();
+    _exit(CLIENT_FAILED);
+}
+
 static int conclude(void) {
     g_autofree char *code = run_directory_read("wait");
     struct fault fault = {0};
@@ -174,8 +184,10 @@ int run_command(const struct run_request *request) {
     run_signals_forward();
     if (!start(request, &fault))
         abort_run(&fault);
+    if ((client = request->client))
+        g_thread_unref(g_thread_new("client", await_leaving, NULL));
     GThread *errors = g_thread_new("errors", show_errors, NULL);
-    if (!run_streams_show_output(output, STDOUT_FILENO, &fault))
+    if (!run_streams_show_output(output, STDOUT_FILENO, client != 0, &fault))
         abort_run(&fault);
     g_thread_join(errors);
     return conclude();

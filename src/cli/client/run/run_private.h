@@ -70,4 +70,4 @@ bool run_streams_send_input(int file, struct fault *fault);
 bool run_streams_gather_input(int file, int64_t timeout_sec, struct fault *fault);
 
 /* Copies `file` to STDOUT_FILENO or STDERR_FILENO. A run that was lost or failed is no failure. */
-bool run_streams_show_output(int file, int stream, struct fault *fault);
+bool run_streams_show_output(int file, int stream, bool is_for_ssh, struct fault *fault);

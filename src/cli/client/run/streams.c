@@ -95,7 +95,12 @@ bool run_streams_gather_input(int file, int64_t timeout_sec, struct fault *fault
     return false;
 }
 
-bool run_streams_show_output(int file, int stream, struct fault *fault) {
+/* Only the processes that write are then told, as with sshd. The rest of a script goes on. */
+static bool hang_up(int stream) {
+    return stream == STDERR_FILENO || run_directory_write("ctl", "hangup\n", &(struct fault){0});
+}
+
+bool run_streams_show_output(int file, int stream, bool is_for_ssh, struct fault *fault) {
     char chunk[CHUNK_SIZE];
     bool is_stdout = stream == STDOUT_FILENO, is_broken = false;
     ssize_t count;
@@ -106,9 +111,9 @@ bool run_streams_show_output(int file, int stream, struct fault *fault) {
         int code = client_write_all(stream, chunk, (size_t)count) ? 0 : errno;
         run_signals_note_writing(stream, false);
         is_broken = code == EPIPE || code == ECONNRESET;
-        if (is_broken)
+        if (is_broken && !(is_for_ssh && hang_up(stream)))
             run_signals_break_pipe();
-        else if (code)
+        else if (code && !is_broken)
             return fault_set(fault, code, "check where it goes", "standard %s: %s",
                              is_stdout ? "output" : "error", g_strerror(code));
     }

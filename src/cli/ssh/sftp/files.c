@@ -172,9 +172,12 @@ int sftp_set_handle(struct sftp_server *server, const struct sftp_request *reque
     const struct sftp_attributes *wanted = &request->attributes;
     const struct timespec times[] = {{wanted->atime, 0}, {wanted->mtime, 0}};
     int file = file_of(server, request->handles);
+    struct stat status;
     if (file < 0)
         return EBADF;
     bool is_set =
+        (!(wanted->present & SFTP_HAS_OWNER) ||
+         (fstat(file, &status) == 0 && sftp_keeps_owner(wanted, &status))) &&
         (!(wanted->present & SFTP_HAS_SIZE) || ftruncate(file, (off_t)wanted->size) == 0) &&
         (!(wanted->present & SFTP_HAS_MODE) || fchmod(file, wanted->mode) == 0) &&
         (!(wanted->present & SFTP_HAS_TIMES) || futimens(file, times) == 0);

@@ -31,14 +31,21 @@ static bool truncate_at(int directory, const char *place, int flags, uint64_t si
     return !code;
 }
 
-/* As everywhere in the mount, an owner cannot be set. */
+bool sftp_keeps_owner(const struct sftp_attributes *wanted, const struct stat *status) {
+    errno = EPERM;
+    return !(wanted->present & SFTP_HAS_OWNER) ||
+           ((wanted->user == status->st_uid || wanted->user == UINT32_MAX) &&
+            (wanted->group == status->st_gid || wanted->group == UINT32_MAX));
+}
+
 int sftp_set(struct sftp_server *server, const struct sftp_request *request) {
     const struct sftp_attributes *wanted = &request->attributes;
     const struct timespec times[] = {{wanted->atime, 0}, {wanted->mtime, 0}};
     g_autofree char *place = sftp_locate(server, request->paths[0]);
     int at = server->sandbox, flags = request->operation == SFTP_LSETSTAT ? AT_SYMLINK_NOFOLLOW : 0;
+    struct stat status;
     return outcome(
-        place && fstatat(at, place, &(struct stat){0}, flags) == 0 &&
+        place && fstatat(at, place, &status, flags) == 0 && sftp_keeps_owner(wanted, &status) &&
         (!(wanted->present & SFTP_HAS_SIZE) || truncate_at(at, place, flags, wanted->size)) &&
         (!(wanted->present & SFTP_HAS_MODE) || fchmodat(at, place, wanted->mode, flags) == 0) &&
         (!(wanted->present & SFTP_HAS_TIMES) || utimensat(at, place, times, flags) == 0));

@@ -1,7 +1,7 @@
 /* Reads requests, and answers each in turn. */
 #include "server.h"
 
-#include "miosafs/cli/client/client.h"
+#include "miosafs/cli/client/start.h"
 #include "miosafs/cli/common/log.h"
 #include "miosafs/cli/ssh/sftp/sftp.h"
 
@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define VERSION 3
+#define FIRST_REQUESTS_US (2 * G_TIME_SPAN_SECOND)
 
 static int greet(struct sftp_server *server, const struct sftp_request *request G_GNUC_UNUSED) {
     sftp_begin_reply(server->reply, SFTP_REPLY_VERSION, VERSION);
@@ -79,21 +80,25 @@ static int answer(struct sftp_server *server, const uint8_t *packet, size_t size
     if (code || server->reply->len == 0)
         sftp_reply_status(server->reply, request.id, code);
     sftp_end_reply(server->reply);
+    /* The mount may know the others' answers without the guest. */
+    if (!code && request.paths[0] && request.operation != SFTP_REALPATH &&
+        request.operation != SFTP_STAT && request.operation != SFTP_LSTAT)
+        server->may_wake_until = 0;
     sftp_request_finish(&request);
     return code;
 }
 
-/* The start of a session wakes the sandbox, as that of a command does. No request does. */
-static bool wake(int sandbox, const char *path, struct fault *fault) {
-    gint64 now = g_get_real_time() / G_USEC_PER_SEC;
-    g_autofree char *status =
-        client_read(client_open(sandbox, ".", "status", O_RDONLY | O_NONBLOCK));
-    if (g_str_equal(client_field(status, "state").text, "running") ||
-        client_write(client_open(sandbox, ".", "ctl", O_WRONLY), "resume\n"))
-        return true;
-    int code = errno;
-    g_autofree char *reason = client_explain(path, "ctl", code, now);
-    return fault_set(fault, code, "", "%s cannot be resumed: %s", path, reason);
+/*
+ * The start of a session wakes the sandbox, as that of a command does. The mount may learn only
+ * from a request that it sleeps, so the first ones may still wake it. Later ones never do.
+ */
+static int answer_waking(struct sftp_server *server, const char *sandbox, const uint8_t *packet,
+                         size_t size) {
+    int code = answer(server, packet, size);
+    if (code != EHOSTDOWN || g_get_monotonic_time() >= server->may_wake_until)
+        return code;
+    server->may_wake_until = 0;
+    return client_wake(sandbox, &(struct fault){0}) ? answer(server, packet, size) : code;
 }
 
 int sftp_serve(const char *sandbox) {
@@ -106,8 +111,9 @@ int sftp_serve(const char *sandbox) {
     int last_code = 0;
     if (server.sandbox < 0)
         fault_set(&fault, errno, "connect again", "%s: %s", sandbox, g_strerror(errno));
-    if (server.sandbox < 0 || !wake(server.sandbox, sandbox, &fault))
+    if (server.sandbox < 0 || (!client_is_running(sandbox) && !client_wake(sandbox, &fault)))
         return log_exit(&fault, CLIENT_FAILED);
+    server.may_wake_until = g_get_monotonic_time() + FIRST_REQUESTS_US;
     umask(S_IWGRP | S_IWOTH);
     for (uint32_t size; fread(&size, sizeof size, 1, stdin) == 1;) {
         size = GUINT32_FROM_BE(size);
@@ -118,7 +124,7 @@ int sftp_serve(const char *sandbox) {
         }
         if (fread(packet, 1, size, stdin) != size)
             break;
-        explain(answer(&server, packet, size), &last_code, sandbox);
+        explain(answer_waking(&server, sandbox, packet, size), &last_code, sandbox);
         /* A client that has left may still have sent requests. */
         client_write_all(STDOUT_FILENO, (char *)reply->data, reply->len);
     }

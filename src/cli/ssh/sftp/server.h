@@ -10,6 +10,7 @@ struct sftp_server {
     GHashTable *handles; /* by number */
     uint64_t last_handle;
     GByteArray *reply;
+    int64_t may_wake_until;
 };
 
 /*
@@ -22,6 +23,9 @@ sftp_handler sftp_open, sftp_open_directory, sftp_close, sftp_read, sftp_write, 
     sftp_stat_handle, sftp_set_handle, sftp_sync, sftp_copy;
 sftp_handler sftp_stat, sftp_set, sftp_remove, sftp_make_directory, sftp_real_path, sftp_rename,
     sftp_read_link, sftp_make_link, sftp_stat_filesystem;
+
+/* The mount would ignore another owner. False sets errno. */
+bool sftp_keeps_owner(const struct sftp_attributes *wanted, const struct stat *status);
 
 void sftp_handle_destroy(void *handle);
 

@@ -104,7 +104,7 @@ struct guest_job *channel_open_socket(const struct guest_start *start,
                          [START_LISTENER] = socket->listener},
         .directory = socket->name ? socket->name : "",
         .argv = (const char *[]){"", NULL},
-        .version = is_to_loopback ? 0 : WIRE_VERSION_OF_SOCKETS,
+        .version = is_to_loopback ? 0 : WIRE_VERSION_OF_SSH,
     };
     return job_start_on_channel(start, &plan, NULL);
 }

@@ -264,6 +264,14 @@ void channel_job_keep_awake(struct guest_job *base, int64_t until) {
         traffic_keep_awake(job->channel);
 }
 
+bool channel_job_close_output(struct guest_job *base) {
+    if (base->ops->write != write_input ||
+        ((struct channel_job *)base)->version < WIRE_VERSION_OF_SSH)
+        return false;
+    send_urgent(base, WIRE_CLOSE_OUTPUT, 0, NULL);
+    return true;
+}
+
 void channel_job_limit_time(struct guest_job *base, int64_t timeout_sec) {
     send_urgent(base, WIRE_TIME_LIMIT, (uint64_t)timeout_sec, NULL);
 }

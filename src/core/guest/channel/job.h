@@ -49,7 +49,7 @@ struct channel_job {
     enum job_keeping keeping;
     bool is_joined;
     bool needs_channel; /* else it can take the plain path */
-    uint64_t version;   /* the oldest holder that knows its start */
+    uint64_t version;   /* the oldest holder that knows its start; from then on, its holder's */
     bool is_killed;     /* its owner has asked for that */
     bool is_pinned;     /* a file server with open files */
     GList turn;         /* `data` is set while it is in `ready` */

@@ -26,8 +26,9 @@ static const char *cure_for_start(const struct channel_job *job, int code) {
     case EHOSTUNREACH:
     case ENETUNREACH:
     case ETIMEDOUT:
-    case WIRE_NO_HOST:
         return "check the address, and that the guest can reach it";
+    case WIRE_NO_HOST:
+        return "check the name; a guest that has no getent needs an address";
     default:
         if (job->role == ROLE_SOCKET && (code == EACCES || code == ENOENT || code == EROFS))
             return "use a port from 1024 on, or a directory that the guest's user may write to";

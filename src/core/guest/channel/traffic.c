@@ -111,6 +111,7 @@ static void take_turn(struct channel *channel, struct channel_job *job, GByteArr
     if (starts) {
         job_set_state(job, JOB_STARTING);
         job->epoch = channel->epoch;
+        job->version = channel->connection.version;
         job->asked_us = g_get_monotonic_time();
         job_await_answer(job);
     }

@@ -46,6 +46,9 @@ struct job_status {
 
 struct job_status channel_job_status(const struct guest_job *job);
 
+/* Closes a running pipe's stdout in the guest. False on the plain path, or with an old holder. */
+bool channel_job_close_output(struct guest_job *job);
+
 /* Has a terminal keep its sandbox awake until that time, as a command does; 0 undoes it. */
 void channel_job_keep_awake(struct guest_job *job, int64_t until);
 
