@@ -93,6 +93,12 @@ struct client_value client_field(const char *lines, const char *key) {
     return value;
 }
 
+struct client_value client_status(int at, const char *sandbox, const char *key) {
+    g_autofree char *status =
+        client_read(client_open(at, sandbox, "status", O_RDONLY | O_NONBLOCK));
+    return client_field(status, key);
+}
+
 /* The kernel refuses some calls by itself, so the very last line may be about something else. */
 char *client_explain(const char *directory, const char *name, int code, gint64 since) {
     g_autofree char *mark = g_strconcat(name, ": ", NULL);

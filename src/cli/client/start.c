@@ -45,11 +45,8 @@ bool client_prepare(int ctl, const struct client_start *start, bool is_terminal,
     return is_done;
 }
 
-/* O_NONBLOCK saves a round trip to the service. */
 bool client_is_running(const char *sandbox) {
-    g_autofree char *status =
-        client_read(client_open(AT_FDCWD, sandbox, "status", O_RDONLY | O_NONBLOCK));
-    return g_str_equal(client_field(status, "state").text, "running");
+    return g_str_equal(client_status(AT_FDCWD, sandbox, "state").text, "running");
 }
 
 bool client_wake(const char *sandbox, struct fault *fault) {

@@ -8,8 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PIPE_SIZE (256 * 1024)
-
 void child_init(struct proxy_child *child) {
     const struct pollfd none = {.fd = -1};
     *child = (struct proxy_child){.input = none, .outputs = {none, none}, .control = none};
@@ -28,14 +26,13 @@ void child_finish(struct proxy_child *child) {
     child_close(&child->control);
 }
 
-static bool make_pair(int number, struct pollfd *own, int *other) {
+/* Sockets, since past a quota of pipes the kernel shrinks all of a user's new ones. */
+static bool make_pair(int type, struct pollfd *own, int *other) {
     int pair[2];
-    if ((number == CHILD_CONTROL ? socketpair(AF_UNIX, SOCK_SEQPACKET, 0, pair) : pipe(pair)) != 0)
+    if (socketpair(AF_UNIX, type, 0, pair) != 0)
         return false;
-    own->fd = pair[number == STDIN_FILENO];
-    *other = pair[number != STDIN_FILENO];
-    if (number < STDERR_FILENO)
-        fcntl(own->fd, F_SETPIPE_SZ, PIPE_SIZE);
+    own->fd = pair[0];
+    *other = pair[1];
     return fcntl(own->fd, F_SETFL, O_NONBLOCK) == 0;
 }
 
@@ -54,12 +51,12 @@ static void become_child(const int ends[CHILD_CONTROL + 1], pid_t parent) {
 }
 
 pid_t child_fork(struct proxy_child *child, enum child_streams streams) {
-    struct pollfd *own[] = {&child->input, &child->outputs[0], &child->outputs[1], &child->control};
+    struct pollfd *own[] = {&child->input, &child->outputs[0], &child->outputs[1]};
     int ends[] = {-1, -1, -1, -1};
     int count = streams == CHILD_HAS_STREAMS ? 3 : streams == CHILD_SHARES_STDERR ? 2 : 0;
-    bool is_ready = make_pair(CHILD_CONTROL, &child->control, &ends[CHILD_CONTROL]);
+    bool is_ready = make_pair(SOCK_SEQPACKET, &child->control, &ends[CHILD_CONTROL]);
     for (int number = 0; is_ready && number < count; number++)
-        is_ready = make_pair(number, own[number], &ends[number]);
+        is_ready = make_pair(SOCK_STREAM, own[number], &ends[number]);
     pid_t parent = getpid(), pid = is_ready ? fork() : -1;
     int code = errno;
     if (pid == 0) {

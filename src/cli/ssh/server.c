@@ -121,7 +121,7 @@ static void await_events(struct proxy *proxy, int socket, int children, int time
         g_ptr_array_add(watched, &child->outputs[1]);
         g_ptr_array_add(watched, &child->control);
     }
-    g_autofree struct pollfd *set = g_new(struct pollfd, watched->len);
+    struct pollfd *set = g_new(struct pollfd, watched->len);
     for (guint i = 0; i < watched->len; i++) {
         set[i] = *(struct pollfd *)watched->pdata[i];
         set[i].fd = set[i].events ? set[i].fd : -1;
@@ -130,6 +130,7 @@ static void await_events(struct proxy *proxy, int socket, int children, int time
     poll(set, watched->len, timeout_ms);
     for (guint i = 0; i < watched->len; i++)
         ((struct pollfd *)watched->pdata[i])->revents = set[i].revents;
+    g_free(set);
     while (own[1].revents &&
            read(children, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) > 0)
         continue;

@@ -20,7 +20,7 @@ static unsigned modifiers_of(const struct csi *csi) {
 
 /* The character that gives `byte` with Ctrl. */
 static unsigned key_of(char byte) {
-    return (unsigned)g_ascii_tolower(byte | 0x40);
+    return (unsigned)g_ascii_tolower((char)(byte | 0x40));
 }
 
 /* KEY:SHIFTED:BASE ; MODIFIERS:EVENT u. BASE is the key's place, for a layout that is not Latin. */

@@ -75,14 +75,14 @@ test_calls_take_turns_and_can_be_left() {
     expect_refused EBUSY verbs reload
     has '^state open$' cat "$BROWSER/status"
     is '[["back"]]' cat "$(guest_file /tmp/rows)"
-    mkfifo more
+    mkfifo rest
     python3 -c 'import contextlib, sys
 script = open(sys.argv[1], "wb", 0)
 with contextlib.suppress(OSError):
     script.write(b"if (false) ")
-script.write(open("more", "rb").read())' "$BROWSER/eval" 2>said &
+script.write(open("rest", "rb").read())' "$BROWSER/eval" 2>said &
     local writer=$!
-    exec 5>more
+    exec 5>rest
     release go
     WAIT_MAX=120 eventually is 63 grep -c reload "$(guest_file /tmp/rows)"
     echo 'theRest()' >&5

@@ -25,12 +25,7 @@ test_a_forward_carries_every_byte_with_no_request() {
 
 test_input_goes_on_after_the_servers_half_close() {
     forwarded
-    exec 4<>/dev/tcp/127.0.0.1/4000
-    echo save >&4
-    is '' cat <&4
-    echo later >&4
-    exec 4>&-
-    eventually is later cat "$(guest_file /workspace/saved)"
+    takes_input_after_its_half_close
 }
 
 test_a_server_on_ipv6_alone_is_reached() {

@@ -177,8 +177,8 @@ test_it_asks_less_and_less_often_in_an_outage() {
     reversed reconnect=0 "trace=$CASE/trace"
     fake down refuse
     eventually is 6 grep -c ' reverse .*state=starting' "$CASE/trace"
-    grep ' reverse .*state=starting' "$CASE/trace" | cut -d ' ' -f 1 | date -f - +%s%3N >times
-    expect_between $(($(sed -n 6p times) - $(sed -n 5p times))) 3700 60000 'the fifth gap in ms'
+    grep ' reverse .*state=starting' "$CASE/trace" | cut -d ' ' -f 1 | date -f - +%s%3N >moments
+    expect_between $(($(sed -n 6p moments) - $(sed -n 5p moments))) 3700 60000 'the fifth gap in ms'
     fake up
     eventually is up field "$MNT/.miosa/status" link
     guest_echoes TCP:127.0.0.1:3000

@@ -1,5 +1,11 @@
 # Sessions of `ssh NAME.miosa`. ssh_files.sh has sftp, and ssh_ports.sh the forwarding.
 
+# echoes_blob [FLAG...]
+echoes_blob() {
+    ssh "$@" demo.miosa cat <blob >echoed
+    cmp blob echoed
+}
+
 commands() {
     append "$BOX/env" COLOR=green
     is $'/workspace\ngreen' ssh -n demo.miosa 'pwd; echo $COLOR'
@@ -8,7 +14,7 @@ commands() {
     is out cat out
     is err cat err
     head -c 2M /dev/urandom >blob
-    ssh demo.miosa cat <blob | cmp - blob
+    echoes_blob
     is $'it\'s\r\n\xff' ssh -n demo.miosa $'echo "it\'s\r\n\xff"'
     COLOR=$'a \'b\' $c é' is $'a \'b\' $c é' ssh -n demo.miosa 'echo "$COLOR"'
     is 42 ssh -T demo.miosa <<<'echo $((6 * 7))'
@@ -42,6 +48,11 @@ test_the_host_key_is_private_and_ssh_never_asks() {
     is '' sh -c 'for i in 1 2 3 4; do ssh demo.miosa true 2>&1 & done; wait'
     echo damaged >"$keys/host_key"
     expect_failure 'host_key is no host key; remove it' ssh demo.miosa true
+}
+
+test_the_daemon_does_not_load_libssh() {
+    has 'libssh\.so' readelf -d /usr/local/bin/miosafs-ssh
+    lacks 'libssh\.so' readelf -d /usr/local/bin/miosafs
 }
 
 test_names() {
@@ -160,7 +171,7 @@ test_sessions_survive_breaks() {
     local terminal=$!
     eventually guest_runs 'read line'
     break_link
-    ssh demo.miosa cat <blob | cmp - blob
+    echoes_blob
     is 4 fake cuts
     echo key >&4
     wait "$terminal"
@@ -202,7 +213,7 @@ test_stalled_sessions_hold_up_no_other_and_take_little_memory() {
 test_a_new_key_exchange_loses_nothing() {
     mount_ssh
     head -c 5M /dev/urandom >blob
-    ssh -o RekeyLimit=200K demo.miosa cat <blob | cmp - blob
+    echoes_blob -o RekeyLimit=200K
 }
 
 test_rsync_and_git_survive_breaks() {

@@ -10,12 +10,7 @@ test_a_local_forward_half_closes_and_survives_breaks() {
     { echo echo && cat blob; } | ask 127.0.0.1:4000 | cmp - blob
     is 4 fake cuts
     { echo digest && cat blob; } | is "$(sha256sum <blob | cut -d ' ' -f 1)" ask 127.0.0.1:4000
-    exec 4<>/dev/tcp/127.0.0.1/4000
-    echo save >&4
-    is '' cat <&4
-    echo later >&4
-    exec 4>&-
-    eventually is later cat "$(guest_file /workspace/saved)"
+    takes_input_after_its_half_close
     eventually is 2 pgrep -cx miosafs-ssh
     is '' sh -c 'ss -Hltnp | grep miosafs-ssh || true'
 }

@@ -23,6 +23,15 @@ echoes() {
     is hello ask "${1:-127.0.0.1:4000}" <<<$'echo\nhello'
 }
 
+takes_input_after_its_half_close() {
+    exec 4<>/dev/tcp/127.0.0.1/4000
+    echo save >&4
+    is '' cat <&4
+    echo later >&4
+    exec 4>&-
+    eventually is later cat "$(guest_file /workspace/saved)"
+}
+
 # guest_echoes ADDRESS: the same from the guest, with an address of socat's.
 guest_echoes() {
     is hello in_guest "printf 'echo\nhello\n' | socat -t 60 - $1"

@@ -59,8 +59,8 @@ def sessions(client):
     assert shell.recv_exit_status() == 4
 
     for has_terminal in False, True:
-        channel = client.exec_command("trap 'echo caught; exit 5' USR1; echo ready; "
-                                      "while :; do sleep 0.1; done", get_pty=has_terminal)[1].channel
+        script = "trap 'echo caught; exit 5' USR1; echo ready; while :; do sleep 0.1; done"
+        channel = client.exec_command(script, get_pty=has_terminal)[1].channel
         read_until(channel, b"ready")
         send_signal(channel, "USR1")
         read_until(channel, b"caught")

@@ -61,6 +61,9 @@ struct client_value {
 };
 struct client_value client_field(const char *lines, const char *key);
 
+/* A key of a sandbox's `status`, without a request to the service where the mount knows it. */
+struct client_value client_status(int at, const char *sandbox, const char *key);
+
 /*
  * Why a call on `name` failed with `code`: its last line in that directory's `errors` from the Unix
  * time `since` on, or else the errno's text. The caller frees it.

@@ -68,11 +68,8 @@ char *run_directory_read(const char *file) {
     return client_read(client_open(sandbox, own_path, file, O_RDONLY));
 }
 
-/* O_NONBLOCK saves a round trip to the service. */
 struct client_value run_directory_channel(void) {
-    g_autofree char *status =
-        client_read(client_open(sandbox, ".", "status", O_RDONLY | O_NONBLOCK));
-    return client_field(status, "channel");
+    return client_status(sandbox, ".", "channel");
 }
 
 enum run_progress run_directory_progress(void) {

@@ -144,6 +144,8 @@ int sftp_read_directory(struct sftp_server *server, const struct sftp_request *r
             return errno ? errno : SFTP_END_OF_FILE;
         if (!entry)
             break;
+        if (g_str_equal(entry->d_name, "..")) /* at the top of a tree, that is not the guest's */
+            continue;
         if (fstatat(handle->file, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
             if (errno != ENOENT) /* else the guest has just removed it */
                 return errno;
