@@ -2,7 +2,7 @@ miosafs(1)
 
 # NAME
 
-miosafs - mount MIOSA sandboxes as directories
+miosafs - mount MIOSA sandboxes as directories, and reach them with ssh
 
 # SYNOPSIS
 
@@ -18,7 +18,8 @@ miosafs - mount MIOSA sandboxes as directories
 # DESCRIPTION
 
 *miosafs* mounts an account, with a directory for each sandbox. *miosafs*(7)
-describes the files.
+describes the files. *attach*, *run*, *top* and ssh work through such a mount; see
+their sections below.
 
 The command returns once the key is checked and the mount answers. Otherwise it
 prints one line with the cause and the cure, and mounts nothing. It does not
@@ -235,7 +236,8 @@ slash, or is *.* or *..* alone. A path may lead into the sandbox's _workspace/_ 
 and the work then starts in that directory: *miosafs run . make*.
 
 A name or an id is looked for in the mount that *MIOSAFS_MOUNT* names. Without that variable,
-exactly one of your mounts must have it; at the top of a mount, that mount comes first.
+exactly one of your mounts must have it. If your working directory is the top of a mount, that
+mount is tried first.
 
 # ATTACH
 
@@ -245,8 +247,8 @@ terminal, which is made if it is missing. The window's size is followed.
 
 Ctrl-] leaves, also where a program has asked your terminal for another encoding
 of its keys, but not inside a bracketed paste. The modes that programs have set
-are undone then, and while *attach* is suspended. *--escape=*_KEY_ picks another key with Ctrl,
-such as _Ctrl+B_, or _none_.
+are undone then, and while *attach* is suspended. *--escape=*_KEY_ picks another
+key to leave with, such as _Ctrl+B_. It must be one with Ctrl, or _none_.
 
 Leaving, by that key or by a signal, lets an existing terminal run on. It ends a
 fresh one only if its shell is known to be in the foreground, which needs the
@@ -283,15 +285,16 @@ Flags go before _SANDBOX_.
 	Give the command no input, and leave standard input unread.
 
 *-C* _DIR_
-	Run it in that directory of the guest. A relative one begins where it would
-	otherwise run. If it cannot be entered, the status is 125.
+	Run it in that directory of the guest. A relative _DIR_ is taken from the directory
+	in which the command would otherwise run. If it cannot be entered, the status is 125.
 
 *-e* _NAME_*=*_VALUE_
 	Give it that variable, of up to about 4000 bytes. The flag may be repeated.
 
 *-t*
 	Run it in a terminal, which is joined to yours as by *attach*, but has no key to
-	leave with. A signal to *run* hangs the terminal up.
+	leave with. A signal to *run* hangs the terminal up. It cannot be combined with *-d* or
+	*--timeout*.
 
 *-d* _NAME_
 	Start it as the kept command _exec/NAME_, with no input, and return once it has
@@ -327,8 +330,8 @@ be up to 1 GiB, and a terminal gives none. Input that is silent gets a warning
 after 2 seconds, and fails at *--input-timeout* with nothing run. So rsync and git
 need the channel.
 
-Each run has a directory _exec/run-NAMESPACE-PID_ while it lasts. If it is
-killed, the mount removes that and ends the command.
+Without *-t* or *-d*, each run has a directory _exec/run-NAMESPACE-PID_ while it
+lasts. If *run* is killed, the mount removes that and ends the command.
 
 # SSH
 
@@ -350,27 +353,29 @@ connection. It uses only the mount's files, so it needs no key, no open port and
 the guest, and its sessions survive a broken link. Its host key is in
 _$XDG_STATE_HOME/miosafs/ssh_, or else _~/.local/state/miosafs/ssh_.
 
-Connecting wakes no sandbox, and keepalives are no activity. The start of a session wakes
-it, as a command does.
+Connecting wakes no sandbox, and keepalives do not keep one awake. Starting a session (a
+command, a terminal or sftp) wakes it.
 
 Commands
 	They run through the guest user's shell, in _/workspace_ and with the sandbox's
-	_env_. Variables that the client sends come on top. Signals pass as
-	for *run*, and a command that dies of another signal gives 128 plus its number.
+	_env_. Variables that the client sends override those. Signals that the client sends
+	are passed on as by *run*. A command that dies of any other signal has the status 128 plus
+	that signal's number.
 
 	A session ends when its outputs have closed, or after 24 hours. So start a server as
-	*nohup* _SERVER_ *>log 2>&1 &*. A command whose client has gone is killed 3 seconds after
-	that, or after its start.
+	*nohup* _SERVER_ *>log 2>&1 &*. If the client goes away, its command is killed 3 seconds
+	later. A command that has not started yet still starts, and gets those 3 seconds.
 
 Terminals
-	They have the client's size and *TERM*. Without a command, a terminal runs the login
-	shell of any other; see TERMINALS in *miosafs*(7).
+	They have the client's size and *TERM*. Without a command, a terminal runs the same
+	login shell as one in _pty/_; see TERMINALS in *miosafs*(7).
 
 *sftp*, and so *scp* and *sshfs*
 	Paths are the guest's. Relative ones begin at _/workspace_, and so do those that *scp*
-	takes with _~/_. Files show as they do in the mount: all are yours, another owner is
-	refused, setuid bits are hidden, and a link that climbs out of the workspace has an absolute
-	target. Once a session is under way, no request wakes the sandbox again.
+	takes with _~/_. Files show as they do in the mount: they all appear to be yours, a change
+	to another owner is refused, and setuid bits are hidden. A link that climbs out of the workspace
+	shows an absolute target. If the sandbox falls asleep during a session, requests fail and do not
+	wake it.
 
 *-L*, *-D*, *-W*
 	The guest connects, to any host that it can reach. That wakes no sandbox.
@@ -379,7 +384,7 @@ Terminals
 	Each is a *reverse* that ends with its ssh; see PORTS in *miosafs*(7). The guest listens
 	only on its loopback, whatever address is asked for.
 
-X11, and forwards to or from a Unix socket in the guest, are not served.
+X11 is not forwarded, and *-L* and *-R* take no Unix socket in the guest.
 
 Without the channel, a command starts only when its input has ended, as with *run*: so give
 ssh the flag *-n*, or *-t*. sftp then reaches only _/workspace_, and nothing is forwarded.
@@ -600,8 +605,8 @@ _lost_
 # EXIT STATUS
 
 0 when mounted, or with *-f* when unmounted; 1 if mounting failed; 2 for a wrong
-command line. *attach* returns the shell's status, 0 after Ctrl-], or 255 if it
-failed.
+command line. *attach* returns the shell's status, 0 after the key that leaves, or
+255 if it failed.
 
 *run* returns the command's status, or 128 plus the signal that ended it. With a
 line on standard error, 124 means a timeout, 125 that the command did not start,

@@ -71,7 +71,7 @@ added to a file.
 	not: nothing is stored, and only _errors_ says so. And the script in _cmd_ runs at the
 	close, so read _wait_ and _status_ to learn how that went.
 
-*Streams*: _data_, _stdout_, _stderr_, _tcp/PORT_, _watch/\*_
+*Streams*: _data_, _stdout_, _stderr_, _tcp/\*_, _watch/\*_
 	They block as pipes do, and follow O_NONBLOCK and *poll*(2). Each open has its own
 	position. If _stdout_ or _stderr_ is opened after the command has ended, it is an
 	ordinary file that can seek.
@@ -238,9 +238,11 @@ The *channel* is one connection to a sandbox that carries all its terminals, com
 files, ports and feeds of metrics. At the first use of any of these, the mount opens one
 of the service's terminals and starts the program *miosafs-guest* in it. The channel
 closes five minutes after the last use has ended (the option *linger*), or 30 seconds
-after it where a sandbox can have only one terminal. Only the start of a terminal or a
-command, or the opening of a web page, wakes a sandbox; reconnecting does not. Neither an unused channel nor an idle
-terminal on it keeps the sandbox awake.
+after it where a sandbox can have only one terminal. A *reverse* keeps it open.
+
+Of the work on it, only the start of a terminal or a command, or the opening of a web page,
+wakes a sandbox; reconnecting does not. Neither an unused channel nor an idle terminal on it
+keeps the sandbox awake.
 
 If the connection breaks, the mount connects again, and nothing is lost or repeated.
 Meanwhile reads and writes wait. In a terminal's or command's _status_, _state_ stays
@@ -450,6 +452,7 @@ echo '6 * 7' > pty/py/data; cat pty/py/result
 ```
 
 A terminal runs a login shell in _/workspace_, at 120 by 30 with _TERM=screen-256color_.
+For another program or directory, see Preparing a terminal.
 The mount keeps its latest output, which is its *scrollback*. There are two kinds, and
 *miosafs attach* gives a person a real terminal on either: see *miosafs*(1).
 
@@ -576,25 +579,26 @@ printf 'cd src\\nenv CI=1\\nrun make test\\n' > "$dir/ctl"
 exec 3<>"$dir/data"; cat <&3; cat "$dir/wait"
 ```
 
-Before a numbered terminal is opened, three verbs in its _ctl_ say how it is to start. It is
-then _idle_, takes a _resize_, and is removed if nobody opens it within a minute. For a terminal
-that has started they give EBUSY.
+Before a numbered terminal is opened, three verbs in its _ctl_ can say how it is to start.
+After the first of them, its _state_ is _idle_, and _resize_ sets its first size. It is removed if
+nobody opens it within a minute. For a terminal that has started, the verbs give EBUSY. On SOMA
+(see Commands on the plain path), *cd* and *run* need the channel.
 
 *cd* _DIR_
 	Start in that directory; a relative one is in _/workspace_. If it cannot be entered,
 	the exit status is 125.
 
 *env* _NAME_*=*_VALUE_
-	Set a variable, over those of the sandbox's _env_. _PATH_ is expanded as it is there.
+	Set a variable, which overrides the sandbox's _env_. _PATH_ is expanded as in ENV.
 
 *run* _COMMAND_
 	Run that line with *sh*, in place of the login shell. Each further *run* adds a line, up
-	to 64 KiB. On the channel, such a terminal keeps its sandbox awake while its _waiting_
-	is _no_, for up to 24 hours.
+	to 64 KiB. On the channel, such a terminal keeps its sandbox awake while its program
+	is busy (_waiting no_ in _status_), for up to 24 hours.
 
-Each takes the rest of its line, and quotes around _DIR_ or _VALUE_ are dropped. For other
-bytes, write the whole text as *$'...'*, with the escapes \\n, \\t, \\r, \\\\, \\' and \\001 to \\377.
-*run* then adds no newline, so a long line can be given in parts.
+Each takes the rest of its line, and quotes around _DIR_ or _VALUE_ are dropped. For a newline
+or any other byte, write the whole text as *$'...'*, with the escapes \\n, \\t, \\r, \\\\, \\' and
+\\001 to \\377. After text in that form *run* adds no newline, so a long line can be given in parts.
 
 # COMMANDS
 
@@ -664,13 +668,14 @@ _ctl_
 	that wait, and the status is still the script's own. If the script itself was sent a
 	signal, its children get only the usual second.
 
-	*drain* is *pipe* with no such limit on the silence: as with sshd, a run goes on until its
-	outputs have closed. On the plain path it is the same as *pipe*.
+	*drain* is like *pipe*, but silence does not end the run: as with sshd, it goes on until
+	both outputs have closed. On the plain path it is the same as *pipe*.
 
-	*hangup* closes a running *pipe*'s _stdout_ in the guest, so that whatever writes to it gets
-	SIGPIPE. It needs the channel.
+	*hangup*, during a run with *pipe* or *drain*, closes its _stdout_ in the guest, so that
+	whatever writes to that gets SIGPIPE. It needs the channel.
 
-	*cd* _DIR_ and *env* _NAME_*=*_VALUE_ hold for later runs; see Preparing a terminal.
+	*cd* _DIR_ and *env* _NAME_*=*_VALUE_ set the directory and a variable for later runs.
+	They are written as in Preparing a terminal.
 
 	*nowake* makes later runs fail with 125 if the sandbox sleeps. If the mount could not
 	know that it sleeps, because the connection had died unnoticed, the run is _lost_.
@@ -867,9 +872,9 @@ echo publish 3000 > ctl; cat ports
 echo reverse 5432 > ctl; cat reverses
 ```
 
-Connections go over the channel. A port is one on the loopback, IPv4 or else IPv6. They
-survive a break of the channel, and wake no sandbox. A connection that is lost is reset; that
-also happens when the sandbox falls asleep.
+Connections go over the channel, survive its breaks, and wake no sandbox. A connection that is
+lost is reset; that also happens when the sandbox falls asleep. A port with no host is reached
+on the loopback address, IPv4 or else IPv6.
 
 *forward* _PORT_ [_LOCAL_ [*any*]], *unforward* _PORT_
 	Make the guest's _PORT_ reachable on this machine's loopback, until the unmount. The
@@ -903,12 +908,15 @@ _tcp/HOST:PORT_
 	Let the guest reach one server of this machine, such as a database, until the unmount.
 	The guest listens at _PORT_ on its loopback, and each connection there leads to _LOCAL_ on
 	this machine's, which is _PORT_ by default. *Every program in the sandbox can then use that
-	server as you can.* Nothing is reversed unless you say so.
+	server as you can.*
 
-	A _PORT_ of 0 picks a free one, and a taken one gives EADDRINUSE. Either end may instead be
-	the absolute path of a Unix socket, and _LOCAL_ an abstract one, written _@NAME_. Another
-	*reverse* of a _PORT_ moves it. With *tie*, the reverse ends when this open of _ctl_ is closed.
-	Connections that are open go on in either case.
+	A _PORT_ of 0 picks a free one, which _reverses_ shows; the sandbox must be running for that. A
+	taken one gives EADDRINUSE. Either end may instead be the absolute path of a Unix socket, and
+	_LOCAL_ may be an abstract one, written _@NAME_.
+
+	With *tie*, the reverse ends when you close the descriptor of _ctl_ to which you wrote it.
+	Another *reverse* of the same _PORT_ changes its _LOCAL_, but gives EADDRINUSE if either has
+	*tie*. When a reverse is changed or ends, its open connections go on.
 
 	Up to 256 connections pass at once, and more wait their turn. Each direction can be closed
 	by itself. If nothing answers at _LOCAL_, the guest's connection is reset.
