@@ -36,12 +36,12 @@ GROUPS = {
     "latency": ("Commands, terminals and breaks", [
         latency.command, latency.first_command, latency.terminal, latency.keystroke,
         latency.forward, latency.reset, latency.dead_link]),
-    "answers": ("A terminal's answers", [
-        answers.quick_answer, answers.silent_program, answers.following]),
-    "browser": ("The browser", [browser.new_browser, browser.old_browser, browser.plain_browser]),
     "ssh": ("ssh", [
         over_ssh.ssh_command, over_ssh.scp_tree, over_ssh.scp_file, over_ssh.ssh_forward,
         over_ssh.ansible]),
+    "answers": ("A terminal's answers", [
+        answers.quick_answer, answers.silent_program, answers.following]),
+    "browser": ("The browser", [browser.new_browser, browser.old_browser, browser.plain_browser]),
     "busy": ("Small calls on a busy link", [busy.busy_link, busy.busy_slow_link]),
     "scale": ("Memory, idle cost and scale", [
         footprint.idle, footprint.holder, footprint.large_tree, footprint.stuck_connections,
