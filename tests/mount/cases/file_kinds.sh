@@ -4,7 +4,7 @@ test_every_read_size_gives_one_content() {
     mount_fake
     named_terminal work
     expect_errno EINVAL append "$BOX/env" 'not an assignment'
-    for file in "$BOX"/{metrics,metrics.json,env,status,status.json,errors,ctl} \
+    for file in "$BOX"/{metrics,metrics.json,env,status,status.json,errors,reverses,ctl} \
         "$MNT"/.miosa/{help,status,errors} "$PTY"/{status,resize,screen,ctl}; do
         program snapshot_reads "$file"
     done

@@ -58,7 +58,7 @@ test_an_account_may_be_empty() {
 test_the_tree_has_its_files() {
     mount_fake
     for name in .miosa/{help,status,errors} \
-        demo/{metrics,metrics.json,env,status,status.json,errors,ctl,pty/resize}; do
+        demo/{metrics,metrics.json,env,status,status.json,errors,reverses,ctl,pty/resize}; do
         test -f "$MNT/$name"
         has "^${name##*/}$" ls "$MNT/${name%/*}"
     done

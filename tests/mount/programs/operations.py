@@ -265,7 +265,8 @@ class Connect(OnChannel, Operation):
 
 class Reverse(Connect):
     def run(self):
-        (self.box / "ctl").write_text(f"reverse 0 @{self.name}\n")
+        with open(self.box / "ctl", "wb", buffering=0) as ctl:  # a buffer would repeat a failure
+            ctl.write(f"reverse 0 @{self.name}\n".encode())
         port = int((self.box / "reverses").read_text().split()[3])
         with socket.socket(socket.AF_UNIX) as server:
             server.bind(f"\0{self.name}")
