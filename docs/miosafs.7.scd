@@ -921,8 +921,8 @@ _tcp/HOST:PORT_
 	Up to 256 connections pass at once, and more wait their turn. Each direction can be closed
 	by itself. If nothing answers at _LOCAL_, the guest's connection is reset.
 
-	The verb wakes no sandbox: one that sleeps begins to listen when it runs again. Neither a
-	reverse nor its idle connections keep a sandbox awake, but what passes through it is
+	The verb wakes no sandbox: one that sleeps begins to listen once the mount sees it run again.
+	Neither a reverse nor its idle connections keep a sandbox awake, but what passes through it is
 	activity. On *local*, the mount does not listen if _LOCAL_ equals _PORT_, as for *forward*.
 
 _reverses_

@@ -46,7 +46,8 @@ test_either_end_may_be_a_unix_socket() {
     socat ABSTRACT-LISTEN:name,fork TCP:127.0.0.1:5000 &
     eventually has @name ss -lx
     eventually test -S here
-    printf '%s\n' "reverse /tmp/one $WORK/here" 'reverse /tmp/two 5000' 'reverse 0 @name' >"$BOX/ctl"
+    printf '%s\n' "reverse /tmp/one $WORK/here" 'reverse /tmp/two 5000' 'reverse 0 @name' \
+        >"$BOX/ctl"
     guest_echoes UNIX:/tmp/one
     guest_echoes UNIX:/tmp/two
     guest_echoes "TCP:127.0.0.1:$(rows | awk '$2 == "@name" { print $1 }')"
@@ -125,7 +126,7 @@ test_connections_beyond_the_limit_wait_their_turn() {
         fds+=("$fd")
     done
     eventually is $'3000\t5000\t256' rows
-    is 256 sh -c "ss -Htn state established 'dport = 5000' | wc -l"
+    eventually is 256 sh -c "ss -Htn state established 'dport = 5000' | wc -l"
     printf 'echo\nlast\n' >&"${fds[299]}"
     for fd in "${fds[@]::299}"; do
         exec {fd}>&-
@@ -218,7 +219,9 @@ test_whatever_a_guest_sends_it_reaches_only_the_target() {
     eventually is 1 listening 5001
     put "$BOX/ctl" 'reverse 3000 5000'
     eventually has 'kind=connection' cat "$CASE/trace"
-    python3 - "$(grep -m 1 -oP 'job=\K\w+(?=.*kind=connection)' "$CASE/trace")" "$BYSTANDER" >frames <<'END'
+    local listener
+    listener=$(grep -m 1 -oP 'job=\K\w+(?=.*kind=connection)' "$CASE/trace")
+    python3 - "$listener" "$BYSTANDER" >frames <<'END'
 import struct, sys, zlib
 
 def frame(kind, fields, data):

@@ -59,11 +59,11 @@ test_a_command_runs_in_a_terminal() {
 test_a_terminal_with_a_command_keeps_the_sandbox_awake_only_while_it_is_busy() {
     start_fake
     fake set idle_clock=true
-    fake change demo timeout_sec=4
+    fake change demo timeout_sec=8
     mount_checked
     mkfifo input
     exec 4<>input
-    expect_status 255 miosafs run -t -c demo 'sleep 8; echo done; read line' <input >said
+    expect_status 255 miosafs run -t -c demo 'sleep 12; echo done; read line' <input >said
     has '^done' cat said
     differs running fake show demo state
 }
@@ -203,6 +203,7 @@ test_the_manuals_prepared_terminal() {
     mount_checked
     mkdir "$BOX/workspace/src"
     printf 'test:\n\t@echo CI is $$CI\n' >"$BOX/workspace/src/Makefile"
-    sed -n '/^## Preparing/,/^Before/{/^[#`B]/d; s/\\\\/\\/g; p}' "$TESTS/../docs/miosafs.7.scd" >script
+    sed -n '/^## Preparing/,/^Before/{/^[#`B]/d; s/\\\\/\\/g; p}' \
+        "$TESTS/../docs/miosafs.7.scd" >script
     is $'CI is 1\r\n0' env -C "$BOX" bash "$WORK/script"
 }

@@ -78,7 +78,8 @@ test_a_terminal_has_its_size_and_kind() {
     has $'^vt220\r$' cat said
     has '^/dev/' cat said
     is $'new\nresize' ls "$BOX/pty"
-    TERM=vt220 has '^42 vt220 /workspace' ssh -tt demo.miosa <<<'echo; echo $((6 * 7)) $TERM $PWD; exit'
+    TERM=vt220 has '^42 vt220 /workspace' ssh -tt demo.miosa \
+        <<<'echo; echo $((6 * 7)) $TERM $PWD; exit'
 }
 
 test_paramiko() {

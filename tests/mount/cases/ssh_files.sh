@@ -71,9 +71,24 @@ END
     has 'directory: /$' cat said
     has '^-rw------- .* 5 .*two$' cat said
     cmp file back
-    is $'/etc/passwd\n/workspace/dir\ntext\ntext' in_guest 'readlink outside inside; cat copy dir/two'
+    is $'/etc/passwd\n/workspace/dir\ntext\ntext' \
+        in_guest 'readlink outside inside; cat copy dir/two'
     expect_failure 'Permission denied|Failure' sftp -b - demo.miosa <<<'put file /usr/file'
     expect_failure Failure sftp -b - demo.miosa <<<'rmdir dir'
+}
+
+test_sftp_survives_breaks_with_and_without_a_master() {
+    mount_ssh
+    head -c 2M /dev/urandom >blob
+    in_guest 'head -c 2M /dev/urandom >theirs'
+    fake cut in 200000,300000 on=open
+    sftp -b - demo.miosa <<<'put blob'
+    cmp blob "$(guest_file /workspace/blob)"
+    start_master
+    fake cut out 200000,300000 on=open
+    sftp -b - demo.miosa <<<'get theirs'
+    cmp theirs "$(guest_file /workspace/theirs)"
+    is 4 fake cuts
 }
 
 test_no_path_leaves_the_guest() {
@@ -150,5 +165,5 @@ test_a_block_costs_no_request_of_its_own() {
     cp blob "$(guest_file /workspace/other)"
     sftp -B 4096 -b - demo.miosa <<<'get other'
     cmp blob other
-    expect_between "$(grep -oE ' io=[0-9]+' "$CASE/trace" | sort -u | wc -l)" 2 500 'calls on the guest'
+    expect_between "$(grep -oE ' io=[0-9]+' "$CASE/trace" | sort -u | wc -l)" 2 500 'file calls'
 }

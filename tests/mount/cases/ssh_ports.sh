@@ -85,8 +85,8 @@ test_a_remote_forward_is_there_for_the_command_and_ends_with_its_ssh() {
     eventually is 0 listening 3000
     is 1 grep -c '' "$BOX/reverses"
     put "$BOX/ctl" pause
-    is "$(sha256sum </dev/null | cut -d ' ' -f 1)" \
-        ssh -n -R '*:3000:localhost:5000' demo.miosa 'echo digest | socat -t 60 - TCP:127.0.0.1:3000'
+    is "$(sha256sum </dev/null | cut -d ' ' -f 1)" ssh -n -R '*:3000:localhost:5000' \
+        demo.miosa 'echo digest | socat -t 60 - TCP:127.0.0.1:3000'
 }
 
 test_a_taken_port_is_refused_also_in_a_sleeping_sandbox_and_beside_keepalives() {

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define VERSION 3
-#define FIRST_REQUESTS_US (2 * G_TIME_SPAN_SECOND)
+#define FIRST_REQUESTS_US (5 * G_TIME_SPAN_SECOND)
 
 static int greet(struct sftp_server *server, const struct sftp_request *request G_GNUC_UNUSED) {
     sftp_begin_reply(server->reply, SFTP_REPLY_VERSION, VERSION);
@@ -94,8 +94,9 @@ static int answer(struct sftp_server *server, const uint8_t *packet, size_t size
  */
 static int answer_waking(struct sftp_server *server, const char *sandbox, const uint8_t *packet,
                          size_t size) {
+    bool may_wake = g_get_monotonic_time() < server->may_wake_until;
     int code = answer(server, packet, size);
-    if (code != EHOSTDOWN || g_get_monotonic_time() >= server->may_wake_until)
+    if (code != EHOSTDOWN || !may_wake)
         return code;
     server->may_wake_until = 0;
     return client_wake(sandbox, &(struct fault){0}) ? answer(server, packet, size) : code;
