@@ -103,6 +103,28 @@ static void step_channels(struct proxy *proxy, void (*step)(struct proxy_channel
     }
 }
 
+static bool is_wanted(const struct pollfd *one) {
+    return one->fd >= 0 && one->events;
+}
+
+/* The others are left out, since poll refuses a set that is larger than RLIMIT_NOFILE. */
+static void poll_wanted(const GPtrArray *watched, int timeout_ms) {
+    g_autofree struct pollfd *set = g_new(struct pollfd, watched->len);
+    nfds_t count = 0;
+    for (guint i = 0; i < watched->len; i++) {
+        struct pollfd *one = watched->pdata[i];
+        one->revents = 0;
+        if (is_wanted(one))
+            set[count++] = *one;
+    }
+    poll(set, count, timeout_ms);
+    for (guint i = 0, next = 0; i < watched->len; i++) {
+        struct pollfd *one = watched->pdata[i];
+        if (is_wanted(one))
+            one->revents = set[next++].revents;
+    }
+}
+
 /* `socket` is -1 once the connection has ended. */
 static void await_events(struct proxy *proxy, int socket, int children, int timeout_ms) {
     bool has_unsent = socket >= 0 && ssh_get_status(proxy->ssh) & SSH_WRITE_PENDING;
@@ -121,16 +143,7 @@ static void await_events(struct proxy *proxy, int socket, int children, int time
         g_ptr_array_add(watched, &child->outputs[1]);
         g_ptr_array_add(watched, &child->control);
     }
-    struct pollfd *set = g_new(struct pollfd, watched->len);
-    for (guint i = 0; i < watched->len; i++) {
-        set[i] = *(struct pollfd *)watched->pdata[i];
-        set[i].fd = set[i].events ? set[i].fd : -1;
-        set[i].revents = 0;
-    }
-    poll(set, watched->len, timeout_ms);
-    for (guint i = 0; i < watched->len; i++)
-        ((struct pollfd *)watched->pdata[i])->revents = set[i].revents;
-    g_free(set);
+    poll_wanted(watched, timeout_ms);
     while (own[1].revents &&
            read(children, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo)) > 0)
         continue;

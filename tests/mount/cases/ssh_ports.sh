@@ -55,6 +55,21 @@ test_a_stalled_connection_holds_up_no_other() {
     eventually has Error cat "$(guest_file /workspace/failure)"
 }
 
+# poll refuses a set that is larger than the limit, however few of its descriptors are open.
+test_many_connections_work_under_a_low_descriptor_limit() {
+    local connection line
+    mount_ssh
+    serve
+    (ulimit -n 128 && exec ssh -N -L 4000:localhost:3000 demo.miosa) &
+    eventually echoes
+    for _ in {1..33}; do
+        exec {connection}<>/dev/tcp/127.0.0.1/4000
+        printf 'echo\nhello\n' >&"$connection"
+        read -r -t 30 -u "$connection" line
+        is hello echo "$line"
+    done
+}
+
 # What an editor's remote mode does.
 test_a_piped_script_starts_a_server_that_socks_reaches_across_a_break() {
     mount_ssh
