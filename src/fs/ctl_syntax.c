@@ -48,9 +48,12 @@ bool ctl_is_escaped(const char *text) {
 char *ctl_unquote(const char *text, struct fault *fault) {
     static const char form[] =
         "^\\$'(?:[^\\\\']++|\\\\[bfnrtv\\\\'\"]|\\\\(?!000)[0-3][0-7]{2})*+'$";
+    static GRegex *regex;
     if (!ctl_is_escaped(text))
         return text_without_quotes(text);
-    if (!g_regex_match_simple(form, text, G_REGEX_RAW, 0)) {
+    if (!regex)
+        regex = g_regex_new(form, G_REGEX_RAW, 0, NULL);
+    if (!g_regex_match(regex, text, 0, NULL)) {
         fault_set(fault, EINVAL, "it may hold \\n, \\t, \\r, \\\\, \\' and \\001 to \\377",
                   "$'…' does not end the line, or holds an unknown escape");
         return NULL;

@@ -72,6 +72,12 @@ int socket_accept(int listener) {
     return without_delay(accept4(listener, NULL, NULL, FLAGS));
 }
 
+bool socket_has_own_peer(int fd, uid_t also) {
+    struct ucred peer;
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           (peer.uid == geteuid() || peer.uid == 0 || peer.uid == also);
+}
+
 bool socket_listen_on_loopback(uint16_t *port, int fds[2]) {
     for (int picks = *port ? 1 : PICKS_MAX; picks > 0; picks--) {
         union socket_address four = socket_loopback(AF_INET, *port);

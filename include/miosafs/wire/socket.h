@@ -30,6 +30,9 @@ int socket_connect(const union socket_address *address);
 int socket_listen(union socket_address *address);
 int socket_accept(int listener);
 
+/* Whether the other end of a Unix socket runs as this user, as root, or as `also`. */
+bool socket_has_own_peer(int fd, uid_t also);
+
 /*
  * Listens for IPv4 and for IPv6, or `localhost` could lead to someone else's server. `fds[1]` is -1
  * where there is no IPv6. A `port` of 0 becomes the one that was picked. False sets errno.

@@ -112,3 +112,14 @@ char *client_explain(const char *directory, const char *name, int code, gint64 s
     }
     return g_strdup(reason);
 }
+
+bool client_fault(struct fault *fault, const char *directory, const char *name, gint64 since,
+                  const char *action_format, ...) {
+    int code = errno;
+    va_list arguments;
+    va_start(arguments, action_format);
+    g_autofree char *action = g_strdup_vprintf(action_format, arguments);
+    va_end(arguments);
+    g_autofree char *reason = client_explain(directory, name, code, since);
+    return fault_set(fault, code, "", "%s: %s", action, reason);
+}

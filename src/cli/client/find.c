@@ -293,9 +293,7 @@ static char *make_terminal(const char *owner, const char *name, struct fault *fa
         fault_set(fault, EINVAL, "choose another name", "%s is not a terminal", directory);
         return find_by_files(directory);
     }
-    int code = errno;
-    g_autofree char *reason = client_explain(sandbox, own, code, now);
-    fault_set(fault, code, "", "cannot make %s: %s", directory, reason);
+    client_fault(fault, sandbox, own, now, "cannot make %s", directory);
     return NULL;
 }
 

@@ -53,7 +53,5 @@ bool client_wake(const char *sandbox, struct fault *fault) {
     gint64 now = g_get_real_time() / G_USEC_PER_SEC;
     if (client_write(client_open(AT_FDCWD, sandbox, "ctl", O_WRONLY), "resume\n"))
         return true;
-    int code = errno;
-    g_autofree char *reason = client_explain(sandbox, "ctl", code, now);
-    return fault_set(fault, code, "", "%s cannot be resumed: %s", sandbox, reason);
+    return client_fault(fault, sandbox, "ctl", now, "%s cannot be resumed", sandbox);
 }

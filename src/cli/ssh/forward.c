@@ -24,9 +24,7 @@ static void *send_input(void *file) {
 /* ssh's own message can only say "administratively prohibited". */
 static int explain(const char *sandbox, const char *name, gint64 since) {
     struct fault fault;
-    int code = errno;
-    g_autofree char *reason = client_explain(sandbox, name, code, since);
-    fault_set(&fault, code, "", "%s: %s", name, reason);
+    client_fault(&fault, sandbox, name, since, "%s", name);
     return log_exit(&fault, CLIENT_FAILED);
 }
 

@@ -56,9 +56,7 @@ static int hold(const char *sandbox, const char *guest, const char *local) {
         return log_exit(&fault, CLIENT_FAILED);
     int ctl = client_open(AT_FDCWD, sandbox, "ctl", O_WRONLY);
     if (ctl < 0 || !client_write_all(ctl, line, strlen(line))) {
-        int code = errno;
-        g_autofree char *reason = client_explain(sandbox, "ctl", code, now);
-        fault_set(&fault, code, "", "the guest cannot listen at %s: %s", guest, reason);
+        client_fault(&fault, sandbox, "ctl", now, "the guest cannot listen at %s", guest);
         return log_exit(&fault, CLIENT_FAILED);
     }
     int port = find_port(sandbox, local);
@@ -138,12 +136,10 @@ int reverse_open_channel(struct proxy_channel *channel) {
 
 /* Any user can connect to an abstract socket. Only the mount may. */
 static void accept_connection(struct proxy *proxy, const struct proxy_reverse *reverse) {
-    struct ucred peer;
     int fd = socket_accept(reverse->listener.fd);
     if (fd < 0)
         return;
-    bool is_own = getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-                  (peer.uid == geteuid() || peer.uid == 0 || peer.uid == proxy->owner);
+    bool is_own = socket_has_own_peer(fd, proxy->owner);
     struct proxy_channel *channel =
         is_own ? channel_create(proxy, PROXY_ACCEPTED, PROXY_OPENING) : NULL;
     if (!channel) {

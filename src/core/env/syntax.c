@@ -305,3 +305,10 @@ void env_append_assignment(GString *out, const char *name, const char *value) {
 bool env_name_is_valid(const char *name) {
     return *name && !name[name_length(name)];
 }
+
+bool env_check_assignment(const char *text, const char *cure, struct fault *fault) {
+    size_t length = name_length(text);
+    return (length > 0 && text[length] == '=') ||
+           fault_set(fault, EINVAL, cure,
+                     "a variable's name has only letters, digits and _, and then comes =");
+}

@@ -39,11 +39,8 @@ static int connect_to(union socket_address address) {
 /* An abstract name has no permissions, so any user may have taken it. */
 static int connect_to_path(const char *path) {
     union socket_address address;
-    struct ucred peer;
     int fd = socket_at_path(path, &address) ? connect_to(address) : -1;
-    if (fd < 0 || *path != '@' ||
-        (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-         (peer.uid == geteuid() || peer.uid == 0)))
+    if (fd < 0 || *path != '@' || socket_has_own_peer(fd, geteuid()))
         return fd;
     close(fd);
     errno = EACCES;

@@ -28,11 +28,9 @@ bool ctl_set_directory(const struct ctl_request *request, struct fault *fault) {
 }
 
 bool ctl_check_variable(struct ctl_request *request, struct fault *fault) {
-    g_auto(GStrv) parts = g_strsplit(request->text, "=", 2);
-    if (!parts[1] || !env_name_is_valid(parts[0]))
-        return fault_set(fault, EINVAL, "write: env NAME=VALUE",
-                         "a variable's name has only letters, digits and _, and then comes =");
-    g_autofree char *value = ctl_unquote(parts[1], fault);
+    if (!env_check_assignment(request->text, "write: env NAME=VALUE", fault))
+        return false;
+    g_autofree char *value = ctl_unquote(strchr(request->text, '=') + 1, fault);
     return value != NULL;
 }
 

@@ -12,7 +12,10 @@ static struct connection *connection_of(const struct handle *handle) {
 /* The host, without the brackets round an address; empty if there is none; NULL for a bad name. */
 static char *split_name(const char *name, int *port) {
     static const char form[] = "^(?|\\[([0-9a-f:.]+)]:|([0-9a-z_][0-9a-z_.-]*):|())([1-9]\\d*)\\z";
-    g_auto(GStrv) parts = g_regex_split_simple(form, name, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    static GRegex *regex;
+    if (!regex)
+        regex = g_regex_new(form, G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    g_auto(GStrv) parts = g_regex_split(regex, name, 0);
     int64_t number;
     if (g_strv_length(parts) < 3 || !text_to_number(parts[2], 1, PORT_MAX, &number))
         return NULL;

@@ -69,3 +69,7 @@ struct client_value client_status(int at, const char *sandbox, const char *key);
  * time `since` on, or else the errno's text. The caller frees it.
  */
 char *client_explain(const char *directory, const char *name, int code, gint64 since);
+
+/* Fills `fault` with errno and "`action`: that reason", and returns false. */
+bool client_fault(struct fault *fault, const char *directory, const char *name, gint64 since,
+                  const char *action_format, ...) G_GNUC_PRINTF(5, 6);

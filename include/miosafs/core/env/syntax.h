@@ -44,3 +44,6 @@ bool env_parse(const char *text, size_t size, bool whole, struct env_cursor *cur
 void env_append_assignment(GString *out, const char *name, const char *value);
 
 bool env_name_is_valid(const char *name);
+
+/* Whether `text` starts with a valid name and =. A fault is EINVAL, with that `cure`. */
+bool env_check_assignment(const char *text, const char *cure, struct fault *fault);

@@ -31,14 +31,6 @@ static bool parse_seconds(const char *flag, int64_t *seconds, struct fault *faul
 }
 
 /* The message leaves the word out, as it may be a secret. */
-static bool add_variable(GPtrArray *variables, struct fault *fault) {
-    g_autofree char *name = g_strndup(optarg, strcspn(optarg, "="));
-    g_ptr_array_add(variables, optarg);
-    return (strchr(optarg, '=') && env_name_is_valid(name)) ||
-           fault_set(fault, EINVAL, "write -e NAME=VALUE",
-                     "a variable's name has only letters, digits and _, and then comes =");
-}
-
 static bool parse_flag(int flag, const char *word, struct run_options *options,
                        struct fault *fault) {
     switch (flag) {
@@ -53,7 +45,8 @@ static bool parse_flag(int flag, const char *word, struct run_options *options,
     case 'd':
         return (options->kept_name = optarg);
     case 'e':
-        return add_variable(options->variables, fault);
+        g_ptr_array_add(options->variables, optarg);
+        return env_check_assignment(optarg, "write -e NAME=VALUE", fault);
     case 'h':
         return options->wants_help = true;
     case 'l': /* How rsync says USER@. A sandbox has one user. */

@@ -265,7 +265,7 @@ void channel_job_keep_awake(struct guest_job *base, int64_t until) {
 }
 
 bool channel_job_close_output(struct guest_job *base) {
-    if (base->ops->write != write_input ||
+    if (!channel_job_status(base).is_on_channel ||
         ((struct channel_job *)base)->version < WIRE_VERSION_OF_SSH)
         return false;
     send_urgent(base, WIRE_CLOSE_OUTPUT, 0, NULL);
